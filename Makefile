@@ -1,0 +1,60 @@
+# `make` builds the command and its default guest. README.md lists the other targets.
+
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+PACKAGES := capstone libelf libbpf libarchive libxxhash json-c
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DVDTRACE_VERSION='"$(VERSION)"' -iquote . -Iconsumer/include
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LIBS := $(shell pkg-config --silence-errors --libs $(PACKAGES)) -ldwarf -liberty -lm -pthread
+
+# Prints one short line for a step, or with V=1 the command itself.
+say = $(if $(V),,@printf '  %-5s %s\n' $1 $2;)
+sources_in = $(sort $(shell find $1 -name '*.c' 2>/dev/null))
+objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
+
+CLI_SOURCES := $(call sources_in,consumer/cli)
+LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources_in,base symbols dif vmm dcc probes consumer))
+CLI_OBJECTS := $(call objects_of,$(CLI_SOURCES))
+LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES)) $(BUILD)/obj/build_id.o
+# Unlike the installed libraries, this archive keeps internal symbols visible, for tests.
+INTERNAL := $(BUILD)/obj/internal.a
+DATA := $(BUILD)/share/vdtrace
+D_LIBRARIES := $(patsubst dcc/lib/%,$(DATA)/dlib/%,$(wildcard dcc/lib/*.d))
+
+.PHONY: all objects guest clean
+all: $(if $(CLI_SOURCES),$(BUILD)/vdtrace) $(D_LIBRARIES) guest
+objects: $(LIBRARY_OBJECTS) $(CLI_OBJECTS)
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(call say,CC,$<) $(COMPILE) -c $< -o $@
+
+# Cache entries are keyed by the code that makes them: see base/build_id.h.
+source_digest = $$({ $(CC) --version; find base $1 -name '*.[chS]' | LC_ALL=C sort | xargs cat; } | sha256sum | cut -c1-32)
+$(BUILD)/obj/build_id.o: $(shell find base vmm symbols -name '*.[chS]' 2>/dev/null)
+	@mkdir -p $(@D)
+	@printf 'const char build_id_%s[] = "%s";\n' vmm $(call source_digest,vmm) symbols $(call source_digest,symbols) | \
+		$(CC) -fPIC -fvisibility=hidden -x c -c - -o $@
+
+$(INTERNAL): $(LIBRARY_OBJECTS)
+	@rm -f $@
+	$(call say,AR,$@) $(AR) rcsT $@ $^
+
+$(BUILD)/vdtrace: $(CLI_OBJECTS) $(INTERNAL)
+	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lseccomp -o $@
+
+$(DATA)/dlib/%.d: dcc/lib/%.d
+	@install -D -m 644 $< $@
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard guest-images/*.mk tests/*.mk tests/*/*.mk bench/*.mk packaging/*.mk)
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

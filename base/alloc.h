@@ -1,0 +1,23 @@
+/*
+ * Allocation for bookkeeping whose size we bound ourselves. It cannot fail: it aborts if the host has no memory at
+ * all. Whatever grows at a script's or the guest's will is checked against a limit first, or uses plain malloc.
+ */
+#pragma once
+
+#include <stdlib.h>
+
+#include "base/util.h"
+
+#define ALLOCATES __attribute__((malloc, returns_nonnull, warn_unused_result))
+
+ALLOCATES void *must_malloc(size_t size);
+ALLOCATES void *must_calloc(size_t count, size_t size);
+ALLOCATES char *must_strdup(const char *string);
+ALLOCATES char *must_strndup(const char *string, size_t length);
+ALLOCATES PRINTF_LIKE(1) char *must_asprintf(const char *format, ...);
+__attribute__((returns_nonnull, warn_unused_result)) void *must_reallocarray(void *old, size_t count, size_t size);
+
+void free_indirect(void *pointer_to_pointer);
+
+/* `AUTO_FREE char *name = ...;` is freed at the end of its scope. */
+#define AUTO_FREE __attribute__((cleanup(free_indirect)))

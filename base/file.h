@@ -1,0 +1,16 @@
+/* Whole files and file descriptors. */
+#pragma once
+
+#include "base/error.h"
+
+/* Maps a regular file read-only. An empty file gives an empty span. */
+bool file_map(const char *path, struct span *contents, struct error *err);
+void file_unmap(struct span *contents);
+
+/* Goes on after short writes and signals. On failure errno holds the cause. */
+bool write_all(int fd, const void *data, size_t size);
+
+void close_indirect(const int *fd);
+
+/* `AUTO_CLOSE int fd = open(...);` is closed at the end of its scope, unless it is negative. */
+#define AUTO_CLOSE __attribute__((cleanup(close_indirect)))

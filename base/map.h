@@ -1,0 +1,36 @@
+/*
+ * A hash table to non-null pointers, from integers or from strings (one kind in each map). A zeroed map is empty
+ * and ready. String keys are not copied and must outlive their entry. The order of iteration depends on the keys'
+ * contents only.
+ */
+#pragma once
+
+#include "base/util.h"
+
+struct map_entry {
+    uint64_t key; /* the integer, or the hash of `name` */
+    const char *name;
+    void *value; /* NULL in a free slot */
+};
+
+struct map {
+    struct map_entry *entries;
+    size_t count, capacity;
+};
+
+/* Get returns NULL if there is no entry, put replaces one, and remove returns the value that it had. */
+void *map_get(const struct map *map, uint64_t key);
+void map_put(struct map *map, uint64_t key, void *value);
+void *map_remove(struct map *map, uint64_t key);
+
+void *map_get_name(const struct map *map, const char *name);
+void map_put_name(struct map *map, const char *name, void *value);
+void *map_remove_name(struct map *map, const char *name);
+
+void map_free(struct map *map);
+
+/* The first entry after `previous`, which is NULL to begin. */
+struct map_entry *map_next(const struct map *map, const struct map_entry *previous);
+
+/* The body must not add or remove entries. */
+#define MAP_FOREACH(entry, map) for (struct map_entry *entry = map_next(map, NULL); entry; entry = map_next(map, entry))

@@ -1,0 +1,21 @@
+# Each tests/unit/FOLDER/NAME_test.c is a program; the other sources under tests/unit/ are helpers that any may use.
+UNIT_SOURCES := $(call sources_in,tests/unit)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(UNIT_SOURCES)))
+UNIT_HELPERS := $(BUILD)/obj/unit-helpers.a
+
+$(UNIT_HELPERS): $(call objects_of,$(filter-out %_test.c,$(UNIT_SOURCES)))
+	@mkdir -p $(@D) && rm -f $@ && $(AR) rcsT $@ $^
+
+$(BUILD)/tests/unit/%_test: $(BUILD)/obj/tests/unit/%_test.o $(UNIT_HELPERS) $(INTERNAL)
+	@mkdir -p $(@D)
+	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
+
+# Each tests/programs/NAME.c is a static program for end-to-end tests to run in the guest.
+TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
+
+$(BUILD)/tests/programs/%: tests/programs/%.c
+	@mkdir -p $(@D)
+	$(call say,CC,$<) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -static -pthread $< -o $@
+
+.PHONY: test-inputs
+test-inputs: all $(UNIT_TESTS) $(TEST_PROGRAMS)

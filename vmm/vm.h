@@ -1,0 +1,249 @@
+/*
+ * A virtual machine as its user sees it, whichever engine runs it.
+ *
+ * The guest runs only inside vm_run. Hooks and timers are called from there one at a time, on KVM from the vCPU's
+ * own thread under one lock, so nothing above this interface needs a lock. Every other function is called from a
+ * hook or between runs; vm_interrupt alone may be called from anywhere.
+ *
+ * On the emulator, observing is free: breakpoints, timers, reads, and where and how often vm_run stops change
+ * nothing that the guest can see.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#define VM_MAX_CPUS 64
+#define VM_PAGE_SIZE UINT64_C(4096)
+#define VM_NEVER UINT64_MAX
+
+struct vm;
+
+/* ---- Configuration ---- */
+
+enum vm_engine {
+    VM_ENGINE_EMU,
+    VM_ENGINE_KVM,
+};
+
+struct vm_kernel {
+    const char *path;
+    const char *release;      /* as uname prints it; NULL if it is not Linux */
+    struct span elf;          /* unpacked */
+    struct span setup_header; /* a bzImage's boot sector and setup header; empty for a bare ELF */
+    struct span relocations;  /* the table that follows the ELF in a relocatable bzImage, or empty */
+    uint64_t digest;          /* of the image file */
+};
+
+struct vm_disk {
+    const char *path;
+    bool writable;
+};
+
+struct vm_share {
+    const char *host_path, *guest_path;
+    bool writable;
+};
+
+/* What it points to outlives the machine. */
+struct vm_config {
+    enum vm_engine engine;
+    bool jit;
+    uint32_t cpus;
+    uint64_t memory;
+    uint64_t seed;
+    bool realtime;
+    bool boot_cache; /* may restore and save the machine at VM_STOP_INIT_READY; off to watch the boot */
+
+    struct vm_kernel kernel;
+    uint64_t kernel_slide; /* added to the kernel's virtual addresses; see vm_kaslr_slide */
+    const char *append;
+
+    const char *guest_dir; /* the bundled init and BusyBox, used unless there is an initrd or a root */
+    const char *initrd;
+    const char *root;
+    const char *modules;
+    const struct vm_disk *disks;
+    size_t disk_count;
+    const struct vm_share *shares;
+    size_t share_count;
+    bool host_root;
+    const char *working_dir; /* of the commands, with host_root */
+    bool console_shell;
+};
+
+/* Whether this host's KVM can trap an int3. If not, `why` says what happened. */
+bool vm_kvm_self_test(struct error *why);
+/* The slide that --kaslr takes for this seed. It is known before the boot, so symbols can be moved before compiling. */
+bool vm_kaslr_slide(const struct vm_kernel *kernel, uint64_t seed, uint64_t *slide, struct error *err);
+
+/* ---- Processors ---- */
+
+/* In the order of the instruction encoding. */
+enum vm_gpr {
+    VM_RAX,
+    VM_RCX,
+    VM_RDX,
+    VM_RBX,
+    VM_RSP,
+    VM_RBP,
+    VM_RSI,
+    VM_RDI,
+    VM_R8,
+    VM_R9,
+    VM_R10,
+    VM_R11,
+    VM_R12,
+    VM_R13,
+    VM_R14,
+    VM_R15,
+    VM_GPR_COUNT,
+};
+
+enum vm_register {
+    VM_RIP,
+    VM_RFLAGS,
+    VM_CS,
+    VM_SS,
+    VM_DS,
+    VM_ES,
+    VM_FS,
+    VM_GS,
+    VM_CR0,
+    VM_CR2,
+    VM_CR3,
+    VM_CR4,
+    VM_EFER,
+    VM_FS_BASE,
+    VM_GS_BASE,
+    VM_KERNEL_GS_BASE,
+    VM_CPL,
+};
+
+/* A vCPU that stands still: the one that a hook was called for, or any between runs. Engines embed it. */
+struct vcpu {
+    struct vm *vm;
+    uint32_t index;
+    uint64_t *gpr; /* by enum vm_gpr */
+};
+
+struct vcpu *vm_cpu(struct vm *vm, uint32_t index);
+uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which);
+/* Whether it has been started, and whether it now waits for an interrupt. */
+bool vcpu_online(struct vcpu *cpu);
+bool vcpu_idle(struct vcpu *cpu);
+
+/* ---- Memory ---- */
+
+/* The host's view of `size` bytes of guest RAM, for reading, or NULL if they are not all RAM. */
+const uint8_t *vm_physical(struct vm *vm, uint64_t address, uint64_t size);
+
+/* These walk the page tables at `cr3` in the vCPU's paging mode, with no side effect. They never touch a device. */
+bool vcpu_translate(struct vcpu *cpu, uint64_t cr3, uint64_t address, uint64_t *physical);
+/* Each returns how many bytes it copied before the first that is not mapped. A planted int3 reads as the original. */
+size_t vcpu_read(struct vcpu *cpu, uint64_t cr3, uint64_t address, void *out, size_t size);
+/* Destructive. Stops at a page that the guest could not write either. */
+size_t vcpu_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size);
+
+/* ---- Breakpoints and timers ---- */
+
+/* Called once each time that the instruction is about to run, after any interrupt that comes before it. */
+typedef void vm_hit_fn(void *context, struct vcpu *cpu);
+
+/* Whether a breakpoint is a byte in guest memory: the guest can then read and overwrite it, and its page must be there.
+ */
+bool vm_breakpoints_visible(const struct vm *vm);
+/*
+ * One breakpoint to a virtual address. A visible one is planted in the page that `cr3` maps there now; any other
+ * fires in every address space. Both may be called from a hit, for its own breakpoint too.
+ */
+struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
+                                        struct error *err);
+void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint);
+
+/* Guest nanoseconds since power-on; one clock for all vCPUs. On the emulator an instruction takes one. */
+uint64_t vm_time(struct vm *vm);
+/* Nanoseconds since 1970 at power-on: a fixed date on the emulator. */
+uint64_t vm_boot_walltime(const struct vm *vm);
+
+/* Calls `fire` for that vCPU at `first` and then every `period` (0: once), whether it runs, idles or masks interrupts.
+ */
+struct vm_timer *vm_timer_start(struct vm *vm, uint32_t cpu, uint64_t first, uint64_t period, vm_hit_fn *fire,
+                                void *context);
+void vm_timer_cancel(struct vm *vm, struct vm_timer *timer);
+
+/* Destructive: guest time passes while this vCPU does nothing. */
+void vcpu_stall(struct vcpu *cpu, uint64_t duration);
+
+/* ---- Running ---- */
+
+enum vm_stream {
+    VM_STREAM_CONSOLE, /* the kernel's; a restored machine first repeats what its boot printed */
+    VM_STREAM_STDOUT,  /* of the commands */
+    VM_STREAM_STDERR,
+};
+
+struct vm_hooks {
+    void *context;
+    void (*output)(void *context, enum vm_stream stream, const void *data, size_t size);
+    /*
+     * Fills `data` with the commands' stdin (or the console's input, with console_shell) and returns how much,
+     * 0 at its end, or -1 if there is none yet. It is asked at guest times that the guest alone decides.
+     */
+    ptrdiff_t (*input)(void *context, void *data, size_t size);
+    void (*command_exited)(void *context, uint32_t pid, int wait_status);
+};
+
+enum vm_stop {
+    VM_STOP_TIME,          /* `until` has come */
+    VM_STOP_REQUESTED,     /* vm_request_stop or vm_interrupt */
+    VM_STOP_INIT_READY,    /* the bundled init has booted; the next run applies the seed and mounts the shares */
+    VM_STOP_INIT_SET_UP,   /* all is mounted and the commands are forked; init is the current task of vm_stop_cpu */
+    VM_STOP_EXEC,          /* the first command's next system call is its execve */
+    VM_STOP_COMMANDS_DONE, /* every command has exited and its output is delivered */
+    VM_STOP_POWER_OFF,     /* or reboot */
+    VM_STOP_TRIPLE_FAULT,
+    VM_STOP_HALTED, /* nothing can wake the guest again */
+    VM_STOP_ERROR,  /* `err` says what */
+};
+
+struct vm *vm_create(const struct vm_config *config, const struct vm_hooks *hooks, struct error *err);
+void vm_destroy(struct vm *vm);
+
+/* Runs until guest time `until`, or VM_NEVER, at the latest. */
+enum vm_stop vm_run(struct vm *vm, uint64_t until, struct error *err);
+/* The vCPU that caused the last stop. */
+struct vcpu *vm_stop_cpu(struct vm *vm);
+/* From a hook: ends vm_run at once. A breakpoint's instruction has not run then, and going on does not fire it again.
+ */
+void vm_request_stop(struct vm *vm);
+/* From any thread or a signal handler: ends this or the next vm_run soon. */
+void vm_interrupt(struct vm *vm);
+
+/* ---- The bundled init ---- */
+
+#define VM_INIT_PID 1
+/* Command n gets this pid plus n. */
+#define VM_FIRST_COMMAND_PID 1000
+
+/* Adds a command, up to VM_STOP_INIT_READY. */
+bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err);
+/* Has init run `/bin/sh -c script`, with the commands' streams. Its end is reported through command_exited with pid 0.
+ */
+bool vm_init_system(struct vm *vm, const char *script, struct error *err);
+
+/* ---- Results ---- */
+
+struct vm_stats {
+    bool restored;         /* from the boot cache */
+    uint64_t instructions; /* emulator */
+    uint64_t exits;        /* KVM: all exits to us */
+    uint64_t breakpoint_hits;
+    uint64_t breakpoint_exits; /* KVM: exits that those hits took */
+};
+
+void vm_get_stats(struct vm *vm, struct vm_stats *stats);
+/* Of all that shapes a run on the emulator, and of its RAM, registers and devices now. */
+uint64_t vm_input_digest(struct vm *vm);
+uint64_t vm_state_digest(struct vm *vm);
+/* An ELF vmcore. */
+bool vm_write_core(struct vm *vm, const char *path, struct error *err);
