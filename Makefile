@@ -28,7 +28,10 @@ INTERNAL := $(BUILD)/obj/internal.a
 DATA := $(BUILD)/share/vdtrace
 D_LIBRARIES := $(patsubst dcc/lib/%,$(DATA)/dlib/%,$(wildcard dcc/lib/*.d))
 
-.PHONY: all objects guest clean
+# Set-up comes first and the build in a second make, which then finds the libraries that were just installed.
+PARALLEL_MAKE = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+.PHONY: all objects guest deps lint clean
 all: $(if $(CLI_SOURCES),$(BUILD)/vdtrace) $(D_LIBRARIES) guest
 objects: $(LIBRARY_OBJECTS) $(CLI_OBJECTS)
 
@@ -52,6 +55,13 @@ $(BUILD)/vdtrace: $(CLI_OBJECTS) $(INTERNAL)
 
 $(DATA)/dlib/%.d: dcc/lib/%.d
 	@install -D -m 644 $< $@
+
+deps:
+	@scripts/install-deps build
+
+lint:
+	@scripts/install-deps build test lint
+	@scripts/lint $(LANGUAGE)
 
 clean:
 	rm -rf $(BUILD)

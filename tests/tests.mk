@@ -17,5 +17,15 @@ $(BUILD)/tests/programs/%: tests/programs/%.c
 	@mkdir -p $(@D)
 	$(call say,CC,$<) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -static -pthread $< -o $@
 
-.PHONY: test-inputs
+.PHONY: test-inputs test test-long
 test-inputs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+
+test:
+	@scripts/install-deps build test
+	@+$(PARALLEL_MAKE) test-inputs
+	@BUILD=$(BUILD) tests/run
+
+test-long:
+	@scripts/install-deps build test long
+	@+$(PARALLEL_MAKE) test-inputs
+	@BUILD=$(BUILD) tests/run tests/long
