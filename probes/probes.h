@@ -1,0 +1,151 @@
+/*
+ * The probes of one guest: what can be traced, and the way from a vCPU that stopped to the clauses that run.
+ *
+ *     probes_create     from the kernel's image; no guest runs yet
+ *     probes_match      any time, to compile and to list
+ *     probes_enable     any time; the request is kept for modules and processes that come later
+ *     probes_attach     once there is a machine
+ *     probes_fire_begin
+ *     probes_arm        from here on the enabled probes fire
+ *     probes_disarm
+ *     probes_fire_end
+ *     probes_destroy    before the machine and the runtime go
+ *
+ * Once attached, every function is called between runs of the machine or from one of its hooks (see vmm/vm.h).
+ */
+#pragma once
+
+#include "base/text.h"
+#include "vmm/vm.h"
+
+struct btf;
+struct dif_clause;
+struct dif_guest;
+struct dif_runtime;
+struct kernel;
+struct probes;
+
+/* ---- Set-up ---- */
+
+enum probes_event {
+    PROBES_WARNING,    /* something could not be traced; the run goes on */
+    PROBES_OOPS,       /* an oops, a WARN or a sanitizer report has been printed on the console; OOPS has fired */
+    PROBES_PANIC,      /* the kernel entered panic(); PANIC has fired, and the machine was asked to stop */
+    PROBES_STARVED,    /* probes leave the guest no time to run; the machine was asked to stop */
+    PROBES_BREAKPOINT, /* a clause called breakpoint(); the machine was asked to stop */
+};
+
+/* What it points to outlives the probes. */
+struct probes_config {
+    struct kernel *kernel;
+    const struct vm_config *machine; /* modules, guest_dir, shares and host_root at once; the rest when attached */
+    bool mangled;
+    bool destructive;
+
+    void *context;
+    /* Called from the machine's hooks. `message` is one line, without the "vdtrace: ". */
+    void (*event)(void *context, enum probes_event event, const char *message);
+};
+
+struct probes *probes_create(const struct probes_config *config, struct error *err);
+void probes_destroy(struct probes *probes);
+
+/* The callbacks with which to create the runtime. */
+const struct dif_guest *probes_guest(struct probes *probes);
+/* Before the first probes_enable. */
+void probes_set_runtime(struct probes *probes, struct dif_runtime *runtime);
+
+/* ---- Finding probes ---- */
+
+/* A field is a shell pattern; NULL or "" matches anything. With an id other than 0 the fields do not count. */
+struct probe_pattern {
+    uint32_t id;
+    const char *provider, *module, *function, *name;
+};
+
+/* It lives as long as the probes do. An id that -l shows names the same probe in every run on that kernel. */
+struct probe_info {
+    uint32_t id;
+    const char *provider, *module, *function, *name;
+};
+
+/* Returns whether to go on. */
+typedef bool probe_visit_fn(void *context, const struct probe_info *probe);
+
+/* Visits in the order of the ids, making probes such as tick-5s on demand, and returns how many. `visit` may be NULL.
+ */
+size_t probes_match(struct probes *probes, const struct probe_pattern *pattern, probe_visit_fn *visit, void *context);
+/* Whether a pattern that matches nothing now is no mistake, because it names a process whose probes come later. */
+bool probes_may_match_later(struct probes *probes, const struct probe_pattern *pattern);
+/* Why a pattern matches nothing, or the nearest that does: "did you mean fbt::vfs_read:entry?". False with no idea. */
+bool probes_suggest(struct probes *probes, const struct probe_pattern *pattern, struct text *out);
+/* NULL if no probe has been matched with that id. */
+const struct probe_info *probes_by_id(struct probes *probes, uint32_t id);
+
+#define PROBE_MAX_ARGS 16
+
+/* args[n] is always made from argument n: there is no mapping. */
+struct probe_arg {
+    const struct btf *btf; /* NULL if `native` alone names the type */
+    uint32_t type;
+    const char *native;     /* as C spells it: "struct file *" */
+    const char *translated; /* the type that args[n] has through a translator, "psinfo_t *"; or NULL */
+};
+
+struct probe_args {
+    uint32_t count;
+    struct probe_arg args[PROBE_MAX_ARGS];
+    const char *why_untyped; /* with no arguments: what is missing for them to have types, or NULL if there are none */
+};
+
+void probes_argument_types(struct probes *probes, const struct probe_info *probe, struct probe_args *out);
+
+/* ---- Tracing ---- */
+
+/* The pattern is copied. Clauses on one probe run in the order of these calls. `matched` is how many there are now. */
+bool probes_enable(struct probes *probes, const struct probe_pattern *pattern, const struct dif_clause *clause,
+                   size_t *matched, struct error *err);
+
+enum probes_stage {
+    PROBES_AT_RESET, /* the machine has not run yet */
+    PROBES_AT_INIT,  /* it has stopped with VM_STOP_INIT_SET_UP */
+};
+
+/* From here on crashes are reported, and modules and processes are followed. */
+bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage, struct error *err);
+/* Right after BEGIN, or at VM_STOP_EXEC. Timers count from here. */
+bool probes_arm(struct probes *probes, struct error *err);
+void probes_disarm(struct probes *probes);
+
+/* These run on vm_stop_cpu; under the bundled init, BEGIN and END run as that init. */
+void probes_fire_begin(struct probes *probes);
+void probes_fire_end(struct probes *probes);
+/* For a triple fault or a timeout. PANIC fires once at most, so it may follow PROBES_PANIC too. */
+void probes_fire_panic(struct probes *probes, const char *cause);
+
+/* ---- Addresses and reports ---- */
+
+struct probes_symbol {
+    const char *module; /* "vmlinux", "ext4", "libc.so.6"; NULL if the address is in nothing known */
+    const char *name;   /* NULL if it is in no symbol */
+    uint64_t start;     /* of the symbol, or else of the module */
+};
+
+/* Modules that were unloaded and processes that have exited still resolve. The strings live as long as the probes. */
+struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t address);
+struct probes_symbol probes_user_symbol(struct probes *probes, uint32_t pid, uint64_t address);
+
+/* A vCPU's kernel stack from its RIP on, and its task as "comm (pid 7)" if it has one. Returns the number of frames. */
+size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task);
+
+struct probes_stats {
+    uint64_t sites;   /* instructions that are trapped now */
+    uint64_t firings; /* of probes, whatever their predicates said */
+};
+
+void probes_get_stats(const struct probes *probes, struct probes_stats *stats);
+/*
+ * After END: reports, each as a PROBES_WARNING, what could not be traced, descriptions that never matched, and hints
+ * such as that syscall::open never fired because libc calls openat.
+ */
+void probes_report(struct probes *probes);
