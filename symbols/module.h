@@ -1,0 +1,36 @@
+/* Kernel modules as files on the host: NAME.ko, or that compressed. */
+#pragma once
+
+#include "symbols/elf.h"
+#include "symbols/symtab.h"
+#include "symbols/types.h"
+
+struct module_path {
+    const char *name; /* as the kernel knows it, with underscores for dashes */
+    const char *path;
+};
+
+/* The modules under a folder, sorted by name: those in its modules.order, or else all that a walk finds. */
+struct module_list {
+    VEC(struct module_path) modules;
+    struct arena *strings;
+};
+
+bool module_list_read(struct module_list *list, const char *folder, struct error *err);
+void module_list_free(struct module_list *list);
+/* Dashes and underscores are alike. NULL if there is none. */
+const struct module_path *module_list_find(const struct module_list *list, const char *name);
+
+struct module_file;
+
+struct module_file *module_file_open(const char *path, struct error *err);
+void module_file_close(struct module_file *module);
+
+/* Its `bytes` are unpacked, as init_module takes them. */
+const struct elf_file *module_file_elf(const struct module_file *module);
+/* A value in .modinfo, such as "name" or "depends", or NULL. */
+const char *module_file_info(const struct module_file *module, const char *key);
+/* At the addresses of module_file_elf's sections, so elf_section_at turns one into a section and an offset. */
+const struct symtab *module_file_symbols(struct module_file *module);
+/* Split BTF on top of `kernel_types`, else types from the module's DWARF. */
+struct types *module_file_types(struct module_file *module, struct types *kernel_types, struct error *err);

@@ -1,0 +1,50 @@
+/*
+ * C types, as libbpf's BTF with an index by name. A type is an id in types_btf(); 0 is void and also "not found".
+ *
+ * Ids, kinds and string offsets are checked when the BTF is loaded, so that btf__type_by_id and btf__name_by_offset
+ * are not NULL for anything that a type refers to. Cycles are not ruled out: bound every walk.
+ */
+#pragma once
+
+#include <bpf/btf.h>
+
+#include "base/error.h"
+
+struct types;
+
+/* Copies raw BTF. With a `base`, which must outlive it, this is split BTF, and look-ups go on into the base. */
+struct types *types_from_btf(struct span raw, struct types *base, struct error *err);
+void types_free(struct types *types);
+
+/* Never add to it, nor to a split BTF on top of it: libbpf would move and rehash all of its strings. */
+struct btf *types_btf(const struct types *types);
+
+/* `kind` is a BTF_KIND_. BTF_KIND_ENUM finds an ENUM64 too. Types from DWARF have a VAR for every global variable. */
+uint32_t types_find(const struct types *types, const char *name, uint32_t kind);
+/* The next type after `previous` with the same name and kind. */
+uint32_t types_find_next(const struct types *types, uint32_t previous);
+/* Returns the enum that has this enumerator. */
+uint32_t types_find_enumerator(const struct types *types, const char *name, int64_t *value);
+
+/* Skips typedefs, qualifiers and tags. */
+uint32_t types_resolve(const struct types *types, uint32_t id);
+/* In bytes; 0 if it has none. */
+uint64_t types_size(const struct types *types, uint32_t id);
+
+struct type_member {
+    uint32_t type;
+    uint32_t offset, size;         /* in bytes; of a bit-field, the bytes that it touches */
+    uint32_t bit_offset, bit_size; /* within those bytes; both 0 unless it is a bit-field */
+};
+
+/* `path` is a member's name, or several joined by dots. Members of anonymous structs and unions are found too. */
+bool types_member(const struct types *types, uint32_t id, const char *path, struct type_member *member);
+/* The same, in the struct or union of that name: types_struct_member(types, "file", "f_path.dentry", &member). */
+bool types_struct_member(const struct types *types, const char *name, const char *path, struct type_member *member);
+
+/* The type as a cast would spell it, such as "const char *" or "int (*)(void)". The caller frees it. */
+char *types_spell(const struct types *types, uint32_t id);
+
+/* The index is one block, to be cached. `index` is borrowed, and is made anew if it does not fit `raw`. */
+struct span types_index_bytes(const struct types *types);
+struct types *types_from_indexed_btf(struct span raw, struct span index, struct error *err);
