@@ -69,6 +69,7 @@ struct vm_config {
     bool host_root;
     const char *working_dir; /* of the commands, with host_root */
     bool console_shell;
+    bool input; /* the commands have a stdin, from hooks.input; without, theirs is /dev/null */
 };
 
 /* Whether this host's KVM can trap an int3. If not, `why` says what happened. */
@@ -187,7 +188,8 @@ struct vm_hooks {
     void (*output)(void *context, enum vm_stream stream, const void *data, size_t size);
     /*
      * Fills `data` with the commands' stdin (or the console's input, with console_shell) and returns how much,
-     * 0 at its end, or -1 if there is none yet. It is asked at guest times that the guest alone decides.
+     * 0 at its end, or -1 if there is none yet. It is asked at guest times that the guest alone decides, and for
+     * stdin only while a command waits for it, so it may block then. For the console it must not.
      */
     ptrdiff_t (*input)(void *context, void *data, size_t size);
     void (*command_exited)(void *context, uint32_t pid, int wait_status);

@@ -1,0 +1,44 @@
+/*
+ * Files that are slow to make, kept under $XDG_CACHE_HOME/vdtrace (or ~/.cache/vdtrace).
+ *
+ * An entry appears whole or not at all and never changes, so any number of processes may share the folder, and a
+ * mapping outlives its entry's eviction. The least recently used go once the folder passes CACHE_MAX_SIZE. Nothing
+ * here reports an error: a failure to read is a miss, and a failure to write leaves no entry.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define CACHE_MAX_SIZE (2 * GIB)
+
+/* Start it as `{.kind = "boot"}`, then add all that shapes the entry, the maker's build id included. */
+struct cache_key {
+    const char *kind; /* a word, which starts the file's name */
+    uint64_t hash[2];
+};
+
+void cache_key_add(struct cache_key *key, const void *data, size_t size);
+void cache_key_add_u64(struct cache_key *key, uint64_t value);
+/* NULL differs from every string. */
+void cache_key_add_string(struct cache_key *key, const char *string);
+/* Adds a file's identity, size and times without reading it. False if there is no such file. */
+bool cache_key_add_file(struct cache_key *key, const char *path);
+
+/*
+ * The size is checked, so an entry is never a truncated one. The contents are not: that would read them all. A
+ * reader checks the offsets that it finds in them.
+ */
+struct cache_entry {
+    struct span contents; /* mapped read-only, at a page boundary */
+    int fd;               /* for more mappings: the contents start at offset 0 */
+};
+
+bool cache_open(const struct cache_key *key, struct cache_entry *entry);
+/* A zeroed entry may be closed too. */
+void cache_close(struct cache_entry *entry);
+
+/* Stores the parts one after the other. Returns whether the entry is now there. */
+bool cache_store(const struct cache_key *key, const struct span *parts, size_t count);
+
+/* The folder's path, to free, or NULL if the environment names none. It may not exist yet. */
+char *cache_directory(void);

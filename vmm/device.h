@@ -1,0 +1,64 @@
+/* What a device gets from the machine. Devices run one at a time, from a bus access or an event, and never block. */
+#pragma once
+
+#include "vmm/ram.h"
+#include "vmm/snapshot.h"
+#include "vmm/vm.h"
+
+/* IOAPIC pins. The firmware tables route INTA of PCI slot n to PCI_IRQ(n), level-triggered and active high. */
+#define CONSOLE_IRQ 4
+#define DOORBELL_IRQ 3
+#define PCI_SLOTS 32
+#define PCI_IRQ(slot) (16 + (slot) % 8)
+
+/* Ports that the tables leave to PCI BARs. Configuration space is at ports 0xcf8 and 0xcfc only. */
+#define PCI_PORTS_START 0xc000
+#define PCI_PORTS_END 0x10000
+
+/* A device embeds this. The machine owns it once added, and saves devices in the order in which they were added. */
+struct device {
+    void (*transfer)(struct device *device, struct snapshot *snapshot); /* optional */
+    void (*destroy)(struct device *device);
+};
+
+void machine_add_device(struct vm *vm, struct device *device);
+
+enum bus_space {
+    BUS_PORT,
+    BUS_MMIO,
+    BUS_SPACE_COUNT,
+};
+
+/* An access lies wholly inside its range. */
+struct bus_access {
+    struct vcpu *cpu;
+    uint64_t offset; /* from the range's start */
+    uint32_t size;   /* 1, 2, 4 or 8 */
+    bool write;
+    uint64_t value; /* written, or to be set by a read: it starts as all ones, and is cut to `size` */
+};
+
+typedef void bus_fn(void *context, struct bus_access *access);
+
+/* Ranges are fixed. PCI claims its whole windows and decodes the BARs itself. */
+void machine_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context);
+
+void machine_set_irq(struct vm *vm, uint32_t pin, bool level);
+void machine_send_msi(struct vm *vm, uint64_t address, uint32_t data);
+
+const struct ram *machine_ram(struct vm *vm);
+/* Must follow each write to RAM: the emulator may have translated code from there. */
+void machine_ram_written(struct vm *vm, uint64_t physical, uint64_t size);
+
+/*
+ * Work at a guest time. The machine saves the times of all events. It stops every vCPU to fire one, so work that
+ * can be done inside the bus access, which is just as reproducible, is better done there.
+ */
+struct device_event *machine_add_event(struct vm *vm, void (*fire)(void *context), void *context);
+/* Replaces the event's time; VM_NEVER cancels it. */
+void machine_schedule(struct vm *vm, struct device_event *event, uint64_t when);
+
+/* Ends vm_run with VM_STOP_ERROR: the host failed, or the guest broke a device's rules beyond repair. */
+PRINTF_LIKE(2) void machine_fail(struct vm *vm, const char *format, ...);
+/* Adds what the guest was given from a host file to vm_input_digest. A machine that has had any is never cached. */
+void machine_note_input(struct vm *vm, const void *data, size_t size);

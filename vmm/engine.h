@@ -1,0 +1,116 @@
+/*
+ * What an engine does for the machine, and what it gets from it.
+ *
+ * An engine is the vCPUs, their local APICs (IDs 0 to n-1), one 24-pin IOAPIC, and the clock. The firmware tables
+ * declare hardware-reduced ACPI, so Linux looks for no PIC, PIT or HPET: it must learn the rates of the TSC and the
+ * APIC timer from CPUID or kvmclock. All else belongs to the machine, timers too: it runs the engine up to the next
+ * device event or vm_timer, fires that, and runs it again. So `run` is called often, and must be cheap to enter.
+ *
+ * The engine makes its calls to the machine and to hit functions one at a time (KVM: under its one lock). Ops are
+ * called between runs or from inside such a call, but for `interrupt`.
+ */
+#pragma once
+
+#include "vmm/ram.h"
+#include "vmm/snapshot.h"
+#include "vmm/vm.h"
+
+#define IOAPIC_PINS 24
+
+/*
+ * How vCPU 0 starts; the others wait for INIT and SIPI. Segments are flat and at ring 0, RFLAGS is 2, and the rest
+ * is as after a reset. With EFER.LMA the code segment is 64-bit; without, 32-bit.
+ */
+struct boot_state {
+    uint64_t gpr[VM_GPR_COUNT];
+    uint64_t rip;
+    uint64_t cr0, cr3, cr4, efer;
+    uint64_t gdt_base;
+    uint16_t gdt_limit;
+    uint16_t code_selector, data_selector;
+};
+
+struct engine_config {
+    struct vm *vm;
+    const struct ram *ram;
+    uint32_t cpus;
+    bool jit;
+};
+
+/* Each engine embeds this. */
+struct engine {
+    const struct engine_ops *ops;
+    struct vcpu *cpus[VM_MAX_CPUS];
+};
+
+enum engine_stop {
+    ENGINE_STOP_TIME,      /* `until` has come; on the emulator, exactly */
+    ENGINE_STOP_REQUESTED, /* by `request_stop` or `interrupt`; a spurious one does no harm */
+    ENGINE_STOP_TRIPLE_FAULT,
+    ENGINE_STOP_HALTED, /* every vCPU is halted with interrupts off, or not started */
+    ENGINE_STOP_ERROR,
+};
+
+struct engine_ops {
+    bool visible_breakpoints;
+
+    void (*destroy)(struct engine *engine);
+    /* Exactly one of `boot` and a restoring `transfer` comes before the first run, once RAM has its contents. */
+    bool (*boot)(struct engine *engine, const struct boot_state *state, struct error *err);
+    /* Between runs: vCPUs, APICs, TLBs and the clock, which goes on from where it was saved. Not RAM. */
+    void (*transfer)(struct engine *engine, struct snapshot *snapshot);
+    /* Optional. From now on the vCPUs' interleaving, and any entropy of the CPU's, follow this seed; before, seed 0. */
+    void (*reseed)(struct engine *engine, uint64_t seed);
+
+    /* All vCPUs stand still when it returns, with no I/O half done. `*cpu` is the one that caused a fault, or 0. */
+    enum engine_stop (*run)(struct engine *engine, uint64_t until, uint32_t *cpu, struct error *err);
+    /*
+     * Only from inside a run. From a hit: as vm_request_stop says. From a bus access: the run ends when that
+     * instruction, or that iteration of a string instruction, is complete.
+     */
+    void (*request_stop)(struct engine *engine);
+    /* From any thread or a signal handler: ends this or the next run soon. */
+    void (*interrupt)(struct engine *engine);
+    /* Exact inside a hit or a bus access too. */
+    uint64_t (*time)(struct engine *engine);
+
+    /* An IOAPIC pin, true being asserted; an edge is true and then false. */
+    void (*set_irq)(struct engine *engine, uint32_t pin, bool level);
+    void (*send_msi)(struct engine *engine, uint64_t address, uint32_t data);
+    /* Optional. A device or vcpu_write has changed RAM, which may hold code or a breakpoint. */
+    void (*ram_written)(struct engine *engine, uint64_t physical, uint64_t size);
+    /* Optional. `copy` was just read from RAM at `physical`, within one page: put back the bytes under breakpoints. */
+    void (*hide_breakpoints)(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
+
+    /* These are the functions of vm.h with the same names. Each engine has its own struct vm_breakpoint. */
+    uint64_t (*cpu_register)(struct vcpu *cpu, enum vm_register which);
+    bool (*cpu_online)(struct vcpu *cpu);
+    bool (*cpu_idle)(struct vcpu *cpu);
+    void (*cpu_stall)(struct vcpu *cpu, uint64_t duration);
+    struct vm_breakpoint *(*breakpoint_set)(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
+                                            void *context, struct error *err);
+    void (*breakpoint_clear)(struct engine *engine, struct vm_breakpoint *breakpoint);
+    void (*get_stats)(struct engine *engine, struct vm_stats *stats);
+};
+
+struct engine *emu_engine_create(const struct engine_config *config, struct error *err);
+/* vmm/kvm/ defines vm_kvm_self_test as well. */
+struct engine *kvm_engine_create(const struct engine_config *config, struct error *err);
+
+/* ---- From the machine ---- */
+
+/*
+ * Accesses of 1, 2, 4 or (MMIO) 8 bytes to all but RAM and the APICs. Where there is no device a read gives all
+ * ones. The bundled init uses ports from ring 3, by the I/O bitmap in its TSS.
+ */
+uint32_t machine_port_read(struct vcpu *cpu, uint16_t port, uint32_t size);
+void machine_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value);
+uint64_t machine_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size);
+void machine_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value);
+
+/*
+ * For the emulator, when every vCPU waits from `now` until `wake`: the first of an APIC timer and the run's `until`,
+ * so perhaps VM_NEVER. Returns the time to move the clock to. That is `wake`, at once or with --realtime after a
+ * sleep, unless vm_interrupt came: then it is earlier, and the run ends with ENGINE_STOP_REQUESTED.
+ */
+uint64_t machine_idle(struct vm *vm, uint64_t now, uint64_t wake);

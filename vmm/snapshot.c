@@ -1,0 +1,14 @@
+#include "vmm/snapshot.h"
+
+void snapshot_bytes(struct snapshot *snapshot, void *data, size_t size)
+{
+    if (!snapshot->restoring) {
+        text_append(&snapshot->output, data, size);
+    } else if (snapshot->failed || size > snapshot->input.size) {
+        snapshot->failed = true;
+    } else if (size) {
+        memcpy(data, snapshot->input.data, size);
+        snapshot->input.data += size;
+        snapshot->input.size -= size;
+    }
+}

@@ -1,0 +1,20 @@
+/*
+ * A part of the machine lists its state once, in a `transfer` function that saves, restores and digests it.
+ *
+ * That state holds no host pointer, no uninitialised padding, and on the emulator nothing that depends on probes, on
+ * the JIT or on where runs stopped. Only the build that wrote a snapshot reads it, and a checksum guards it.
+ */
+#pragma once
+
+#include "base/text.h"
+
+struct snapshot {
+    bool restoring;
+    bool failed;        /* the input ran out, or a part could not do its share */
+    struct text output; /* when saving or digesting */
+    struct span input;  /* what is left to restore */
+};
+
+void snapshot_bytes(struct snapshot *snapshot, void *data, size_t size);
+
+#define SNAPSHOT_FIELD(snapshot, field) snapshot_bytes(snapshot, &(field), sizeof(field))
