@@ -1,0 +1,112 @@
+/*
+ * Turns drained records and snapped aggregations into text or another format, calls the dtrace.h callbacks and
+ * handlers, and carries out the actions that are the consumer's (printa, clear, trunc, ...). It never touches the
+ * runtime, so the guest may run meanwhile. One thread at a time.
+ */
+#pragma once
+
+#include <dtrace.h>
+
+#include "consumer/options.h"
+#include "dif/runtime.h"
+
+/* In the order of the format option's words. */
+enum output_format {
+    OUTPUT_TEXT,
+    OUTPUT_JSON,
+    OUTPUT_FOLDED,
+    OUTPUT_FLAMEGRAPH,
+    OUTPUT_PERFETTO,
+};
+
+/* The strings need last only until the next look-up. */
+struct output_symbol {
+    const char *module; /* NULL if the address is in none */
+    uint64_t module_start;
+    const char *name; /* NULL if it is in no symbol */
+    uint64_t start;
+};
+
+struct output_host {
+    void *context;
+    dtrace_hdl_t *handle;          /* only passed on to the consumer's callbacks */
+    const struct options *options; /* read at each use */
+
+    /* `symbol` starts zeroed. `space` is from dif_guest's user_space; with a high half of 0, it may be a bare pid. */
+    void (*kernel_symbol)(void *context, uint64_t address, struct output_symbol *symbol);
+    void (*user_symbol)(void *context, uint64_t space, uint64_t address, struct output_symbol *symbol);
+
+    /* The actions. A failure is reported to the error handler, and tracing goes on. `value` may be NULL. */
+    bool (*setopt)(void *context, const char *name, const char *value, struct error *err);
+    /* A command for the guest's sh -c, with its values quoted. Output is flushed first. */
+    bool (*system)(void *context, const char *command, struct error *err);
+};
+
+/* What dtrace_handle_err() and its kin set. */
+struct output_handlers {
+    dtrace_handle_err_f *on_error;
+    dtrace_handle_drop_f *on_drop;
+    dtrace_handle_buffered_f *on_text;
+    dtrace_handle_setopt_f *on_setopt;
+    void *error_arg, *drop_arg, *text_arg, *setopt_arg;
+};
+
+struct output_callbacks {
+    dtrace_consume_probe_f *on_probe;
+    dtrace_consume_rec_f *on_record;
+    void *arg;
+};
+
+enum output_order {
+    ORDER_NONE,
+    ORDER_OPTIONS, /* as the aggsort options say */
+    ORDER_KEY,
+    ORDER_VALUE,
+    ORDER_KEY_VARIABLE,
+    ORDER_VALUE_VARIABLE,
+    ORDER_KEY_REVERSE,
+    ORDER_VALUE_REVERSE,
+    ORDER_KEY_VARIABLE_REVERSE,
+    ORDER_VALUE_VARIABLE_REVERSE,
+};
+
+struct output;
+
+/* `host` is copied. Destroy the output before the runtime whose batches it was given. */
+struct output *output_create(const struct output_host *host);
+void output_destroy(struct output *output);
+struct output_handlers *output_handlers(struct output *output);
+
+/* For dif_config's record_threads. */
+bool output_needs_threads(const struct options *options);
+
+/* Adds a snapshot to the aggregations and frees it. Do it before consuming the batch of the same moment. NULL is fine.
+ */
+void output_merge(struct output *output, struct dif_snapshot *snapshot);
+
+/*
+ * Prints a batch (NULL is fine), reports its faults and drops, flushes `out` and frees the batch. With `out` NULL the
+ * text goes to the buffered handler. A write error leaves its errno in err->errnum. freopen() and ftruncate() are
+ * done here, and the first redirects whatever would go to `out`.
+ *
+ * With `callbacks` NULL it prints all that dtrace(1) prints: the CPU ID FUNCTION:NAME heading, each firing's columns or
+ * flow indent, and its last newline. With callbacks, even null ones, it prints the records alone, as libdtrace does.
+ */
+bool output_consume(struct output *output, struct dif_batch *batch, FILE *out, const struct output_callbacks *callbacks,
+                    struct error *err);
+
+bool output_walk(struct output *output, enum output_order order, dtrace_aggregate_f *func, void *arg,
+                 struct error *err);
+void output_clear(struct output *output);
+/* Prints the aggregations that no printa() has printed. */
+bool output_print_aggregations(struct output *output, FILE *out, enum output_order order, struct error *err);
+
+/*
+ * The last call of a run, in place of output_print_aggregations(): prints what dtrace(1) prints at its end (a newline
+ * unless quiet, and the aggregations), or closes the document of another format.
+ */
+bool output_finish(struct output *output, FILE *out, struct error *err);
+
+/* "module`function+0x1c", as %a and %A print it. */
+void output_kernel_address(struct output *output, uint64_t address, struct text *text);
+void output_user_address(struct output *output, uint64_t space, uint64_t address, struct text *text);

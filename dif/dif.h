@@ -1,0 +1,158 @@
+/*
+ * DIF, the code of one D expression. The opcodes, variables and subroutines are DTrace's. The encoding is wider:
+ * an instruction names any of 65,535 registers and carries a 64-bit immediate, so there is no integer table, no
+ * expression runs out of registers, and no branch or table is out of reach.
+ *
+ * Registers hold 64 bits, and %r0 is always 0. Arithmetic is 64-bit: the compiler narrows results with shifts.
+ * Shift counts are taken modulo 64. Branches go forward only, and the last instruction is `ret`.
+ *
+ * Strings, structs and arrays go by reference. An address is either the guest's (kernel or user: every load reads
+ * both) or lies in D's own memory, a range that is not canonical on x86-64. Stores reach D's own memory only.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#define DIF_MAX_REGISTERS UINT16_MAX
+
+/* Which fields of an instruction count. */
+enum dif_operands {
+    DIF_NONE,
+    DIF_D,         /* rd, which is read */
+    DIF_1,         /* r1 */
+    DIF_12,        /* r1, r2 */
+    DIF_1D,        /* rd = op r1 */
+    DIF_12D,       /* rd = r1 op r2 */
+    DIF_LABEL,     /* imm is the index of a later instruction */
+    DIF_LOAD,      /* rd = [r1 + imm] */
+    DIF_STORE,     /* [rd + imm] = r1 */
+    DIF_COPY,      /* r2 bytes from [r1] to [rd] */
+    DIF_INTEGER,   /* rd = imm */
+    DIF_STRING,    /* rd = the address of the object's string at offset imm */
+    DIF_GET_ARRAY, /* rd = built-in array imm at index r1 */
+    DIF_GET,       /* rd = variable imm */
+    DIF_SET,       /* variable imm = r1 */
+    DIF_PUSH,      /* pushes r1; for pushtr, imm is its size in bytes, or 0 for a string */
+    DIF_CALL,      /* rd = subroutine imm of the tuple */
+};
+
+/*
+ * X(NAME, mnemonic, operands)
+ *
+ * cmp, scmp (two strings; a null pointer sorts first) and tst (r1 against 0) set the condition for the branches.
+ *
+ * The tuple is a stack of keys or arguments, first one first. ldgaa, ldtaa, stgaa, sttaa and call use all of it and
+ * leave it as it is, so each use starts with flushts, after the values have been computed into registers.
+ * Subroutines take strings by either push.
+ *
+ * Loading a by-reference variable gives its address; storing one copies from the address in r1, and a null address
+ * stores zeroes (or deletes the variable). Thread-local and associative variables are dynamic: a missing one loads as
+ * 0, which for a struct is a null address and for a string the address of "". Storing 0 or null deletes one. `ref`
+ * gives the address of a by-reference variable of any scope, creating a zeroed one if it is missing: it is for
+ * assigning to members.
+ *
+ * allocs gives r1 zeroed bytes of scratch, which last until the clause ends. copys copies a string of at most r2
+ * bytes with its terminator, and copy exactly r2 bytes.
+ */
+/* clang-format off */
+#define DIF_OPCODES(X) \
+    X(OR, or, 12D) X(XOR, xor, 12D) X(AND, and, 12D) X(SLL, sll, 12D) X(SRL, srl, 12D) X(SRA, sra, 12D) \
+    X(SUB, sub, 12D) X(ADD, add, 12D) X(MUL, mul, 12D) \
+    X(SDIV, sdiv, 12D) X(UDIV, udiv, 12D) X(SREM, srem, 12D) X(UREM, urem, 12D) \
+    X(NOT, not, 1D) X(MOV, mov, 1D) \
+    X(CMP, cmp, 12) X(SCMP, scmp, 12) X(TST, tst, 1) \
+    X(BA, ba, LABEL) X(BE, be, LABEL) X(BNE, bne, LABEL) \
+    X(BG, bg, LABEL) X(BGU, bgu, LABEL) X(BGE, bge, LABEL) X(BGEU, bgeu, LABEL) \
+    X(BL, bl, LABEL) X(BLU, blu, LABEL) X(BLE, ble, LABEL) X(BLEU, bleu, LABEL) \
+    X(LDSB, ldsb, LOAD) X(LDSH, ldsh, LOAD) X(LDSW, ldsw, LOAD) \
+    X(LDUB, ldub, LOAD) X(LDUH, lduh, LOAD) X(LDUW, lduw, LOAD) X(LDX, ldx, LOAD) \
+    X(STB, stb, STORE) X(STH, sth, STORE) X(STW, stw, STORE) X(STX, stx, STORE) \
+    X(RET, ret, D) X(NOP, nop, NONE) X(SETX, setx, INTEGER) X(SETS, sets, STRING) \
+    X(LDGA, ldga, GET_ARRAY) \
+    X(LDGS, ldgs, GET) X(STGS, stgs, SET) X(LDTS, ldts, GET) X(STTS, stts, SET) X(LDLS, ldls, GET) X(STLS, stls, SET) \
+    X(LDGAA, ldgaa, GET) X(STGAA, stgaa, SET) X(LDTAA, ldtaa, GET) X(STTAA, sttaa, SET) X(REF, ref, GET) \
+    X(PUSHTR, pushtr, PUSH) X(PUSHTV, pushtv, PUSH) X(POPTS, popts, NONE) X(FLUSHTS, flushts, NONE) \
+    X(CALL, call, CALL) X(ALLOCS, allocs, 1D) X(COPYS, copys, COPY) X(COPY, copy, COPY)
+
+/* X(NAME, name, kind): ldga reads the arrays and ldgs the rest. dif/ itself answers for those up to PROBENAME. */
+#define DIF_BUILTINS(X) \
+    X(EPID, epid, INTEGER) X(ID, id, INTEGER) X(CPU, cpu, INTEGER) \
+    X(PROBEPROV, probeprov, STRING) X(PROBEMOD, probemod, STRING) X(PROBEFUNC, probefunc, STRING) \
+    X(PROBENAME, probename, STRING) \
+    X(ARGS, args, ARRAY) X(REGS, regs, ARRAY) X(UREGS, uregs, ARRAY) \
+    X(ARG0, arg0, INTEGER) X(ARG1, arg1, INTEGER) X(ARG2, arg2, INTEGER) X(ARG3, arg3, INTEGER) \
+    X(ARG4, arg4, INTEGER) X(ARG5, arg5, INTEGER) X(ARG6, arg6, INTEGER) X(ARG7, arg7, INTEGER) \
+    X(ARG8, arg8, INTEGER) X(ARG9, arg9, INTEGER) \
+    X(TIMESTAMP, timestamp, INTEGER) X(VTIMESTAMP, vtimestamp, INTEGER) X(WALLTIMESTAMP, walltimestamp, INTEGER) \
+    X(CURTHREAD, curthread, INTEGER) X(PID, pid, INTEGER) X(TID, tid, INTEGER) X(PPID, ppid, INTEGER) \
+    X(UID, uid, INTEGER) X(GID, gid, INTEGER) X(ERRNO, errno, INTEGER) X(IPL, ipl, INTEGER) \
+    X(STACKDEPTH, stackdepth, INTEGER) X(USTACKDEPTH, ustackdepth, INTEGER) \
+    X(CALLER, caller, INTEGER) X(UCALLER, ucaller, INTEGER) \
+    X(EXECNAME, execname, STRING) X(EXECARGS, execargs, STRING) X(ZONENAME, zonename, STRING) \
+    X(THREADNAME, threadname, STRING) X(CWD, cwd, STRING) X(ROOT, root, STRING)
+
+/*
+ * X(NAME, name, fewest arguments, most, who computes it). GUEST ones give an integer and GUEST_STRING ones a string,
+ * both from probes/.
+ *
+ * Beside DTrace's: d_path(struct path *) is that path's name, getf(fd) the current process's struct file * or null,
+ * psargs(struct task_struct *) its arguments joined by spaces, and percpu(address [, cpu]) that CPU's copy of a
+ * per-CPU variable.
+ */
+#define DIF_SUBROUTINES(X) \
+    X(RAND, rand, 0, 0, DIF) X(SPECULATION, speculation, 0, 0, DIF) \
+    X(ALLOCA, alloca, 1, 1, DIF) X(BCOPY, bcopy, 3, 3, DIF) \
+    X(COPYIN, copyin, 2, 2, DIF) X(COPYINSTR, copyinstr, 1, 2, DIF) X(COPYINTO, copyinto, 3, 3, DIF) \
+    X(COPYOUT, copyout, 3, 3, DIF) X(COPYOUTSTR, copyoutstr, 3, 3, DIF) \
+    X(STRLEN, strlen, 1, 1, DIF) X(STRJOIN, strjoin, 2, 2, DIF) X(SUBSTR, substr, 2, 3, DIF) \
+    X(STRCHR, strchr, 2, 2, DIF) X(STRRCHR, strrchr, 2, 2, DIF) X(STRSTR, strstr, 2, 2, DIF) \
+    X(STRTOK, strtok, 2, 2, DIF) X(INDEX, index, 2, 3, DIF) X(RINDEX, rindex, 2, 3, DIF) \
+    X(TOUPPER, toupper, 1, 1, DIF) X(TOLOWER, tolower, 1, 1, DIF) \
+    X(LLTOSTR, lltostr, 1, 2, DIF) X(STRTOLL, strtoll, 1, 2, DIF) X(JSON, json, 2, 2, DIF) \
+    X(BASENAME, basename, 1, 1, DIF) X(DIRNAME, dirname, 1, 1, DIF) X(CLEANPATH, cleanpath, 1, 1, DIF) \
+    X(HTONS, htons, 1, 1, DIF) X(HTONL, htonl, 1, 1, DIF) X(HTONLL, htonll, 1, 1, DIF) \
+    X(NTOHS, ntohs, 1, 1, DIF) X(NTOHL, ntohl, 1, 1, DIF) X(NTOHLL, ntohll, 1, 1, DIF) \
+    X(INET_NTOP, inet_ntop, 2, 2, DIF) X(INET_NTOA, inet_ntoa, 1, 1, DIF) X(INET_NTOA6, inet_ntoa6, 1, 1, DIF) \
+    X(GETMAJOR, getmajor, 1, 1, DIF) X(GETMINOR, getminor, 1, 1, DIF) \
+    X(PROGENYOF, progenyof, 1, 1, GUEST) X(GETF, getf, 1, 1, GUEST) X(PERCPU, percpu, 1, 2, GUEST) \
+    X(MUTEX_OWNED, mutex_owned, 1, 1, GUEST) X(MUTEX_OWNER, mutex_owner, 1, 1, GUEST) \
+    X(MUTEX_TYPE_ADAPTIVE, mutex_type_adaptive, 1, 1, GUEST) X(MUTEX_TYPE_SPIN, mutex_type_spin, 1, 1, GUEST) \
+    X(RW_READ_HELD, rw_read_held, 1, 1, GUEST) X(RW_WRITE_HELD, rw_write_held, 1, 1, GUEST) \
+    X(RW_ISWRITER, rw_iswriter, 1, 1, GUEST) \
+    X(D_PATH, d_path, 1, 1, GUEST_STRING) X(PSARGS, psargs, 1, 1, GUEST_STRING)
+
+enum dif_opcode {
+#define X(NAME, ...) DIF_OP_##NAME,
+    DIF_OPCODES(X)
+#undef X
+    DIF_OP_COUNT,
+};
+
+enum dif_builtin {
+#define X(NAME, ...) DIF_VAR_##NAME,
+    DIF_BUILTINS(X)
+#undef X
+    DIF_BUILTIN_COUNT,
+    DIF_VAR_USER = 0x500, /* the id of the first variable that a script declares */
+};
+
+enum dif_subroutine {
+#define X(NAME, ...) DIF_SUBR_##NAME,
+    DIF_SUBROUTINES(X)
+#undef X
+    DIF_SUBR_COUNT,
+};
+/* clang-format on */
+
+struct dif_instruction {
+    uint16_t op; /* enum dif_opcode */
+    uint16_t rd, r1, r2;
+    uint64_t imm;
+};
+
+struct dif_object {
+    const struct dif_instruction *code;
+    size_t length;
+    const char *strings; /* terminated strings, end to end */
+    size_t strings_size;
+};

@@ -1,0 +1,61 @@
+/* How DIF reaches the guest. probes/ fills the table; `context` is what it passed to dif_fire(). */
+#pragma once
+
+#include "dif/program.h"
+
+/* The numbers are DTrace's DTRACEFLT_ ones. */
+enum dif_fault_kind {
+    DIF_FAULT_NONE,
+    DIF_FAULT_BADADDR,
+    DIF_FAULT_BADALIGN,
+    DIF_FAULT_ILLOP,
+    DIF_FAULT_DIVZERO,
+    DIF_FAULT_NOSCRATCH,
+    DIF_FAULT_KPRIV,
+    DIF_FAULT_UPRIV,
+    DIF_FAULT_TUPOFLOW,
+    DIF_FAULT_BADSTACK,
+};
+
+/* A callback that returns false ends the clause. It may fill this in, which starts as an illegal operation. */
+struct dif_fault {
+    enum dif_fault_kind kind;
+    uint64_t address;
+};
+
+struct dif_guest {
+    /* Kernel or user addresses. Each returns how many bytes it moved before the first bad one. */
+    size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
+    /* For copyout: refuses all but user memory. */
+    size_t (*write)(void *context, uint64_t address, const void *data, size_t size);
+
+    /*
+     * An integer built-in, or with `index` an element of args[], regs[] or uregs[]. arg0 to arg9 are asked for as
+     * themselves, args[] as DIF_VAR_ARGS. DIF_VAR_TIMESTAMP is asked for once in a firing, and must not fail.
+     */
+    bool (*variable)(void *context, enum dif_builtin variable, uint64_t index, uint64_t *value,
+                     struct dif_fault *fault);
+    /* A string built-in, cut to `size` bytes with its terminator. */
+    bool (*string_variable)(void *context, enum dif_builtin variable, char *buffer, size_t size,
+                            struct dif_fault *fault);
+    /* The GUEST and GUEST_STRING subroutines. */
+    bool (*call)(void *context, enum dif_subroutine subroutine, const uint64_t *arguments, size_t count,
+                 uint64_t *value, struct dif_fault *fault);
+    bool (*string_call)(void *context, enum dif_subroutine subroutine, const uint64_t *arguments, size_t count,
+                        char *buffer, size_t size, struct dif_fault *fault);
+
+    /* Whose self-> variables these are. No two threads of a run share a key. */
+    uint64_t (*thread_key)(void *context);
+
+    /* Fill at most `most` program counters, innermost first, and return how many. */
+    size_t (*stack)(void *context, uint64_t *frames, size_t most);
+    size_t (*user_stack)(void *context, uint64_t *frames, size_t most);
+    /*
+     * Names the current address space, so that its addresses can be turned into symbols after it has gone. The low 32
+     * bits are the pid. It is part of an aggregation's key, so it should change only at an exec.
+     */
+    uint64_t (*user_space)(void *context);
+
+    /* DIF_ACT_STOP, RAISE, CHILL, PANIC and BREAKPOINT. */
+    bool (*act)(void *context, enum dif_action_kind action, uint64_t argument, struct dif_fault *fault);
+};

@@ -1,0 +1,95 @@
+/*
+ * Runs clauses and keeps what they produce. Calls on one runtime never overlap: they are all made under the machine's
+ * lock or with the machine stopped.
+ *
+ *   create -> load each program -> make probes, enable clauses -> start -> fire ... drain, snap ... -> destroy
+ *
+ * Programs may be loaded and clauses enabled after the start too. A drain or a snap takes constant time and hands
+ * over a thing that any thread may then read while the guest runs on, until the runtime is destroyed.
+ */
+#pragma once
+
+#include "dif/guest.h"
+
+#define DIF_UNSET (-1)
+
+enum dif_buffer_policy {
+    DIF_BUFFER_RING,
+    DIF_BUFFER_FILL,
+    DIF_BUFFER_SWITCH,
+};
+
+/* The options of the same names. */
+struct dif_config {
+    uint32_t cpus;
+    int32_t cpu; /* the only one to trace on, or DIF_UNSET */
+    enum dif_buffer_policy bufpolicy;
+    bool bufresize_manual;
+    int64_t bufsize, aggsize, dynvarsize, specsize, nspec; /* or DIF_UNSET */
+    uint64_t maxmem;
+    uint32_t strsize, stackframes, ustackframes;
+    uint64_t seed;
+    bool destructive;
+    bool record_threads; /* every record also gets the pid, tid and execname: see output_needs_threads() */
+};
+
+/* One CPU, the switch policy, no size set, maxmem 1G, strsize 256, 100 frames. */
+struct dif_config dif_default_config(void);
+
+struct dif_runtime;
+struct dif_probe;
+
+/* The strings outlive the runtime. dtrace:::BEGIN, END and ERROR are known by their names. */
+struct dif_probe_name {
+    uint32_t id;
+    const char *provider, *module, *function, *name;
+};
+
+struct dif_runtime *dif_runtime_create(const struct dif_config *config, const struct dif_guest *guest);
+void dif_runtime_destroy(struct dif_runtime *runtime);
+
+/* Verifies the program and makes room for its variables. */
+bool dif_load(struct dif_runtime *runtime, const struct dif_program *program, struct error *err);
+
+/* The runtime owns the probe. Make one for each probe id, when its first clause is enabled. */
+struct dif_probe *dif_probe_create(struct dif_runtime *runtime, const struct dif_probe_name *name);
+/* `clause` is of a loaded program. A probe runs its clauses in the order of their enabling. */
+void dif_enable(struct dif_runtime *runtime, struct dif_probe *probe, const struct dif_clause *clause);
+
+/* Checks the buffer sizes against what is enabled, as DTrace does. Comes before the first firing. */
+bool dif_start(struct dif_runtime *runtime, struct error *err);
+
+/* What the runtime asks of its session, as a mask. */
+enum dif_request {
+    DIF_MUST_DRAIN = 1 << 0,  /* drain and snap before the guest goes on, or memory grows */
+    DIF_WANTS_DRAIN = 1 << 1, /* a record has an action for the consumer: printa, clear, system and the like */
+    DIF_EXITED = 1 << 2,      /* exit() was called: only END and ERROR run from now on */
+    DIF_FILLED = 1 << 3,      /* a fill buffer is full: likewise */
+};
+
+/* Runs the probe's clauses, and ERROR's after a fault. Returns the requests that this firing raised: mostly 0. */
+uint32_t dif_fire(struct dif_runtime *runtime, const struct dif_probe *probe, uint32_t cpu, void *context);
+
+/* All that stand. A drain clears DIF_MUST_DRAIN and DIF_WANTS_DRAIN. */
+uint32_t dif_requests(const struct dif_runtime *runtime);
+/* After DIF_EXITED. */
+int dif_exit_status(const struct dif_runtime *runtime);
+/* Whether a drain would give any record. */
+bool dif_records_pending(const struct dif_runtime *runtime);
+
+/* These two are for consumer/output/, which frees them. Each is NULL if there is nothing to tell. */
+struct dif_batch;
+struct dif_snapshot;
+
+/* Takes the records and the drop counts. Ring and fill buffers give their records only when `final`, after END. */
+struct dif_batch *dif_drain(struct dif_runtime *runtime, bool final);
+void dif_batch_free(struct dif_batch *batch);
+/* Takes what was aggregated since the last snap. */
+struct dif_snapshot *dif_snap(struct dif_runtime *runtime);
+void dif_snapshot_free(struct dif_snapshot *snapshot);
+
+struct dif_statistics {
+    uint64_t firings, records, drops, faults;
+};
+
+struct dif_statistics dif_statistics(const struct dif_runtime *runtime);
