@@ -1,0 +1,138 @@
+/*
+ * The emulated processor.
+ *
+ * A machine has one `struct cpu`. Its vCPUs take turns in it, by having their `struct cpu_regs` copied in and out, so
+ * the interpreter and translated code reach registers and TLB at fixed offsets from one pointer.
+ *
+ * Time. Each instruction that starts takes one nanosecond, whether it completes or faults, and so does a failed
+ * fetch. A repeated string instruction counts once for each step, which runs up to the next page boundary of either
+ * operand. Delivering an interrupt takes no time. The engine hands out time as a `budget` that ends exactly at the
+ * next event, and whatever needs the engine sooner (an interrupt that may now be taken, a write to decoded code, a
+ * trap flag) calls cpu_yield, which ends the budget after the current instruction.
+ *
+ * Undefined results. Every status flag that the manuals leave undefined is cleared. bsf and bsr of zero leave all of
+ * their destination as it is. A 16-bit shld or shrd by more than 16 shifts through dst:src:dst. A 16-bit bswap gives 0.
+ *
+ * Faults leave by longjmp, so an instruction changes no register before its last access that can fault.
+ */
+#pragma once
+
+#include <setjmp.h>
+
+#include "vmm/emu/decode.h"
+#include "vmm/emu/fp/fp.h"
+#include "vmm/vm.h"
+#include "vmm/x86.h"
+
+struct segment {
+    uint64_t base;
+    uint32_t limit; /* in bytes; only descriptor tables and the TSS are checked against theirs */
+    uint16_t selector;
+    uint16_t attributes; /* bits 40 to 55 of the descriptor, less the limit */
+};
+
+/* All that one vCPU is. It has no pointers and no padding, so it is saved and hashed as bytes. */
+struct cpu_regs {
+    uint64_t gpr[VM_GPR_COUNT + 1]; /* gpr[OPERAND_NONE] stays zero */
+    uint64_t rip;                   /* while an instruction runs, of the next one */
+    uint64_t status;                /* RFLAGS & RFLAGS_STATUS */
+    uint64_t flags;                 /* the rest of RFLAGS */
+    struct segment segment[SEG_COUNT];
+    struct segment gdt, idt, ldt, tss;
+    uint64_t cr0, cr2, cr3, cr4, efer;
+    uint64_t dr[8];
+    uint64_t kernel_gs_base, star, lstar, cstar, syscall_mask;
+    uint64_t sysenter_cs, sysenter_esp, sysenter_eip;
+    uint64_t tsc_offset, tsc_aux, pat, misc_enable;
+    uint8_t cpl;
+    uint8_t code_size;  /* 2, 4 or 8, by CS and EFER */
+    uint8_t stack_size; /* 2, 4 or 8, by SS and code_size */
+    bool nmi_blocked;
+    uint32_t index;
+    struct fp_state fp;
+};
+
+/*
+ * The TLB is a pure cache: every access behaves as if it walked the page tables, because pages that hold page tables
+ * or decoded code are never writable through it, and the slow path of a write drops what the write makes stale. So
+ * the guest cannot tell what is in it, or how often it is asked. Translated code may skip, repeat or merge look-ups.
+ *
+ * An access of `size` bytes hits if, in tlb[cpl == 3][tlb_index(address)], the tag for its kind equals
+ * tlb_tag(address + size - 1). Its host address is then address + addend. Only RAM is ever entered.
+ */
+#define TLB_ENTRIES 4096
+
+enum access {
+    ACCESS_READ,
+    ACCESS_WRITE, /* implies that reading is allowed too */
+    ACCESS_FETCH,
+};
+
+struct tlb_entry {
+    uint64_t tag[3]; /* by enum access; 0 if not allowed */
+    uintptr_t addend;
+};
+
+static inline size_t tlb_index(uint64_t address)
+{
+    return (address / VM_PAGE_SIZE) % TLB_ENTRIES;
+}
+
+static inline uint64_t tlb_tag(uint64_t address)
+{
+    return address | (VM_PAGE_SIZE - 1);
+}
+
+struct cpu {
+    int64_t budget;    /* instructions that may still start */
+    uint64_t deadline; /* the time at which the budget is spent */
+    uint64_t insn_rip; /* of the instruction that runs: where a fault returns to */
+    /* No interrupt is taken at this time: it follows sti or a load of SS. Who sets it need not yield. */
+    uint64_t shadow_time;
+    bool interrupt_waiting; /* held off by RFLAGS.IF, so who sets that flag must yield */
+    struct cpu_regs regs;
+
+    struct jit *jit;                 /* NULL if it is off */
+    struct emu *emu;                 /* NULL in a step on foreign state, */
+    const struct step_memory *guest; /* whose memory is this */
+    struct exception {
+        uint8_t vector;
+        uint32_t error_code;
+        uint64_t address; /* of a page fault */
+    } exception;
+    jmp_buf on_exception;
+
+    struct tlb_entry tlb[2][TLB_ENTRIES] __attribute__((aligned(64)));
+};
+
+static inline uint64_t cpu_time(const struct cpu *cpu)
+{
+    return cpu->deadline - (uint64_t)cpu->budget;
+}
+
+/* Has the engine take over once the current instruction is done. */
+static inline void cpu_yield(struct cpu *cpu)
+{
+    cpu->deadline = cpu_time(cpu);
+    cpu->budget = 0;
+}
+
+static inline uint64_t cpu_rflags(const struct cpu_regs *regs)
+{
+    return regs->flags | regs->status;
+}
+
+/* Abandons the instruction at `insn_rip`. All of `regs` but `rip` must be as it was before it, and the budget after. */
+_Noreturn void cpu_fault(struct cpu *cpu, enum x86_vector vector, uint32_t error_code);
+
+/*
+ * Interprets the instruction at `regs.rip`. Afterwards the rest of its block may run only if the budget is above 0:
+ * an instruction that neither ends its block nor falls through (an unfinished rep) yields.
+ */
+static inline void cpu_execute(struct cpu *cpu, const struct insn *insn)
+{
+    cpu->budget--;
+    cpu->insn_rip = cpu->regs.rip;
+    cpu->regs.rip += insn->length;
+    insn->run(cpu, insn);
+}
