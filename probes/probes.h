@@ -22,8 +22,9 @@ struct btf;
 struct dif_clause;
 struct dif_guest;
 struct dif_runtime;
-struct kernel;
+struct kernel_image;
 struct probes;
+struct types;
 
 /* ---- Set-up ---- */
 
@@ -37,7 +38,7 @@ enum probes_event {
 
 /* What it points to outlives the probes. */
 struct probes_config {
-    struct kernel *kernel;
+    struct kernel_image *kernel;
     const struct vm_config *machine; /* modules, guest_dir, shares and host_root at once; the rest when attached */
     bool mangled;
     bool destructive;
@@ -54,6 +55,9 @@ void probes_destroy(struct probes *probes);
 const struct dif_guest *probes_guest(struct probes *probes);
 /* Before the first probes_enable. */
 void probes_set_runtime(struct probes *probes, struct dif_runtime *runtime);
+
+/* A firing that raises one of these requests (enum dif_request) asks the machine to stop. At first, any does. */
+void probes_stop_on(struct probes *probes, uint32_t requests);
 
 /* ---- Finding probes ---- */
 
@@ -89,6 +93,7 @@ struct probe_arg {
     const struct btf *btf; /* NULL if `native` alone names the type */
     uint32_t type;
     const char *native;     /* as C spells it: "struct file *" */
+    bool user;              /* pointers lead into the process */
     const char *translated; /* the type that args[n] has through a translator, "psinfo_t *"; or NULL */
 };
 
@@ -99,6 +104,9 @@ struct probe_args {
 };
 
 void probes_argument_types(struct probes *probes, const struct probe_info *probe, struct probe_args *out);
+
+/* The types of a module, from its file; NULL, with the cause, if there are none. */
+struct types *probes_module_types(struct probes *probes, const char *module, struct error *err);
 
 /* ---- Tracing ---- */
 
@@ -133,7 +141,8 @@ struct probes_symbol {
 
 /* Modules that were unloaded and processes that have exited still resolve. The strings live as long as the probes. */
 struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t address);
-struct probes_symbol probes_user_symbol(struct probes *probes, uint32_t pid, uint64_t address);
+/* `space` is what a record holds (dif_guest.user_space), or a bare pid for that process's latest. */
+struct probes_symbol probes_user_symbol(struct probes *probes, uint64_t space, uint64_t address);
 
 /* A vCPU's kernel stack from its RIP on, and its task as "comm (pid 7)" if it has one. Returns the number of frames. */
 size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task);

@@ -1,0 +1,184 @@
+/*
+ * A live Linux, read from outside. Offsets come from the kernel's own types and addresses from its symbols, so nothing
+ * here knows a version. Memory is the guest's and may hold anything: every read can fail, and every walk is bounded.
+ * With no types, or with a kernel that is not Linux, whatever needs a member fails and the rest works.
+ */
+#pragma once
+
+#include "symbols/kernel.h"
+#include "vmm/vm.h"
+
+#define LINUX_COMM_SIZE 16
+#define LINUX_MAX_ERRNO 4095
+
+/* X(ID, struct, member): those that this folder and the kernel's providers use. Some kernels lack some. */
+/* clang-format off */
+#define LINUX_MEMBERS(X) \
+    X(TASK_PID, task_struct, pid) X(TASK_TGID, task_struct, tgid) X(TASK_COMM, task_struct, comm) \
+    X(TASK_PARENT, task_struct, real_parent) X(TASK_LEADER, task_struct, group_leader) X(TASK_CRED, task_struct, cred) \
+    X(TASK_MM, task_struct, mm) X(TASK_FS, task_struct, fs) X(TASK_FILES, task_struct, files) \
+    X(TASK_STACK, task_struct, stack) X(TASK_FLAGS, task_struct, flags) X(TASK_STATE, task_struct, __state) \
+    X(TASK_START_TIME, task_struct, start_time) X(TASK_RUNTIME, task_struct, se.sum_exec_runtime) \
+    X(TASK_SIGNAL, task_struct, signal) X(TASK_PENDING, task_struct, pending.signal) \
+    X(TASK_THREAD_FLAGS, task_struct, thread_info.flags) X(TASK_NEXT, task_struct, tasks.next) \
+    X(SIGNAL_EXIT_CODE, signal_struct, group_exit_code) X(SIGACTION_HANDLER, k_sigaction, sa.sa_handler) \
+    X(CRED_UID, cred, uid) X(CRED_GID, cred, gid) \
+    X(MM_PGD, mm_struct, pgd) X(MM_ARG_START, mm_struct, arg_start) X(MM_ARG_END, mm_struct, arg_end) \
+    X(FS_ROOT, fs_struct, root) X(FS_PWD, fs_struct, pwd) \
+    X(FILES_TABLE, files_struct, fdt) X(FDTABLE_SIZE, fdtable, max_fds) X(FDTABLE_FILES, fdtable, fd) \
+    X(FILE_PATH, file, f_path) X(PATH_MOUNT, path, mnt) X(PATH_DENTRY, path, dentry) \
+    X(DENTRY_PARENT, dentry, d_parent) X(DENTRY_NAME, dentry, d_name.name) X(DENTRY_INODE, dentry, d_inode) \
+    X(DENTRY_SUPER, dentry, d_sb) X(SUPER_MAGIC, super_block, s_magic) X(INODE_NUMBER, inode, i_ino) \
+    X(MOUNT_PUBLIC, mount, mnt) X(MOUNT_ROOT, mount, mnt.mnt_root) X(MOUNT_PARENT, mount, mnt_parent) \
+    X(MOUNT_POINT, mount, mnt_mountpoint) \
+    X(MUTEX_OWNER, mutex, owner) X(RT_MUTEX_OWNER, mutex, rtmutex.owner) X(RWSEM_COUNT, rw_semaphore, count) \
+    X(RWSEM_OWNER, rw_semaphore, owner) \
+    X(HOT_TASK, pcpu_hot, current_task) X(HOT_PREEMPT_COUNT, pcpu_hot, preempt_count) \
+    X(BIO_OPERATION, bio, bi_opf) X(BIO_SIZE, bio, bi_iter.bi_size) X(READAHEAD_PAGES, readahead_control, _nr_pages) \
+    X(KPROBE_ADDRESS, kprobe, addr) \
+    X(TRACEPOINT_KEY, tracepoint, key) X(TRACEPOINT_FUNCS, tracepoint, funcs) \
+    X(TRACEPOINT_CALL_KEY, tracepoint, static_call_key) \
+    X(EVENT_CLASS, trace_event_call, class) X(EVENT_CLASS_SYSTEM, trace_event_class, system) \
+    X(MODULE_NAME, module, name) X(MODULE_NEXT, module, list.next) X(MODULE_STATE, module, state) \
+    X(MODULE_SYMBOLS, module, kallsyms) X(MODULE_MEMORY, module, mem) \
+    X(MODULE_CORE_BASE, module, core_layout.base) X(MODULE_CORE_SIZE, module, core_layout.size) \
+    X(MODULE_INIT_BASE, module, init_layout.base) X(MODULE_INIT_SIZE, module, init_layout.size) \
+    X(MEMORY_BASE, module_memory, base) X(MEMORY_SIZE, module_memory, size) \
+    X(MODULE_JUMPS, module, jump_entries) X(MODULE_JUMP_COUNT, module, num_jump_entries) \
+    X(MODULE_FTRACE_SITES, module, ftrace_callsites) X(MODULE_FTRACE_COUNT, module, num_ftrace_callsites) \
+    X(MODULE_ORC_COUNT, module, arch.num_orcs) X(MODULE_ORC_IPS, module, arch.orc_unwind_ip) \
+    X(MODULE_ORC_ENTRIES, module, arch.orc_unwind) \
+    X(SYMBOLS_TABLE, mod_kallsyms, symtab) X(SYMBOLS_COUNT, mod_kallsyms, num_symtab) \
+    X(SYMBOLS_STRINGS, mod_kallsyms, strtab) X(SYMBOLS_KINDS, mod_kallsyms, typetab)
+/* clang-format on */
+
+enum linux_member {
+#define X(ID, ...) LINUX_##ID,
+    LINUX_MEMBERS(X)
+#undef X
+    LINUX_MEMBER_COUNT,
+};
+
+/* Where a member is. Its size is 0 if the kernel lacks it. */
+struct linux_field {
+    uint32_t offset, size;
+};
+
+/* What the hit path remembers of a vCPU. The host pointers stay right for as long as the addresses beside them. */
+struct linux_cpu {
+    uint64_t area; /* its per-CPU base */
+    const uint8_t *current_slot;
+    uint64_t task;
+    const uint8_t *task_bytes;
+};
+
+struct linux_guest {
+    struct kernel_image *kernel;
+    const struct symtab *symbols;
+    bool is_linux;
+    struct vm *vm; /* NULL until attached */
+    uint32_t cpu_count;
+
+    /* Types are read at the first need: a script without them starts sooner. */
+    bool types_tried;
+    struct types *types;
+    struct error why_no_types;
+    struct linux_field fields[LINUX_MEMBER_COUNT];
+    uint32_t task_size;
+
+    bool layout_known;
+    bool has_current;
+    uint64_t current_offset; /* of the current task's pointer in a per-CPU area */
+    uint64_t init_task, text_address, user_regs_offset;
+    struct linux_cpu cpus[VM_MAX_CPUS];
+};
+
+bool linux_guest_init(struct linux_guest *guest, struct kernel_image *kernel, struct error *err);
+/* NULL if it has none; `why_no_types` then says what is missing. */
+struct types *linux_types(struct linux_guest *guest);
+/* Any member, by a search: keep the result. `path` may have dots. */
+struct linux_field linux_find_field(struct linux_guest *guest, const char *structure, const char *path);
+
+static inline struct linux_field linux_field(struct linux_guest *guest, enum linux_member member)
+{
+    if (unlikely(!guest->types_tried))
+        linux_types(guest);
+    return guest->fields[member];
+}
+
+static inline bool is_kernel_address(uint64_t address)
+{
+    return (int64_t)address < 0;
+}
+
+/* ---- Memory ---- */
+
+/* The guest as one standing vCPU sees it. It lasts until that vCPU runs again. */
+struct linux_view {
+    struct linux_guest *guest;
+    struct vcpu *cpu;
+    uint64_t task;       /* 0 until linux_current has looked */
+    uint64_t kernel_cr3; /* 0 until linux_cr3 has looked */
+    bool borrowed;       /* it shows a task that is not running on this vCPU */
+};
+
+static inline struct linux_view linux_view_of(struct linux_guest *guest, struct vcpu *cpu)
+{
+    return (struct linux_view){.guest = guest, .cpu = cpu};
+}
+
+/* The view from another task: it is current, and user addresses are its own. */
+struct linux_view linux_view_as(struct linux_view *view, uint64_t task);
+/* Page tables that map both the kernel and the current process, even in user mode under KPTI. */
+uint64_t linux_cr3(struct linux_view *view);
+
+/* Kernel or user memory that is mapped now. Returns how many bytes it read before the first that is not. */
+size_t linux_read(struct linux_view *view, uint64_t address, void *out, size_t size);
+bool linux_read_u64(struct linux_view *view, uint64_t address, uint64_t *value);
+/* Cuts it to `size` bytes with its terminator. */
+bool linux_read_string(struct linux_view *view, uint64_t address, char *out, size_t size);
+
+/* A member of up to 8 bytes in the struct at `base`, zero-extended. */
+bool linux_load(struct linux_view *view, uint64_t base, struct linux_field field, uint64_t *value);
+/* The same, with 0 for a failure, which ends a chain of pointers safely. */
+uint64_t linux_get(struct linux_view *view, uint64_t base, enum linux_member member);
+
+/* The per-CPU base of this vCPU, or of the kernel's CPU number `cpu`. False before there is one. */
+bool linux_own_area(struct linux_view *view, uint64_t *area);
+bool linux_cpu_area(struct linux_view *view, uint32_t cpu, uint64_t *area);
+
+/* ---- Tasks ---- */
+
+/* The current task_struct; init_task before there is a per-CPU area; 0 if this is not Linux. */
+uint64_t linux_current(struct linux_view *view);
+/* A member of the current task, without a page walk. */
+bool linux_current_get(struct linux_view *view, enum linux_member member, uint64_t *value);
+bool linux_current_name(struct linux_view *view, char name[LINUX_COMM_SIZE]);
+/* The leader of that process, or 0. */
+uint64_t linux_find_process(struct linux_view *view, uint32_t pid);
+/* Whether the current process is `pid` or descends from it. */
+bool linux_descends_from(struct linux_view *view, uint32_t pid);
+/* Its arguments joined by spaces; for a kernel thread, its name. */
+bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, size_t size);
+/* Whether this vCPU is in a hard or soft interrupt. */
+bool linux_in_interrupt(struct linux_view *view);
+/* Destructive: makes the signal pending for the current task. False for a kernel thread. */
+bool linux_raise(struct linux_view *view, uint32_t signal);
+
+/* struct pt_regs, whose layout is ptrace's ABI. */
+struct linux_regs {
+    uint64_t r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax;
+    uint64_t ip, cs, flags, sp, ss;
+};
+
+/* The vCPU's registers as they are. */
+struct linux_regs linux_cpu_regs(struct vcpu *cpu);
+/* The current task's in user mode: the vCPU's own, or those saved on entry to the kernel. False for a kernel thread. */
+bool linux_user_regs(struct linux_view *view, struct linux_regs *regs);
+
+/* ---- Files ---- */
+
+/* The current process's struct file, or 0. */
+uint64_t linux_file_of_descriptor(struct linux_view *view, uint64_t descriptor);
+/* The name of the struct path at `path`, from the current task's root, as /proc/self/fd would show it. */
+bool linux_path_name(struct linux_view *view, uint64_t path, char *out, size_t size);

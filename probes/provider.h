@@ -1,0 +1,191 @@
+/*
+ * The inside of probes/: what a provider is, and what it may call.
+ *
+ * Probes are made on demand. When a pattern is matched or enabled, each provider adds the probes that fit it, and
+ * the registry does the rest: it keeps every enabling, gives a new probe the clauses of all that match it, and has the
+ * provider plant a probe once it has clauses and tracing is armed. So a provider that learns of new code (a module, a
+ * library) only has to call probes_provide_enabled.
+ *
+ *     engine -> site (one address) -> trap -> provider fills a struct firing -> probe_fire -> dif_fire
+ *                                                                  clause -> callbacks.c -> the firing's view
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "probes/linux/linux.h"
+#include "probes/probes.h"
+
+/* X(ID, struct provider's name), in the order of the ids. */
+#define PROVIDERS(X)                                                                                                   \
+    X(DTRACE, dtrace_provider)                                                                                         \
+    X(SYSCALL, syscall_provider)                                                                                       \
+    X(STABLE, stable_provider)                                                                                         \
+    X(SDT, sdt_provider)                                                                                               \
+    X(FBT, fbt_provider)                                                                                               \
+    X(PROFILE, profile_provider)                                                                                       \
+    X(KINST, kinst_provider)                                                                                           \
+    X(USER, user_provider)
+
+enum provider_id {
+#define X(ID, name) PROVIDER_##ID,
+    PROVIDERS(X)
+#undef X
+    PROVIDER_COUNT,
+};
+
+/* Fixed ids follow from the kernel's image alone. The rest are given out in turn. */
+enum {
+    FIRST_SYSCALL_ID = 100,
+    FIRST_STABLE_ID = 5000,
+    FIRST_PROFILE_ID = 5500,
+    FIRST_SDT_ID = 6000,
+    FIRST_FBT_ID = 20000,
+    FIRST_DYNAMIC_ID = 10000000,
+};
+
+struct linux_module;
+
+struct probe {
+    struct probe_info info;
+    struct probes *probes;
+    enum provider_id provider;
+    struct dif_probe *clauses; /* NULL until it is enabled */
+    bool planted;
+    uint64_t firings;
+
+    /* The provider's own. */
+    struct linux_module *module;
+    void *data;
+    uint64_t number;
+};
+
+/* Only `provide` is required. */
+struct provider {
+    /* Its state, which is then probes->states[its id]. It does no slow work: most scripts never use it. */
+    void *(*create)(struct probes *probes);
+    void (*destroy)(void *state);
+    /* There is a machine now. */
+    void (*attach)(struct probes *probes, enum probes_stage stage);
+
+    /* Adds at least the probes that the pattern matches, with probe_add. No field of the pattern is NULL. */
+    void (*provide)(struct probes *probes, const struct probe_pattern *pattern);
+    /* Whether it may have probes for the pattern later. */
+    bool (*may_provide)(struct probes *probes, const struct probe_pattern *pattern);
+    /* `args` arrives zeroed. */
+    void (*argument_types)(struct probe *probe, struct probe_args *args);
+
+    /* From now on it fires. What cannot be done is told with probes_warn. */
+    void (*plant)(struct probe *probe);
+    /* Undoes what `plant` did, but for traps (sites.h), which are removed for it. */
+    void (*unplant)(struct probe *probe);
+    /* A module was loaded: plants there a probe that is planted already. */
+    void (*plant_in_module)(struct probe *probe, struct linux_module *module);
+    /* The end of the run, for probes_warn. */
+    void (*report)(struct probes *probes);
+};
+
+#define X(ID, name) extern const struct provider name;
+PROVIDERS(X)
+#undef X
+
+struct enabling {
+    struct probe_pattern pattern;
+    const struct dif_clause *clause;
+    size_t matched;
+};
+
+struct probes {
+    struct probes_config config;
+    struct arena arena; /* probes, names and whatever else lives as long */
+    struct linux_guest guest;
+    struct linux_modules *modules;
+    struct sites *sites;
+    struct decoder *decoder;
+    struct run_times *run_times;
+    struct crash_watch *crash_watch;
+    void *states[PROVIDER_COUNT];
+
+    VEC(struct probe *) all; /* in the order of their making */
+    struct map by_id, by_name;
+    uint32_t dynamic_ids;
+    VEC(struct enabling) enablings;
+    struct map warnings; /* given already */
+
+    struct dif_runtime *runtime;
+    uint32_t stop_requests;
+    struct vm *vm;    /* NULL until attached */
+    struct vcpu *cpu; /* one that stands still now */
+    uint64_t init;    /* the bundled init's task, or 0 */
+    bool armed;
+    uint64_t firings;
+};
+
+/* ---- Making probes ---- */
+
+/* An empty pattern matches anything. */
+bool field_matches(const char *pattern, const char *text);
+bool field_is_literal(const char *pattern);
+bool pattern_matches(const struct probe_pattern *pattern, const struct probe_info *probe);
+
+/*
+ * Adds a probe like `model`, of which it reads the info (copying the strings; id 0 takes the next free one), the
+ * provider and the provider's own fields. If one of that name exists, it returns that. A new probe gets its clauses,
+ * and is planted, when `provide` has returned.
+ */
+struct probe *probe_add(struct probes *probes, const struct probe *model);
+/* Runs a provider's `provide` for every enabled pattern, and plants what is new. */
+void probes_provide_enabled(struct probes *probes, enum provider_id provider);
+
+/* Tells the user at once, and once for each text. */
+PRINTF_LIKE(2) void probes_warn(struct probes *probes, const char *format, ...);
+
+/* ---- Firing ---- */
+
+/* Where the vCPU stands, which decides where stack() begins and who `caller` is. */
+enum firing_place {
+    FIRING_IN_BODY,    /* anywhere: the stack begins at RIP */
+    FIRING_AT_EDGE,    /* at a function's entry or its ret: the stack begins with the return address */
+    FIRING_JUST_AFTER, /* at the return address of the function that has returned */
+};
+
+/* The context of dif_fire. */
+struct firing {
+    struct probes *probes;
+    struct linux_view view;
+    struct probe *probe;
+    enum firing_place place;
+    enum {
+        ARGS_LISTED,  /* in `args`; those past the count are 0 */
+        ARGS_OF_CALL, /* where the calling convention has them at a function's entry */
+        ARGS_UNKNOWN, /* reading one is a fault */
+    } arg_source;
+    uint32_t arg_count;
+    int32_t error_number; /* D's errno */
+    uint64_t args[PROBE_MAX_ARGS];
+};
+
+/* Every hook and timer starts with this. It is in the body, with no arguments. */
+static inline void firing_init(struct firing *firing, struct probes *probes, struct vcpu *cpu)
+{
+    probes->cpu = cpu;
+    firing->probes = probes;
+    firing->view = linux_view_of(&probes->guest, cpu);
+    firing->probe = NULL;
+    firing->place = FIRING_IN_BODY;
+    firing->arg_source = ARGS_LISTED;
+    firing->arg_count = 0;
+    firing->error_number = 0;
+}
+
+/* Argument `index`, whatever the source. */
+bool firing_argument(struct firing *firing, uint64_t index, uint64_t *value);
+
+/* Runs its clauses, if it is planted. A firing may be used for several probes. */
+void probe_fire(struct probe *probe, struct firing *firing);
+void probe_fire_with(struct probe *probe, struct firing *firing, const uint64_t *args, uint32_t count);
+
+/* PROBE_FIRE(probe, firing, arg0, arg1...) */
+#define PROBE_FIRE(probe, firing, ...)                                                                                 \
+    probe_fire_with(probe, firing, (const uint64_t[]){__VA_ARGS__}, ARRAY_LEN(((const uint64_t[]){__VA_ARGS__})))

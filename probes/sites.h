@@ -1,0 +1,61 @@
+/*
+ * Traps in the kernel's text. A site is one address with one breakpoint, which any number of traps share. User
+ * programs have no sites: their breakpoints belong to an address space, and probes/user/ sets them itself.
+ *
+ * Failures to plant are counted and reported here, so callers need not check.
+ */
+#pragma once
+
+#include "probes/provider.h"
+
+typedef void trap_fn(struct firing *firing, void *context, uint64_t datum);
+
+/* The order in which the traps of a site run: that of events in the guest. */
+enum trap_order {
+    TRAP_RETURNED,
+    TRAP_ENTRY,
+    TRAP_INSTRUCTION,
+    TRAP_LEAVING,
+};
+
+struct trap {
+    trap_fn *run;
+    void *context;
+    uint64_t datum;
+    /* A watch is the tracer's own, and stays when tracing is disarmed. Any other trap belongs to a probe. */
+    bool watch;
+};
+
+struct sites *sites_create(struct probes *probes);
+void sites_destroy(struct sites *sites);
+
+/* A trap may be added from a hit, and does not run for a hit that is under way at its own site. */
+void trap_instruction(struct probes *probes, uint64_t address, enum trap_order order, struct trap trap);
+
+/* At the entry of the function at `address`, with the arguments of the call. */
+void trap_entry(struct probes *probes, uint64_t address, struct trap trap);
+/* The same for each copy in the core kernel of the function of that name. False if there is none. */
+bool trap_entry_named(struct probes *probes, const char *name, struct trap trap);
+/* When it returns, also from its .cold part or through a tail call: arg0 is the offset of the exit, and arg1 RAX. */
+void trap_exits(struct probes *probes, uint64_t address, struct trap trap);
+
+/*
+ * From a trap at an entry or a tail call, where RSP points at the return address: runs `trap` once, when this very
+ * call returns, with arg0 RAX. The stack is left alone; the return address is trapped, and RSP tells the calls apart.
+ * False if the return address is not one that can be trapped.
+ */
+bool trap_return(struct firing *firing, struct trap trap);
+
+/* Removes every trap but the watches. */
+void sites_remove_probes(struct sites *sites);
+/* The text in [start, end) is about to be freed. */
+void sites_drop(struct sites *sites, uint64_t start, uint64_t end);
+
+/*
+ * Takes the visible breakpoints in [start, end) out of memory while the guest reads or writes there, until the
+ * function at whose entry `firing` stands returns. Lifts nest. It returns how many probes' sites it lifted.
+ */
+size_t sites_lift_until_return(struct firing *firing, uint64_t start, uint64_t end);
+
+size_t sites_count(const struct sites *sites);
+void sites_report(struct sites *sites);
