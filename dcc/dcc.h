@@ -43,6 +43,7 @@ struct dcc_probe_args {
 
 struct dcc_symbol {
     uint64_t address;
+    uint64_t size;            /* or the distance to the next symbol; 0 if it is unknown */
     struct dcc_btf_type type; /* `btf` is NULL if it is unknown */
     bool function;
     bool per_cpu; /* `address` is an offset into each CPU's area */
@@ -130,7 +131,8 @@ void dcc_destroy(struct dcc *dcc);
 
 /*
  * On failure the message reads as follows, with the tag only under DTRACE_C_ETAGS. The caller puts DTrace's
- * "failed to compile script PATH: " or "invalid probe specifier TEXT: " in front.
+ * "failed to compile script PATH: " or "invalid probe specifier TEXT: " in front. As in DTrace, a program with no
+ * path has "in predicate: " or "in action list: " in place of the line.
  *
  *     [D_IDENT_UNDEF] line 3: failed to resolve exename: Unknown variable name
  *         3 |     trace(exename);
