@@ -1,0 +1,118 @@
+/*
+ * MMX and SSE. One table gives each instruction's operands and the function that computes its result. The
+ * interpreter fetches and stores operands by it, and the JIT re-encodes instructions by it.
+ */
+#pragma once
+
+#include "vmm/emu/cpu.h"
+#include "vmm/emu/fp/real.h"
+
+#define MXCSR_DAZ (1u << 6)
+#define MXCSR_MASK_SHIFT 7
+#define MXCSR_MASKS (0x3fu << MXCSR_MASK_SHIFT)
+#define MXCSR_ROUNDING_SHIFT 13
+#define MXCSR_FTZ (1u << 15)
+#define MXCSR_WRITABLE 0xffffu
+
+/* One instruction's values. */
+struct simd {
+    union vector a, b; /* the destination as it was, and the source; zero beyond their widths */
+    union vector result; /* starts as `a` */
+    uint32_t size;       /* of a whole register: 8 or 16 bytes */
+    uint32_t lane;       /* bytes */
+    uint32_t count;      /* of lanes that are computed */
+    uint8_t imm;
+    struct float_env env;
+    uint64_t status; /* RFLAGS, for SIMD_FLAGS */
+    struct cpu *cpu;
+    const struct insn *insn;
+};
+
+enum simd_register {
+    SIMD_XMM,
+    SIMD_MMX,
+    SIMD_GPR,
+};
+
+enum simd_trait {
+    SIMD_STORE = 1 << 0, /* ModRM's rm is the destination */
+    SIMD_UNALIGNED = 1 << 1,
+    SIMD_MEMORY_ONLY = 1 << 2,
+    SIMD_REGISTER_ONLY = 1 << 3,
+    SIMD_FLOAT = 1 << 4,     /* obeys and updates MXCSR */
+    SIMD_SCALAR = 1 << 5,    /* computes one lane */
+    SIMD_FLAGS = 1 << 6,     /* sets the status flags */
+    SIMD_NO_RESULT = 1 << 7, /* does not write its destination */
+    SIMD_GROUP = 1 << 8,     /* ModRM's reg is part of the opcode */
+    SIMD_IMPLICIT = 1 << 9,  /* has operands that ModRM does not name */
+    SIMD_VARIES = 1 << 10,   /* processors differ in its result */
+    SIMD_MOVE = 1 << 11,     /* does not read its destination */
+};
+
+struct simd_op {
+    void (*compute)(struct simd *s);
+    uint8_t lane;
+    uint8_t width;   /* of a memory operand; 0 if REX.W chooses 4 or 8 */
+    uint8_t reg, rm; /* enum simd_register */
+    uint16_t traits;
+};
+
+/* NULL if there is no such instruction. */
+const struct simd_op *simd_find(const struct insn *insn);
+void simd_execute(struct cpu *cpu, const struct insn *insn);
+
+static inline uint32_t simd_width(const struct simd_op *op, const struct insn *insn)
+{
+    return op->width ? op->width : insn->rex & REX_W ? 8 : 4;
+}
+
+static inline uint64_t lane_get(const union vector *v, uint32_t lane, uint32_t i)
+{
+    return lane == 1 ? v->u8[i] : lane == 2 ? v->u16[i] : lane == 4 ? v->u32[i] : v->u64[i];
+}
+
+static inline int64_t lane_signed(const union vector *v, uint32_t lane, uint32_t i)
+{
+    return lane == 1 ? (int8_t)v->u8[i] : lane == 2 ? (int16_t)v->u16[i] : lane == 4 ? (int32_t)v->u32[i] : (int64_t)v->u64[i];
+}
+
+static inline void lane_set(union vector *v, uint32_t lane, uint32_t i, uint64_t value)
+{
+    if (lane == 1)
+        v->u8[i] = value;
+    else if (lane == 2)
+        v->u16[i] = value;
+    else if (lane == 4)
+        v->u32[i] = value;
+    else
+        v->u64[i] = value;
+}
+
+/* clang-format off */
+#define SIMD_FUNCTIONS(X)                                                                                              \
+    /* simd_integer.c */                                                                                               \
+    X(add) X(subtract) X(add_signed) X(subtract_signed) X(add_unsigned) X(subtract_unsigned) X(average)                \
+    X(and) X(and_not) X(or) X(xor) X(equal) X(greater) X(min_signed) X(max_signed) X(min_unsigned) X(max_unsigned)     \
+    X(absolute) X(apply_sign) X(multiply_low) X(multiply_high) X(multiply_high_unsigned) X(multiply_round)             \
+    X(multiply_even) X(multiply_even_unsigned) X(multiply_add_words) X(multiply_add_bytes)                             \
+    X(shift_left) X(shift_right) X(shift_signed) X(shift_immediate)                                                    \
+    X(pair_add) X(pair_subtract) X(pair_add_signed) X(pair_subtract_signed)                                            \
+    X(sum_differences) X(sliding_differences) X(find_minimum) X(test) X(compare_strings)                               \
+    /* simd_move.c */                                                                                                  \
+    X(move) X(move_low) X(move_scalar) X(move_to_low) X(move_to_high) X(move_from_high) X(move_masked)                 \
+    X(duplicate_even) X(duplicate_odd) X(interleave_low) X(interleave_high) X(pack_signed) X(pack_unsigned)            \
+    X(shuffle_low) X(shuffle_high) X(shuffle_both) X(shuffle_bytes) X(align) X(blend) X(blend_variable)                \
+    X(extend_signed) X(extend_zero) X(extract) X(insert) X(insert_single) X(sign_mask)                                 \
+    /* simd_float.c */                                                                                                 \
+    X(float_add) X(float_subtract) X(float_multiply) X(float_divide) X(float_sqrt) X(float_min) X(float_max)           \
+    X(float_reciprocal) X(float_reciprocal_sqrt) X(float_round) X(float_compare) X(float_order) X(float_order_quiet)   \
+    X(float_add_subtract) X(float_pair_add) X(float_pair_subtract) X(float_dot_product)                                \
+    X(float_widen) X(float_narrow) X(float_from_integer) X(float_to_integer) X(float_truncate)
+/* clang-format on */
+
+#define X(name) void simd_##name(struct simd *s);
+SIMD_FUNCTIONS(X)
+#undef X
+
+/* Regroups the lanes for a horizontal operation: the first of each pair goes to `a`, the second to `b`. */
+void simd_split_pairs(struct simd *s);
