@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 struct symtab;
+struct symtab_builder;
 
 struct elf_section {
     const char *name;
@@ -24,6 +25,7 @@ struct elf_segment {
 
 struct elf_file {
     struct span bytes;
+    size_t extent; /* the end of the last thing that its headers describe */
     uint32_t type; /* ET_ */
     bool is_64_bit;
     uint64_t entry;
@@ -44,11 +46,17 @@ void elf_set_slide(struct elf_file *elf, uint64_t slide);
 
 /* Each is NULL or empty if there is none. */
 const struct elf_section *elf_section_named(const struct elf_file *elf, const char *name);
+struct span elf_section_contents(const struct elf_file *elf, const char *name);
 const struct elf_section *elf_section_at(const struct elf_file *elf, uint64_t address);
 const struct elf_segment *elf_segment_of_type(const struct elf_file *elf, uint32_t type);
 /* From `address` to the end of the segment or section that holds it. */
 struct span elf_bytes_at(const struct elf_file *elf, uint64_t address);
 struct span elf_build_id(const struct elf_file *elf);
+uint64_t elf_dynamic_value(const struct elf_file *elf, int64_t tag);
+const char *elf_string(struct span strings, uint64_t offset);
+
+/* Whether both have a build id, and the same. */
+bool elf_same_build(const struct elf_file *a, const struct elf_file *b);
 
 struct elf_note {
     const char *owner;
@@ -61,3 +69,4 @@ bool elf_next_note(struct span *notes, struct elf_note *note);
 
 /* The defined symbols of .symtab and .dynsym, without the slide, or NULL if there are none. The caller frees them. */
 struct symtab *elf_read_symbols(const struct elf_file *elf);
+void elf_add_symbols(const struct elf_file *elf, struct symtab_builder *builder);

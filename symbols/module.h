@@ -10,7 +10,7 @@ struct module_path {
     const char *path;
 };
 
-/* The modules under a folder, sorted by name: those in its modules.order, or else all that a walk finds. */
+/* The modules under a folder, an installed tree or a build tree, sorted by name. */
 struct module_list {
     VEC(struct module_path) modules;
     struct arena *strings;

@@ -1,0 +1,11 @@
+/* The hash of the indexes by name. They are cached, so it must not depend on the process. */
+#pragma once
+
+#include <xxhash.h>
+
+#include "base/util.h"
+
+static inline uint32_t name_bucket(const char *name, uint32_t bucket_count)
+{
+    return (uint32_t)(((XXH3_64bits(name, strlen(name)) >> 32) * bucket_count) >> 32);
+}
