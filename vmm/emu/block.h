@@ -48,3 +48,6 @@ struct block *block_peek(struct cpu *cpu, uint64_t rip);
  * still above 0 afterwards, the block goes on. If not, the engine takes over, and does not fire it again.
  */
 void breakpoint_fire(struct cpu *cpu, struct vm_breakpoint *breakpoint);
+
+/* Yields, and has the engine forget every block before it runs another. */
+void block_request_flush(struct cpu *cpu);
