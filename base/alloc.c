@@ -45,7 +45,7 @@ void *must_reallocarray(void *old, size_t count, size_t size)
     return must(reallocarray(old, MAX(count, 1), MAX(size, 1)));
 }
 
-void free_indirect(void *pointer_to_pointer)
+void free_indirect(const void *pointer_to_pointer)
 {
-    free(*(void **)pointer_to_pointer);
+    free(*(void *const *)pointer_to_pointer);
 }

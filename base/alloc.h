@@ -17,7 +17,7 @@ ALLOCATES char *must_strndup(const char *string, size_t length);
 ALLOCATES PRINTF_LIKE(1) char *must_asprintf(const char *format, ...);
 __attribute__((returns_nonnull, warn_unused_result)) void *must_reallocarray(void *old, size_t count, size_t size);
 
-void free_indirect(void *pointer_to_pointer);
+void free_indirect(const void *pointer_to_pointer);
 
 /* `AUTO_FREE char *name = ...;` is freed at the end of its scope. */
 #define AUTO_FREE __attribute__((cleanup(free_indirect)))

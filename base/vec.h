@@ -36,7 +36,7 @@
 
 /* Declares `item` as a pointer to each element in turn. */
 #define VEC_FOREACH(item, vec)                                                                                         \
-    for (__typeof__((vec)->items) item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
+    for (__typeof__(*(vec)->items) *item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 
 #define VEC_SORT(vec, compare)                                                                                         \
     do {                                                                                                               \

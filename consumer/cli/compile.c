@@ -1,0 +1,80 @@
+/* Compiles and enables the programs of the command line. */
+#include <errno.h>
+
+#include "consumer/cli/modes.h"
+#include "consumer/cli/say.h"
+
+static bool is_script(const struct source *source)
+{
+    return source->spec == DTRACE_PROBESPEC_NONE;
+}
+
+static bool compile_script(dtrace_hdl_t *dtp, struct request *request, struct source *source, int argc)
+{
+    const bool from_stdin = streq(source->argument, "-");
+    FILE *const file = from_stdin ? stdin : fopen(source->argument, "re");
+    if (!file)
+        return complain("failed to open %s: %s", source->argument, strerror(errno));
+
+    char **const argv = request->macro_arguments.items, *const command = argv[0];
+    argv[0] = source->argument;
+    source->program = dtrace_program_fcompile(dtp, file, request->compile_flags, argc, argv);
+    argv[0] = command;
+    if (!from_stdin)
+        fclose(file);
+    return source->program || complain("failed to compile script %s: %s", source->argument, last_error(dtp));
+}
+
+static bool compile_string(dtrace_hdl_t *dtp, const struct request *request, struct source *source, int argc)
+{
+    source->program =
+        dtrace_program_strcompile(dtp, source->argument, source->spec, request->compile_flags | DTRACE_C_PSPEC, argc,
+                                  request->macro_arguments.items);
+    /* The message goes on to show the line at fault, so the first line of the program is enough to name it. */
+    const char *const start = source->argument + strspn(source->argument, " \t\r\n");
+    return source->program ||
+           complain("invalid probe specifier %.*s: %s", (int)strcspn(start, "\r\n"), start, last_error(dtp));
+}
+
+bool compile_sources(dtrace_hdl_t *dtp, struct request *request)
+{
+    if (request->mode == MODE_HEADER || request->mode == MODE_OBJECT)
+        request->compile_flags |= DTRACE_C_ZDEFS;
+    /* The operands of -G are object files. */
+    const int argc = request->mode == MODE_OBJECT ? 1 : (int)request->macro_arguments.count;
+    VEC_FOREACH (source, &request->sources)
+        if (!(is_script(source) ? compile_script(dtp, request, source, argc)
+                                : compile_string(dtp, request, source, argc)))
+            return false;
+    return true;
+}
+
+static bool enable_source(dtrace_hdl_t *dtp, const struct request *request, const struct source *source, FILE *out)
+{
+    const char *const kind = is_script(source) ? "script" : "description";
+    const int length = (int)strcspn(source->argument, is_script(source) ? "" : "{/");
+    dtrace_proginfo_t info;
+    if (request->compile_only)
+        dtrace_program_info(dtp, source->program, &info);
+    else if (dtrace_program_exec(dtp, source->program, &info) != 0)
+        return complain("failed to enable '%.*s': %s", length, source->argument, last_error(dtp));
+    else if (!option_on(dtp, "quiet"))
+        say("%s '%.*s' matched %u probe%s", kind, length, source->argument, info.dpi_matches,
+            info.dpi_matches == 1 ? "" : "s");
+
+    if (request->verbose) {
+        fprintf(out, "\nStability attributes for %s %.*s:\n", kind, length, source->argument);
+        print_attributes(out, "Minimum Probe Description Attributes", info.dpi_descattr);
+        print_attributes(out, "Minimum Statement Attributes", info.dpi_stmtattr);
+        fputc('\n', out);
+    }
+    return true;
+}
+
+bool enable_sources(dtrace_hdl_t *dtp, const struct request *request, FILE *out)
+{
+    VEC_FOREACH (source, &request->sources)
+        if (!enable_source(dtp, request, source, out))
+            return false;
+    return true;
+}

@@ -1,0 +1,136 @@
+/* The vdtrace command: a client of <dtrace.h> and <vdtrace.h> like any other. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "consumer/cli/modes.h"
+#include "consumer/cli/say.h"
+
+static void on_notice(vdtrace_notice_t kind, const char *message, void *arg)
+{
+    if (kind != VDTRACE_NOTICE_WARNING && kind != VDTRACE_NOTICE_PROGRESS && option_on(arg, "quiet"))
+        return;
+    if (kind == VDTRACE_NOTICE_PROGRESS)
+        say_progress(message);
+    else
+        say("%s", message);
+}
+
+static bool apply_settings(dtrace_hdl_t *dtp, const struct request *request)
+{
+    VEC_FOREACH (setting, &request->settings)
+        if (dtrace_setopt(dtp, setting->name, setting->value) != 0)
+            return complain("failed to set %s: %s", setting->name, last_error(dtp));
+    return true;
+}
+
+static bool add_processes(dtrace_hdl_t *dtp, const struct request *request)
+{
+    VEC_FOREACH (argv, &request->commands)
+        if (!dtrace_proc_create(dtp, (*argv)[0], *argv))
+            return complain("failed to execute %s: %s", (*argv)[0], last_error(dtp));
+    VEC_FOREACH (pid, &request->pids)
+        if (!dtrace_proc_grab(dtp, *pid, 0))
+            return complain("failed to grab pid %d: %s", *pid, last_error(dtp));
+    return true;
+}
+
+bool output_ended(const struct request *request, int errnum)
+{
+    return errnum == EPIPE ||
+           complain("failed to write to %s: %s", request->output_path ?: "standard output", strerror(errnum));
+}
+
+/* Text is appended, as by dtrace(1). A second document of another format would only spoil the first. */
+static FILE *open_output(dtrace_hdl_t *dtp, const char *path)
+{
+    dtrace_optval_t format;
+    const bool is_text = dtrace_getopt(dtp, "format", &format) != 0 || format <= 0;
+    FILE *const out = path ? fopen(path, is_text ? "ae" : "we") : stdout;
+    if (!out)
+        say("failed to open output file %s: %s", path, strerror(errno));
+    return out;
+}
+
+static int list_or_trace(dtrace_hdl_t *dtp, const struct request *request)
+{
+    FILE *const out = open_output(dtp, request->output_path);
+    if (!out)
+        return STATUS_ERROR;
+
+    int status = STATUS_DONE;
+    if (!(request->mode == MODE_LIST ? list_probes(dtp, request, out) : enable_sources(dtp, request, out)))
+        status = STATUS_ERROR;
+    else if (request->mode == MODE_TRACE && !request->compile_only)
+        status = trace(dtp, request, out);
+
+    if ((ferror(out) | fclose(out)) != 0 && !output_ended(request, errno))
+        status = STATUS_ERROR;
+    return status;
+}
+
+static int serve(dtrace_hdl_t *dtp, struct request *request)
+{
+    vdtrace_handle_notice(dtp, on_notice, dtp);
+    if (!apply_settings(dtp, request))
+        return STATUS_USAGE;
+    if (!add_processes(dtp, request) || !compile_sources(dtp, request))
+        return STATUS_ERROR;
+    if (request->mode == MODE_TRACE || request->mode == MODE_LIST)
+        return list_or_trace(dtp, request);
+    if (request->compile_only)
+        return STATUS_DONE;
+    const bool written = request->mode == MODE_HEADER ? write_usdt_header(dtp, request) : write_usdt_object(request);
+    return written ? STATUS_DONE : STATUS_ERROR;
+}
+
+static int run(struct request *request)
+{
+    if (request->mode == MODE_HELP) {
+        print_help(stdout);
+        return STATUS_DONE;
+    }
+    if (request->mode == MODE_VERSION) {
+        printf("vdtrace: %s\n", _dtrace_version);
+        return STATUS_DONE;
+    }
+
+    int error;
+    dtrace_hdl_t *const dtp = dtrace_open(DTRACE_VERSION, 0, &error);
+    if (!dtp) {
+        say("failed to initialize: %s", dtrace_errmsg(NULL, error));
+        return STATUS_ERROR;
+    }
+    const int status = serve(dtp, request);
+    dtrace_close(dtp);
+    return status;
+}
+
+/* If a standard stream were closed, the next file to be opened would take its place: a guest's disk, say. */
+static void plug_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return STATUS_USAGE;
+    }
+    plug_closed_streams();
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    struct request request = {0};
+    int status = STATUS_USAGE;
+    if (request_parse(&request, argc, argv))
+        status = run(&request);
+    else
+        fputs("Try 'vdtrace --help'.\n", stderr);
+    request_free(&request);
+    return status;
+}

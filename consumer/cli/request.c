@@ -1,0 +1,231 @@
+#include "consumer/cli/request.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <sys/auxv.h>
+
+#include "consumer/cli/say.h"
+#include "consumer/cli/words.h"
+
+/* The leading dash keeps operands in order among the flags. */
+static const char short_flags[] = "-:3:6:b:c:CD:ef:FGhHi:I:lL:m:n:o:p:P:qs:SU:vVwx:Z";
+
+enum {
+    OPERAND = 1,
+    FLAG_OPTION = 256, /* sets the option of the same name */
+    FLAG_HELP,
+};
+
+static const struct option long_flags[] = {
+    {"append", required_argument, NULL, FLAG_OPTION},
+    {"console", no_argument, NULL, FLAG_OPTION},
+    {"console-log", required_argument, NULL, FLAG_OPTION},
+    {"core", required_argument, NULL, FLAG_OPTION},
+    {"cpus", required_argument, NULL, FLAG_OPTION},
+    {"debuginfo", required_argument, NULL, FLAG_OPTION},
+    {"disk", required_argument, NULL, FLAG_OPTION},
+    {"engine", required_argument, NULL, FLAG_OPTION},
+    {"exit-status", no_argument, NULL, FLAG_OPTION},
+    {"fail-on-oops", no_argument, NULL, FLAG_OPTION},
+    {"format", required_argument, NULL, FLAG_OPTION},
+    {"from-boot", no_argument, NULL, FLAG_OPTION},
+    {"help", no_argument, NULL, FLAG_HELP},
+    {"host", no_argument, NULL, FLAG_OPTION},
+    {"initrd", required_argument, NULL, FLAG_OPTION},
+    {"kaslr", no_argument, NULL, FLAG_OPTION},
+    {"kernel", required_argument, NULL, FLAG_OPTION},
+    {"memory", required_argument, NULL, FLAG_OPTION},
+    {"modules", required_argument, NULL, FLAG_OPTION},
+    {"realtime", optional_argument, NULL, FLAG_OPTION},
+    {"root", required_argument, NULL, FLAG_OPTION},
+    {"seed", required_argument, NULL, FLAG_OPTION},
+    {"share", required_argument, NULL, FLAG_OPTION},
+    {"stats", no_argument, NULL, FLAG_OPTION},
+    {"timeout", required_argument, NULL, FLAG_OPTION},
+    {"version", no_argument, NULL, 'V'},
+    {0},
+};
+
+/* The short flags that only set an option. */
+static const char *const option_of_flag[] = {
+    ['b'] = "bufsize", ['D'] = "define", ['F'] = "flowindent", ['H'] = "cpphdrs",     ['I'] = "incdir",
+    ['L'] = "libdir",  ['q'] = "quiet",  ['U'] = "undef",      ['w'] = "destructive",
+};
+
+void print_help(FILE *out)
+{
+    fputs("usage: vdtrace [FLAG]... {-n PROGRAM | -s FILE}... [-c COMMAND]... [ARGUMENT]...\n"
+          "Boots a kernel in a small VM and runs a D program on it from outside.\n"
+          "\n"
+          "Programs  -n NAME  -f FUNC  -m MODULE  -P PROVIDER  -i ID  -s FILE\n"
+          "          -l list probes   -v with types   -e compile only   -S show DIF\n"
+          "          -C run cpp (-D -U -I -H)   -L DIR libraries   -h -G build USDT\n"
+          "          -w allow destructive actions   -Z allow unmatched descriptions\n"
+          "Running   -c COMMAND in the guest   -p PID   --console   --from-boot\n"
+          "          --timeout DURATION   --exit-status   --fail-on-oops   --core FILE\n"
+          "Output    -q only traced data   -F indent by flow   -o FILE   -b BUFSIZE\n"
+          "          --format text|json|folded|flamegraph|perfetto\n"
+          "          --stats   --console-log FILE   -x OPTION[=VALUE]   -V version\n"
+          "Machine   --engine auto|kvm|emu   --cpus N   --memory SIZE   --seed N\n"
+          "          --realtime   --kaslr\n"
+          "Guest     --kernel FILE   --modules DIR   --debuginfo FILE   --append WORDS\n"
+          "          --initrd FILE   --disk FILE[:rw]   --root DEVICE\n"
+          "          --share DIR[:GUESTDIR][:rw]   --host (the host's files, unharmed)\n"
+          "\n"
+          "  vdtrace -n 'syscall:::entry { @[probefunc] = count(); }' -c 'ls -l /bin'\n"
+          "\n"
+          "Status: 0 done, 1 error, 2 usage, 124 timeout, 125 crash. See man vdtrace.\n",
+          out);
+}
+
+static bool add_source(struct request *request, char *argument, dtrace_probespec_t spec)
+{
+    VEC_PUSH(&request->sources, (struct source){.argument = argument, .spec = spec});
+    return true;
+}
+
+static bool add_setting(struct request *request, const char *name, const char *value)
+{
+    VEC_PUSH(&request->settings, (struct setting){name, value});
+    return true;
+}
+
+static bool add_assignment(struct request *request, const char *assignment)
+{
+    const size_t length = strcspn(assignment, "=");
+    return add_setting(request, arena_strndup(&request->arena, assignment, length),
+                       assignment[length] ? assignment + length + 1 : NULL);
+}
+
+static bool add_command(struct request *request, const char *line)
+{
+    struct words words;
+    struct error err;
+    if (!words_split(&request->arena, line, &words, &err))
+        return complain("-c: %s", err.message);
+    if (words.count == 0)
+        return complain("-c needs a command");
+    if (words.shell_operator)
+        say("-c runs no shell, so '%s' is an argument to %s; try -c 'sh -c \"...\"'", words.shell_operator,
+            words.items[0]);
+    VEC_PUSH(&request->commands, words.items);
+    return true;
+}
+
+static bool add_pid(struct request *request, const char *text)
+{
+    char *end;
+    const long pid = strtol(text, &end, 10);
+    if (*end || pid <= 0 || pid > INT_MAX)
+        return complain("invalid pid: %s", text);
+    VEC_PUSH(&request->pids, (pid_t)pid);
+    return true;
+}
+
+static bool set_mode(struct request *request, enum mode mode)
+{
+    if (request->mode != MODE_TRACE && request->mode != mode && MAX(mode, request->mode) < MODE_VERSION)
+        return complain("only one of -l, -h and -G can be given");
+    request->mode = MAX(mode, request->mode);
+    return true;
+}
+
+static bool set_data_model(struct request *request, int flag, const char *rest)
+{
+    request->ilp32 = flag == '3';
+    return streq(rest, flag == '3' ? "2" : "4") || complain("unknown flag -%c%s", flag, rest);
+}
+
+static bool take_flag(struct request *request, int flag, char *argument)
+{
+    switch (flag) {
+    case OPERAND: VEC_PUSH(&request->macro_arguments, argument); return true;
+    case 's': return add_source(request, argument, DTRACE_PROBESPEC_NONE);
+    case 'P': return add_source(request, argument, DTRACE_PROBESPEC_PROVIDER);
+    case 'm': return add_source(request, argument, DTRACE_PROBESPEC_MOD);
+    case 'f': return add_source(request, argument, DTRACE_PROBESPEC_FUNC);
+    case 'n':
+    case 'i': return add_source(request, argument, DTRACE_PROBESPEC_NAME);
+    case 'c': return add_command(request, argument);
+    case 'p': return add_pid(request, argument);
+    case 'x': return add_assignment(request, argument);
+    case 'l': return set_mode(request, MODE_LIST);
+    case 'h': return set_mode(request, MODE_HEADER);
+    case 'G': return set_mode(request, MODE_OBJECT);
+    case 'V': return set_mode(request, MODE_VERSION);
+    case FLAG_HELP: return set_mode(request, MODE_HELP);
+    case '3':
+    case '6': return set_data_model(request, flag, argument);
+    case 'o': request->output_path = argument; return true;
+    case 'e': request->compile_only = true; return true;
+    case 'v': request->verbose = true; return true;
+    case 'C': request->compile_flags |= DTRACE_C_CPP; return true;
+    case 'S': request->compile_flags |= DTRACE_C_DIFV; return true;
+    case 'Z': request->compile_flags |= DTRACE_C_ZDEFS; return true;
+    default: return add_setting(request, option_of_flag[flag], argument);
+    }
+}
+
+/* Linux hands over the rest of a `#!` line as one argument, with the carriage return of a CRLF file. */
+static void split_interpreter_line(struct arena *arena, int *argc, char ***argv)
+{
+    const char *const executed = (const char *)getauxval(AT_EXECFN);
+    struct words words;
+    struct error err;
+    if (*argc < 3 || !executed || !streq((*argv)[2], executed) || !words_split(arena, (*argv)[1], &words, &err))
+        return;
+
+    char **const joined = ARENA_ARRAY(arena, char *, *argc + words.count);
+    joined[0] = (*argv)[0];
+    memcpy(joined + 1, words.items, words.count * sizeof *joined);
+    memcpy(joined + 1 + words.count, *argv + 2, (*argc - 2) * sizeof *joined);
+    *argc += (int)words.count - 1;
+    *argv = joined;
+}
+
+static bool take_flags(struct request *request, int argc, char **argv)
+{
+    int flag, index;
+    while ((flag = getopt_long(argc, argv, short_flags, long_flags, &index)) != -1) {
+        if (flag == ':')
+            return complain("%s needs a value", argv[optind - 1]);
+        if (flag == '?' && optopt == FLAG_OPTION)
+            return complain("%s: that flag takes no value", argv[optind - 1]);
+        if (flag == '?' && optopt != 0 && optopt < FLAG_OPTION)
+            return complain("unknown flag -%c", optopt);
+        if (flag == '?')
+            return complain("unknown flag %s", argv[optind - 1]);
+        if (flag == FLAG_OPTION)
+            add_setting(request, long_flags[index].name, optarg);
+        else if (!take_flag(request, flag, optarg))
+            return false;
+    }
+    while (optind < argc)
+        VEC_PUSH(&request->macro_arguments, argv[optind++]);
+    return true;
+}
+
+bool request_parse(struct request *request, int argc, char **argv)
+{
+    split_interpreter_line(&request->arena, &argc, &argv);
+    VEC_PUSH(&request->macro_arguments, argv[0]);
+    if (!take_flags(request, argc, argv))
+        return false;
+    if (request->sources.count == 0 && (request->mode == MODE_HEADER || request->mode == MODE_OBJECT))
+        return complain("-h and -G need a provider definition: give it with -s");
+    if (request->ilp32 && request->mode != MODE_HEADER && request->mode != MODE_OBJECT)
+        return complain("-32 goes only with -h or -G: D's data model is LP64");
+    if (request->sources.count == 0 && request->mode == MODE_TRACE)
+        return complain("no probes specified: give a program with -n or -s");
+    return true;
+}
+
+void request_free(struct request *request)
+{
+    VEC_FREE(&request->sources);
+    VEC_FREE(&request->settings);
+    VEC_FREE(&request->commands);
+    VEC_FREE(&request->pids);
+    VEC_FREE(&request->macro_arguments);
+    arena_free(&request->arena);
+}

@@ -1,0 +1,53 @@
+/* What the command line asks for. */
+#pragma once
+
+#include <vdtrace.h>
+
+#include "base/arena.h"
+#include "base/vec.h"
+
+enum exit_status {
+    STATUS_DONE = 0,
+    STATUS_ERROR = 1,
+    STATUS_USAGE = 2,
+};
+
+enum mode {
+    MODE_TRACE,
+    MODE_LIST,
+    MODE_HEADER,
+    MODE_OBJECT,
+    MODE_VERSION,
+    MODE_HELP,
+};
+
+/* The argument of -s, -n or their kin. */
+struct source {
+    char *argument;
+    dtrace_probespec_t spec; /* DTRACE_PROBESPEC_NONE for a script file */
+    dtrace_prog_t *program;
+};
+
+/* `value` is NULL for a flag. */
+struct setting {
+    const char *name, *value;
+};
+
+struct request {
+    struct arena arena;
+    enum mode mode;
+    bool compile_only, verbose, ilp32;
+    uint_t compile_flags;
+    const char *output_path;
+    VEC(struct source) sources;
+    VEC(struct setting) settings;
+    VEC(char **) commands;
+    VEC(pid_t) pids;
+    VEC(char *) macro_arguments; /* the first is $0 */
+};
+
+/* Says what is wrong and returns false on wrong usage. The request is to be freed either way. */
+bool request_parse(struct request *request, int argc, char **argv);
+void request_free(struct request *request);
+
+void print_help(FILE *out);

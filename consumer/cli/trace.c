@@ -1,0 +1,130 @@
+/* The run: from dtrace_go to the last aggregation. */
+#include <errno.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "consumer/cli/confine.h"
+#include "consumer/cli/modes.h"
+#include "consumer/cli/say.h"
+#include "consumer/cli/signals.h"
+#include "consumer/cli/terminal.h"
+
+struct run {
+    dtrace_hdl_t *dtp;
+    const struct request *request;
+    FILE *out;
+    bool reader_left;
+};
+
+static int on_error(const dtrace_errdata_t *data, __attribute__((unused)) void *arg)
+{
+    say("%s", data->dteda_msg);
+    return DTRACE_HANDLE_OK;
+}
+
+static int on_drop(const dtrace_dropdata_t *data, __attribute__((unused)) void *arg)
+{
+    say("%s", data->dtdda_msg);
+    return DTRACE_HANDLE_OK;
+}
+
+static void on_process(struct ps_prochandle *process, const char *message, void *arg)
+{
+    const int pid = vdtrace_proc_pid(process), status = vdtrace_proc_wait_status(process);
+    if (message)
+        say("pid %d: %s", pid, message);
+    else if (option_on(arg, "quiet"))
+        return;
+    else if (status > 0 && WIFSIGNALED(status))
+        say("pid %d terminated by SIG%s", pid, sigabbrev_np(WTERMSIG(status)) ?: "RT");
+    else if (status > 0)
+        say("pid %d exited with status %d", pid, WEXITSTATUS(status));
+    else
+        say("pid %d has exited", pid);
+}
+
+/* Someone who watches an idle guest expects tick-1s to take a second. */
+static void choose_pace(const struct run *run)
+{
+    const bool watched = isatty(STDOUT_FILENO) && run->request->commands.count == 0;
+    if (!option_on(run->dtp, "realtime"))
+        dtrace_setopt(run->dtp, "realtime", watched || option_on(run->dtp, "console") ? "on" : "off");
+}
+
+static bool start(const struct run *run)
+{
+    dtrace_hdl_t *const dtp = run->dtp;
+    dtrace_handle_err(dtp, on_error, NULL);
+    dtrace_handle_drop(dtp, on_drop, NULL);
+    dtrace_handle_proc(dtp, on_process, dtp);
+    vdtrace_print_columns(dtp);
+    choose_pace(run);
+    signals_catch(dtp);
+    confine(dtp, CONFINE_FOR_BOOT);
+    if (dtrace_go(dtp) != 0)
+        return complain("%s", last_error(dtp));
+    confine(dtp, CONFINE_FOR_RUN);
+    if (option_on(dtp, "console") && terminal_hand_to_guest())
+        say("the guest has this terminal; Ctrl-] ends tracing");
+    return true;
+}
+
+static bool failed(struct run *run, const char *what)
+{
+    const int error = dtrace_errno(run->dtp);
+    run->reader_left = error == EPIPE;
+    if (ferror(run->out)) {
+        clearerr(run->out);
+        return output_ended(run->request, error);
+    }
+    return run->reader_left || complain("%s: %s", what, last_error(run->dtp));
+}
+
+/* Whatever went wrong before, what has been traced is still printed, unless the output itself is what failed. */
+static bool follow(struct run *run)
+{
+    dtrace_hdl_t *const dtp = run->dtp;
+    dtrace_workstatus_t status;
+    do {
+        dtrace_sleep(dtp);
+        if (signals_saw_interrupt() && isatty(fileno(run->out)))
+            fputc('\n', run->out);
+        status = dtrace_work(dtp, run->out, NULL, NULL, NULL);
+    } while (status == DTRACE_WORKSTATUS_OKAY);
+    terminal_restore();
+
+    const bool output_failed = ferror(run->out);
+    const bool worked = status == DTRACE_WORKSTATUS_DONE || failed(run, "processing aborted");
+    if (dtrace_stop(dtp) != 0)
+        return failed(run, "couldn't stop tracing");
+    if (output_failed || run->reader_left)
+        return worked;
+    if (status == DTRACE_WORKSTATUS_ERROR && dtrace_consume(dtp, run->out, NULL, NULL, NULL) != 0)
+        return failed(run, "processing aborted");
+    if (vdtrace_finish_output(dtp, run->out) != 0)
+        return failed(run, "failed to print aggregations");
+    return worked;
+}
+
+static void say_lines(const char *text)
+{
+    while (*text) {
+        const size_t length = strcspn(text, "\n");
+        say("%.*s", (int)length, text);
+        text += length + (text[length] != '\0');
+    }
+}
+
+int trace(dtrace_hdl_t *dtp, const struct request *request, FILE *out)
+{
+    struct run run = {.dtp = dtp, .request = request, .out = out};
+    const bool started = start(&run), followed = started && follow(&run);
+    signals_release();
+
+    const char *const report = vdtrace_crash_report(dtp);
+    if (report)
+        say("%s", report);
+    if (started && option_on(dtp, "stats"))
+        say_lines(vdtrace_statistics(dtp));
+    return followed || report ? vdtrace_exit_status(dtp) : STATUS_ERROR;
+}

@@ -1,0 +1,104 @@
+#include "consumer/console.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+#define TAIL_SIZE (32 * KIB)
+#define MAX_LINE_LENGTH 400
+#define LINES_OF_UNKNOWN_OOPS 20
+
+bool console_open_log(struct console *console, const char *path, struct error *err)
+{
+    console->log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (console->log < 0)
+        return error_errno(err, "cannot open the console log %s", path);
+    console->log_path = path;
+    return true;
+}
+
+static void close_log(struct console *console)
+{
+    if (console->log_path)
+        close(console->log);
+    console->log_path = NULL;
+}
+
+void console_free(struct console *console)
+{
+    close_log(console);
+    text_free(&console->tail);
+}
+
+bool console_append(struct console *console, const void *data, size_t size, struct error *err)
+{
+    struct text *const tail = &console->tail;
+    text_append(tail, data, size);
+    if (tail->length > 2 * TAIL_SIZE) {
+        const size_t cut = tail->length - TAIL_SIZE;
+        memmove(tail->data, tail->data + cut, TAIL_SIZE);
+        text_truncate(tail, TAIL_SIZE);
+        console->reported -= MIN(console->reported, cut);
+    }
+    if (!console->log_path || write_all(console->log, data, size))
+        return true;
+    error_format_errno(err, "cannot write the console log %s", console->log_path);
+    close_log(console);
+    return false;
+}
+
+/* Where the line begins that `offset` is in, or that ends there. */
+static size_t line_start(const struct text *tail, size_t offset)
+{
+    const char *const newline = memrchr(text_string(tail), '\n', offset);
+    return newline ? (size_t)(newline - tail->data) + 1 : 0;
+}
+
+static size_t last_lines_start(const struct text *tail, size_t lines)
+{
+    size_t start = tail->length;
+    for (; lines > 0 && start > 0; lines--)
+        start = line_start(tail, start - 1);
+    return start;
+}
+
+static void quote_from(const struct text *tail, size_t start, struct text *out)
+{
+    size_t column = 0;
+    for (size_t i = start; i < tail->length; i++) {
+        const uint8_t byte = tail->data[i];
+        if (byte == '\n')
+            column = 0;
+        if (byte == '\n' || byte == '\r' || column >= MAX_LINE_LENGTH)
+            continue;
+        if (column++ == 0)
+            text_puts(out, "\n    ");
+        if (byte == '\t' || (byte >= ' ' && byte <= '~'))
+            text_putc(out, (char)byte);
+        else
+            text_printf(out, "\\x%02x", byte);
+    }
+}
+
+void console_quote_last(const struct console *console, size_t lines, struct text *out)
+{
+    quote_from(&console->tail, last_lines_start(&console->tail, lines), out);
+}
+
+void console_quote_oops(struct console *console, struct text *out)
+{
+    static const char *const openings[] = {"[ cut here ]", "BUG: ", "UBSAN: ", "Oops: ", "general protection fault"};
+    const struct text *const tail = &console->tail;
+    const char *const fresh = text_string(tail) + console->reported;
+    size_t start = tail->length;
+    for (size_t i = 0; i < ARRAY_LEN(openings); i++) {
+        const char *const found = memmem(fresh, tail->length - console->reported, openings[i], strlen(openings[i]));
+        if (found)
+            start = MIN(start, line_start(tail, found - tail->data));
+    }
+    if (start == tail->length)
+        start = last_lines_start(tail, LINES_OF_UNKNOWN_OOPS);
+    quote_from(tail, MAX(start, console->reported), out);
+    console->reported = tail->length;
+}

@@ -1,0 +1,92 @@
+/* What the machine and the probes tell a session while the guest runs. */
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "consumer/handle.h"
+
+/* How long a guest that skips its idle time waits for a key, so that it does not spin. */
+#define KEY_WAIT (10 * NS_PER_MS)
+
+static void on_console(struct session *session, const void *data, size_t size)
+{
+    struct error err;
+    if (!console_append(&session->console, data, size, &err))
+        session_fail(session, VDTRACE_FAILED, &err);
+}
+
+static void on_output(void *context, enum vm_stream stream, const void *data, size_t size)
+{
+    struct session *const session = context;
+    const dtrace_hdl_t *const dtp = session->dtp;
+    if (stream == VM_STREAM_CONSOLE)
+        on_console(session, data, size);
+    if (stream == VM_STREAM_CONSOLE && !dtp->guest.config.console_shell)
+        return;
+
+    const bool document = option_number(&dtp->options, OPT_FORMAT, OUTPUT_TEXT) != OUTPUT_TEXT;
+    struct streams *const streams = &session->streams;
+    streams_queue(streams, stream == VM_STREAM_STDERR || document ? streams->error : streams->output, data, size);
+    if (session->vm)
+        vm_request_stop(session->vm);
+}
+
+/* A pipe or a file is waited for while the guest's clock stands, so that the writer's pace cannot change the run. */
+static ptrdiff_t on_input(void *context, void *data, size_t size)
+{
+    struct session *const session = context;
+    const struct vm_config *const config = &session->dtp->guest.config;
+    const int bell = session->handover.machine_bell;
+    if (config->console_shell || config->realtime)
+        return streams_read(&session->streams, data, size, bell, 0);
+    if (isatty(session->streams.input))
+        return streams_read(&session->streams, data, size, bell, host_time_ns() + KEY_WAIT);
+
+    ptrdiff_t got;
+    do
+        got = streams_read(&session->streams, data, size, bell, session->timeout_at);
+    while (got < 0 && !handover_wanted(&session->handover) && !session_is_overdue(session));
+    return got;
+}
+
+static void on_command_exited(void *context, uint32_t pid, int wait_status)
+{
+    struct session *const session = context;
+    if (pid == 0)
+        session->in_system = false;
+    else
+        process_exited(session->dtp, (pid_t)pid, wait_status);
+    vm_request_stop(session->vm);
+}
+
+struct vm_hooks session_hooks(struct session *session)
+{
+    return (struct vm_hooks){session, on_output, on_input, on_command_exited};
+}
+
+static void on_oops(struct session *session, const char *message)
+{
+    if (option_is_set(&session->dtp->options, OPT_FAIL_ON_OOPS)) {
+        session_crash(session, "%s", message);
+        return;
+    }
+    AUTO_TEXT struct text lines = {0};
+    console_quote_oops(&session->console, &lines);
+    session_notify(session, VDTRACE_NOTICE_WARNING, "%s%s", message, text_string(&lines));
+}
+
+void session_on_probes_event(void *context, enum probes_event event, const char *message)
+{
+    struct session *const session = context;
+    struct error cause;
+    switch (event) {
+    case PROBES_WARNING: session_notify(session, VDTRACE_NOTICE_WARNING, "%s", message); return;
+    case PROBES_OOPS: on_oops(session, message); break;
+    case PROBES_PANIC: session_crash(session, "%s", message); break;
+    case PROBES_STARVED:
+        error_format(&cause, "%s", message);
+        session_fail(session, VDTRACE_FAILED, &cause);
+        break;
+    case PROBES_BREAKPOINT: session->at_breakpoint = true; break;
+    }
+    vm_request_stop(session->vm);
+}

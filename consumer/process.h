@@ -1,0 +1,20 @@
+/* The processes in the guest that a consumer has created or grabbed. */
+#pragma once
+
+#include <dtrace.h>
+#include <stdbool.h>
+
+struct ps_prochandle {
+    pid_t pid;
+    const char *const *argv; /* NULL if it was grabbed */
+    int wait_status;         /* -1 until it is known */
+    bool continued, exited, reported;
+};
+
+/* Notes a process's end. Returns whether that was the last of them. */
+bool process_exited(dtrace_hdl_t *dtp, pid_t pid, int wait_status);
+bool processes_have_news(const dtrace_hdl_t *dtp);
+/* Calls the handler for those that have exited since the last time. */
+void processes_report(dtrace_hdl_t *dtp);
+/* The first that was created, or NULL. */
+const struct ps_prochandle *first_command(const dtrace_hdl_t *dtp);

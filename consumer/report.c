@@ -1,0 +1,86 @@
+/* What is told about a run once it is over: the crash report, the core and the statistics. */
+#include <inttypes.h>
+
+#include "consumer/handle.h"
+
+#define CONSOLE_LINES 40
+#define STACK_FRAMES 48
+
+static void describe_cpu(struct session *session, uint32_t index, struct text *out)
+{
+    const dtrace_hdl_t *const dtp = session->dtp;
+    if (!vcpu_online(vm_cpu(session->vm, index))) {
+        text_printf(out, "\n  CPU %" PRIu32 " has not been started", index);
+        return;
+    }
+    uint64_t frames[STACK_FRAMES] = {vcpu_register(vm_cpu(session->vm, index), VM_RIP)};
+    AUTO_TEXT struct text task = {0};
+    const size_t count = session->phase == PHASE_BOOTING
+                             ? 1
+                             : probes_cpu_stack(dtp->guest.probes, index, frames, ARRAY_LEN(frames), &task);
+    text_printf(out, "\n  CPU %" PRIu32 "%s%s:", index, task.length ? ", " : "", text_string(&task));
+    for (size_t i = 0; i < count; i++) {
+        text_puts(out, "\n    ");
+        output_kernel_address(dtp->output, frames[i], out);
+    }
+}
+
+void session_write_report(struct session *session)
+{
+    struct text *const out = &session->report;
+    text_puts(out, session->failure.message);
+    if (session->console.tail.length > 0) {
+        text_puts(out, "\n  the console's last lines:");
+        console_quote_last(&session->console, CONSOLE_LINES, out);
+    }
+    for (uint32_t i = 0; i < session->dtp->guest.config.cpus; i++)
+        describe_cpu(session, i, out);
+}
+
+void session_write_core(struct session *session)
+{
+    const char *const path = option_string(&session->dtp->options, OPT_CORE);
+    struct error err;
+    if (!path)
+        return;
+    if (vm_write_core(session->vm, path, &err))
+        session_notify(session, VDTRACE_NOTICE_INFO, "wrote the guest's core to %s", path);
+    else
+        session_notify(session, VDTRACE_NOTICE_WARNING, "%s", err.message);
+}
+
+const char *vdtrace_crash_report(dtrace_hdl_t *dtp)
+{
+    return dtp->session.report.data;
+}
+
+static void describe_machine(const dtrace_hdl_t *dtp, struct text *out)
+{
+    struct vm *const vm = dtp->session.vm;
+    struct vm_stats stats;
+    vm_get_stats(vm, &stats);
+    if (dtp->guest.config.engine == VM_ENGINE_KVM) {
+        text_printf(out, "engine: kvm\nexits: %" PRIu64 "\n", stats.exits);
+        text_printf(out, "breakpoint exits: %" PRIu64 "\n", stats.breakpoint_exits);
+    } else {
+        text_printf(out, "engine: emu\ninstructions: %" PRIu64 "\n", stats.instructions);
+        text_printf(out, "input digest: %016" PRIx64 "\n", vm_input_digest(vm));
+        text_printf(out, "state digest: %016" PRIx64 "\n", vm_state_digest(vm));
+    }
+    text_printf(out, "hits: %" PRIu64 "\n", stats.breakpoint_hits);
+}
+
+const char *vdtrace_statistics(dtrace_hdl_t *dtp)
+{
+    struct text *const out = &dtp->statistics;
+    if (dtp->session.phase != PHASE_STOPPED) {
+        api_fail(dtp, API_ACTIVE, "there are no statistics before tracing has stopped");
+        return NULL;
+    }
+    text_truncate(out, 0);
+    describe_machine(dtp, out);
+    const struct dif_statistics traced = dif_statistics(dtp->session.runtime);
+    text_printf(out, "firings: %" PRIu64 "\nrecords: %" PRIu64 "\ndrops: %" PRIu64 "\nfaults: %" PRIu64 "\n",
+                traced.firings, traced.records, traced.drops, traced.faults);
+    return text_string(out);
+}
