@@ -43,7 +43,7 @@ struct cpu_regs {
     uint64_t dr[8];
     uint64_t kernel_gs_base, star, lstar, cstar, syscall_mask;
     uint64_t sysenter_cs, sysenter_esp, sysenter_eip;
-    uint64_t tsc_offset, tsc_aux, pat, misc_enable;
+    uint64_t tsc_offset, tsc_aux, pat, misc_enable, spec_ctrl, default_memory_type;
     uint8_t cpl;
     uint8_t code_size;  /* 2, 4 or 8, by CS and EFER */
     uint8_t stack_size; /* 2, 4 or 8, by SS and code_size */

@@ -1,0 +1,156 @@
+/* Accesses that miss in the TLB. */
+#include "vmm/emu/access.h"
+
+#include "vmm/emu/emu.h"
+
+/* ---- Devices ---- */
+
+static bool in_page(uint64_t physical, uint64_t page)
+{
+    return align_down(physical, VM_PAGE_SIZE) == page;
+}
+
+static uint64_t device_read(struct emu *emu, uint64_t physical, uint32_t size)
+{
+    const uint32_t offset = align_down(page_offset(physical), 4), shift = physical % 4 * 8;
+    if (in_page(physical, LAPIC_MMIO_BASE))
+        return lapic_read(&emu->irqchip, emu->current, offset, cpu_time(&emu->cpu)) >> shift;
+    if (in_page(physical, IOAPIC_MMIO_BASE))
+        return ioapic_read(&emu->irqchip, offset) >> shift;
+    return machine_mmio_read(&current_vcpu(emu)->vcpu, physical, size);
+}
+
+static void device_write(struct emu *emu, uint64_t physical, uint32_t size, uint64_t value)
+{
+    if (in_page(physical, LAPIC_MMIO_BASE))
+        lapic_write(&emu->irqchip, emu->current, page_offset(physical), value, cpu_time(&emu->cpu));
+    else if (in_page(physical, IOAPIC_MMIO_BASE))
+        ioapic_write(&emu->irqchip, page_offset(physical), value);
+    else
+        machine_mmio_write(&current_vcpu(emu)->vcpu, physical, size, value);
+}
+
+static uint32_t bus_width(size_t size)
+{
+    return size >= 8 ? 8 : size >= 4 ? 4 : size >= 2 ? 2 : 1;
+}
+
+/* ---- Physical memory, within a page ---- */
+
+static void physical_read(struct emu *emu, uint64_t physical, uint8_t *out, size_t size)
+{
+    const uint8_t *host = ram_at(emu->ram, physical, size);
+    if (host) {
+        memcpy(out, host, size);
+        return;
+    }
+    cpu_yield(&emu->cpu);
+    for (size_t done = 0, width; done < size; done += width) {
+        width = bus_width(size - done);
+        host_store(out + done, width, device_read(emu, physical + done, width));
+    }
+}
+
+static void physical_write(struct emu *emu, uint64_t physical, const uint8_t *data, size_t size)
+{
+    uint8_t *host = ram_at(emu->ram, physical, size);
+    if (host) {
+        mmu_before_write(emu, physical, size);
+        memmove(host, data, size);
+        return;
+    }
+    cpu_yield(&emu->cpu);
+    for (size_t done = 0, width; done < size; done += width) {
+        width = bus_width(size - done);
+        device_write(emu, physical + done, width, host_load(data + done, width));
+    }
+}
+
+/* ---- Linear memory ---- */
+
+/* An access as it falls in one page or two. */
+struct pieces {
+    uint64_t first, second;
+    size_t first_size;
+};
+
+static struct pieces translate(struct cpu *cpu, bool user, uint64_t address, size_t size, enum access access)
+{
+    struct pieces pieces = {
+        .first = mmu_translate(cpu, address, access, user),
+        .first_size = MIN(size, bytes_left_in_page(address)),
+    };
+    if (pieces.first_size < size)
+        pieces.second = mmu_translate(cpu, address + pieces.first_size, access, user);
+    return pieces;
+}
+
+static void check_watchpoints(struct cpu *cpu, uint64_t address, size_t size, bool write)
+{
+    if (likely(!debug_registers_armed(&cpu->regs)))
+        return;
+    cpu->emu->debug_traps |= debug_match_data(&cpu->regs, address, size, write);
+    if (cpu->emu->debug_traps)
+        cpu_yield(cpu);
+}
+
+void mem_read_as(struct cpu *cpu, bool user, uint64_t address, void *out, size_t size)
+{
+    const struct pieces pieces = translate(cpu, user, address, size, ACCESS_READ);
+    check_watchpoints(cpu, address, size, false);
+    physical_read(cpu->emu, pieces.first, out, pieces.first_size);
+    if (pieces.first_size < size)
+        physical_read(cpu->emu, pieces.second, (uint8_t *)out + pieces.first_size, size - pieces.first_size);
+}
+
+void mem_write_as(struct cpu *cpu, bool user, uint64_t address, const void *data, size_t size)
+{
+    const struct pieces pieces = translate(cpu, user, address, size, ACCESS_WRITE);
+    check_watchpoints(cpu, address, size, true);
+    physical_write(cpu->emu, pieces.first, data, pieces.first_size);
+    if (pieces.first_size < size)
+        physical_write(cpu->emu, pieces.second, (const uint8_t *)data + pieces.first_size, size - pieces.first_size);
+}
+
+void mem_fetch(struct cpu *cpu, uint64_t address, void *out, size_t size)
+{
+    const uint8_t *host = ram_at(cpu->emu->ram, mmu_translate(cpu, address, ACCESS_FETCH, cpu->regs.cpl == 3), size);
+    if (host)
+        memcpy(out, host, size);
+    else
+        memset(out, 0xff, size);
+}
+
+void mem_read_slow(struct cpu *cpu, uint64_t address, void *out, size_t size)
+{
+    if (cpu->emu)
+        mem_read_as(cpu, cpu->regs.cpl == 3, address, out, size);
+    else
+        step_read(cpu, address, out, size);
+}
+
+void mem_write_slow(struct cpu *cpu, uint64_t address, const void *data, size_t size)
+{
+    if (cpu->emu)
+        mem_write_as(cpu, cpu->regs.cpl == 3, address, data, size);
+    else
+        step_write(cpu, address, data, size);
+}
+
+void mem_probe(struct cpu *cpu, uint64_t address, size_t size, enum access access)
+{
+    if (cpu->emu)
+        translate(cpu, cpu->regs.cpl == 3, address, size, access);
+}
+
+uint64_t mem_load_slow(struct cpu *cpu, uint64_t address, uint32_t size)
+{
+    uint8_t bytes[sizeof(uint64_t)];
+    mem_read_slow(cpu, address, bytes, size);
+    return host_load(bytes, size);
+}
+
+void mem_store_slow(struct cpu *cpu, uint64_t address, uint32_t size, uint64_t value)
+{
+    mem_write_slow(cpu, address, &value, size);
+}

@@ -1,0 +1,165 @@
+/* The emulator's machine-wide state, and what its parts ask of each other. The JIT and the FPU need none of it. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "vmm/emu/apic/apic.h"
+#include "vmm/emu/block.h"
+#include "vmm/emu/mmu.h"
+#include "vmm/engine.h"
+
+enum activity {
+    ACTIVITY_RUNNING,
+    ACTIVITY_HALTED,
+    ACTIVITY_AWAITING_STARTUP,
+};
+
+struct emu_vcpu {
+    struct vcpu vcpu;
+    struct emu *emu;
+    enum activity activity;
+    struct cpu_regs parked; /* stale while this vCPU has its turn */
+};
+
+struct vm_breakpoint {
+    uint64_t address;
+    vm_hit_fn *hit;
+    void *context;
+    /*
+     * How often its instruction has started and not finished, by a fault or in mid-repeat. The processor comes back
+     * to such an instruction with RFLAGS.RF set, and that is not a new hit.
+     */
+    uint32_t unfinished;
+};
+
+#define BLOCK_BUCKETS (1 << 17)
+#define VIRTUAL_PAGE_BUCKETS (1 << 13)
+
+struct block_cache {
+    struct block *buckets[BLOCK_BUCKETS];
+    struct block *by_virtual_page[VIRTUAL_PAGE_BUCKETS]; /* dropped ones linger here */
+    struct arena memory;
+    size_t bytes;
+    bool flush_wanted;
+};
+
+#define NO_VECTOR UINT32_MAX
+
+struct emu {
+    struct cpu cpu;
+    struct engine engine;
+    struct vm *vm;
+    const struct ram *ram;
+
+    struct emu_vcpu *vcpus;
+    uint32_t vcpu_count;
+    uint32_t current;    /* whose registers are in `cpu` */
+    uint64_t turn_end;   /* when the next vCPU may have a turn */
+    uint64_t random;     /* draws the lengths of turns */
+    uint64_t spent_idle; /* the part of guest time in which no instruction ran */
+    struct irqchip irqchip;
+
+    uint32_t delivering;  /* the exception that is on its way to its handler, or NO_VECTOR */
+    uint64_t debug_traps; /* DR6 bits for a #DB that follows the current instruction */
+    bool fetching;        /* a fault now is not the instruction's */
+    bool shut_down;       /* by a triple fault */
+
+    struct map breakpoints;
+    bool breakpoint_fired; /* for the next instruction */
+    uint64_t breakpoint_hits;
+    bool stop_requested;
+    _Atomic bool interrupted;
+
+    struct mmu mmu;
+    struct block_cache blocks;
+};
+
+static inline struct emu_vcpu *current_vcpu(const struct emu *emu)
+{
+    return &emu->vcpus[emu->current];
+}
+
+static inline struct lapic *current_lapic(struct emu *emu)
+{
+    return &emu->irqchip.lapics[emu->current];
+}
+
+static inline struct cpu_regs *vcpu_regs(struct emu *emu, uint32_t index)
+{
+    return index == emu->current ? &emu->cpu.regs : &emu->vcpus[index].parked;
+}
+
+/* The linear address of the next instruction. */
+static inline uint64_t fetch_address(const struct cpu_regs *regs, uint64_t rip)
+{
+    return likely(regs->code_size == 8) ? rip : (uint32_t)(regs->segment[SEG_CS].base + rip);
+}
+
+/* ---- run.c ---- */
+
+enum engine_stop emu_run(struct emu *emu, uint64_t until);
+/* Leaves the current instruction unfinished, to go on after any interrupt. */
+void cpu_repeat(struct cpu *cpu);
+
+/* ---- schedule.c ---- */
+
+/* Acts on timers and INIT and start-up signals, and gives the turn to a vCPU that can run. False if none can. */
+bool schedule(struct emu *emu, uint64_t now);
+uint64_t next_timer_deadline(const struct emu *emu);
+/* Whether no interrupt can end the vCPUs' waiting. */
+bool all_vcpus_dead(struct emu *emu);
+/* The current vCPU is spinning. */
+void end_turn_early(struct cpu *cpu);
+
+/* ---- reset.c ---- */
+
+void cpu_power_on(struct cpu_regs *regs, uint32_t index);
+void cpu_init(struct cpu_regs *regs);
+void cpu_start_up(struct cpu_regs *regs, uint8_t vector);
+void cpu_boot(struct cpu_regs *regs, const struct boot_state *state);
+
+/* ---- block.c ---- */
+
+/* The block at `regs.rip`, or NULL as for block_peek. It may fault. */
+struct block *block_fetch(struct cpu *cpu);
+/* Decodes the instruction at `regs.rip` wherever it lies. It may fault. */
+void insn_fetch(struct cpu *cpu, struct insn *insn);
+/* Each yields if it drops a block. The written bytes are in one page. */
+void blocks_drop_written(struct emu *emu, uint64_t physical, size_t size);
+void blocks_drop_at(struct emu *emu, uint64_t rip);
+void blocks_flush(struct emu *emu);
+
+/* ---- breakpoint.c ---- */
+
+struct vm_breakpoint *breakpoint_set(struct emu *emu, uint64_t address, vm_hit_fn *hit, void *context,
+                                     struct error *err);
+void breakpoint_clear(struct emu *emu, struct vm_breakpoint *breakpoint);
+void breakpoints_free(struct emu *emu);
+
+static inline struct vm_breakpoint *breakpoint_at(const struct emu *emu, uint64_t rip)
+{
+    return emu->breakpoints.count ? map_get(&emu->breakpoints, rip) : NULL;
+}
+
+/* ---- debug.c: the guest's own breakpoints ---- */
+
+#define DR6_FIXED UINT64_C(0xffff0ff0)
+#define DR6_MATCHES UINT64_C(0xf)
+#define DR6_SINGLE_STEP X86_BIT(14)
+#define DR7_FIXED UINT64_C(0x400)
+#define DR7_ENABLES UINT64_C(0xff)
+
+static inline bool debug_registers_armed(const struct cpu_regs *regs)
+{
+    return regs->dr[7] & DR7_ENABLES;
+}
+
+/* These give the DR6 bits of the enabled registers that match. */
+uint64_t debug_match_fetch(const struct cpu_regs *regs, uint64_t address);
+uint64_t debug_match_data(const struct cpu_regs *regs, uint64_t address, size_t size, bool write);
+bool debug_watches_fetches(const struct cpu_regs *regs);
+
+/* ---- step.c ---- */
+
+void step_read(struct cpu *cpu, uint64_t address, void *out, size_t size);
+void step_write(struct cpu *cpu, uint64_t address, const void *data, size_t size);

@@ -1,0 +1,45 @@
+#include "vmm/emu/interp.h"
+#include "vmm/emu/interp/ops.h"
+
+void interp_bind(struct insn *insn, uint32_t code_size)
+{
+#define X(name) op_##name,
+    static insn_fn *const general[] = {INSN_OPS(X)};
+#undef X
+    insn->run = code_size == 8 ? specialize(insn) : NULL;
+    if (!insn->run)
+        insn->run = general[insn->op];
+}
+
+bool interp_try(struct cpu *cpu, const struct insn *insn)
+{
+    if (setjmp(cpu->on_exception)) {
+        cpu->regs.rip = cpu->insn_rip;
+        return false;
+    }
+    cpu_execute(cpu, insn);
+    return true;
+}
+
+OPERATION(INVALID)
+{
+    cpu_fault(cpu, X86_UD, 0);
+}
+
+OPERATION(TOO_LONG)
+{
+    cpu_fault(cpu, X86_GP, 0);
+}
+
+OPERATION(NOP)
+{
+}
+
+OPERATION(FENCE)
+{
+}
+
+OPERATION(FP)
+{
+    fp_execute(cpu, insn);
+}

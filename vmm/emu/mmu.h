@@ -1,0 +1,92 @@
+/*
+ * Paging, and keeping the TLB true.
+ *
+ * Each page table that a walk has used is watched: it loses its writable TLB entries, so that a write to it comes to
+ * mmu_before_write, which drops the translations that it changes. A table remembers the addresses that it maps. A
+ * change to a leaf table costs one TLB entry, and any other the whole half of the address space. Flushing a half starts
+ * a new epoch for it, and so forgets all of its tables at once.
+ *
+ * The upper half outlives a switch of address space if the two root tables agree on it.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "vmm/emu/cpu.h"
+#include "vmm/ram.h"
+
+enum half {
+    HALF_LOWER,
+    HALF_UPPER,
+};
+
+/* What is known of a page of RAM. All zeros is nothing. */
+struct page {
+    struct block *blocks;
+    uint64_t code_lines;  /* a bit for each 64 bytes that may hold a block */
+    uint64_t table_epoch; /* it is a page table while this is the epoch of a half */
+    uint64_t table_start; /* the first address that it maps */
+    uint8_t table_level;  /* 1 for a leaf; TABLE_SHARED if it is used in more than one place */
+    uint16_t writers[2];  /* the only TLB indices that may let it be written, newest first */
+};
+
+#define TABLE_SHARED UINT8_MAX
+
+/* The TLB indices that were filled since a half was flushed. If it overflows, any may have been. */
+struct fill_log {
+    uint32_t count;
+    uint16_t indices[TLB_ENTRIES / 2];
+};
+
+struct mmu {
+    struct page *pages; /* by physical page number */
+    size_t page_count;
+    uint64_t epoch[2], last_epoch;
+    struct fill_log fills[2];
+
+    /* What the TLB's contents depend on. */
+    uint64_t root, mode;
+    bool watchpoints;
+};
+
+struct emu;
+
+bool mmu_init(struct emu *emu, struct error *err);
+void mmu_deinit(struct emu *emu);
+
+/* Must follow a change to CR0, CR3, CR4, EFER or a debug register. */
+void mmu_sync(struct emu *emu);
+void mmu_flush(struct emu *emu);
+
+/* The physical address for an access, which it enters in the TLB if it can. It may fault. */
+uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, bool user);
+/* The same for a fetch, but false if that would fault, set an accessed bit or leave RAM. */
+bool mmu_peek_fetch(struct cpu *cpu, uint64_t address, uint64_t *physical);
+
+/* Makes all writes to a page take the slow path, for as long as it holds code or a table. */
+void mmu_protect(struct emu *emu, uint64_t physical);
+/* Both take bytes of RAM within one page. A write whose old bytes are gone costs more. */
+void mmu_before_write(struct emu *emu, uint64_t physical, size_t size);
+void mmu_after_write(struct emu *emu, uint64_t physical, size_t size);
+
+/* Accesses to descriptor tables and interrupt stacks, with the rights of ring 3 or of the kernel whatever the CPL. */
+void mem_read_as(struct cpu *cpu, bool user, uint64_t address, void *out, size_t size);
+void mem_write_as(struct cpu *cpu, bool user, uint64_t address, const void *data, size_t size);
+/* Reads code from one page, in RAM or not. */
+void mem_fetch(struct cpu *cpu, uint64_t address, void *out, size_t size);
+
+static inline bool is_canonical(uint64_t address)
+{
+    return (uint64_t)sign_extend(address, 48) == address;
+}
+
+static inline size_t page_offset(uint64_t address)
+{
+    return address % VM_PAGE_SIZE;
+}
+
+static inline size_t bytes_left_in_page(uint64_t address)
+{
+    return VM_PAGE_SIZE - page_offset(address);
+}
+
+#define PHYSICAL_ADDRESS_BITS 40

@@ -1,0 +1,251 @@
+/*
+ * The engine's loop. Between two instructions, and in this order: traps of the last one, the end of the run, timers
+ * and the choice of a vCPU, interrupts, the guest's own breakpoint, the tracer's. Coming here more often than needed
+ * changes nothing, which is why probes, the JIT and the ends of runs are invisible.
+ */
+#include <stdatomic.h>
+
+#include "vmm/emu/emu.h"
+#include "vmm/emu/interp/system.h"
+#include "vmm/emu/jit/jit.h"
+
+/* How many instructions may run before vm_interrupt is noticed. */
+#define MAX_BUDGET UINT64_C(1000000)
+
+/* ---- Exceptions ---- */
+
+_Noreturn void cpu_fault(struct cpu *cpu, enum x86_vector vector, uint32_t error_code)
+{
+    cpu->exception.vector = vector;
+    cpu->exception.error_code = error_code;
+    longjmp(cpu->on_exception, 1);
+}
+
+static void note_unfinished(struct emu *emu)
+{
+    struct vm_breakpoint *breakpoint = breakpoint_at(emu, emu->cpu.insn_rip);
+    if (breakpoint)
+        breakpoint->unfinished++;
+}
+
+void cpu_repeat(struct cpu *cpu)
+{
+    cpu->regs.rip = cpu->insn_rip;
+    cpu->regs.flags |= RFLAGS_RF;
+    note_unfinished(cpu->emu);
+    cpu_yield(cpu);
+}
+
+static bool is_contributory(uint32_t vector)
+{
+    return vector == X86_DE || (vector >= X86_TS && vector <= X86_GP);
+}
+
+static bool is_double_fault(uint32_t first, uint32_t second)
+{
+    if (first == X86_PF)
+        return second == X86_PF || is_contributory(second);
+    return is_contributory(first) && is_contributory(second);
+}
+
+static void deliver(struct emu *emu, struct event event)
+{
+    emu->cpu.insn_rip = emu->cpu.regs.rip;
+    emu->delivering = event.kind == EVENT_EXTERNAL ? X86_NMI : event.vector;
+    deliver_event(&emu->cpu, event);
+    emu->delivering = NO_VECTOR;
+}
+
+static void take_fault(struct emu *emu)
+{
+    struct cpu *cpu = &emu->cpu;
+    struct event event = {EVENT_FAULT, cpu->exception.vector, cpu->exception.error_code};
+
+    if (emu->fetching) {
+        cpu->budget--;
+    } else {
+        cpu->regs.rip = cpu->insn_rip;
+        if (emu->delivering == NO_VECTOR)
+            note_unfinished(emu);
+    }
+    cpu_yield(cpu);
+    emu->fetching = emu->breakpoint_fired = false;
+    emu->debug_traps = 0;
+
+    if (event.vector == X86_PF)
+        cpu->regs.cr2 = cpu->exception.address;
+    if (emu->delivering == X86_DF) {
+        emu->delivering = NO_VECTOR;
+        emu->shut_down = true;
+        return;
+    }
+    if (is_double_fault(emu->delivering, event.vector))
+        event = (struct event){EVENT_FAULT, X86_DF, 0};
+    deliver(emu, event);
+}
+
+static void raise_debug(struct emu *emu, uint64_t causes)
+{
+    uint64_t *status = &emu->cpu.regs.dr[6];
+    *status = (*status & ~DR6_MATCHES) | causes;
+    deliver(emu, (struct event){EVENT_TRAP, X86_DB, 0});
+    emu->debug_traps = 0;
+}
+
+/* ---- Interrupts ---- */
+
+static bool take_interrupt(struct emu *emu)
+{
+    struct cpu_regs *regs = &emu->cpu.regs;
+    struct lapic *apic = current_lapic(emu);
+
+    if (apic->signals & LAPIC_SIGNAL_NMI && !regs->nmi_blocked) {
+        apic->signals &= ~LAPIC_SIGNAL_NMI;
+        regs->nmi_blocked = true;
+        deliver(emu, (struct event){EVENT_EXTERNAL, X86_NMI, 0});
+        return true;
+    }
+    if (!apic->pending_vector || !(regs->flags & RFLAGS_IF))
+        return false;
+    deliver(emu, (struct event){EVENT_EXTERNAL, lapic_acknowledge(apic), 0});
+    return true;
+}
+
+/* ---- Instructions ---- */
+
+/* Whether the instruction may go on to run. */
+static bool pass_breakpoints(struct emu *emu)
+{
+    struct cpu *cpu = &emu->cpu;
+    const bool resuming = cpu->regs.flags & RFLAGS_RF;
+
+    if (emu->breakpoint_fired) {
+        emu->breakpoint_fired = false;
+        return true;
+    }
+    const uint64_t matches = resuming ? 0 : debug_match_fetch(&cpu->regs, fetch_address(&cpu->regs, cpu->regs.rip));
+    if (matches) {
+        cpu->budget--;
+        raise_debug(emu, matches);
+        return false;
+    }
+    struct vm_breakpoint *breakpoint = breakpoint_at(emu, cpu->regs.rip);
+    if (breakpoint && resuming && breakpoint->unfinished)
+        breakpoint->unfinished--;
+    else if (breakpoint)
+        breakpoint_fire(cpu, breakpoint);
+    return !emu->breakpoint_fired;
+}
+
+/* Runs one instruction, with all that the faster ways leave out. */
+static void run_one(struct emu *emu)
+{
+    struct cpu *cpu = &emu->cpu;
+    struct insn insn;
+
+    insn_fetch(cpu, &insn);
+    if (!pass_breakpoints(emu))
+        return;
+    if (cpu->regs.flags & RFLAGS_TF)
+        emu->debug_traps = DR6_SINGLE_STEP;
+    cpu->regs.flags &= ~RFLAGS_RF;
+    cpu_execute(cpu, &insn);
+}
+
+static void interpret(struct cpu *cpu, const struct block *block)
+{
+    if (unlikely(block->breakpoint))
+        breakpoint_fire(cpu, block->breakpoint);
+    const struct insn *end = block->insns + block->count;
+    for (const struct insn *insn = block->insns; insn < end && cpu->budget > 0; insn++)
+        cpu_execute(cpu, insn);
+}
+
+static void run_blocks(struct emu *emu)
+{
+    struct cpu *cpu = &emu->cpu;
+    while (cpu->budget > 0) {
+        struct block *block = block_fetch(cpu);
+        if (unlikely(!block))
+            run_one(emu);
+        else if (!cpu->jit || !jit_run(cpu->jit, block))
+            interpret(cpu, block);
+    }
+}
+
+static bool needs_single_step(const struct emu *emu)
+{
+    const struct cpu_regs *regs = &emu->cpu.regs;
+    return emu->breakpoint_fired || regs->flags & (RFLAGS_TF | RFLAGS_RF) ||
+           (debug_registers_armed(regs) && debug_watches_fetches(regs));
+}
+
+static void run_vcpu(struct emu *emu, uint64_t now, uint64_t until)
+{
+    struct cpu *cpu = &emu->cpu;
+    const struct lapic *apic = current_lapic(emu);
+    const uint64_t end = MIN(MIN(until, emu->turn_end), next_timer_deadline(emu));
+    const bool held_back = cpu->shadow_time == now && (apic->pending_vector || apic->signals);
+
+    if (emu->blocks.flush_wanted)
+        blocks_flush(emu);
+    cpu->interrupt_waiting = apic->pending_vector;
+    cpu->budget = held_back || end <= now || cpu->regs.flags & RFLAGS_TF ? 1 : (int64_t)MIN(end - now, MAX_BUDGET);
+    cpu->deadline = now + cpu->budget;
+    if (needs_single_step(emu))
+        run_one(emu);
+    else
+        run_blocks(emu);
+    cpu_yield(cpu);
+}
+
+/* ---- The loop ---- */
+
+/* False if vm_interrupt ended the wait. */
+static bool wait_idle(struct emu *emu, uint64_t now, uint64_t until)
+{
+    const uint64_t wake = MIN(until, next_timer_deadline(emu));
+    const uint64_t reached = machine_idle(emu->vm, now, wake);
+    emu->spent_idle += reached - now;
+    emu->cpu.deadline = reached;
+    return reached == wake;
+}
+
+static __attribute__((noinline)) enum engine_stop run_until(struct emu *emu, uint64_t until)
+{
+    for (;;) {
+        if (emu->debug_traps)
+            raise_debug(emu, emu->debug_traps);
+        if (emu->shut_down)
+            return ENGINE_STOP_TRIPLE_FAULT;
+        if (emu->stop_requested || atomic_load_explicit(&emu->interrupted, memory_order_relaxed))
+            return ENGINE_STOP_REQUESTED;
+        const uint64_t now = cpu_time(&emu->cpu);
+        if (now >= until)
+            return ENGINE_STOP_TIME;
+
+        if (emu->breakpoint_fired) {
+            run_vcpu(emu, now, until);
+        } else if (schedule(emu, now)) {
+            if (emu->cpu.shadow_time == now || !take_interrupt(emu))
+                run_vcpu(emu, now, until);
+        } else if (all_vcpus_dead(emu) || MIN(until, next_timer_deadline(emu)) == VM_NEVER) {
+            return ENGINE_STOP_HALTED;
+        } else if (!wait_idle(emu, now, until)) {
+            return ENGINE_STOP_REQUESTED;
+        }
+    }
+}
+
+enum engine_stop emu_run(struct emu *emu, uint64_t until)
+{
+    if (setjmp(emu->cpu.on_exception))
+        take_fault(emu);
+
+    const enum engine_stop stop = run_until(emu, until);
+    if (stop == ENGINE_STOP_REQUESTED) {
+        emu->stop_requested = false;
+        atomic_store(&emu->interrupted, false);
+    }
+    return stop;
+}

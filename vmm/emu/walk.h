@@ -1,0 +1,22 @@
+/* One walk of the page tables, in any of the three paging modes. It changes nothing. */
+#pragma once
+
+#include "vmm/emu/cpu.h"
+#include "vmm/ram.h"
+
+struct walk {
+    uint64_t physical;
+    uint32_t error_code; /* if it failed: PF_ERROR_PRESENT and PF_ERROR_RESERVED, or 0 */
+    bool readable, writable, executable;
+
+    /* The entries that it used, from the root down; none without paging. */
+    uint32_t depth;
+    struct walk_step {
+        uint64_t entry_address;
+        uint8_t level;
+        bool has_accessed_bit;
+    } steps[4];
+};
+
+/* The rights that it gives are for ring 3 if `user`, else for the kernel. */
+bool walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user, struct walk *walk);
