@@ -34,6 +34,7 @@ enum probes_event {
     PROBES_PANIC,      /* the kernel entered panic(); PANIC has fired, and the machine was asked to stop */
     PROBES_STARVED,    /* probes leave the guest no time to run; the machine was asked to stop */
     PROBES_BREAKPOINT, /* a clause called breakpoint(); the machine was asked to stop */
+    PROBES_EXITED,     /* the last of the watched processes is exiting; the machine was asked to stop */
 };
 
 /* What it points to outlives the probes. */
@@ -121,6 +122,8 @@ enum probes_stage {
 
 /* From here on crashes are reported, and modules and processes are followed. */
 bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage, struct error *err);
+/* For -p, before or after probes_attach; the process need not exist yet. See PROBES_EXITED. */
+void probes_watch_process(struct probes *probes, uint32_t pid);
 /* Right after BEGIN, or at VM_STOP_EXEC. Timers count from here. */
 bool probes_arm(struct probes *probes, struct error *err);
 void probes_disarm(struct probes *probes);
