@@ -12,7 +12,8 @@ CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DVDTRACE_VERSION='"$(VERSION)"' -iquote . -Iconsumer/include
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LIBS := $(shell pkg-config --silence-errors --libs $(PACKAGES)) -ldwarf -liberty -lm -pthread
+OTHER_LIBS := -ldwarf -liberty -lm -pthread
+LIBS = $(shell pkg-config --libs $(PACKAGES)) $(OTHER_LIBS)
 
 # Prints one short line for a step, or with V=1 the command itself.
 say = $(if $(V),,@printf '  %-5s %s\n' $1 $2;)
@@ -28,20 +29,28 @@ INTERNAL := $(BUILD)/obj/internal.a
 DATA := $(BUILD)/share/vdtrace
 D_LIBRARIES := $(patsubst dcc/lib/%,$(DATA)/dlib/%,$(wildcard dcc/lib/*.d))
 
-# Set-up comes first and the build in a second make, which then finds the libraries that were just installed.
-PARALLEL_MAKE = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# A -j on the command line wins over this one.
+ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
 
-.PHONY: all objects guest deps lint clean
-all: $(if $(CLI_SOURCES),$(BUILD)/vdtrace) $(D_LIBRARIES) guest
+.PHONY: all objects guest demo deps lint clean
+all: $(BUILD)/vdtrace $(D_LIBRARIES) guest
 objects: $(LIBRARY_OBJECTS) $(CLI_OBJECTS)
 
-$(BUILD)/obj/%.o: %.c
+# Whatever runs the compiler waits for this.
+DEPS := $(BUILD)/obj/deps
+$(DEPS):
+	@scripts/install-deps build
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | $(DEPS)
 	@mkdir -p $(@D)
 	$(call say,CC,$<) $(COMPILE) -c $< -o $@
 
 # Cache entries are keyed by the code that makes them: see base/build_id.h.
 source_digest = $$({ $(CC) --version; find base $1 -name '*.[chS]' | LC_ALL=C sort | xargs cat; } | sha256sum | cut -c1-32)
-$(BUILD)/obj/build_id.o: $(shell find base vmm symbols -name '*.[chS]' 2>/dev/null)
+$(BUILD)/obj/build_id.o: $(shell find base vmm symbols -name '*.[chS]') | $(DEPS)
 	@mkdir -p $(@D)
 	@printf 'const char build_id_%s[] = "%s";\n' vmm $(call source_digest,vmm) symbols $(call source_digest,symbols) | \
 		$(CC) -fPIC -fvisibility=hidden -x c -c - -o $@
@@ -56,6 +65,9 @@ $(BUILD)/vdtrace: $(CLI_OBJECTS) $(INTERNAL)
 $(DATA)/dlib/%.d: dcc/lib/%.d
 	@install -D -m 644 $< $@
 
+demo: all
+	$(BUILD)/vdtrace -s examples/syscalls.d -c 'sh -c "find /lib/modules -name *.ko | wc -l"'
+
 deps:
 	@scripts/install-deps build
 
@@ -66,5 +78,5 @@ lint:
 clean:
 	rm -rf $(BUILD)
 
-include $(wildcard guest-images/*.mk tests/*.mk tests/*/*.mk bench/*.mk packaging/*.mk)
+include tests/tests.mk $(wildcard guest-images/*.mk tests/*/*.mk bench/*.mk packaging/*.mk)
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -73,7 +73,8 @@ void dtrace_sleep(dtrace_hdl_t *dtp)
 {
     struct session *const session = &dtp->session;
     const struct visit visit = session_enter(session);
-    const uint64_t nap = session->lock_step ? NS_PER_SECOND : option_number(&dtp->options, OPT_SWITCHRATE, DEFAULT_NAP);
+    const uint64_t rate = option_number(&dtp->options, OPT_SWITCHRATE, DEFAULT_NAP);
+    const uint64_t nap = session->lock_step ? NS_PER_SECOND : rate;
     const uint64_t deadline = MIN(session->timeout_at, host_time_ns() + MIN(nap, NS_PER_SECOND));
     session_let_go(session);
     if (!needs_consumer(session))

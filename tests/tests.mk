@@ -13,19 +13,19 @@ $(BUILD)/tests/unit/%_test: $(BUILD)/obj/tests/unit/%_test.o $(UNIT_HELPERS) $(I
 # Each tests/programs/NAME.c is a static program for end-to-end tests to run in the guest.
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 
-$(BUILD)/tests/programs/%: tests/programs/%.c
+$(BUILD)/tests/programs/%: tests/programs/%.c | $(DEPS)
 	@mkdir -p $(@D)
 	$(call say,CC,$<) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -static -pthread $< -o $@
 
 .PHONY: test-inputs test test-long
-test-inputs: all $(UNIT_TESTS) $(TEST_PROGRAMS)
+test-inputs: all libraries $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 test:
 	@scripts/install-deps build test
-	@+$(PARALLEL_MAKE) test-inputs
+	@+$(MAKE) test-inputs sanitized
 	@BUILD=$(BUILD) tests/run
 
 test-long:
 	@scripts/install-deps build test long
-	@+$(PARALLEL_MAKE) test-inputs
+	@+$(MAKE) test-inputs
 	@BUILD=$(BUILD) tests/run tests/long

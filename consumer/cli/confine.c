@@ -35,7 +35,7 @@ static const struct {
     {NEED_SHARE, "openat2 fstatfs statfs fgetxattr flistxattr getxattr listxattr"},
     {NEED_CREATE, "openat mkdir mkdirat rename renameat renameat2 link linkat unlink unlinkat utimensat fchmod"},
     {NEED_CHANGE, "symlinkat mknodat chmod fchmodat fchownat fchown truncate fallocate"},
-#ifdef __SANITIZE_ADDRESS__
+#ifdef SANITIZED
     {NEED_NOTHING, "clone ptrace prctl wait4 open getdents getppid prlimit64"}, /* the leak check at exit */
 #endif
 };
