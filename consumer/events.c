@@ -74,6 +74,16 @@ static void on_oops(struct session *session, const char *message)
     session_notify(session, VDTRACE_NOTICE_WARNING, "%s%s", message, text_string(&lines));
 }
 
+static void on_grabbed_exited(struct session *session)
+{
+    dtrace_hdl_t *const dtp = session->dtp;
+    VEC_FOREACH (process, &dtp->processes)
+        if (!(*process)->argv)
+            process_exited(dtp, (*process)->pid, -1);
+    if (!first_command(dtp))
+        session_end(session, VDTRACE_PROCESSES_EXITED);
+}
+
 void session_on_probes_event(void *context, enum probes_event event, const char *message)
 {
     struct session *const session = context;
@@ -86,6 +96,7 @@ void session_on_probes_event(void *context, enum probes_event event, const char 
         error_format(&cause, "%s", message);
         session_fail(session, VDTRACE_FAILED, &cause);
         break;
+    case PROBES_EXITED: on_grabbed_exited(session); break;
     case PROBES_BREAKPOINT: session->at_breakpoint = true; break;
     }
     vm_request_stop(session->vm);

@@ -63,17 +63,14 @@ int vdtrace_proc_wait_status(const struct ps_prochandle *process)
     return process->reported ? process->wait_status : -1;
 }
 
-bool process_exited(dtrace_hdl_t *dtp, pid_t pid, int wait_status)
+void process_exited(dtrace_hdl_t *dtp, pid_t pid, int wait_status)
 {
-    bool last = true;
     VEC_FOREACH (process, &dtp->processes) {
         if ((*process)->pid == pid && !(*process)->exited) {
             (*process)->exited = true;
             (*process)->wait_status = wait_status;
         }
-        last &= (*process)->exited;
     }
-    return last;
 }
 
 bool processes_have_news(const dtrace_hdl_t *dtp)

@@ -11,8 +11,7 @@ struct ps_prochandle {
     bool continued, exited, reported;
 };
 
-/* Notes a process's end. Returns whether that was the last of them. */
-bool process_exited(dtrace_hdl_t *dtp, pid_t pid, int wait_status);
+void process_exited(dtrace_hdl_t *dtp, pid_t pid, int wait_status);
 bool processes_have_news(const dtrace_hdl_t *dtp);
 /* Calls the handler for those that have exited since the last time. */
 void processes_report(dtrace_hdl_t *dtp);

@@ -172,6 +172,10 @@ bool session_start(struct session *session, struct error *err)
     if (!probes_attach(dtp->guest.probes, session->vm, at_init ? PROBES_AT_INIT : PROBES_AT_RESET, err))
         return false;
 
+    VEC_FOREACH (process, &dtp->processes)
+        if (!(*process)->argv)
+            probes_watch_process(dtp->guest.probes, (*process)->pid);
+
     session->phase = PHASE_TRACING;
     probes_fire_begin(dtp->guest.probes);
     session_begin(session, !at_init || !first_command(dtp));
