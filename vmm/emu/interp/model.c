@@ -28,6 +28,7 @@ enum { /* leaf 1, ECX */
 enum { HAS_ALWAYS_RUNNING_TIMER = BIT(2) };                                           /* leaf 6, EAX */
 enum { HAS_TSC_ADJUST = BIT(1), HAS_SMEP = BIT(7), HAS_FAST_REP = BIT(9) };           /* leaf 7, EBX */
 enum { HAS_FAST_SHORT_REP = BIT(4), HAS_SPEC_CTRL = BIT(26), HAS_ARCH_CAPABILITIES = BIT(29) }; /* leaf 7, EDX */
+enum { HAS_BHI_CTRL = BIT(4) };                                                       /* leaf 7.2, EDX */
 enum { HAS_LAHF = BIT(0) };                                                           /* extended 1, ECX */
 enum { HAS_SYSCALL = BIT(11), HAS_NX = BIT(20), HAS_1G_PAGES = BIT(26), HAS_RDTSCP = BIT(27), HAS_LONG_MODE = BIT(29) };
 enum { HAS_INVARIANT_TSC = BIT(8) };                                                  /* extended 7, EDX */
@@ -107,8 +108,9 @@ static struct leaf cpuid(struct emu *emu, uint32_t leaf, uint32_t index)
     case 6: return (struct leaf){.eax = HAS_ALWAYS_RUNNING_TIMER};
     case 7:
         if (index)
-            return (struct leaf){0};
-        return (struct leaf){.ebx = HAS_TSC_ADJUST | HAS_SMEP | HAS_FAST_REP,
+            return (struct leaf){.edx = index == 2 ? HAS_BHI_CTRL : 0};
+        return (struct leaf){.eax = 2,
+                             .ebx = HAS_TSC_ADJUST | HAS_SMEP | HAS_FAST_REP,
                              .edx = HAS_FAST_SHORT_REP | HAS_SPEC_CTRL | HAS_ARCH_CAPABILITIES};
     case 0xb: return topology(emu, index);
     case 0x15: return (struct leaf){1, 1, CLOCK_MHZ * 1000000, 0};
@@ -166,7 +168,7 @@ OPERATION(RDPMC)
 #define MSR_MISC_FEATURES_ENABLES 0x140u
 
 /* The processor does not speculate, so it has each of the bits that say "not affected", and enhanced IBRS. */
-#define ARCH_CAPABILITIES UINT64_C(0x400000000d18e17b)
+#define ARCH_CAPABILITIES UINT64_C(0x400000000d10e17b)
 
 static uint64_t *plain_msr(struct cpu_regs *regs, uint32_t msr)
 {
