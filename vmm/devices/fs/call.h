@@ -1,0 +1,89 @@
+/* One FUSE request while it is served. */
+#pragma once
+
+#include "base/text.h"
+#include "vmm/devices/fs/server.h"
+#include "vmm/devices/fs/tree.h"
+
+/* How long the guest may trust a name or attributes, in its own seconds. */
+#define CACHE_SECONDS 1
+
+struct fs_server {
+    struct tree tree;
+    bool writable;
+    struct map listings; /* of open folders, by handle */
+    uint64_t last_handle;
+    size_t listed_bytes;
+};
+
+struct call {
+    struct fs_server *server;
+    struct tree *tree;
+    struct fuse_in_header header;
+    struct node *node; /* the header's */
+    uint64_t now;
+    struct span arguments; /* what is left of them */
+    uint8_t *reply;
+    size_t reply_size, room;
+};
+
+/* The next argument. A name is one component of a path, and neither `.` nor `..`. False or NULL if there is none. */
+bool take_bytes(struct call *call, void *out, size_t size);
+const char *take_string(struct call *call);
+const char *take_name(struct call *call);
+#define TAKE(call, argument) take_bytes(call, &(argument), sizeof(argument))
+
+/* These and the operations return 0 or minus an errno. */
+int reply_bytes(struct call *call, const void *data, size_t size);
+/* Counts a lookup. */
+int reply_entry(struct call *call, struct node *node);
+#define REPLY(call, result) reply_bytes(call, &(result), sizeof(result))
+
+enum operation_flags {
+    ON_NODE = 1,    /* the header names a node */
+    CHANGES = 2,    /* needs a writable share */
+    UNANSWERED = 4, /* has no reply */
+};
+
+#define OPERATIONS(X)                                                                                                  \
+    X(INIT, init, 0)                                                                                                   \
+    X(DESTROY, destroy, 0)                                                                                             \
+    X(STATFS, statfs, 0)                                                                                               \
+    X(IOCTL, ioctl, 0)                                                                                                 \
+    X(FORGET, forget, ON_NODE | UNANSWERED)                                                                            \
+    X(BATCH_FORGET, batch_forget, UNANSWERED)                                                                          \
+    X(LOOKUP, lookup, ON_NODE)                                                                                         \
+    X(GETATTR, getattr, ON_NODE)                                                                                       \
+    X(READLINK, readlink, ON_NODE)                                                                                     \
+    X(OPEN, open, ON_NODE)                                                                                             \
+    X(READ, read, ON_NODE)                                                                                             \
+    X(FSYNC, fsync, ON_NODE)                                                                                           \
+    X(RELEASE, release, ON_NODE)                                                                                       \
+    X(OPENDIR, opendir, ON_NODE)                                                                                       \
+    X(READDIR, readdir, ON_NODE)                                                                                       \
+    X(FSYNCDIR, fsyncdir, ON_NODE)                                                                                     \
+    X(RELEASEDIR, releasedir, 0)                                                                                       \
+    X(WRITE, write, ON_NODE | CHANGES)                                                                                 \
+    X(FALLOCATE, fallocate, ON_NODE | CHANGES)                                                                         \
+    X(SETATTR, setattr, ON_NODE | CHANGES)                                                                             \
+    X(CREATE, create, ON_NODE | CHANGES)                                                                               \
+    X(MKNOD, mknod, ON_NODE | CHANGES)                                                                                 \
+    X(MKDIR, mkdir, ON_NODE | CHANGES)                                                                                 \
+    X(SYMLINK, symlink, ON_NODE | CHANGES)                                                                             \
+    X(LINK, link, ON_NODE | CHANGES)                                                                                   \
+    X(UNLINK, unlink, ON_NODE | CHANGES)                                                                               \
+    X(RMDIR, rmdir, ON_NODE | CHANGES)                                                                                 \
+    X(RENAME, rename, ON_NODE | CHANGES)                                                                               \
+    X(RENAME2, rename2, ON_NODE | CHANGES)
+
+#define X(opcode, name, flags) int fs_##name(struct call *call);
+OPERATIONS(X)
+#undef X
+
+/* The handle of an open file says only whether it holds the node's writer. */
+enum file_handle {
+    HANDLE_READING,
+    HANDLE_WRITING,
+};
+
+void free_listings(struct fs_server *server);

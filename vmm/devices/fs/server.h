@@ -1,0 +1,21 @@
+/* A FUSE server for one folder of the host and a client that is not trusted. */
+#pragma once
+
+#include "base/error.h"
+
+#define FS_MAX_IO (512 * KIB)
+#define FS_MAX_MESSAGE (FS_MAX_IO + 4 * KIB)
+
+struct fs_exchange {
+    struct span message;
+    uint8_t *reply;
+    size_t room;  /* for the reply */
+    uint64_t now; /* the client's time, in nanoseconds since 1970 */
+};
+
+/* `hidden` names a folder that the client never sees, or is NULL. It need not exist yet. */
+struct fs_server *fs_server_create(const char *path, bool writable, const char *hidden, struct error *err);
+void fs_server_destroy(struct fs_server *server);
+
+/* Returns the size of the reply. Some messages have none. */
+size_t fs_serve(struct fs_server *server, const struct fs_exchange *exchange);

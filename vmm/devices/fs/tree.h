@@ -1,0 +1,87 @@
+/*
+ * The host's files as the guest knows them. Every way to a host file leads through here.
+ *
+ * Confinement. A node remembers its parent and its name, not a descriptor. Each use opens that path afresh, beneath
+ * the root and through no symlink, as O_PATH, and checks that it is still the same file. So a folder that has been
+ * moved out of the share is out of reach at once. Only a regular file or a folder is ever opened for real.
+ *
+ * Reproducibility. The guest sees nothing that the host changes by itself. Inode numbers count up in the order of
+ * first sight, and nodes stay to keep them. A file has one time, that of its last change, and the guest's own changes
+ * bear the guest's time. A folder has the time of the mount.
+ *
+ * Functions that return an int give a descriptor or 0 for success, and minus an errno for failure.
+ */
+#pragma once
+
+#include <linux/fuse.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/map.h"
+
+#define READER_CACHE_SIZE 16
+#define SETID_BITS (S_ISUID | S_ISGID)
+
+struct node {
+    uint64_t id;       /* the guest's node and inode number */
+    uint64_t identity; /* of the host's file */
+    uint64_t lookups;  /* that the guest has yet to forget */
+    uint64_t parent;   /* 0 once the name has been removed */
+    char *name;
+    uint64_t changed_at; /* by the guest, or 0 */
+    uint32_t uid, gid;   /* chown goes no further than here */
+    uint16_t type;       /* as in st_mode */
+    bool sealed;         /* a mount of a kernel's own file system, which shows as an empty folder */
+    bool deleted;        /* the host's file has no name left */
+
+    int pin; /* O_PATH, or -1: reaches a file whose name was removed, while the guest still uses it */
+    int writer;
+    uint32_t writer_count;
+};
+
+struct tree {
+    int root_fd;
+    struct map by_id, by_identity;
+    uint64_t last_id;
+    uint64_t mounted_at;
+    uint32_t held, max_held; /* pins and writers */
+    struct {
+        uint64_t id;
+        int fd;
+    } readers[READER_CACHE_SIZE];
+    char *hidden_path;
+};
+
+/* Minus errno if a call has failed, and else its result. */
+int checked(long result);
+
+/* After a failure too, the tree must be closed. */
+bool tree_open(struct tree *tree, const char *path, const char *hidden, struct error *err);
+void tree_close(struct tree *tree);
+
+/* An O_PATH descriptor, to close. */
+int node_open(const struct tree *tree, const struct node *node);
+/* The path by which calls that take no O_PATH descriptor reach its file. */
+struct fd_path {
+    char text[32];
+};
+struct fd_path fd_path(int fd);
+
+/* Whether the guest may know of this entry of an open folder: 0, ENOENT if there is none, or EPERM if it is hidden. */
+int tree_check(const struct tree *tree, int folder_fd, const char *name);
+/* Finds or makes the entry's node. `is_new` says that the guest has just made the file. No lookup is counted. */
+int tree_find(struct tree *tree, const struct node *folder, int folder_fd, const char *name, bool is_new,
+              struct node **found);
+void node_move(struct tree *tree, struct node *node, const struct node *folder, const char *name);
+/* The node's name has been removed. `fd` is from a node_open before that, and is taken over. */
+void node_unlinked(struct tree *tree, struct node *node, int fd);
+void node_forget(struct tree *tree, struct node *node, uint64_t count);
+
+int node_attributes(const struct tree *tree, const struct node *node, struct fuse_attr *attributes);
+/* A descriptor that the tree keeps. */
+int node_reader(struct tree *tree, const struct node *node);
+/* Opens a regular file for writing, to close, and takes away its setuid and setgid bits. */
+int node_open_writer(const struct tree *tree, const struct node *node);
+/* `fd` is taken over. */
+int node_add_writer(struct tree *tree, struct node *node, int fd);
+void node_drop_writer(struct tree *tree, struct node *node);

@@ -1,0 +1,49 @@
+/*
+ * Virtio 1 devices on PCI. A request is served inside the write that announces it, so a device never has work under
+ * way, and on the emulator the host's speed cannot show.
+ */
+#pragma once
+
+#include "vmm/devices/pci.h"
+#include "vmm/devices/virtqueue.h"
+
+#define VIRTIO_MAX_QUEUES 2
+
+struct virtio;
+
+struct virtio_kind {
+    const char *name;
+    uint16_t id;
+    uint32_t class_code;
+    uint16_t queue_count;
+    uint64_t features; /* of its own */
+
+    request_fn *serve; /* gets the struct virtio as its context */
+    void (*read_config)(struct virtio *virtio, struct bus_access *access);
+    void (*transfer)(struct virtio *virtio, struct snapshot *snapshot); /* optional */
+    void (*destroy)(struct virtio *virtio);
+};
+
+/* What a reset clears. It has no padding. */
+struct virtio_state {
+    uint64_t driver_features;
+    uint32_t device_feature_select, driver_feature_select;
+    uint16_t config_vector, queue_select;
+    uint16_t status, isr;
+    struct virtqueue queues[VIRTIO_MAX_QUEUES];
+};
+
+/* A device embeds this. */
+struct virtio {
+    struct device device;
+    struct pci_function pci;
+    const struct virtio_kind *kind;
+    struct vm *vm;
+    struct virtio_state state;
+    struct request request;
+};
+
+void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const struct virtio_kind *kind);
+
+bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *disk, size_t index, struct error *err);
+bool virtio_fs_add(struct vm *vm, struct pci_bus *bus, const struct vm_share *share, const char *tag, struct error *err);

@@ -1,0 +1,152 @@
+/* The virtio block device (Virtio 1.2, 5.2). A failure of the host's file ends the run. */
+#include <linux/virtio_blk.h>
+#include <linux/virtio_ids.h>
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "base/alloc.h"
+#include "vmm/devices/disk.h"
+#include "vmm/devices/virtio.h"
+
+#define CHUNK_SIZE (128 * KIB)
+#define FRAMING_BUFFERS 2 /* a request's header and status */
+
+struct virtio_blk {
+    struct virtio virtio;
+    struct disk disk;
+    char serial[VIRTIO_BLK_ID_BYTES];
+    uint64_t writes_digest;
+    uint8_t chunk[CHUNK_SIZE];
+};
+
+static struct virtio_blk *blk_of(struct virtio *virtio)
+{
+    return CONTAINER_OF(virtio, struct virtio_blk, virtio);
+}
+
+static uint8_t host_failed(const struct virtio_blk *blk, const struct error *err)
+{
+    machine_fail(blk->virtio.vm, "%s", err->message);
+    return VIRTIO_BLK_S_IOERR;
+}
+
+static bool is_on_disk(const struct virtio_blk *blk, uint64_t sector, uint64_t size)
+{
+    return size % SECTOR_SIZE == 0 && range_within(sector, size / SECTOR_SIZE, blk->disk.size / SECTOR_SIZE);
+}
+
+static uint8_t read_sectors(struct virtio_blk *blk, struct request *request, uint64_t sector)
+{
+    const uint64_t size = request->out.left - 1;
+    struct error err;
+    if (!is_on_disk(blk, sector, size))
+        return VIRTIO_BLK_S_IOERR;
+    for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
+        const size_t piece = MIN(CHUNK_SIZE, size - done);
+        if (!disk_read(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
+            return host_failed(blk, &err);
+        machine_note_input(blk->virtio.vm, blk->chunk, piece);
+        request_write(request, blk->chunk, piece);
+    }
+    return VIRTIO_BLK_S_OK;
+}
+
+static uint8_t flush(const struct virtio_blk *blk)
+{
+    struct error err;
+    return disk_flush(&blk->disk, &err) ? VIRTIO_BLK_S_OK : host_failed(blk, &err);
+}
+
+/* A driver that cannot flush takes each write to be stable. */
+static uint8_t write_sectors(struct virtio_blk *blk, struct request *request, uint64_t sector)
+{
+    const uint64_t size = request->in.left;
+    struct error err;
+    if (!is_on_disk(blk, sector, size))
+        return VIRTIO_BLK_S_IOERR;
+    machine_note_input(blk->virtio.vm, &blk->disk.size, sizeof blk->disk.size);
+    for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
+        const size_t piece = MIN(CHUNK_SIZE, size - done);
+        request_read(request, blk->chunk, piece);
+        blk->writes_digest = XXH3_64bits_withSeed(blk->chunk, piece, blk->writes_digest + sector);
+        if (!disk_write(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
+            return host_failed(blk, &err);
+    }
+    return blk->virtio.state.driver_features >> VIRTIO_BLK_F_FLUSH & 1 ? VIRTIO_BLK_S_OK : flush(blk);
+}
+
+static uint8_t execute(struct virtio_blk *blk, struct request *request)
+{
+    struct virtio_blk_outhdr header;
+    if (!request_read(request, &header, sizeof header))
+        return VIRTIO_BLK_S_IOERR;
+    switch (header.type) {
+    case VIRTIO_BLK_T_IN:
+        return read_sectors(blk, request, header.sector);
+    case VIRTIO_BLK_T_OUT:
+        return write_sectors(blk, request, header.sector);
+    case VIRTIO_BLK_T_FLUSH:
+        return flush(blk);
+    case VIRTIO_BLK_T_GET_ID:
+        request_write(request, blk->serial, MIN(sizeof blk->serial, request->out.left - 1));
+        return VIRTIO_BLK_S_OK;
+    default:
+        return VIRTIO_BLK_S_UNSUPP;
+    }
+}
+
+/* The status is the last writable byte. */
+static void serve(void *context, struct request *request)
+{
+    if (request->out.left == 0)
+        return;
+    const uint8_t status = execute(blk_of(context), request);
+    request_write(request, NULL, request->out.left - 1);
+    request_write(request, &status, 1);
+}
+
+static void read_config(struct virtio *virtio, struct bus_access *access)
+{
+    const struct disk *disk = &blk_of(virtio)->disk;
+    const struct virtio_blk_config config = {
+        .capacity = disk->size / SECTOR_SIZE,
+        .seg_max = VIRTQUEUE_MAX_SIZE - FRAMING_BUFFERS,
+    };
+    machine_note_input(virtio->vm, &disk->size, sizeof disk->size);
+    bus_read_bytes(access, access->offset, &config, sizeof config);
+}
+
+static void transfer(struct virtio *virtio, struct snapshot *snapshot)
+{
+    SNAPSHOT_FIELD(snapshot, blk_of(virtio)->writes_digest);
+}
+
+static void destroy(struct virtio *virtio)
+{
+    disk_close(&blk_of(virtio)->disk);
+    free(blk_of(virtio));
+}
+
+static const struct virtio_kind blk_kind = {
+    .name = "virtio-blk",
+    .id = VIRTIO_ID_BLOCK,
+    .class_code = 0x018000, /* other mass storage */
+    .queue_count = 1,
+    .features = 1u << VIRTIO_BLK_F_SEG_MAX | 1u << VIRTIO_BLK_F_FLUSH,
+    .serve = serve,
+    .read_config = read_config,
+    .transfer = transfer,
+    .destroy = destroy,
+};
+
+bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *disk, size_t index, struct error *err)
+{
+    struct virtio_blk *blk = must_calloc(1, sizeof *blk);
+    if (!disk_open(&blk->disk, disk, err)) {
+        free(blk);
+        return false;
+    }
+    snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
+    virtio_add(vm, bus, &blk->virtio, &blk_kind);
+    return true;
+}

@@ -1,0 +1,71 @@
+/* The virtio file system device (Virtio 1.2, 5.11): FUSE messages in virtqueues. The server sees only copies. */
+#include <linux/virtio_fs.h>
+#include <linux/virtio_ids.h>
+
+#include "base/alloc.h"
+#include "base/cache.h"
+#include "vmm/devices/fs/server.h"
+#include "vmm/devices/virtio.h"
+
+struct virtio_fs {
+    struct virtio virtio;
+    struct virtio_fs_config config;
+    struct fs_server *server;
+    uint8_t message[FS_MAX_MESSAGE], reply[FS_MAX_MESSAGE];
+};
+
+static struct virtio_fs *fs_of(struct virtio *virtio)
+{
+    return CONTAINER_OF(virtio, struct virtio_fs, virtio);
+}
+
+static void serve(void *context, struct request *request)
+{
+    struct virtio_fs *fs = fs_of(context);
+    struct vm *vm = fs->virtio.vm;
+    const struct fs_exchange exchange = {
+        .message = {fs->message, MIN(request->in.left, sizeof fs->message)},
+        .reply = fs->reply,
+        .room = MIN(request->out.left, sizeof fs->reply),
+        .now = vm_boot_walltime(vm) + vm_time(vm),
+    };
+    request_read(request, fs->message, exchange.message.size);
+    const size_t size = fs_serve(fs->server, &exchange);
+    machine_note_input(vm, fs->reply, size);
+    request_write(request, fs->reply, size);
+}
+
+static void read_config(struct virtio *virtio, struct bus_access *access)
+{
+    bus_read_bytes(access, access->offset, &fs_of(virtio)->config, sizeof(struct virtio_fs_config));
+}
+
+static void destroy(struct virtio *virtio)
+{
+    fs_server_destroy(fs_of(virtio)->server);
+    free(fs_of(virtio));
+}
+
+static const struct virtio_kind fs_kind = {
+    .name = "virtio-fs",
+    .id = VIRTIO_ID_FS,
+    .class_code = 0x018000, /* other mass storage */
+    .queue_count = 2,       /* one for FORGET and INTERRUPT, and one for the rest */
+    .serve = serve,
+    .read_config = read_config,
+    .destroy = destroy,
+};
+
+bool virtio_fs_add(struct vm *vm, struct pci_bus *bus, const struct vm_share *share, const char *tag, struct error *err)
+{
+    AUTO_FREE char *cache = cache_directory();
+    struct fs_server *server = fs_server_create(share->host_path, share->writable, cache, err);
+    if (!server)
+        return false;
+    struct virtio_fs *fs = must_calloc(1, sizeof *fs);
+    fs->server = server;
+    fs->config.num_request_queues = 1;
+    memcpy(fs->config.tag, tag, strnlen(tag, sizeof fs->config.tag));
+    virtio_add(vm, bus, &fs->virtio, &fs_kind);
+    return true;
+}

@@ -1,0 +1,48 @@
+/*
+ * Split virtqueues (Virtio 1.2, 2.7), from the device's side. Another vCPU may rewrite a ring while we read it, so
+ * each field is copied once and checked as a copy.
+ */
+#pragma once
+
+#include "vmm/device.h"
+
+#define VIRTQUEUE_MAX_SIZE 256
+/* With an indirect table a chain may be longer than the queue. */
+#define REQUEST_MAX_BUFFERS 1024
+
+struct virtqueue {
+    uint64_t descriptors, available, used; /* guest addresses */
+    uint16_t size, vector, enabled;
+    uint16_t next; /* in both rings, as requests complete in order */
+};
+
+struct request_buffer {
+    uint64_t address; /* of RAM */
+    uint32_t size;
+};
+
+/* The readable or the writable buffers of a request, as one stream of bytes. */
+struct request_stream {
+    struct request_buffer buffers[REQUEST_MAX_BUFFERS];
+    uint32_t count, current;
+    uint64_t left;
+};
+
+struct request {
+    struct vm *vm;
+    struct request_stream in, out;
+    uint32_t written;
+};
+
+/* Each is false, and moves nothing, if fewer bytes are left. A write with no data skips the bytes. */
+bool request_read(struct request *request, void *out, size_t size);
+bool request_write(struct request *request, const void *data, size_t size);
+
+typedef void request_fn(void *context, struct request *request);
+
+/*
+ * Serves the requests that wait now, with `request` as working space, and says whether the driver wants an
+ * interrupt. False if the driver has broken the rules.
+ */
+bool virtqueue_serve(struct virtqueue *queue, struct request *request, request_fn *serve, void *context,
+                     bool *interrupt, struct error *err);

@@ -1,0 +1,196 @@
+/* The int3 bytes that we have planted, by virtual and by physical address. */
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "vmm/kvm/kvm.h"
+
+/* A kernel has one copy of its text, and its breakpoints are cleared before that is freed. */
+static bool may_move(uint64_t address)
+{
+    return (int64_t)address >= 0;
+}
+
+static uint8_t *planted_byte(const struct kvm *kvm, const struct vm_breakpoint *breakpoint)
+{
+    return kvm->ram->base + breakpoint->physical;
+}
+
+/* Other breakpoints may have come since, so any int3 passes, but not a run of nothing else. */
+static bool has_signature(const struct kvm *kvm, const struct vm_breakpoint *breakpoint, uint64_t physical)
+{
+    const uint8_t *bytes = kvm->ram->base + align_down(physical, SIGNATURE_SIZE);
+    bool any_code = false;
+    for (size_t i = 0; i < SIGNATURE_SIZE; i++) {
+        if (bytes[i] != X86_INT3 && bytes[i] != breakpoint->signature[i])
+            return false;
+        any_code |= bytes[i] != X86_INT3;
+    }
+    return any_code;
+}
+
+/* False if the guest has overwritten the byte or reused the page. */
+static bool is_intact(const struct kvm *kvm, const struct vm_breakpoint *breakpoint)
+{
+    return *planted_byte(kvm, breakpoint) == X86_INT3 &&
+           (!may_move(breakpoint->address) || has_signature(kvm, breakpoint, breakpoint->physical));
+}
+
+static struct vm_breakpoint *planted_at(const struct kvm *kvm, uint64_t physical)
+{
+    struct vm_breakpoint *breakpoint = map_get(&kvm->by_physical, physical);
+    return breakpoint && is_intact(kvm, breakpoint) ? breakpoint : NULL;
+}
+
+void kvm_hide_breakpoints(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size)
+{
+    const uint8_t *end = copy + size;
+    for (uint8_t *byte = copy; (byte = memchr(byte, X86_INT3, (size_t)(end - byte))); byte++) {
+        const struct vm_breakpoint *breakpoint = planted_at(kvm_of(engine), physical + (uint64_t)(byte - copy));
+        if (breakpoint)
+            *byte = breakpoint->original;
+    }
+}
+
+/* ---- Setting and clearing ---- */
+
+static void forget(struct kvm *kvm, struct vm_breakpoint *breakpoint)
+{
+    struct vm_breakpoint *first = map_get(&kvm->by_address, breakpoint->address), **link = &first;
+    while (*link != breakpoint)
+        link = &(*link)->next;
+    *link = breakpoint->next;
+    if (first)
+        map_put(&kvm->by_address, breakpoint->address, first);
+    else
+        map_remove(&kvm->by_address, breakpoint->address);
+    free(breakpoint);
+}
+
+/* One cleared breakpoint is enough to heal all copies of the same code. */
+static void forget_cleared_twin(struct kvm *kvm, const struct vm_breakpoint *breakpoint)
+{
+    for (struct vm_breakpoint *other = map_get(&kvm->by_address, breakpoint->address); other; other = other->next)
+        if (!other->hit && memcmp(other->signature, breakpoint->signature, SIGNATURE_SIZE) == 0) {
+            forget(kvm, other);
+            return;
+        }
+}
+
+/* The page may be a copy that the guest made of one with breakpoints at the same addresses. */
+static void read_signature(struct kvm *kvm, struct vm_breakpoint *breakpoint)
+{
+    const uint64_t physical = align_down(breakpoint->physical, SIGNATURE_SIZE);
+    const uint64_t address = align_down(breakpoint->address, SIGNATURE_SIZE);
+    memcpy(breakpoint->signature, kvm->ram->base + physical, SIGNATURE_SIZE);
+    kvm_hide_breakpoints(&kvm->engine, physical, breakpoint->signature, SIGNATURE_SIZE);
+    for (size_t i = 0; i < SIGNATURE_SIZE && may_move(address); i++) {
+        const struct vm_breakpoint *other = map_get(&kvm->by_address, address + i);
+        for (; other && breakpoint->signature[i] == X86_INT3; other = other->next)
+            if (has_signature(kvm, other, physical))
+                breakpoint->signature[i] = other->original;
+    }
+    breakpoint->original = breakpoint->signature[breakpoint->address - address];
+}
+
+struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
+                                         void *context, struct error *err)
+{
+    struct kvm *kvm = kvm_of(engine);
+    uint64_t physical;
+    if (!vcpu_translate(&kvm->current->vcpu, cr3, address, &physical) || !ram_at(kvm->ram, physical, 1)) {
+        error_format(err, "no memory is mapped at %#" PRIx64, address);
+        return NULL;
+    }
+    if (planted_at(kvm, physical)) {
+        error_format(err, "the byte at %#" PRIx64 " already holds a breakpoint", address);
+        return NULL;
+    }
+
+    struct vm_breakpoint *breakpoint = must_malloc(sizeof *breakpoint);
+    *breakpoint = (struct vm_breakpoint){.address = address, .physical = physical, .hit = hit, .context = context};
+    read_signature(kvm, breakpoint);
+    breakpoint->next = map_get(&kvm->by_address, address);
+    map_put(&kvm->by_address, address, breakpoint);
+    map_put(&kvm->by_physical, physical, breakpoint);
+    *planted_byte(kvm, breakpoint) = X86_INT3;
+    return breakpoint;
+}
+
+void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint)
+{
+    struct kvm *kvm = kvm_of(engine);
+    if (kvm->stepping == breakpoint)
+        kvm->stepping = NULL;
+    if (map_get(&kvm->by_physical, breakpoint->physical) == breakpoint) {
+        if (is_intact(kvm, breakpoint))
+            *planted_byte(kvm, breakpoint) = breakpoint->original;
+        map_remove(&kvm->by_physical, breakpoint->physical);
+    }
+    if (may_move(breakpoint->address)) {
+        forget_cleared_twin(kvm, breakpoint);
+        breakpoint->hit = NULL;
+    } else {
+        forget(kvm, breakpoint);
+    }
+}
+
+void kvm_free_breakpoints(struct kvm *kvm)
+{
+    MAP_FOREACH (entry, &kvm->by_address) {
+        for (struct vm_breakpoint *breakpoint = entry->value, *next; breakpoint; breakpoint = next) {
+            next = breakpoint->next;
+            free(breakpoint);
+        }
+    }
+    map_free(&kvm->by_address);
+    map_free(&kvm->by_physical);
+}
+
+/* ---- From a trap to its breakpoint ---- */
+
+uint8_t *kvm_byte_at(struct kvm_cpu *cpu, uint64_t address)
+{
+    uint64_t physical;
+    if (!vcpu_translate(&cpu->vcpu, kvm_sregs(cpu)->cr3, address, &physical))
+        return NULL;
+    return ram_at(cpu->kvm->ram, physical, 1);
+}
+
+/* Prefers the breakpoint planted in this very byte, then a live one to a cleared one. */
+static struct vm_breakpoint *owner_of(const struct kvm *kvm, uint64_t address, uint64_t physical)
+{
+    struct vm_breakpoint *found = map_get(&kvm->by_physical, physical);
+    if (found && (found->address == address || is_intact(kvm, found)))
+        return found;
+    found = NULL;
+    for (struct vm_breakpoint *other = map_get(&kvm->by_address, address); other; other = other->next)
+        if ((!found || !found->hit) && has_signature(kvm, other, physical))
+            found = other;
+    return found;
+}
+
+bool kvm_find_site(struct kvm_cpu *cpu, struct trap_site *site)
+{
+    struct kvm *kvm = cpu->kvm;
+    site->address = kvm_pc(cpu);
+    site->breakpoint = may_move(site->address) ? NULL : map_get(&kvm->by_address, site->address);
+    if (site->breakpoint && !site->breakpoint->next) {
+        site->byte = planted_byte(kvm, site->breakpoint);
+        return *site->byte == X86_INT3;
+    }
+
+    site->byte = kvm_byte_at(cpu, site->address);
+    if (!site->byte || *site->byte != X86_INT3)
+        return false;
+    site->breakpoint = owner_of(kvm, site->address, (uint64_t)(site->byte - kvm->ram->base));
+    if (site->breakpoint && !site->breakpoint->hit)
+        *site->byte = site->breakpoint->original;
+    return site->breakpoint && site->breakpoint->hit;
+}
+
+size_t kvm_read_code(struct kvm_cpu *cpu, const struct trap_site *site, uint8_t code[X86_MAX_INSTRUCTION_LENGTH])
+{
+    const size_t size = vcpu_read(&cpu->vcpu, kvm_sregs(cpu)->cr3, site->address, code, X86_MAX_INSTRUCTION_LENGTH);
+    code[0] = site->breakpoint->original;
+    return size;
+}

@@ -1,0 +1,174 @@
+/*
+ * The displaced instruction, run on the host by the emulator's interpreter. The int3 stays in place, so other vCPUs
+ * run on and miss nothing. We stand in for the MMU: we check rights, set accessed and dirty bits, and raise faults.
+ */
+#include "vmm/kvm/kvm.h"
+
+#define PAGE_SHIFT 12
+#define LEVEL_BITS 9
+#define PTE_KEY (UINT64_C(15) << 59)
+
+struct mmu {
+    const struct kvm_cpu *cpu;
+    bool faulted;
+    uint64_t fault_address;
+    uint32_t fault_code;
+};
+
+static uint8_t *page_fault(struct mmu *mmu, uint64_t address, bool write, bool present)
+{
+    mmu->faulted = true;
+    mmu->fault_address = address;
+    mmu->fault_code =
+        (present ? PF_ERROR_PRESENT : 0) | (write ? PF_ERROR_WRITE : 0) | (mmu->cpu->regs.cpl == 3 ? PF_ERROR_USER : 0);
+    return NULL;
+}
+
+/* `rights` has the bits that every level of the walk has. */
+static bool is_allowed(const struct kvm_cpu *cpu, uint64_t rights, bool write)
+{
+    const struct kvm_sregs *sregs = kvm_sregs(cpu);
+    const bool user = cpu->regs.cpl == 3;
+    if (write && !(rights & PTE_WRITABLE) && (user || (sregs->cr0 & CR0_WP)))
+        return false;
+    if (user)
+        return rights & PTE_USER;
+    return !(rights & PTE_USER) || !(sregs->cr4 & CR4_SMAP) || (cpu->regs.rflags & RFLAGS_AC);
+}
+
+/* False if another vCPU has changed the entry since we read it. */
+static bool mark(_Atomic uint64_t *slot, uint64_t entry, uint64_t bits)
+{
+    return (entry & bits) == bits || atomic_compare_exchange_strong(slot, &entry, entry | bits);
+}
+
+/* A NULL with no fault noted leaves the instruction to the processor. */
+static uint8_t *map_address(void *context, uint64_t address, bool write)
+{
+    struct mmu *mmu = context;
+    const struct ram *ram = mmu->cpu->kvm->ram;
+    const struct kvm_sregs *sregs = kvm_sregs(mmu->cpu);
+    uint32_t shift = PAGE_SHIFT + LEVEL_BITS * (sregs->cr4 & CR4_LA57 ? 5 : 4);
+    if ((uint64_t)sign_extend(address, shift) != address)
+        return NULL;
+
+    uint64_t entry = sregs->cr3, rights = UINT64_MAX;
+    _Atomic uint64_t *slot;
+    for (;;) {
+        shift -= LEVEL_BITS;
+        const uint64_t index = address >> shift & ((1u << LEVEL_BITS) - 1);
+        slot = (_Atomic uint64_t *)ram_at(ram, (entry & PTE_ADDRESS) + index * sizeof *slot, sizeof *slot);
+        if (!slot)
+            return NULL;
+        entry = atomic_load_explicit(slot, memory_order_relaxed);
+        if (!(entry & PTE_PRESENT))
+            return page_fault(mmu, address, write, false);
+        rights &= entry;
+        if (shift == PAGE_SHIFT || (entry & PTE_LARGE))
+            break;
+        if (!mark(slot, entry, PTE_ACCESSED))
+            return NULL;
+    }
+
+    if (entry & PTE_KEY)
+        return NULL;
+    if (!is_allowed(mmu->cpu, rights, write))
+        return page_fault(mmu, address, write, true);
+    if (!mark(slot, entry, write ? PTE_ACCESSED | PTE_DIRTY : PTE_ACCESSED))
+        return NULL;
+    const uint64_t page_size = UINT64_C(1) << shift;
+    return ram_at(ram, align_down(entry & PTE_ADDRESS, page_size) + (address & (page_size - 1)), 1);
+}
+
+static void raise_page_fault(struct kvm_cpu *cpu, const struct mmu *mmu)
+{
+    struct kvm_vcpu_events events;
+    kvm_sregs(cpu)->cr2 = mmu->fault_address;
+    if (!kvm_flush_regs(cpu) || !KVM_CPU_CALL(cpu, KVM_SET_SREGS, kvm_sregs(cpu)) ||
+        !KVM_CPU_CALL(cpu, KVM_GET_VCPU_EVENTS, &events))
+        return;
+    events.flags = 0;
+    events.exception.injected = true;
+    events.exception.nr = X86_PF;
+    events.exception.has_error_code = true;
+    events.exception.error_code = mmu->fault_code;
+    KVM_CPU_CALL(cpu, KVM_SET_VCPU_EVENTS, &events);
+    kvm_expect_restart(cpu, cpu->regs.rip, cpu->regs.gpr[VM_RSP]);
+}
+
+/* The guest may have rewritten the bytes after the first. */
+static bool is_decoded(const struct trap_site *site)
+{
+    const struct vm_breakpoint *breakpoint = site->breakpoint;
+    const size_t length = breakpoint->insn.length;
+    return breakpoint->decoded && site->address == breakpoint->address &&
+           site->address % VM_PAGE_SIZE + length <= VM_PAGE_SIZE &&
+           memcmp(site->byte + 1, breakpoint->code + 1, length - 1) == 0;
+}
+
+static const struct insn *decode(struct kvm_cpu *cpu, const struct trap_site *site)
+{
+    struct vm_breakpoint *breakpoint = site->breakpoint;
+    if (is_decoded(site))
+        return &breakpoint->insn;
+    const size_t size = kvm_read_code(cpu, site, breakpoint->code);
+    const bool known = step_decode(breakpoint->code, size, site->address, &breakpoint->insn);
+    breakpoint->decoded = known && site->address == breakpoint->address;
+    return known ? &breakpoint->insn : NULL;
+}
+
+static void set_sti_shadow(struct kvm_cpu *cpu, bool on)
+{
+    struct kvm_vcpu_events events;
+    if (!KVM_CPU_CALL(cpu, KVM_GET_VCPU_EVENTS, &events))
+        return;
+    events.flags = KVM_VCPUEVENT_VALID_SHADOW;
+    events.interrupt.shadow = on ? KVM_X86_SHADOW_INT_STI : 0;
+    KVM_CPU_CALL(cpu, KVM_SET_VCPU_EVENTS, &events);
+}
+
+/* These three are about interrupts, which a single step holds off. */
+static bool emulate_privileged(struct kvm_cpu *cpu, const struct trap_site *site)
+{
+    enum {
+        X86_HLT = 0xf4,
+        X86_CLI = 0xfa,
+        X86_STI = 0xfb
+    };
+    if (cpu->regs.cpl != 0)
+        return false;
+    switch (site->breakpoint->original) {
+    case X86_HLT:
+        set_sti_shadow(cpu, false);
+        KVM_CPU_CALL(cpu, KVM_SET_MP_STATE, &(struct kvm_mp_state){KVM_MP_STATE_HALTED});
+        break;
+    case X86_CLI:
+        set_sti_shadow(cpu, false);
+        cpu->regs.rflags &= ~RFLAGS_IF;
+        break;
+    case X86_STI:
+        set_sti_shadow(cpu, !(cpu->regs.rflags & RFLAGS_IF));
+        cpu->regs.rflags |= RFLAGS_IF;
+        break;
+    default: return false;
+    }
+    cpu->regs.rip++;
+    return true;
+}
+
+bool kvm_emulate(struct kvm_cpu *cpu, const struct trap_site *site)
+{
+    struct mmu mmu = {.cpu = cpu};
+    const struct step_memory memory = {.context = &mmu, .map = map_address};
+    if (!emulate_privileged(cpu, site)) {
+        const struct insn *insn = kvm_in_64bit_code(cpu) ? decode(cpu, site) : NULL;
+        if (!insn || !step_execute(cpu->kvm->stepper, insn, &cpu->regs, &memory)) {
+            if (mmu.faulted)
+                raise_page_fault(cpu, &mmu);
+            return mmu.faulted;
+        }
+    }
+    cpu->regs.rflags &= ~RFLAGS_RF;
+    kvm_store_regs(cpu);
+    return true;
+}

@@ -1,0 +1,159 @@
+/* The host's KVM: what we need of it, and the test of whether it really traps an int3. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "vmm/kvm/kvm.h"
+
+/* Three pages that Intel's KVM wants for real mode, in the hole under 4G. */
+#define REAL_MODE_TSS 0xfffbd000ul
+
+#define SEGMENT_CODE 11 /* execute, read, accessed */
+#define SEGMENT_DATA 3  /* read, write, accessed */
+#define SEGMENT_BUSY_TSS 11
+
+/* Each capability, with the bits that its value must have. The last is the newest: Linux 5.15. */
+#define CAPABILITIES(X)                                                                                                \
+    X(KVM_CAP_IRQCHIP, 0)                                                                                              \
+    X(KVM_CAP_SIGNAL_MSI, 0)                                                                                           \
+    X(KVM_CAP_IMMEDIATE_EXIT, 0)                                                                                       \
+    X(KVM_CAP_TSC_DEADLINE_TIMER, 0)                                                                                   \
+    X(KVM_CAP_SYNC_REGS, KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS)                                                       \
+    X(KVM_CAP_SET_GUEST_DEBUG2, KVM_GUESTDBG_USE_SW_BP | KVM_GUESTDBG_BLOCKIRQ)
+
+static bool has_capability(int fd, int capability, int bits, const char *name, struct error *err)
+{
+    const int value = ioctl(fd, KVM_CHECK_EXTENSION, capability);
+    if (value <= 0 || (value & bits) != bits)
+        return error_set(err, "this host's KVM lacks %s (Linux 5.15 or later has it)", name);
+    return true;
+}
+
+static bool has_capabilities(int fd, struct error *err)
+{
+    if (ioctl(fd, KVM_GET_API_VERSION, 0) != KVM_API_VERSION)
+        return error_set(err, "/dev/kvm does not speak version %d of the KVM API", KVM_API_VERSION);
+#define X(name, bits) &&has_capability(fd, name, bits, #name, err)
+    return true CAPABILITIES(X);
+#undef X
+}
+
+int kvm_open(struct error *err)
+{
+    const int fd = open("/dev/kvm", O_RDWR | O_CLOEXEC);
+    if (fd < 0) {
+        error_format_errno(err, "cannot open /dev/kvm");
+    } else if (!has_capabilities(fd, err)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+int kvm_create_vm(int system_fd, struct error *err)
+{
+    int fd;
+    do
+        fd = ioctl(system_fd, KVM_CREATE_VM, 0);
+    while (fd < 0 && errno == EINTR);
+    if (fd < 0) {
+        error_format_errno(err, "KVM_CREATE_VM");
+    } else if (!KVM_CALL(fd, KVM_SET_TSS_ADDR, REAL_MODE_TSS, err)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+bool kvm_add_memory(int vm_fd, uint32_t slot, uint64_t address, void *memory, uint64_t size, struct error *err)
+{
+    const struct kvm_userspace_memory_region region = {
+        .slot = slot,
+        .guest_phys_addr = address,
+        .memory_size = size,
+        .userspace_addr = (uintptr_t)memory,
+    };
+    return !size || KVM_CALL(vm_fd, KVM_SET_USER_MEMORY_REGION, &region, err);
+}
+
+struct kvm_run *kvm_map_run(int system_fd, int cpu_fd, size_t *size, struct error *err)
+{
+    *size = (size_t)ioctl(system_fd, KVM_GET_VCPU_MMAP_SIZE, 0);
+    struct kvm_run *run = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_SHARED, cpu_fd, 0);
+    if (run != MAP_FAILED)
+        return run;
+    error_format_errno(err, "cannot map a vCPU");
+    return NULL;
+}
+
+void kvm_set_flat_segments(struct kvm_sregs *sregs, uint16_t code_selector, uint16_t data_selector)
+{
+    const struct kvm_segment data = {
+        .limit = UINT32_MAX, .selector = data_selector, .type = SEGMENT_DATA, .present = 1, .db = 1, .s = 1, .g = 1};
+    sregs->cs = sregs->ds = sregs->es = sregs->fs = sregs->gs = sregs->ss = data;
+    sregs->cs.selector = code_selector;
+    sregs->cs.type = SEGMENT_CODE;
+    sregs->cs.l = !!(sregs->efer & EFER_LMA);
+    sregs->cs.db = !sregs->cs.l;
+    sregs->tr.type = SEGMENT_BUSY_TSS;
+}
+
+/* ---- The self-test ---- */
+
+static bool start_in_protected_mode(int cpu_fd, struct error *why)
+{
+    const struct kvm_regs regs = {.rflags = RFLAGS_FIXED};
+    const struct kvm_guest_debug debug = {.control = GUEST_DEBUG_BASE};
+    struct kvm_sregs sregs;
+    if (!KVM_CALL(cpu_fd, KVM_GET_SREGS, &sregs, why))
+        return false;
+    sregs.cr0 |= CR0_PE;
+    sregs.idt.limit = 0; /* an int3 that goes to the guest is a triple fault */
+    kvm_set_flat_segments(&sregs, 0x08, 0x10);
+    return KVM_CALL(cpu_fd, KVM_SET_SREGS, &sregs, why) && KVM_CALL(cpu_fd, KVM_SET_REGS, &regs, why) &&
+           KVM_CALL(cpu_fd, KVM_SET_GUEST_DEBUG, &debug, why);
+}
+
+static bool expect_trap(int cpu_fd, const struct kvm_run *run, struct error *why)
+{
+    while (ioctl(cpu_fd, KVM_RUN, 0) < 0)
+        if (errno != EINTR)
+            return error_errno(why, "KVM_RUN");
+    if (run->exit_reason == KVM_EXIT_DEBUG && run->debug.arch.exception == X86_BP && run->debug.arch.pc == 0)
+        return true;
+    if (run->exit_reason == KVM_EXIT_INTERNAL_ERROR)
+        return error_set(why, "this host's KVM gives an internal error for an int3 (it may lack VT-x and AMD-V)");
+    return error_set(why, "this host's KVM does not trap an int3 (exit reason %u)", run->exit_reason);
+}
+
+static bool run_int3(uint8_t *page, struct error *why)
+{
+    AUTO_CLOSE const int system_fd = kvm_open(why);
+    AUTO_CLOSE const int vm_fd = system_fd < 0 ? -1 : kvm_create_vm(system_fd, why);
+    if (vm_fd < 0 || !kvm_add_memory(vm_fd, 0, 0, page, VM_PAGE_SIZE, why))
+        return false;
+    AUTO_CLOSE const int cpu_fd = ioctl(vm_fd, KVM_CREATE_VCPU, 0);
+    if (cpu_fd < 0)
+        return error_errno(why, "KVM_CREATE_VCPU");
+
+    size_t run_size;
+    struct kvm_run *run = kvm_map_run(system_fd, cpu_fd, &run_size, why);
+    if (!run)
+        return false;
+    const bool trapped = start_in_protected_mode(cpu_fd, why) && expect_trap(cpu_fd, run, why);
+    munmap(run, run_size);
+    return trapped;
+}
+
+bool vm_kvm_self_test(struct error *why)
+{
+    uint8_t *page = mmap(NULL, VM_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return error_errno(why, "cannot map a page");
+    memset(page, X86_INT3, VM_PAGE_SIZE);
+    const bool passed = run_int3(page, why);
+    munmap(page, VM_PAGE_SIZE);
+    return passed;
+}

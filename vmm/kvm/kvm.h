@@ -1,0 +1,215 @@
+/*
+ * The KVM engine's parts.
+ *
+ * Each vCPU has a thread, which holds the engine's lock whenever it is neither in KVM_RUN nor parked. The caller of
+ * `run` only keeps the time: it releases the threads, sleeps, and kicks them out of the guest again. A kick is a
+ * signal that the threads block everywhere but inside KVM_RUN, so it needs no handler and cannot be lost.
+ *
+ * Registers come and go through the kvm_run page, which makes a breakpoint hit one ioctl.
+ */
+#pragma once
+
+#include <linux/kvm.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+
+#include "base/map.h"
+#include "vmm/emu/step.h"
+#include "vmm/engine.h"
+
+#define GUEST_DEBUG_BASE (KVM_GUESTDBG_ENABLE | KVM_GUESTDBG_USE_SW_BP)
+#define SIGNATURE_SIZE 32
+#define MAX_RESTARTS 64
+
+struct kvm_cpu {
+    struct vcpu vcpu;
+    struct kvm *kvm;
+    int fd;
+    struct kvm_run *run;
+    struct step_regs regs; /* as of the last exit; vcpu.gpr points here */
+
+    pthread_t thread;
+    bool has_thread;
+    atomic_bool in_guest; /* set under the lock, cleared without it */
+    bool online;
+    /* The breakpoint at this address has fired, but its instruction has yet to run. */
+    bool owes_step;
+    uint64_t owed_address;
+    uint64_t left_at; /* coarse host time of the last exit */
+};
+
+/*
+ * An int3 in guest memory. The guest may copy, move or free a user page behind our back, so a breakpoint there is
+ * also known by its signature, the aligned bytes around it. A trap in a copy of the page then still finds it, and
+ * clearing it never writes to a page that was reused. It outlives its clearing, with no `hit`, to heal such copies.
+ */
+struct vm_breakpoint {
+    uint64_t address, physical;
+    vm_hit_fn *hit;
+    void *context;
+    struct vm_breakpoint *next; /* at this address, in other address spaces */
+    uint8_t signature[SIGNATURE_SIZE];
+    uint8_t original;
+
+    bool decoded; /* `insn` is what `code` holds */
+    uint8_t code[X86_MAX_INSTRUCTION_LENGTH];
+    struct insn insn;
+};
+
+/* An instruction that faulted after its breakpoint had fired. The guest's retry, on any vCPU, is not a new hit. */
+struct restart {
+    uint64_t rip;
+    uint64_t gpr[VM_GPR_COUNT];
+};
+
+struct kvm {
+    struct engine engine;
+    const struct ram *ram;
+    int system_fd, vm_fd;
+    size_t run_size;
+    uint32_t cpu_count;
+    struct kvm_cpu cpus[VM_MAX_CPUS];
+    uint64_t cpuid_digest;
+    uint64_t power_on; /* in host time */
+
+    pthread_mutex_t lock;
+    pthread_cond_t released, parked;
+    sem_t wake;          /* of the caller of `run` */
+    uint64_t run_number; /* a new one releases the threads */
+    uint32_t unparked;   /* threads */
+    bool quitting;
+    atomic_bool stopping; /* every thread is to park */
+    atomic_bool interrupted;
+    enum engine_stop stop; /* ENGINE_STOP_TIME until a vCPU has a reason of its own */
+    uint32_t stop_cpu;
+    struct error error;
+    struct kvm_cpu *current; /* the last to have had an exit: it stands still while the lock is held */
+
+    struct map by_address, by_physical;   /* of struct vm_breakpoint */
+    const struct vm_breakpoint *stepping; /* its int3 is out for a single step */
+    struct stepper *stepper;
+    struct restart restarts[MAX_RESTARTS];
+    uint32_t restart_count;
+    uint64_t exits, hits, hit_exits;
+};
+
+static inline struct kvm *kvm_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct kvm, engine);
+}
+
+static inline struct kvm_cpu *kvm_cpu_of(struct vcpu *vcpu)
+{
+    return CONTAINER_OF(vcpu, struct kvm_cpu, vcpu);
+}
+
+static inline struct kvm_sregs *kvm_sregs(const struct kvm_cpu *cpu)
+{
+    return &cpu->run->s.regs.sregs;
+}
+
+static inline bool kvm_in_64bit_code(const struct kvm_cpu *cpu)
+{
+    return (kvm_sregs(cpu)->efer & EFER_LMA) && kvm_sregs(cpu)->cs.l;
+}
+
+/* The linear address of the next instruction. */
+static inline uint64_t kvm_pc(const struct kvm_cpu *cpu)
+{
+    return kvm_in_64bit_code(cpu) ? cpu->regs.rip : (uint32_t)(kvm_sregs(cpu)->cs.base + cpu->regs.rip);
+}
+
+/* Each is false if the ioctl fails. The first names it in `err`, and the second ends the run with that error. */
+#define KVM_CALL(fd, request, argument, err) (ioctl(fd, request, argument) >= 0 || error_errno(err, #request))
+#define KVM_CPU_CALL(cpu, request, argument) kvm_cpu_call(cpu, request, argument, #request)
+
+/* ---- host.c ---- */
+
+/* Each returns a descriptor, or -1. */
+int kvm_open(struct error *err);
+int kvm_create_vm(int system_fd, struct error *err);
+bool kvm_add_memory(int vm_fd, uint32_t slot, uint64_t address, void *memory, uint64_t size, struct error *err);
+struct kvm_run *kvm_map_run(int system_fd, int cpu_fd, size_t *size, struct error *err);
+void kvm_set_flat_segments(struct kvm_sregs *sregs, uint16_t code_selector, uint16_t data_selector);
+
+/* ---- cpuid.c ---- */
+
+bool kvm_set_cpuid(struct kvm *kvm, struct error *err);
+
+/* ---- registers.c ---- */
+
+/* From the kvm_run page to cpu->regs, and back for the next entry. */
+void kvm_load_regs(struct kvm_cpu *cpu);
+void kvm_store_regs(struct kvm_cpu *cpu);
+/* At once. Setting registers drops an exception that waits to be injected, so this comes before any injection. */
+bool kvm_flush_regs(struct kvm_cpu *cpu);
+bool kvm_read_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t *value);
+bool kvm_write_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t value);
+uint64_t kvm_cpu_register(struct vcpu *vcpu, enum vm_register which);
+bool kvm_cpu_online(struct vcpu *vcpu);
+bool kvm_cpu_idle(struct vcpu *vcpu);
+/* Whether only another vCPU could wake it. */
+bool kvm_cpu_dead(struct kvm_cpu *cpu);
+
+/* ---- state.c ---- */
+
+bool kvm_boot(struct engine *engine, const struct boot_state *state, struct error *err);
+void kvm_transfer(struct engine *engine, struct snapshot *snapshot);
+
+/* ---- vcpu.c ---- */
+
+enum kvm_exit {
+    EXIT_HANDLED,
+    EXIT_KICKED,
+    EXIT_DEBUG,
+};
+
+bool kvm_cpu_create(struct kvm *kvm, struct vm *vm, uint32_t index, struct error *err);
+void kvm_cpu_destroy(struct kvm_cpu *cpu);
+/* One KVM_RUN, with the lock held throughout. Once the run is stopping, it only completes I/O. */
+enum kvm_exit kvm_cpu_run_alone(struct kvm_cpu *cpu);
+/* Returns when no vCPU is in the guest. None enters it while the lock is held. */
+void kvm_hold_others(struct kvm *kvm);
+/* From any thread: has every vCPU park. */
+void kvm_begin_stop(struct kvm *kvm);
+/* Ends the run. Of several reasons, the gravest is kept. */
+void kvm_cpu_stop(struct kvm_cpu *cpu, enum engine_stop reason);
+bool kvm_cpu_call(struct kvm_cpu *cpu, unsigned long request, void *argument, const char *name);
+
+/* ---- breakpoint.c ---- */
+
+struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
+                                         void *context, struct error *err);
+void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint);
+void kvm_hide_breakpoints(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
+void kvm_free_breakpoints(struct kvm *kvm);
+
+/* An int3 of ours that a vCPU stands at. */
+struct trap_site {
+    struct vm_breakpoint *breakpoint;
+    uint64_t address;
+    uint8_t *byte;
+};
+
+/* False if there is no live breakpoint at the vCPU's next instruction. It takes out a cleared one that it finds. */
+bool kvm_find_site(struct kvm_cpu *cpu, struct trap_site *site);
+/* The host's view of a byte of the vCPU's address space, or NULL. */
+uint8_t *kvm_byte_at(struct kvm_cpu *cpu, uint64_t address);
+/* Copies the displaced instruction and what follows it. Returns how many bytes are mapped. */
+size_t kvm_read_code(struct kvm_cpu *cpu, const struct trap_site *site, uint8_t code[X86_MAX_INSTRUCTION_LENGTH]);
+
+/* ---- trap.c ---- */
+
+void kvm_handle_trap(struct kvm_cpu *cpu);
+void kvm_pay_step(struct kvm_cpu *cpu);
+/* The displaced instruction at `rip` has faulted, with the vCPU's present registers and this stack pointer. */
+void kvm_expect_restart(struct kvm_cpu *cpu, uint64_t rip, uint64_t rsp);
+
+/* ---- emulate.c, single_step.c ---- */
+
+/* Each runs the displaced instruction, or raises its fault. The first does so on the host, and may decline. */
+bool kvm_emulate(struct kvm_cpu *cpu, const struct trap_site *site);
+/* False if the run stopped before the instruction was complete. */
+bool kvm_single_step(struct kvm_cpu *cpu, const struct trap_site *site);
