@@ -42,7 +42,8 @@ static bool check_raw(const struct disk *disk, struct error *err)
     for (size_t i = 0; i < ARRAY_LEN(foreign_formats); i++) {
         const char *format = foreign_formats[i].name;
         if (starts_with(start, foreign_formats[i].magic))
-            return error_set(err, "%s is a %s image, not a raw disk; convert it: qemu-img convert -f %s -O raw %s disk.raw",
+            return error_set(err,
+                             "%s is a %s image, not a raw disk; convert it: qemu-img convert -f %s -O raw %s disk.raw",
                              path, format, format, path);
     }
     return true;
@@ -85,8 +86,7 @@ bool disk_open(struct disk *disk, const struct vm_disk *config, struct error *er
 
 void disk_close(struct disk *disk)
 {
-    MAP_FOREACH(entry, &disk->blocks)
-    {
+    MAP_FOREACH (entry, &disk->blocks) {
         free(entry->value);
     }
     map_free(&disk->blocks);

@@ -102,20 +102,13 @@ static uint8_t writable_bits(uint32_t offset)
 {
     uint32_t bits = 0;
     switch (align_down(offset, 4)) {
-    case PCI_COMMAND:
-        bits = PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER | PCI_COMMAND_INTX_DISABLE;
-        break;
-    case PCI_BASE_ADDRESS_0:
-        bits = ~(BAR_SIZE - 1);
-        break;
-    case PCI_INTERRUPT_LINE:
-        bits = UINT8_MAX;
-        break;
+    case PCI_COMMAND: bits = PCI_COMMAND_MEMORY | PCI_COMMAND_MASTER | PCI_COMMAND_INTX_DISABLE; break;
+    case PCI_BASE_ADDRESS_0: bits = ~(BAR_SIZE - 1); break;
+    case PCI_INTERRUPT_LINE: bits = UINT8_MAX; break;
     case MSIX_CAPABILITY:
         bits = (uint32_t)(PCI_MSIX_FLAGS_ENABLE | PCI_MSIX_FLAGS_MASKALL) << 8 * PCI_MSIX_FLAGS;
         break;
-    default:
-        break;
+    default: break;
     }
     return (uint8_t)(bits >> 8 * (offset % 4));
 }

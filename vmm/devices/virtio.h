@@ -46,4 +46,5 @@ struct virtio {
 void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const struct virtio_kind *kind);
 
 bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *disk, size_t index, struct error *err);
-bool virtio_fs_add(struct vm *vm, struct pci_bus *bus, const struct vm_share *share, const char *tag, struct error *err);
+bool virtio_fs_add(struct vm *vm, struct pci_bus *bus, const struct vm_share *share, const char *tag,
+                   struct error *err);

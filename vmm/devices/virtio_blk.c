@@ -81,17 +81,13 @@ static uint8_t execute(struct virtio_blk *blk, struct request *request)
     if (!request_read(request, &header, sizeof header))
         return VIRTIO_BLK_S_IOERR;
     switch (header.type) {
-    case VIRTIO_BLK_T_IN:
-        return read_sectors(blk, request, header.sector);
-    case VIRTIO_BLK_T_OUT:
-        return write_sectors(blk, request, header.sector);
-    case VIRTIO_BLK_T_FLUSH:
-        return flush(blk);
+    case VIRTIO_BLK_T_IN: return read_sectors(blk, request, header.sector);
+    case VIRTIO_BLK_T_OUT: return write_sectors(blk, request, header.sector);
+    case VIRTIO_BLK_T_FLUSH: return flush(blk);
     case VIRTIO_BLK_T_GET_ID:
         request_write(request, blk->serial, MIN(sizeof blk->serial, request->out.left - 1));
         return VIRTIO_BLK_S_OK;
-    default:
-        return VIRTIO_BLK_S_UNSUPP;
+    default: return VIRTIO_BLK_S_UNSUPP;
     }
 }
 

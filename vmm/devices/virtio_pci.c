@@ -200,7 +200,10 @@ static void add_region(struct virtio *virtio, uint8_t type)
     const uint8_t size =
         type == VIRTIO_PCI_CAP_NOTIFY_CFG ? sizeof(struct virtio_pci_notify_cap) : sizeof(struct virtio_pci_cap);
     const struct virtio_pci_notify_cap capability = {
-        .cap = {.cap_vndr = PCI_CAP_ID_VNDR, .cap_len = size, .cfg_type = type, .offset = type * REGION_SIZE,
+        .cap = {.cap_vndr = PCI_CAP_ID_VNDR,
+                .cap_len = size,
+                .cfg_type = type,
+                .offset = type * REGION_SIZE,
                 .length = REGION_SIZE},
     };
     pci_add_capability(&virtio->pci, &capability, size);
@@ -208,8 +211,10 @@ static void add_region(struct virtio *virtio, uint8_t type)
 
 void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const struct virtio_kind *kind)
 {
-    const struct pci_identity identity = {
-        .vendor = VIRTIO_VENDOR, .device = VIRTIO_FIRST_DEVICE + kind->id, .class_code = kind->class_code, .revision = 1};
+    const struct pci_identity identity = {.vendor = VIRTIO_VENDOR,
+                                          .device = VIRTIO_FIRST_DEVICE + kind->id,
+                                          .class_code = kind->class_code,
+                                          .revision = 1};
     virtio->device = (struct device){.transfer = transfer, .destroy = destroy};
     virtio->kind = kind;
     virtio->vm = virtio->request.vm = vm;

@@ -81,7 +81,7 @@ OPERATIONS(X)
 #undef X
 
 /* The handle of an open file says only whether it holds the node's writer. */
-enum file_handle {
+enum open_handle {
     HANDLE_READING,
     HANDLE_WRITING,
 };

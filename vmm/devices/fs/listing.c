@@ -26,8 +26,7 @@ struct listing {
 
 static void empty(struct fs_server *server, struct listing *listing)
 {
-    VEC_FOREACH(entry, &listing->entries)
-    {
+    VEC_FOREACH (entry, &listing->entries) {
         free(entry->name);
     }
     VEC_FREE(&listing->entries);
@@ -154,8 +153,7 @@ int fs_releasedir(struct call *call)
 
 void free_listings(struct fs_server *server)
 {
-    MAP_FOREACH(entry, &server->listings)
-    {
+    MAP_FOREACH (entry, &server->listings) {
         empty(server, entry->value);
         free(entry->value);
     }

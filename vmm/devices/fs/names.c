@@ -86,7 +86,8 @@ int fs_create(struct call *call)
     AUTO_PLACE place = take_place(call, call->node);
     if (place.fd < 0)
         return place.fd;
-    const int fd = checked(openat(place.fd, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, in.mode & ACCESSPERMS));
+    const int fd =
+        checked(openat(place.fd, place.name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, in.mode & ACCESSPERMS));
     if (fd == -EEXIST && !(in.flags & O_EXCL))
         return tree_check(call->tree, place.fd, place.name) ?: -ESTALE; /* the host made it since the guest looked */
     if (fd < 0)

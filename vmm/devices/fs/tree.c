@@ -27,10 +27,10 @@
 
 /* File systems whose files are controls of the host's kernel. */
 static const uint32_t kernel_file_systems[] = {
-    PROC_SUPER_MAGIC, SYSFS_MAGIC,    DEVPTS_SUPER_MAGIC,   DEBUGFS_MAGIC,       TRACEFS_MAGIC,    SECURITYFS_MAGIC,
-    SELINUX_MAGIC,    SMACK_MAGIC,    CGROUP_SUPER_MAGIC,   CGROUP2_SUPER_MAGIC, BPF_FS_MAGIC,     BINFMTFS_MAGIC,
-    EFIVARFS_MAGIC,   PSTOREFS_MAGIC, RDTGROUP_SUPER_MAGIC, NSFS_MAGIC,          CONFIGFS_MAGIC,   FUSE_CTL_MAGIC,
-    MQUEUE_MAGIC,     NFSD_MAGIC,     RPC_PIPEFS_MAGIC,     XENFS_SUPER_MAGIC,   AAFS_MAGIC,       BINDERFS_SUPER_MAGIC,
+    PROC_SUPER_MAGIC, SYSFS_MAGIC,    DEVPTS_SUPER_MAGIC,   DEBUGFS_MAGIC,       TRACEFS_MAGIC,  SECURITYFS_MAGIC,
+    SELINUX_MAGIC,    SMACK_MAGIC,    CGROUP_SUPER_MAGIC,   CGROUP2_SUPER_MAGIC, BPF_FS_MAGIC,   BINFMTFS_MAGIC,
+    EFIVARFS_MAGIC,   PSTOREFS_MAGIC, RDTGROUP_SUPER_MAGIC, NSFS_MAGIC,          CONFIGFS_MAGIC, FUSE_CTL_MAGIC,
+    MQUEUE_MAGIC,     NFSD_MAGIC,     RPC_PIPEFS_MAGIC,     XENFS_SUPER_MAGIC,   AAFS_MAGIC,     BINDERFS_SUPER_MAGIC,
 };
 
 int checked(long result)
@@ -49,7 +49,8 @@ struct fd_path fd_path(int fd)
 
 static int open_beneath(int folder_fd, const char *path)
 {
-    const struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    const struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+                                 .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
     return checked(syscall(SYS_openat2, folder_fd, path, &how, sizeof how));
 }
 
@@ -201,7 +202,8 @@ void node_unlinked(struct tree *tree, struct node *node, int fd)
     node_forget(tree, node, 0);
 }
 
-/* Builds the path from its end. The limit on its length also ends a loop of parents, which moves on the host can make. */
+/* Builds the path from its end. The limit on its length also ends a loop of parents, which moves on the host can make.
+ */
 static int open_by_name(const struct tree *tree, const struct node *node)
 {
     char buffer[PATH_MAX], *path = buffer + sizeof buffer;
@@ -352,8 +354,7 @@ bool tree_open(struct tree *tree, const char *path, const char *hidden, struct e
 
 void tree_close(struct tree *tree)
 {
-    MAP_FOREACH(entry, &tree->by_id)
-    {
+    MAP_FOREACH (entry, &tree->by_id) {
         free_node(tree, entry->value);
     }
     map_free(&tree->by_id);
