@@ -1,0 +1,2 @@
+# engines: emu
+run-page "$ROOT/docs/tutorial.md"

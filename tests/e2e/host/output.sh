@@ -1,0 +1,14 @@
+# engines: emu
+# A reader that leaves ends the run quietly, whoever was writing; a full disk is an error.
+{ vdtrace -qn 'tick-1ms { printf("line\n"); }' 2>err; echo $? >status; } | head -n 1 >out
+same 'line 0' "$(cat out status err | xargs)"
+{ vdtrace -qn 'END {}' -c yes 2>err; echo $? >status; } | head -n 1 >out
+same 'y 0' "$(cat out status err | xargs)"
+vdtrace -l 2>err | head -n 1 >out
+same '' "$(cat err)"
+
+ends 1 'No space left on device' vdtrace -o /dev/full -qn 'tick-1ms { printf("line\n"); }'
+ends 1 'No space left on device' vdtrace -o /dev/full -qn 'BEGIN { @ = count(); exit(0); }'
+ends 1 'No space left on device' vdtrace -qn 'END {}' -c 'echo text' >/dev/full
+ends 1 'No space left on device' vdtrace --console-log /dev/full -qn 'BEGIN { exit(0); }'
+ends 1 'failed to open output file' vdtrace -o missing/file -n BEGIN
