@@ -58,9 +58,15 @@ static void on_command_exited(void *context, uint32_t pid, int wait_status)
     vm_request_stop(session->vm);
 }
 
+static bool on_find_module(void *context, const char *name, struct vm_module *module)
+{
+    struct guest *const guest = &((struct session *)context)->dtp->guest;
+    return modules_find(&guest->modules, guest->config.modules, name, module);
+}
+
 struct vm_hooks session_hooks(struct session *session)
 {
-    return (struct vm_hooks){session, on_output, on_input, on_command_exited};
+    return (struct vm_hooks){session, on_output, on_input, on_command_exited, on_find_module};
 }
 
 static void on_oops(struct session *session, const char *message)

@@ -222,5 +222,6 @@ void guest_deinit(struct guest *guest)
 {
     if (guest->kernel)
         kernel_close(guest->kernel);
+    modules_free(&guest->modules);
     arena_free(&guest->arena);
 }

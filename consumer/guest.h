@@ -4,6 +4,7 @@
 #include <dtrace.h>
 
 #include "base/arena.h"
+#include "consumer/modules.h"
 #include "probes/probes.h"
 #include "symbols/kernel.h"
 
@@ -11,6 +12,7 @@
 struct guest {
     struct arena arena;
     const char *library_dir;
+    struct modules modules;
     struct vm_config config;
     struct kernel_image *kernel;
     struct probes *probes;

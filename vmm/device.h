@@ -15,6 +15,11 @@
 #define PCI_PORTS_START 0xc000
 #define PCI_PORTS_END 0x10000
 
+static inline bool machine_has_pci(const struct vm_config *config)
+{
+    return config->disk_count || config->share_count || config->host_root;
+}
+
 /* A device embeds this. The machine owns it once added, and saves devices in the order in which they were added. */
 struct device {
     void (*transfer)(struct device *device, struct snapshot *snapshot); /* optional */

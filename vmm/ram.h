@@ -24,6 +24,9 @@ struct ram {
 bool ram_init(struct ram *ram, uint64_t size, struct error *err);
 void ram_deinit(struct ram *ram);
 
+/* The first page at or after `address`, a page's start, that is RAM and not all zeros; else ram_end. */
+uint64_t ram_next_used_page(const struct ram *ram, uint64_t address);
+
 /* One past the highest address. */
 static inline uint64_t ram_end(const struct ram *ram)
 {

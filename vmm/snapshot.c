@@ -12,3 +12,15 @@ void snapshot_bytes(struct snapshot *snapshot, void *data, size_t size)
         snapshot->input.size -= size;
     }
 }
+
+void snapshot_text(struct snapshot *snapshot, struct text *text)
+{
+    size_t length = text->length;
+    SNAPSHOT_FIELD(snapshot, length);
+    if (snapshot->restoring) {
+        text_free(text);
+        text_repeat(text, '\0', MIN(length, snapshot->input.size));
+    }
+    if (length)
+        snapshot_bytes(snapshot, text->data, length);
+}

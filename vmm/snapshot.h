@@ -18,3 +18,6 @@ struct snapshot {
 void snapshot_bytes(struct snapshot *snapshot, void *data, size_t size);
 
 #define SNAPSHOT_FIELD(snapshot, field) snapshot_bytes(snapshot, &(field), sizeof(field))
+
+/* A text's length and bytes. */
+void snapshot_text(struct snapshot *snapshot, struct text *text);

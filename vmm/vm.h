@@ -183,6 +183,12 @@ enum vm_stream {
     VM_STREAM_STDERR,
 };
 
+struct vm_module {
+    const char *name, *path;
+    const char *depends; /* names, with commas between */
+    struct span image;   /* unpacked; empty if the module is built into the kernel */
+};
+
 struct vm_hooks {
     void *context;
     void (*output)(void *context, enum vm_stream stream, const void *data, size_t size);
@@ -193,6 +199,8 @@ struct vm_hooks {
      */
     ptrdiff_t (*input)(void *context, void *data, size_t size);
     void (*command_exited)(void *context, uint32_t pid, int wait_status);
+    /* Optional. Finds one of the kernel's modules, by a name or alias from the guest. It outlives the machine. */
+    bool (*find_module)(void *context, const char *name, struct vm_module *module);
 };
 
 enum vm_stop {

@@ -1,0 +1,83 @@
+/*
+ * The bundled guest's first process. It mounts file systems, loads modules, starts the commands and relays their
+ * streams, and traces nothing. Under any other pid it is the guest's modprobe.
+ *
+ * Once the commands run, each of its system calls may show in a trace, so it makes few and sleeps in between.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "base/util.h"
+#include "vmm/channel/protocol.h"
+
+#define GUEST_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+struct share {
+    const char *path;
+    bool writable;
+};
+
+struct plan {
+    struct channel_plan fixed;
+    const char *working_dir;
+    struct share *shares;
+    char **commands[CHANNEL_MAX_COMMANDS];
+};
+
+/* host.c. The message's data holds the answer after a call, and can be filled in place before one. */
+extern struct channel_message *message;
+
+bool host_connect(void);
+/* In a child, which is not to keep the port. */
+void host_disconnect(void);
+int32_t host_call(enum channel_request request, uint32_t argument, const void *data, size_t size);
+/* Ends the run with this message. */
+__attribute__((noreturn)) PRINTF_LIKE(1) void fail(const char *format, ...);
+
+/* system.c */
+bool write_file(const char *path, const char *text);
+/* Returns the text, cut to fit, or "" if it cannot be read. */
+char *read_file(const char *path, char *buffer, size_t size);
+void make_folders(const char *path);
+void sleep_ns(uint64_t duration);
+void mount_kernel_file_systems(void);
+void furnish_root(void);
+void apply_seed_and_date(const struct channel_plan *plan);
+
+/* storage.c */
+void load_share_drivers(uint32_t needs);
+void load_disk_drivers(void);
+void mount_shares(const struct plan *plan);
+__attribute__((noreturn)) void hand_over_to_root(void);
+
+/* modules.c. Loads a module after those that it depends on; false with errno set if it cannot. */
+bool load_module(const char *name, const char *parameters);
+void install_modprobe(void);
+int modprobe_main(int argc, char **argv);
+
+/* commands.c. `streams` are the stdin, stdout and stderr of what is started. */
+void prepare_pids(void);
+void start_commands(const struct plan *plan, const int streams[3]);
+/* Ends the run if that command has exited because its execve failed. */
+void check_exec(const struct plan *plan, uint32_t index);
+pid_t start_script(const char *script, const int streams[3]);
+pid_t start_shell(void);
+
+/* input.c: the commands' stdin. */
+struct input {
+    int fd; /* the pipe's writing end; -1 once the host's input has ended */
+    ino_t inode;
+    bool seen_empty;
+    uint64_t patience; /* nanoseconds until the next look for a reader */
+};
+
+/* Returns the commands' end. */
+int input_open(struct input *input);
+/* `read_from` says whether there was a SIGIO since the last call. */
+void input_serve(struct input *input, bool read_from);
+
+/* relay.c */
+void relay_open_doorbell(void);
+__attribute__((noreturn)) void relay(const struct plan *plan);

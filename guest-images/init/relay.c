@@ -1,0 +1,194 @@
+/* Init's main loop: output and exits go to the host, input and scripts come from it. */
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/reboot.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "guest-images/init/init.h"
+
+/* How often a kernel without a serial driver has init ask for scripts. */
+#define NO_DOORBELL_PERIOD (100 * NS_PER_MS)
+#define CANNOT_FORK_STATUS (127 << 8)
+#define BUSY_ROUNDS 16
+
+/* The streams have their own numbers. */
+enum source {
+    SOURCE_DOORBELL,
+    SOURCE_STDOUT,
+    SOURCE_STDERR,
+    SOURCE_COUNT,
+};
+
+struct relay {
+    const struct plan *plan;
+    struct pollfd sources[SOURCE_COUNT];
+    int streams[3];
+    int null;
+    struct input input;
+    uint32_t running, busy_rounds;
+    bool exited[CHANNEL_MAX_COMMANDS];
+    pid_t script, shell;
+};
+
+static int doorbell;
+static volatile sig_atomic_t child_exited, input_read;
+
+static void note_signal(int number)
+{
+    if (number == SIGCHLD)
+        child_exited = true;
+    else if (number == SIGIO)
+        input_read = true;
+}
+
+/* They are handled only inside ppoll. */
+static void catch_signals(void)
+{
+    static const int numbers[] = {SIGCHLD, SIGIO};
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_NOCLDSTOP};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        sigaddset(&set, numbers[i]);
+        sigaction(numbers[i], &action, NULL);
+    }
+    sigprocmask(SIG_BLOCK, &set, NULL);
+}
+
+void relay_open_doorbell(void)
+{
+    struct termios mode;
+    doorbell = open("/dev/ttyS1", O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (doorbell >= 0 && tcgetattr(doorbell, &mode) == 0) {
+        cfmakeraw(&mode);
+        tcsetattr(doorbell, TCSANOW, &mode);
+    } else {
+        doorbell = -1;
+    }
+}
+
+static void open_streams(struct relay *relay)
+{
+    relay->null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    relay->input.fd = -1;
+    const bool input = relay->plan->fixed.flags & PLAN_INPUT && relay->running;
+    relay->streams[STDIN_FILENO] = input ? input_open(&relay->input) : relay->null;
+    relay->sources[SOURCE_DOORBELL] = (struct pollfd){.fd = doorbell, .events = POLLIN};
+    for (int stream = SOURCE_STDOUT; stream <= SOURCE_STDERR; stream++) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) != 0)
+            fail("the guest cannot make a pipe: %m");
+        fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        relay->sources[stream] = (struct pollfd){.fd = ends[0], .events = POLLIN};
+        relay->streams[stream] = ends[1];
+    }
+}
+
+/* Returns whether there may be more. */
+static bool forward(const struct relay *relay, enum source stream)
+{
+    const ssize_t size = read(relay->sources[stream].fd, message->data, CHANNEL_DATA_SIZE);
+    if (size > 0)
+        host_call(CHANNEL_OUTPUT, stream, message->data, size);
+    return size == CHANNEL_DATA_SIZE;
+}
+
+/* A process that lives on could write for ever, so this takes no more than the largest pipe holds by default. */
+static void drain(const struct relay *relay)
+{
+    for (enum source stream = SOURCE_STDOUT; stream <= SOURCE_STDERR; stream++)
+        for (size_t taken = 0; taken < MIB && forward(relay, stream);)
+            taken += CHANNEL_DATA_SIZE;
+}
+
+static void report_exit(const struct relay *relay, uint32_t pid, int32_t status)
+{
+    drain(relay);
+    host_call(CHANNEL_EXITED, pid, &status, sizeof status);
+}
+
+/* Scripts run one at a time, in order. */
+static void next_script(struct relay *relay)
+{
+    while (relay->script <= 0 && host_call(CHANNEL_GET_SCRIPT, 0, NULL, 0) > 0) {
+        char *const script = strdup(message->data); /* a child does not have the message */
+        const int streams[] = {relay->null, relay->streams[STDOUT_FILENO], relay->streams[STDERR_FILENO]};
+        relay->script = script ? start_script(script, streams) : -1;
+        free(script);
+        if (relay->script < 0)
+            report_exit(relay, 0, CANNOT_FORK_STATUS);
+    }
+}
+
+static void command_exited(struct relay *relay, uint32_t index, int status)
+{
+    check_exec(relay->plan, index);
+    relay->exited[index] = true;
+    report_exit(relay, CHANNEL_FIRST_PID + index, status);
+    if (--relay->running > 0)
+        return;
+    if (relay->plan->fixed.flags & PLAN_SYNC)
+        sync();
+    host_call(CHANNEL_COMMANDS_DONE, 0, NULL, 0);
+}
+
+static void reap(struct relay *relay)
+{
+    int status;
+    for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
+        const uint32_t index = child - CHANNEL_FIRST_PID;
+        if (child == relay->script) {
+            relay->script = 0;
+            report_exit(relay, 0, status);
+        } else if (child == relay->shell) {
+            tcdrain(STDOUT_FILENO);
+            sync();
+            reboot(RB_POWER_OFF);
+        } else if (index < relay->plan->fixed.command_count && !relay->exited[index]) {
+            command_exited(relay, index, status);
+        }
+    }
+}
+
+static void serve(struct relay *relay)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    const uint64_t patience = relay->input.fd >= 0 ? relay->input.patience : doorbell < 0 ? NO_DOORBELL_PERIOD : 0;
+    const struct timespec timeout = timespec_from_ns(patience);
+    const int ready = ppoll(relay->sources, SOURCE_COUNT, patience ? &timeout : NULL, &none);
+
+    char rings[64];
+    if (ready > 0 && relay->sources[SOURCE_DOORBELL].revents && read(doorbell, rings, sizeof rings) == 0)
+        relay->sources[SOURCE_DOORBELL].fd = doorbell = -1; /* hung up */
+    for (enum source stream = SOURCE_STDOUT; ready > 0 && stream <= SOURCE_STDERR; stream++)
+        if (relay->sources[stream].revents)
+            forward(relay, stream);
+    /* ppoll delivers no signal while there is output, and a process that lives on may never stop writing. */
+    if (ready > 0 && ++relay->busy_rounds % BUSY_ROUNDS == 0)
+        ppoll(NULL, 0, &(struct timespec){0}, &none);
+
+    if (child_exited)
+        reap(relay);
+    if (relay->input.fd >= 0 && (input_read || ready == 0))
+        input_serve(&relay->input, input_read);
+    child_exited = input_read = false;
+}
+
+void relay(const struct plan *plan)
+{
+    struct relay state = {.plan = plan, .running = plan->fixed.command_count};
+    catch_signals();
+    open_streams(&state);
+    start_commands(plan, state.streams);
+    if (plan->fixed.flags & PLAN_SHELL)
+        state.shell = start_shell();
+    for (;;) {
+        next_script(&state);
+        serve(&state);
+    }
+}

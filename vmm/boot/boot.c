@@ -1,0 +1,113 @@
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "vmm/boot/loader.h"
+
+#define INITRD_LIMIT (2 * GIB)
+
+/*
+ * Left to itself, Linux resets hardware-reduced ACPI through EFI, and in the end by a triple fault. The self-tests of
+ * its ciphers would take more than half of the boot.
+ */
+#define LINUX_WORDS "console=ttyS0 reboot=acpi cryptomgr.notests"
+
+static bool map_bundled(const struct vm_config *config, const char *name, struct span *contents, struct error *err)
+{
+    AUTO_FREE char *const path = must_asprintf("%s/%s", config->guest_dir, name);
+    return file_map(path, contents, err) || error_prefix(err, "the bundled guest is not in place");
+}
+
+bool boot_files_open(struct boot_files *files, const struct vm_config *config, struct error *err)
+{
+    if (boot_uses_bundled_init(config))
+        return map_bundled(config, "init", &files->init, err) && map_bundled(config, "busybox", &files->busybox, err);
+    if (!config->initrd)
+        return true;
+    return file_map(config->initrd, &files->initrd, err) &&
+           (files->initrd.size || error_set(err, "the initrd %s is empty", config->initrd));
+}
+
+void boot_files_close(struct boot_files *files)
+{
+    file_unmap(&files->initrd);
+    file_unmap(&files->init);
+    file_unmap(&files->busybox);
+}
+
+static void make_memory_map(struct loader *loader)
+{
+    const struct ram *const ram = loader->ram;
+    loader->map[0] = (struct memory_region){0, BASE_MEMORY_END, MEMORY_USABLE};
+    loader->map[1] = (struct memory_region){BASE_MEMORY_END, HIGH_MEMORY_START - BASE_MEMORY_END, MEMORY_RESERVED};
+    loader->map[2] = (struct memory_region){HIGH_MEMORY_START, ram->low_size - HIGH_MEMORY_START, MEMORY_USABLE};
+    loader->map[3] = (struct memory_region){RAM_HOLE_END, ram->high_size, MEMORY_USABLE};
+    loader->map_count = ram->high_size ? 4 : 3;
+}
+
+static bool place_command_line(const struct loader *loader, struct error *err)
+{
+    const struct vm_config *const config = loader->config;
+    AUTO_TEXT struct text line = {0};
+    if (config->kernel.release)
+        text_puts(&line, LINUX_WORDS);
+    if (config->root)
+        text_printf(&line, "%sroot=%s rw", line.length ? " " : "", config->root);
+    if (config->append)
+        text_printf(&line, "%s%s", line.length ? " " : "", config->append);
+    if (line.length >= COMMAND_LINE_SIZE)
+        return error_set(err, "the kernel's command line has %zu bytes, and the limit is %d", line.length,
+                         COMMAND_LINE_SIZE - 1);
+    memcpy(loader->ram->base + COMMAND_LINE_ADDRESS, text_string(&line), line.length + 1);
+    return true;
+}
+
+static bool place_initrd(struct loader *loader, const struct boot_files *files, struct error *err)
+{
+    AUTO_TEXT struct text archive = {0};
+    struct span initrd = files->initrd;
+    if (boot_uses_bundled_init(loader->config)) {
+        initramfs_build(files, &archive);
+        initrd = (struct span){(const uint8_t *)archive.data, archive.length};
+    }
+    if (!initrd.size)
+        return true;
+
+    const uint64_t top = MIN(loader->ram->low_size, INITRD_LIMIT);
+    if (!range_within(align_up(loader->kernel_end, VM_PAGE_SIZE), initrd.size, top))
+        return error_set(err, "the kernel and its initrd need %" PRIu64 "M under 2G: raise --memory",
+                         (loader->kernel_end + initrd.size) / MIB + 1);
+    loader->initrd_start = align_down(top - initrd.size, VM_PAGE_SIZE);
+    loader->initrd_size = initrd.size;
+    memcpy(loader->ram->base + loader->initrd_start, initrd.data, initrd.size);
+    return true;
+}
+
+static bool prepare_entry(const struct loader *loader, struct error *err)
+{
+    const struct vm_kernel *const kernel = &loader->config->kernel;
+    if (kernel->release)
+        return linux_prepare(loader, err);
+
+    uint32_t entry;
+    const int multiboot = multiboot_version(kernel->elf);
+    if (pvh_find_entry(kernel->elf, &entry))
+        pvh_prepare(loader, entry);
+    else if (multiboot)
+        multiboot_prepare(loader, multiboot);
+    else
+        return error_set(err, "it is not Linux, and has neither a PVH note nor a Multiboot header");
+    return true;
+}
+
+bool boot_load(const struct vm_config *config, const struct boot_files *files, const struct ram *ram,
+               struct boot_state *state, struct error *err)
+{
+    struct loader loader = {.config = config, .ram = ram, .state = state};
+    make_memory_map(&loader);
+    acpi_write_tables(config, ram);
+    if (!image_load(&loader, err) || !place_command_line(&loader, err) || !place_initrd(&loader, files, err) ||
+        !prepare_entry(&loader, err))
+        return error_prefix(err, "cannot boot %s", config->kernel.path);
+    return true;
+}

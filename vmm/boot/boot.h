@@ -1,0 +1,21 @@
+/* What firmware and a boot loader would do: RAM gets the tables, the kernel and its initramfs. */
+#pragma once
+
+#include "vmm/engine.h"
+
+/* Mapped. There is the user's initrd, or the bundled init and BusyBox, or for a kernel that is not Linux neither. */
+struct boot_files {
+    struct span initrd;
+    struct span init, busybox;
+};
+
+static inline bool boot_uses_bundled_init(const struct vm_config *config)
+{
+    return config->kernel.release && !config->initrd;
+}
+
+bool boot_files_open(struct boot_files *files, const struct vm_config *config, struct error *err);
+void boot_files_close(struct boot_files *files);
+
+bool boot_load(const struct vm_config *config, const struct boot_files *files, const struct ram *ram,
+               struct boot_state *state, struct error *err);

@@ -1,0 +1,40 @@
+/* The kernel's "newc" cpio format: Documentation/driver-api/early-userspace/buffer-format.rst. Init makes the rest. */
+#include <sys/stat.h>
+
+#include "vmm/boot/loader.h"
+
+#define CONSOLE_MAJOR 5
+#define CONSOLE_MINOR 1
+
+static void pad(struct text *archive)
+{
+    text_repeat(archive, '\0', align_up(archive->length, 4) - archive->length);
+}
+
+static void add(struct text *archive, const char *name, uint32_t mode, struct span contents)
+{
+    const bool console = S_ISCHR(mode);
+    /* Inode, mode, owner, group, links, time, size, the device that holds it and the one that it is, and a checksum. */
+    const uint32_t fields[] = {
+        0, mode, 0, 0, 1, 0, contents.size, 0, 0, console * CONSOLE_MAJOR, console * CONSOLE_MINOR, strlen(name) + 1, 0,
+    };
+    text_puts(archive, "070701");
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        text_printf(archive, "%08x", fields[i]);
+    text_append(archive, name, strlen(name) + 1);
+    pad(archive);
+    if (contents.size)
+        text_append(archive, contents.data, contents.size);
+    pad(archive);
+}
+
+void initramfs_build(const struct boot_files *files, struct text *archive)
+{
+    const struct span empty = {0};
+    add(archive, "dev", S_IFDIR | 0755, empty);
+    add(archive, "dev/console", S_IFCHR | 0600, empty);
+    add(archive, "bin", S_IFDIR | 0755, empty);
+    add(archive, "bin/busybox", S_IFREG | 0755, files->busybox);
+    add(archive, "init", S_IFREG | 0755, files->init);
+    add(archive, "TRAILER!!!", 0, empty);
+}

@@ -1,0 +1,397 @@
+#include "vmm/channel/channel.h"
+
+#include <sys/random.h>
+
+#include "base/random.h"
+#include "vmm/channel/input.h"
+#include "vmm/devices/uart.h"
+#include "vmm/machine.h"
+#include "vmm/memory.h"
+
+#define MAX_DELAY (10 * NS_PER_MS)
+#define MAX_QUEUED_SCRIPTS (16 * MIB)
+#define MAX_MODULE_NAME 256
+#define MAX_COMPLAINT 1024
+#define REFUSED (-1)
+
+_Static_assert(CHANNEL_FIRST_PID == VM_FIRST_COMMAND_PID, "init gives out the pids that vm.h promises");
+
+enum phase {
+    PHASE_BOOTING,
+    PHASE_READY,
+    PHASE_SETTING_UP,
+    PHASE_RUNNING,
+    PHASE_HANDED_OVER,
+};
+
+#define IN(phase) (1u << (phase))
+#define WHILE_INIT_RUNS (IN(PHASE_HANDED_OVER) - 1)
+
+struct channel {
+    struct device device;
+    struct vm *vm;
+    struct uart *doorbell;
+    enum phase phase;
+
+    struct text commands; /* as in the plan */
+    uint32_t command_count, exit_count;
+    bool exited[CHANNEL_MAX_COMMANDS];
+    bool done;
+    struct vm_breakpoint *exec_breakpoint;
+
+    struct text scripts; /* strings, of which init has had the first `scripts_taken` bytes */
+    size_t scripts_taken, scripts_running;
+
+    struct text boot_modules; /* paths, as strings */
+    struct input input;
+    struct channel_message message;
+};
+
+/* One request. It and its answer are in the channel's message. */
+struct call {
+    struct channel *channel;
+    struct vm *vm;
+    struct vcpu *cpu;
+    uint32_t argument;
+    char *data;
+    size_t size, answer_size;
+};
+
+static void put_string(struct text *strings, const char *string)
+{
+    text_append(strings, string, strlen(string) + 1);
+}
+
+static int32_t answer(struct call *call, const void *data, size_t size)
+{
+    if (size > CHANNEL_DATA_SIZE)
+        return REFUSED;
+    memcpy(call->data, data, size);
+    call->answer_size = size;
+    return 0;
+}
+
+static int32_t get_needs(struct call *call)
+{
+    const struct vm_config *const config = &call->vm->config;
+    return (config->share_count || config->host_root ? NEED_SHARES : 0) | (config->host_root ? NEED_OVERLAY : 0) |
+           (config->disk_count ? NEED_DISKS : 0) | (config->root ? NEED_ROOT : 0) |
+           (config->engine == VM_ENGINE_EMU ? NEED_SETTLE : 0);
+}
+
+static int32_t ready(struct call *call)
+{
+    call->channel->phase = call->vm->config.root ? PHASE_HANDED_OVER : PHASE_READY;
+    if (call->channel->phase == PHASE_READY)
+        machine_stop(call->vm, call->cpu, VM_STOP_INIT_READY);
+    return 0;
+}
+
+static void apply_seed(const struct vm_config *config, struct channel_plan *plan)
+{
+    uint64_t entropy = random_start(config->seed, RANDOM_GUEST_ENTROPY);
+    uint64_t timing = random_start(config->seed, RANDOM_GUEST_TIMING);
+    for (size_t i = 0; i < ARRAY_LEN(plan->entropy); i++)
+        plan->entropy[i] = random_next(&entropy);
+    /* KVM promises no repetition, so runs from one saved machine should not share their random numbers. */
+    if (config->engine == VM_ENGINE_EMU || getrandom(plan->entropy, sizeof plan->entropy, 0) < 0)
+        plan->delay = random_next(&timing) % MAX_DELAY;
+}
+
+static bool writes_reach_host(const struct vm_config *config)
+{
+    bool writable = false;
+    for (size_t i = 0; i < config->disk_count; i++)
+        writable |= config->disks[i].writable;
+    for (size_t i = 0; i < config->share_count; i++)
+        writable |= config->shares[i].writable;
+    return writable;
+}
+
+static int32_t get_plan(struct call *call)
+{
+    struct channel *const channel = call->channel;
+    const struct vm_config *const config = &call->vm->config;
+    const bool input = config->input && !config->console_shell && call->vm->hooks.input;
+    struct channel_plan plan = {
+        .walltime = vm_boot_walltime(call->vm) + vm_time(call->vm),
+        .flags = (config->host_root ? PLAN_HOST_ROOT : 0) | (input ? PLAN_INPUT : 0) |
+                 (config->console_shell ? PLAN_SHELL : 0) | (writes_reach_host(config) ? PLAN_SYNC : 0),
+        .share_count = config->share_count,
+        .command_count = channel->command_count,
+    };
+    apply_seed(config, &plan);
+
+    AUTO_TEXT struct text bytes = {0};
+    text_append(&bytes, &plan, sizeof plan);
+    put_string(&bytes, config->working_dir ?: "/");
+    for (size_t i = 0; i < config->share_count; i++) {
+        put_string(&bytes, config->shares[i].guest_path);
+        put_string(&bytes, config->shares[i].writable ? "rw" : "ro");
+    }
+    text_append(&bytes, text_string(&channel->commands), channel->commands.length);
+    if (bytes.length > CHANNEL_DATA_SIZE)
+        machine_fail(call->vm, "the commands and the shares' paths are over %d bytes in all", CHANNEL_DATA_SIZE);
+    machine_note_input(call->vm, bytes.data, bytes.length);
+    channel->phase = PHASE_SETTING_UP;
+    return answer(call, bytes.data, bytes.length);
+}
+
+static void on_exec(void *context, struct vcpu *cpu)
+{
+    struct channel *const channel = context;
+    vm_breakpoint_clear(channel->vm, channel->exec_breakpoint);
+    channel->exec_breakpoint = NULL;
+    machine_stop(channel->vm, cpu, VM_STOP_EXEC);
+}
+
+/* A command that announced its execve itself would need the port, and would keep that permission for good. */
+static int32_t set_up(struct call *call)
+{
+    struct channel *const channel = call->channel;
+    struct error err;
+    channel->phase = PHASE_RUNNING;
+    if (channel->command_count) {
+        channel->exec_breakpoint =
+            vm_breakpoint_set(call->vm, vcpu_register(call->cpu, VM_CR3), call->argument, on_exec, channel, &err);
+        if (!channel->exec_breakpoint)
+            machine_fail(call->vm, "cannot wait for the command's execve: %s", err.message);
+    }
+    machine_stop(call->vm, call->cpu, VM_STOP_INIT_SET_UP);
+    return 0;
+}
+
+static int32_t output(struct call *call)
+{
+    const struct vm_hooks *const hooks = &call->vm->hooks;
+    if (hooks->output && call->size)
+        hooks->output(hooks->context, call->argument == 1 ? VM_STREAM_STDOUT : VM_STREAM_STDERR, call->data, call->size);
+    return 0;
+}
+
+static int32_t get_input(struct call *call)
+{
+    struct vm *const vm = call->vm;
+    if (!vm->config.input || !vm->hooks.input)
+        return 0;
+    const ptrdiff_t size = input_next(&call->channel->input, &vm->hooks, vm->config.engine == VM_ENGINE_EMU, call->data);
+    call->answer_size = MAX(size, 0);
+    machine_note_input(vm, call->data, call->answer_size);
+    return (int32_t)size;
+}
+
+static int32_t exited(struct call *call)
+{
+    struct channel *const channel = call->channel;
+    const uint32_t pid = call->argument, index = pid - VM_FIRST_COMMAND_PID;
+    if (call->size != sizeof(int32_t))
+        return REFUSED;
+    if (pid == 0 && channel->scripts_running) {
+        channel->scripts_running--;
+    } else if (index < channel->command_count && !channel->exited[index]) {
+        channel->exited[index] = true;
+        channel->exit_count++;
+    } else {
+        return REFUSED;
+    }
+    if (call->vm->hooks.command_exited)
+        call->vm->hooks.command_exited(call->vm->hooks.context, pid, (int)load_u32(call->data));
+    return 0;
+}
+
+static int32_t commands_done(struct call *call)
+{
+    struct channel *const channel = call->channel;
+    if (channel->done || !channel->command_count || channel->exit_count < channel->command_count)
+        return REFUSED;
+    channel->done = true;
+    machine_stop(call->vm, call->cpu, VM_STOP_COMMANDS_DONE);
+    return 0;
+}
+
+static int32_t get_script(struct call *call)
+{
+    struct channel *const channel = call->channel;
+    if (!channel->scripts.length)
+        return false;
+    const char *const script = channel->scripts.data + channel->scripts_taken;
+    answer(call, script, strlen(script) + 1);
+    machine_note_input(call->vm, call->data, call->answer_size);
+    channel->scripts_running++;
+    channel->scripts_taken += call->answer_size;
+    if (channel->scripts_taken == channel->scripts.length) {
+        text_free(&channel->scripts);
+        channel->scripts_taken = 0;
+    }
+    return true;
+}
+
+static bool named_module(const struct call *call, struct vm_module *module)
+{
+    const struct vm_hooks *const hooks = &call->vm->hooks;
+    return call->size && call->size <= MAX_MODULE_NAME && call->data[call->size - 1] == '\0' && hooks->find_module &&
+           hooks->find_module(hooks->context, call->data, module) && module->image.size <= INT32_MAX;
+}
+
+static int32_t find_module(struct call *call)
+{
+    struct vm_module module = {0};
+    if (!named_module(call, &module))
+        return REFUSED;
+    if (module.image.size && call->vm->cacheable)
+        put_string(&call->channel->boot_modules, module.path);
+
+    AUTO_TEXT struct text strings = {0};
+    put_string(&strings, module.name);
+    put_string(&strings, module.depends ?: "");
+    return answer(call, strings.data, strings.length) ?: (int32_t)module.image.size;
+}
+
+static int32_t read_module(struct call *call)
+{
+    struct vm_module module = {0};
+    if (!named_module(call, &module) || call->argument >= module.image.size)
+        return REFUSED;
+    answer(call, module.image.data + call->argument, MIN(module.image.size - call->argument, CHANNEL_DATA_SIZE));
+    machine_digest_input(call->vm, call->data, call->answer_size);
+    return 0;
+}
+
+static int32_t fail(struct call *call)
+{
+    call->data[MIN(call->size, MAX_COMPLAINT)] = '\0';
+    machine_fail(call->vm, "%.*s", (int)printable_length(call->data), call->data);
+    return 0;
+}
+
+static const struct {
+    int32_t (*handle)(struct call *call);
+    uint32_t phases;
+} requests[] = {
+    [CHANNEL_GET_NEEDS] = {get_needs, IN(PHASE_BOOTING)},
+    [CHANNEL_READY] = {ready, IN(PHASE_BOOTING)},
+    [CHANNEL_GET_PLAN] = {get_plan, IN(PHASE_READY)},
+    [CHANNEL_SET_UP] = {set_up, IN(PHASE_SETTING_UP)},
+    [CHANNEL_OUTPUT] = {output, IN(PHASE_RUNNING)},
+    [CHANNEL_GET_INPUT] = {get_input, IN(PHASE_RUNNING)},
+    [CHANNEL_EXITED] = {exited, IN(PHASE_RUNNING)},
+    [CHANNEL_COMMANDS_DONE] = {commands_done, IN(PHASE_RUNNING)},
+    [CHANNEL_GET_SCRIPT] = {get_script, IN(PHASE_RUNNING)},
+    [CHANNEL_FIND_MODULE] = {find_module, WHILE_INIT_RUNS},
+    [CHANNEL_READ_MODULE] = {read_module, WHILE_INIT_RUNS},
+    [CHANNEL_FAIL] = {fail, WHILE_INIT_RUNS},
+};
+
+static void serve(struct channel *channel, struct vcpu *cpu, uint64_t address)
+{
+    struct channel_message *const message = &channel->message;
+    struct channel_header *const header = &message->header;
+    const uint64_t cr3 = vcpu_register(cpu, VM_CR3);
+    if (!vcpu_can_write(cpu, cr3, address, sizeof *message) ||
+        vcpu_read(cpu, cr3, address, header, sizeof *header) != sizeof *header)
+        return;
+
+    struct call call = {channel, channel->vm, cpu, header->argument, message->data, header->size, 0};
+    const bool valid = header->request < ARRAY_LEN(requests) && requests[header->request].phases & IN(channel->phase) &&
+                       call.size <= CHANNEL_DATA_SIZE &&
+                       vcpu_read(cpu, cr3, address + sizeof *header, call.data, call.size) == call.size;
+    header->result = valid ? requests[header->request].handle(&call) : REFUSED;
+    header->size = call.answer_size;
+    machine_write_virtual(cpu, cr3, address, message, sizeof *header + call.answer_size);
+}
+
+static void handle(void *context, struct bus_access *access)
+{
+    if (access->write && access->size == sizeof(uint32_t))
+        serve(context, access->cpu, access->value);
+}
+
+bool channel_booting(const struct channel *channel)
+{
+    return channel->phase == PHASE_BOOTING;
+}
+
+static bool require_init(const struct vm *vm, struct error *err)
+{
+    return machine_runs_commands(&vm->config) ||
+           error_set(err, "a command needs Linux and the bundled init, so neither --initrd nor --root");
+}
+
+bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err)
+{
+    struct channel *const channel = vm->channel;
+    if (!require_init(vm, err))
+        return false;
+    if (channel->phase > PHASE_READY)
+        return error_set(err, "the guest's commands have started, and no more can be added");
+    if (channel->command_count == CHANNEL_MAX_COMMANDS)
+        return error_set(err, "there can be at most %d commands", CHANNEL_MAX_COMMANDS);
+    if (!argv[0])
+        return error_set(err, "the command is empty");
+
+    size_t count = 0;
+    while (argv[count])
+        count++;
+    text_printf(&channel->commands, "%zu%c", count, '\0');
+    for (size_t i = 0; i < count; i++)
+        put_string(&channel->commands, argv[i]);
+    channel->command_count++;
+    return true;
+}
+
+bool vm_init_system(struct vm *vm, const char *script, struct error *err)
+{
+    struct channel *const channel = vm->channel;
+    if (!require_init(vm, err))
+        return false;
+    if (strlen(script) >= CHANNEL_DATA_SIZE)
+        return error_set(err, "a command for the guest's shell must be under %d bytes", CHANNEL_DATA_SIZE);
+    if (channel->scripts.length > MAX_QUEUED_SCRIPTS)
+        return error_set(err, "too many commands are waiting for the guest's shell");
+    put_string(&channel->scripts, script);
+    if (channel->phase == PHASE_RUNNING)
+        uart_receive(channel->doorbell, (const uint8_t *)"\n", 1);
+    return true;
+}
+
+static struct cache_key identify_files(const struct text *paths)
+{
+    struct cache_key key = {0};
+    for (size_t offset = 0; offset < paths->length; offset += strlen(paths->data + offset) + 1)
+        cache_key_add_file(&key, paths->data + offset);
+    return key;
+}
+
+void channel_transfer_modules(struct channel *channel, struct snapshot *snapshot)
+{
+    snapshot_text(snapshot, &channel->boot_modules);
+    const struct cache_key now = identify_files(&channel->boot_modules);
+    struct cache_key then = now;
+    SNAPSHOT_FIELD(snapshot, then.hash);
+    snapshot->failed |= memcmp(now.hash, then.hash, sizeof now.hash) != 0;
+}
+
+static void transfer(struct device *device, struct snapshot *snapshot)
+{
+    SNAPSHOT_FIELD(snapshot, CONTAINER_OF(device, struct channel, device)->phase);
+}
+
+static void destroy(struct device *device)
+{
+    struct channel *const channel = CONTAINER_OF(device, struct channel, device);
+    text_free(&channel->commands);
+    text_free(&channel->scripts);
+    text_free(&channel->boot_modules);
+    free(channel);
+}
+
+struct channel *channel_create(struct vm *vm)
+{
+    struct channel *const channel = must_calloc(1, sizeof *channel);
+    channel->device = (struct device){transfer, destroy};
+    channel->vm = vm;
+    machine_add_device(vm, &channel->device);
+    machine_claim(vm, BUS_PORT, CHANNEL_PORT, sizeof(uint32_t), handle, channel);
+    channel->doorbell = uart_create(vm, DOORBELL_PORT, DOORBELL_IRQ, NULL, NULL);
+    return channel;
+}

@@ -1,0 +1,17 @@
+/*
+ * The commands' stdin, cut into pieces by its contents alone, so that the host's timing does not reach the guest. The
+ * first lines go one at a time, for a dialogue, and the rest in full blocks, for speed.
+ */
+#pragma once
+
+#include "vmm/channel/protocol.h"
+#include "vmm/vm.h"
+
+struct input {
+    size_t pieces, length;
+    bool ended;
+    char buffer[CHANNEL_DATA_SIZE];
+};
+
+/* Fills `piece`, of CHANNEL_DATA_SIZE bytes, and returns as hooks.input does. Unless `exact`, any cut will do. */
+ptrdiff_t input_next(struct input *input, const struct vm_hooks *hooks, bool exact, char *piece);

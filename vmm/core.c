@@ -1,0 +1,196 @@
+/*
+ * An ELF core of the machine. The file holds RAM once, at an offset from its physical address, with holes for pages of
+ * zeros. Its segments are the guest's virtual mappings, which is what gdb wants, so they may overlap in the file.
+ */
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/procfs.h>
+#include <sys/user.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/map.h"
+#include "vmm/machine.h"
+#include "vmm/memory.h"
+#include "vmm/x86.h"
+
+#define MAX_SEGMENTS (PN_XNUM - 1)
+#define TABLE_ENTRIES (1u << PAGE_TABLE_INDEX_BITS)
+/* With page-table isolation, a user-mode CR3 has this bit, and the page before holds the kernel's whole view. */
+#define PTI_USER_BIT X86_BIT(12)
+
+struct segments {
+    const struct ram *ram;
+    uint32_t address_bits;
+    VEC(Elf64_Phdr) list;
+    struct map tables_seen; /* tables may loop or be shared, and each is walked once */
+};
+
+static void add_mapping(struct segments *segments, uint64_t address, uint64_t physical, uint64_t size)
+{
+    const uint64_t limit = physical < RAM_HOLE_END ? segments->ram->low_size : ram_end(segments->ram);
+    if (physical >= limit)
+        return;
+    size = MIN(size, limit - physical);
+    Elf64_Phdr *const last = &VEC_LAST(&segments->list);
+    if (last->p_type == PT_LOAD && last->p_vaddr + last->p_memsz == address && last->p_paddr + last->p_memsz == physical)
+        last->p_memsz += size;
+    else if (segments->list.count < MAX_SEGMENTS)
+        VEC_PUSH(&segments->list, (Elf64_Phdr){.p_type = PT_LOAD,
+                                               .p_flags = PF_R | PF_W | PF_X,
+                                               .p_vaddr = address,
+                                               .p_paddr = physical,
+                                               .p_memsz = size});
+}
+
+static void walk_table(struct segments *segments, uint64_t table, uint32_t level, uint64_t base, uint32_t first,
+                       uint32_t end)
+{
+    const uint8_t *const entries = ram_at(segments->ram, table, VM_PAGE_SIZE);
+    const uint64_t size = X86_BIT(PAGE_SHIFT + (level - 1) * PAGE_TABLE_INDEX_BITS);
+    for (uint32_t i = first; entries && i < end && segments->list.count < MAX_SEGMENTS; i++) {
+        const uint64_t entry = load_u64(entries + i * sizeof entry), target = entry & PTE_ADDRESS;
+        const uint64_t address = sign_extend(base + i * size, segments->address_bits);
+        if (!(entry & PTE_PRESENT))
+            continue;
+        if (level == 1 || (level <= 3 && entry & PTE_LARGE)) {
+            add_mapping(segments, address, align_down(target, size), size);
+        } else if (ram_at(segments->ram, target, VM_PAGE_SIZE) && !map_get(&segments->tables_seen, target)) {
+            map_put(&segments->tables_seen, target, segments);
+            walk_table(segments, target, level - 1, address, 0, TABLE_ENTRIES);
+        }
+    }
+}
+
+/* The two views of page-table isolation share their user half, but for the kernel's making it not executable. */
+static uint64_t kernel_view(const struct ram *ram, uint64_t root)
+{
+    const uint8_t *const pair = root & PTI_USER_BIT ? ram_at(ram, root - VM_PAGE_SIZE, 2 * VM_PAGE_SIZE) : NULL;
+    bool shared = false;
+    for (size_t offset = 0; pair && offset < VM_PAGE_SIZE / 2; offset += sizeof(uint64_t)) {
+        const uint64_t target = load_u64(pair + VM_PAGE_SIZE + offset) & PTE_ADDRESS;
+        if (target != (load_u64(pair + offset) & PTE_ADDRESS))
+            return root;
+        shared |= target != 0;
+    }
+    return shared ? root - VM_PAGE_SIZE : root;
+}
+
+/* The kernel's half comes first, so that it is whole if there are too many mappings. */
+static void find_mappings(struct segments *segments, struct vcpu *cpu)
+{
+    if (!(vcpu_register(cpu, VM_EFER) & EFER_LMA)) {
+        add_mapping(segments, 0, 0, segments->ram->low_size);
+        return;
+    }
+    const uint32_t levels = vcpu_register(cpu, VM_CR4) & CR4_LA57 ? 5 : 4;
+    const uint64_t root = kernel_view(segments->ram, vcpu_register(cpu, VM_CR3) & PTE_ADDRESS);
+    segments->address_bits = PAGE_SHIFT + levels * PAGE_TABLE_INDEX_BITS;
+    walk_table(segments, root, levels, 0, TABLE_ENTRIES / 2, TABLE_ENTRIES);
+    walk_table(segments, root, levels, 0, 0, TABLE_ENTRIES / 2);
+}
+
+static struct user_regs_struct registers_of(struct vcpu *cpu)
+{
+    const uint64_t *const gpr = cpu->gpr;
+    return (struct user_regs_struct){
+        .rax = gpr[VM_RAX],
+        .rcx = gpr[VM_RCX],
+        .rdx = gpr[VM_RDX],
+        .rbx = gpr[VM_RBX],
+        .rsp = gpr[VM_RSP],
+        .rbp = gpr[VM_RBP],
+        .rsi = gpr[VM_RSI],
+        .rdi = gpr[VM_RDI],
+        .r8 = gpr[VM_R8],
+        .r9 = gpr[VM_R9],
+        .r10 = gpr[VM_R10],
+        .r11 = gpr[VM_R11],
+        .r12 = gpr[VM_R12],
+        .r13 = gpr[VM_R13],
+        .r14 = gpr[VM_R14],
+        .r15 = gpr[VM_R15],
+        .orig_rax = UINT64_MAX,
+        .rip = vcpu_register(cpu, VM_RIP),
+        .eflags = vcpu_register(cpu, VM_RFLAGS),
+        .cs = vcpu_register(cpu, VM_CS),
+        .ss = vcpu_register(cpu, VM_SS),
+        .ds = vcpu_register(cpu, VM_DS),
+        .es = vcpu_register(cpu, VM_ES),
+        .fs = vcpu_register(cpu, VM_FS),
+        .gs = vcpu_register(cpu, VM_GS),
+        .fs_base = vcpu_register(cpu, VM_FS_BASE),
+        .gs_base = vcpu_register(cpu, VM_GS_BASE),
+    };
+}
+
+static void add_thread_note(struct text *notes, struct vcpu *cpu)
+{
+    static const char owner[8] = "CORE";
+    const Elf64_Nhdr header = {.n_namesz = strlen(owner) + 1, .n_descsz = sizeof(prstatus_t), .n_type = NT_PRSTATUS};
+    const struct user_regs_struct registers = registers_of(cpu);
+    prstatus_t status;
+    memset(&status, 0, sizeof status);
+    status.pr_pid = (pid_t)cpu->index + 1;
+    memcpy(status.pr_reg, &registers, sizeof status.pr_reg);
+    text_append(notes, &header, sizeof header);
+    text_append(notes, owner, sizeof owner);
+    text_append(notes, &status, sizeof status);
+}
+
+/* All that comes before RAM, up to a page boundary. A debugger starts in the first thread, the vCPU that stopped. */
+static void build_head(struct vm *vm, struct text *head)
+{
+    AUTO_TEXT struct text notes = {0};
+    for (uint32_t i = 0; i < vm->config.cpus; i++)
+        add_thread_note(&notes, vm_cpu(vm, (vm->stop_cpu + i) % vm->config.cpus));
+
+    struct segments segments = {.ram = &vm->ram};
+    VEC_PUSH(&segments.list, (Elf64_Phdr){.p_type = PT_NOTE, .p_memsz = notes.length});
+    find_mappings(&segments, vm_stop_cpu(vm));
+
+    const Elf64_Ehdr header = {
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_type = ET_CORE,
+        .e_machine = EM_X86_64,
+        .e_version = EV_CURRENT,
+        .e_phoff = sizeof header,
+        .e_ehsize = sizeof header,
+        .e_phentsize = sizeof(Elf64_Phdr),
+        .e_phnum = segments.list.count,
+    };
+    const uint64_t notes_offset = sizeof header + segments.list.count * sizeof(Elf64_Phdr);
+    const uint64_t ram_offset = align_up(notes_offset + notes.length, VM_PAGE_SIZE);
+    text_append(head, &header, sizeof header);
+    VEC_FOREACH (segment, &segments.list) {
+        segment->p_offset = segment->p_type == PT_NOTE ? notes_offset : ram_offset + segment->p_paddr;
+        segment->p_filesz = segment->p_memsz;
+        text_append(head, segment, sizeof *segment);
+    }
+    text_append(head, notes.data, notes.length);
+    text_repeat(head, '\0', ram_offset - head->length);
+    VEC_FREE(&segments.list);
+    map_free(&segments.tables_seen);
+}
+
+static bool write_ram(struct vm *vm, int fd, uint64_t offset)
+{
+    const struct ram *const ram = &vm->ram;
+    for (uint64_t page = 0; (page = ram_next_used_page(ram, page)) < ram_end(ram); page += VM_PAGE_SIZE) {
+        uint8_t copy[VM_PAGE_SIZE];
+        machine_read_page(vm, page, copy, sizeof copy);
+        if (lseek(fd, (off_t)(offset + page), SEEK_SET) < 0 || !write_all(fd, copy, sizeof copy))
+            return false;
+    }
+    return ftruncate(fd, (off_t)(offset + ram_end(ram))) == 0;
+}
+
+bool vm_write_core(struct vm *vm, const char *path, struct error *err)
+{
+    AUTO_TEXT struct text head = {0};
+    build_head(vm, &head);
+    AUTO_CLOSE const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0 || !write_all(fd, head.data, head.length) || !write_ram(vm, fd, head.length))
+        return error_errno(err, "cannot write the core to %s", path);
+    return true;
+}

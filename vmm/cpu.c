@@ -1,0 +1,59 @@
+/* The parts of vm.h that the engine answers. */
+#include "vmm/machine.h"
+
+struct vcpu *vm_cpu(struct vm *vm, uint32_t index)
+{
+    return vm->engine->cpus[index];
+}
+
+uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which)
+{
+    return cpu->vm->engine->ops->cpu_register(cpu, which);
+}
+
+bool vcpu_online(struct vcpu *cpu)
+{
+    return cpu->vm->engine->ops->cpu_online(cpu);
+}
+
+bool vcpu_idle(struct vcpu *cpu)
+{
+    return cpu->vm->engine->ops->cpu_idle(cpu);
+}
+
+void vcpu_stall(struct vcpu *cpu, uint64_t duration)
+{
+    cpu->vm->cacheable = false;
+    cpu->vm->engine->ops->cpu_stall(cpu, duration);
+}
+
+uint64_t vm_time(struct vm *vm)
+{
+    return vm->engine->ops->time(vm->engine);
+}
+
+bool vm_breakpoints_visible(const struct vm *vm)
+{
+    return vm->engine->ops->visible_breakpoints;
+}
+
+struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
+                                        struct error *err)
+{
+    struct vm_breakpoint *const breakpoint = vm->engine->ops->breakpoint_set(vm->engine, cr3, address, hit, context, err);
+    vm->breakpoint_count += breakpoint != NULL;
+    return breakpoint;
+}
+
+void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint)
+{
+    vm->engine->ops->breakpoint_clear(vm->engine, breakpoint);
+    vm->breakpoint_count--;
+}
+
+void vm_get_stats(struct vm *vm, struct vm_stats *stats)
+{
+    *stats = (struct vm_stats){0};
+    vm->engine->ops->get_stats(vm->engine, stats);
+    stats->restored = vm->restored;
+}

@@ -1,0 +1,13 @@
+/* The first serial port, joined to the hooks. While the bundled init is awaited it also keeps and reads the log. */
+#pragma once
+
+#include "vmm/vm.h"
+
+/* The machine owns it. */
+struct console *console_create(struct vm *vm);
+
+/* Delivers a line that the guest has not ended yet. */
+void console_flush(struct console *console);
+/* Delivers the log of a boot that was restored. */
+void console_replay(struct console *console);
+void console_end_boot(struct console *console);

@@ -1,0 +1,16 @@
+/* A 16550A whose transmitter is never busy. */
+#pragma once
+
+#include "vmm/device.h"
+
+#define UART_PORT_COUNT 8
+#define CONSOLE_PORT 0x3f8
+#define DOORBELL_PORT 0x2f8
+
+/* The machine owns it. `transmit` may be NULL. */
+struct uart *uart_create(struct vm *vm, uint16_t port, uint32_t irq, void (*transmit)(void *context, uint8_t byte),
+                         void *context);
+
+/* How many bytes it can take: none until the guest has raised RTS, so that no input is lost to the driver's set-up. */
+size_t uart_room(const struct uart *uart);
+void uart_receive(struct uart *uart, const uint8_t *data, size_t size);

@@ -1,0 +1,232 @@
+/*
+ * The run loop. The engine runs up to the next device event or timer; that fires with every vCPU standing still, and
+ * the engine runs again. Events are the guest's, and timers are the observer's: no event waits for a timer or a stop.
+ */
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "vmm/boot_cache.h"
+#include "vmm/channel/channel.h"
+#include "vmm/devices/console.h"
+#include "vmm/machine.h"
+
+/* A realtime guest that has fallen further behind the host than this does not try to catch up. */
+#define MAX_LAG (100 * NS_PER_MS)
+
+static uint64_t saturating_add(uint64_t a, uint64_t b)
+{
+    return a + b < a ? VM_NEVER : a + b;
+}
+
+static void leave_engine(struct vm *vm)
+{
+    if (vm->in_engine)
+        vm->engine->ops->request_stop(vm->engine);
+}
+
+static void wake_by(struct vm *vm, uint64_t when)
+{
+    if (when < vm->deadline)
+        leave_engine(vm);
+}
+
+struct device_event *machine_add_event(struct vm *vm, void (*fire)(void *context), void *context)
+{
+    struct device_event *const event = must_malloc(sizeof *event);
+    *event = (struct device_event){VM_NEVER, fire, context};
+    VEC_PUSH(&vm->events, event);
+    return event;
+}
+
+void machine_schedule(struct vm *vm, struct device_event *event, uint64_t when)
+{
+    event->when = when;
+    wake_by(vm, when);
+}
+
+struct vm_timer *vm_timer_start(struct vm *vm, uint32_t cpu, uint64_t first, uint64_t period, vm_hit_fn *fire,
+                                void *context)
+{
+    struct vm_timer *const timer = must_malloc(sizeof *timer);
+    *timer = (struct vm_timer){first, period, cpu, fire, context};
+    VEC_PUSH(&vm->timers, timer);
+    wake_by(vm, first);
+    return timer;
+}
+
+void vm_timer_cancel(struct vm *vm, struct vm_timer *timer)
+{
+    size_t kept = 0;
+    VEC_FOREACH (other, &vm->timers)
+        if (*other != timer)
+            vm->timers.items[kept++] = *other;
+    vm->timers.count = kept;
+    free(timer);
+}
+
+static struct device_event *next_event(const struct vm *vm)
+{
+    struct device_event *next = NULL;
+    VEC_FOREACH (event, &vm->events)
+        if ((*event)->when < (next ? next->when : VM_NEVER))
+            next = *event;
+    return next;
+}
+
+static struct vm_timer *next_timer(const struct vm *vm)
+{
+    struct vm_timer *next = NULL;
+    VEC_FOREACH (timer, &vm->timers)
+        if ((*timer)->when < (next ? next->when : VM_NEVER))
+            next = *timer;
+    return next;
+}
+
+static void fire_events(struct vm *vm, uint64_t now)
+{
+    for (struct device_event *event; (event = next_event(vm)) && event->when <= now;) {
+        event->when = VM_NEVER;
+        event->fire(event->context);
+    }
+}
+
+/* A timer that is late by whole periods fires once, or its firings alone could keep a KVM guest from running. */
+static void fire_timers(struct vm *vm, uint64_t now)
+{
+    for (struct vm_timer *timer; !vm->stop_requested && (timer = next_timer(vm)) && timer->when <= now;) {
+        timer->when = timer->period ? saturating_add(now - (now - timer->when) % timer->period, timer->period) : VM_NEVER;
+        timer->fire(timer->context, vm_cpu(vm, timer->cpu));
+    }
+}
+
+void machine_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason)
+{
+    if (vm->stop_pending)
+        return;
+    vm->stop_pending = true;
+    vm->stop = reason;
+    vm->stop_cpu = cpu ? cpu->index : 0;
+    leave_engine(vm);
+}
+
+void machine_fail(struct vm *vm, const char *format, ...)
+{
+    if (vm->stop_pending && vm->stop == VM_STOP_ERROR)
+        return;
+    va_list args;
+    va_start(args, format);
+    vm->failure.errnum = 0;
+    vsnprintf(vm->failure.message, sizeof vm->failure.message, format, args);
+    va_end(args);
+    vm->stop_pending = false;
+    machine_stop(vm, NULL, VM_STOP_ERROR);
+}
+
+void vm_request_stop(struct vm *vm)
+{
+    vm->stop_requested = true;
+    leave_engine(vm);
+}
+
+void vm_interrupt(struct vm *vm)
+{
+    const int saved = errno;
+    atomic_store(&vm->interrupted, true);
+    vm->engine->ops->interrupt(vm->engine);
+    sem_post(&vm->wake);
+    errno = saved;
+}
+
+struct vcpu *vm_stop_cpu(struct vm *vm)
+{
+    return vm_cpu(vm, vm->stop_cpu);
+}
+
+/* False if vm_interrupt came first. */
+static bool sleep_until(struct vm *vm, uint64_t host_time)
+{
+    const struct timespec end = timespec_from_ns(host_time);
+    while (!atomic_load(&vm->interrupted))
+        if (sem_clockwait(&vm->wake, CLOCK_MONOTONIC, &end) != 0 && errno == ETIMEDOUT)
+            return true;
+    return false;
+}
+
+uint64_t machine_idle(struct vm *vm, uint64_t now, uint64_t wake)
+{
+    const bool booting = vm->channel && channel_booting(vm->channel);
+    if (wake <= now || (wake != VM_NEVER && (!vm->config.realtime || booting)))
+        return wake;
+
+    const uint64_t start = host_time_ns();
+    if (!vm->pace_host || start - vm->pace_host > now - vm->pace_guest + MAX_LAG) {
+        vm->pace_host = start;
+        vm->pace_guest = now;
+    }
+    if (sleep_until(vm, saturating_add(vm->pace_host, wake - vm->pace_guest)))
+        return wake;
+    return vm->config.realtime ? MIN(now + (host_time_ns() - start), wake - 1) : now;
+}
+
+static void run_engine(struct vm *vm, uint64_t until)
+{
+    const struct device_event *const event = next_event(vm);
+    const struct vm_timer *const timer = next_timer(vm);
+    vm->deadline = MIN(until, MIN(event ? event->when : VM_NEVER, timer ? timer->when : VM_NEVER));
+
+    struct error err;
+    uint32_t cpu = 0;
+    vm->in_engine = true;
+    const enum engine_stop stop = vm->engine->ops->run(vm->engine, vm->deadline, &cpu, &err);
+    vm->in_engine = false;
+
+    if (stop == ENGINE_STOP_TRIPLE_FAULT)
+        machine_stop(vm, vm_cpu(vm, cpu), VM_STOP_TRIPLE_FAULT);
+    else if (stop == ENGINE_STOP_HALTED)
+        machine_stop(vm, vm_cpu(vm, cpu), VM_STOP_HALTED);
+    else if (stop == ENGINE_STOP_ERROR)
+        machine_fail(vm, "%s", err.message);
+}
+
+static enum vm_stop take_stop(struct vm *vm, struct error *err)
+{
+    if (vm->stop == VM_STOP_INIT_READY) {
+        if (vm->restored)
+            console_replay(vm->console);
+        else
+            boot_cache_save(vm);
+        console_end_boot(vm->console);
+        if (vm->engine->ops->reseed)
+            vm->engine->ops->reseed(vm->engine, vm->config.seed);
+    }
+    vm->stop_pending = false;
+    if (vm->stop == VM_STOP_ERROR)
+        *err = vm->failure;
+    return vm->stop;
+}
+
+static enum vm_stop run_until_stop(struct vm *vm, uint64_t until, struct error *err)
+{
+    for (;; run_engine(vm, until)) {
+        const uint64_t now = vm_time(vm);
+        fire_events(vm, now);
+        if (!vm->stop_pending)
+            fire_timers(vm, now);
+        if (vm->stop_pending)
+            return take_stop(vm, err);
+        if (atomic_exchange(&vm->interrupted, false) || vm->stop_requested) {
+            vm->stop_requested = false;
+            return VM_STOP_REQUESTED;
+        }
+        if (now >= until)
+            return VM_STOP_TIME;
+    }
+}
+
+enum vm_stop vm_run(struct vm *vm, uint64_t until, struct error *err)
+{
+    const enum vm_stop stop = run_until_stop(vm, until, err);
+    console_flush(vm->console);
+    return stop;
+}

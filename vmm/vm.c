@@ -1,0 +1,141 @@
+/* Building a machine, and taking it apart. */
+#include <time.h>
+
+#include "vmm/boot/boot.h"
+#include "vmm/boot_cache.h"
+#include "vmm/channel/channel.h"
+#include "vmm/devices/console.h"
+#include "vmm/devices/platform.h"
+#include "vmm/devices/storage.h"
+#include "vmm/machine.h"
+
+/* 2035-01-01 00:00 UTC. It is later than any file that a guest is given, as make expects, and fits 32 bits. */
+#define EMULATOR_EPOCH (UINT64_C(2051222400) * NS_PER_SECOND)
+
+static bool add_engine(struct vm *vm, struct error *err)
+{
+    const struct engine_config config = {.vm = vm, .ram = &vm->ram, .cpus = vm->config.cpus, .jit = vm->config.jit};
+    vm->engine = vm->config.engine == VM_ENGINE_KVM ? kvm_engine_create(&config, err) : emu_engine_create(&config, err);
+    return vm->engine != NULL;
+}
+
+static bool add_devices(struct vm *vm, struct error *err)
+{
+    vm->console = console_create(vm);
+    rtc_add(vm);
+    power_add(vm);
+    if (boot_uses_bundled_init(&vm->config))
+        vm->channel = channel_create(vm);
+    return storage_add(vm, &vm->config, err);
+}
+
+static struct vm *assemble(const struct vm_config *config, const struct vm_hooks *hooks, struct error *err)
+{
+    struct vm *const vm = must_calloc(1, sizeof *vm);
+    vm->config = *config;
+    vm->hooks = *hooks;
+    vm->cacheable = config->boot_cache && machine_runs_commands(config);
+    sem_init(&vm->wake, 0, 0);
+    if (ram_init(&vm->ram, config->memory, err) && add_engine(vm, err) && add_devices(vm, err))
+        return vm;
+    vm_destroy(vm);
+    return NULL;
+}
+
+static bool power_on(struct vm *vm, const struct boot_files *files, struct error *err)
+{
+    struct boot_state state = {0};
+    if (!boot_load(&vm->config, files, &vm->ram, &state, err) || !vm->engine->ops->boot(vm->engine, &state, err))
+        return false;
+    if (!machine_runs_commands(&vm->config) && vm->engine->ops->reseed)
+        vm->engine->ops->reseed(vm->engine, vm->config.seed);
+    return true;
+}
+
+static struct vm *start(const struct vm_config *config, const struct vm_hooks *hooks, const struct boot_files *files,
+                        struct error *err)
+{
+    const struct cache_key key = boot_cache_key(config, files);
+    struct vm *vm = assemble(config, hooks, err);
+    if (vm && vm->cacheable && boot_cache_restore(vm, &key) == RESTORE_SPOILED) {
+        vm_destroy(vm);
+        vm = assemble(config, hooks, err);
+    }
+    if (vm && !vm->restored && !power_on(vm, files, err)) {
+        vm_destroy(vm);
+        return NULL;
+    }
+    if (vm)
+        vm->boot_key = key;
+    return vm;
+}
+
+static uint64_t power_on_date(struct vm *vm)
+{
+    if (vm->config.engine == VM_ENGINE_EMU)
+        return EMULATOR_EPOCH;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec - vm_time(vm);
+}
+
+static bool check_config(const struct vm_config *config, struct error *err)
+{
+    if (config->cpus < 1 || config->cpus > VM_MAX_CPUS)
+        return error_set(err, "a guest has 1 to %d vCPUs, not %u", VM_MAX_CPUS, config->cpus);
+    if (config->root && !config->disk_count)
+        return error_set(err, "--root needs a --disk");
+    if (config->host_root && !machine_runs_commands(config))
+        return error_set(err, "--host needs Linux and the bundled init, so neither --initrd nor --root");
+    return true;
+}
+
+struct vm *vm_create(const struct vm_config *config, const struct vm_hooks *hooks, struct error *err)
+{
+    struct boot_files files = {0};
+    struct vm *const vm =
+        check_config(config, err) && boot_files_open(&files, config, err) ? start(config, hooks, &files, err) : NULL;
+    boot_files_close(&files);
+    if (vm)
+        vm->boot_walltime = power_on_date(vm);
+    return vm;
+}
+
+void vm_destroy(struct vm *vm)
+{
+    if (!vm)
+        return;
+    while (vm->devices.count) {
+        struct device *const device = vm->devices.items[--vm->devices.count];
+        device->destroy(device);
+    }
+    if (vm->engine)
+        vm->engine->ops->destroy(vm->engine);
+    VEC_FOREACH (event, &vm->events)
+        free(*event);
+    VEC_FOREACH (timer, &vm->timers)
+        free(*timer);
+    VEC_FREE(&vm->devices);
+    VEC_FREE(&vm->events);
+    VEC_FREE(&vm->timers);
+    for (int space = 0; space < BUS_SPACE_COUNT; space++)
+        VEC_FREE(&vm->bus[space]);
+    ram_deinit(&vm->ram);
+    sem_destroy(&vm->wake);
+    free(vm);
+}
+
+uint64_t vm_boot_walltime(const struct vm *vm)
+{
+    return vm->boot_walltime;
+}
+
+void machine_transfer(struct vm *vm, struct snapshot *snapshot)
+{
+    vm->engine->ops->transfer(vm->engine, snapshot);
+    VEC_FOREACH (device, &vm->devices)
+        if ((*device)->transfer)
+            (*device)->transfer(*device, snapshot);
+    VEC_FOREACH (event, &vm->events)
+        SNAPSHOT_FIELD(snapshot, (*event)->when);
+}
