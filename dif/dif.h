@@ -39,7 +39,7 @@ enum dif_operands {
 /*
  * X(NAME, mnemonic, operands)
  *
- * cmp, scmp (two strings; a null pointer sorts first) and tst (r1 against 0) set the condition for the branches.
+ * cmp, scmp (two strings; a null pointer is "") and tst (r1 against 0) set the condition for the branches.
  *
  * The tuple is a stack of keys or arguments, first one first. ldgaa, ldtaa, stgaa, sttaa and call use all of it and
  * leave it as it is, so each use starts with flushts, after the values have been computed into registers.
@@ -51,7 +51,7 @@ enum dif_operands {
  * gives the address of a by-reference variable of any scope, creating a zeroed one if it is missing: it is for
  * assigning to members.
  *
- * allocs gives r1 zeroed bytes of scratch, which last until the clause ends. copys copies a string of at most r2
+ * allocs gives r1 zeroed bytes of scratch, which last until the firing ends. copys copies a string of at most r2
  * bytes with its terminator, and copy exactly r2 bytes.
  */
 /* clang-format off */

@@ -1,0 +1,7 @@
+/* Bytes as D source would spell them. */
+#pragma once
+
+#include "base/text.h"
+
+/* C's escapes, with three octal digits for any other byte that is not printable ASCII. */
+void dif_escape(struct text *out, const char *bytes, size_t size);

@@ -1,0 +1,218 @@
+/* One firing: each enabled clause in turn, and ERROR after a fault. */
+#include "dif/internal.h"
+
+#define STOPPED (DIF_EXITED | DIF_FILLED)
+
+enum outcome {
+    CARRY_ON,
+    ABANDON, /* the rest of the clause and its record, quietly */
+    FAULT,
+};
+
+/* What a clause has decided so far. */
+struct run {
+    const struct dif_loaded_clause *clause;
+    uint32_t action; /* from 1; 0 is the predicate */
+    uint64_t speculation;
+    bool exits;
+    int status;
+};
+
+static enum outcome unless_faulted(bool ok)
+{
+    return ok ? CARRY_ON : FAULT;
+}
+
+/* ---- Records: `staging` always starts with room for the header ---- */
+
+static void begin_record(struct dif_runtime *runtime)
+{
+    runtime->staging.count = DIF_WORDS(sizeof(struct dif_record));
+    if (runtime->config.record_threads)
+        runtime->staging.count += DIF_WORDS(sizeof(struct dif_thread));
+}
+
+static struct dif_record *end_record(struct dif_runtime *runtime)
+{
+    struct dif_record *record = dif_record_at(&runtime->staging, 0);
+    *record = (struct dif_record){
+        .enabling = runtime->firing.enabling,
+        .timestamp = dif_timestamp(runtime),
+        .words = (uint32_t)(runtime->staging.count - DIF_WORDS(sizeof *record)),
+        .firing = (uint16_t)runtime->statistics.firings,
+        .cpu = (uint8_t)runtime->firing.cpu,
+        .has_thread = runtime->config.record_threads,
+    };
+    if (record->has_thread)
+        dif_describe_thread(runtime, (struct dif_thread *)(void *)record->data);
+    return record;
+}
+
+static void keep_record(struct dif_runtime *runtime, const struct run *run)
+{
+    const struct dif_record *record = end_record(runtime);
+    struct speculation *speculation;
+    if (!run->speculation) {
+        dif_buffer_append(runtime, record);
+        if (runtime->config.bufpolicy == DIF_BUFFER_SWITCH)
+            runtime->firing.requests |= run->clause->requests;
+    } else if (dif_speculation_find(runtime, run->speculation, &speculation) && speculation) {
+        dif_speculation_append(runtime, speculation, record);
+    }
+    if (run->exits)
+        runtime->exit_status = run->status;
+}
+
+/* ---- Actions ---- */
+
+static enum outcome record_operands(struct dif_runtime *runtime, const struct loaded_action *action)
+{
+    for (size_t i = 0; i < action->operand_count; i++)
+        if (!dif_pack(runtime, &action->operands[i]))
+            return FAULT;
+    return CARRY_ON;
+}
+
+static enum outcome exit_tracing(struct dif_runtime *runtime, const struct loaded_action *action, struct run *run)
+{
+    if (!dif_pack(runtime, &action->operands[0]))
+        return FAULT;
+    run->exits = true;
+    run->status = (int)VEC_LAST(&runtime->staging);
+    runtime->firing.requests |= DIF_EXITED;
+    return CARRY_ON;
+}
+
+static enum outcome use_speculation(struct dif_runtime *runtime, const struct loaded_action *action, struct run *run)
+{
+    uint64_t id;
+    struct speculation *speculation;
+    if (!dif_evaluate(runtime, action->operands[0].code, &id) || !dif_speculation_find(runtime, id, &speculation))
+        return FAULT;
+    if (action->kind == DIF_ACT_SPECULATE) {
+        const uint64_t size = run->clause->shape.layout.size;
+        run->speculation = id;
+        return speculation && dif_speculation_admits(runtime, speculation, size) ? CARRY_ON : ABANDON;
+    }
+    if (speculation)
+        (action->kind == DIF_ACT_COMMIT ? dif_speculation_commit : dif_speculation_discard)(runtime, speculation);
+    return CARRY_ON;
+}
+
+static enum outcome act_on_guest(struct dif_runtime *runtime, const struct loaded_action *action)
+{
+    uint64_t argument = 0;
+    if (action->operand_count && !dif_evaluate(runtime, action->operands[0].code, &argument))
+        return FAULT;
+    if (action->kind == DIF_ACT_CHILL)
+        runtime->firing.knows_timestamp = false;
+    return unless_faulted(
+        runtime->guest.act(runtime->firing.context, action->kind, argument, dif_default_fault(runtime)));
+}
+
+static enum outcome run_action(struct dif_runtime *runtime, const struct loaded_action *action, struct run *run)
+{
+    uint64_t unused;
+    switch (action->kind) {
+    case DIF_ACT_EVALUATE:
+        return unless_faulted(!action->operands[0].code || dif_evaluate(runtime, action->operands[0].code, &unused));
+    case DIF_ACT_AGGREGATE: return unless_faulted(dif_aggregate(runtime, action));
+    case DIF_ACT_TRACEMEM: return unless_faulted(dif_pack_tracemem(runtime, action));
+    case DIF_ACT_EXIT: return exit_tracing(runtime, action, run);
+    case DIF_ACT_SPECULATE:
+    case DIF_ACT_COMMIT:
+    case DIF_ACT_DISCARD: return use_speculation(runtime, action, run);
+    case DIF_ACT_STOP:
+    case DIF_ACT_RAISE:
+    case DIF_ACT_CHILL:
+    case DIF_ACT_PANIC:
+    case DIF_ACT_BREAKPOINT: return act_on_guest(runtime, action);
+    default: return record_operands(runtime, action);
+    }
+}
+
+/* ---- Clauses ---- */
+
+static enum outcome run_clause(struct dif_runtime *runtime, struct run *run)
+{
+    const struct dif_loaded_clause *clause = run->clause;
+    /* As in DTrace, a clause whose record would not fit does not run at all, whatever its predicate would say. */
+    if (clause->records && runtime->buffer.limited && !dif_buffer_admits(runtime, clause->shape.layout.size))
+        return ABANDON;
+    runtime->fault_offset = -1;
+    if (clause->predicate) {
+        uint64_t holds;
+        if (!dif_evaluate(runtime, clause->predicate, &holds))
+            return FAULT;
+        if (!holds)
+            return ABANDON;
+    }
+    begin_record(runtime);
+    while (run->action < clause->action_count) {
+        const enum outcome outcome = run_action(runtime, &clause->actions[run->action++], run);
+        if (outcome != CARRY_ON)
+            return outcome;
+    }
+    if (clause->records)
+        keep_record(runtime, run);
+    return CARRY_ON;
+}
+
+static void record_fault(struct dif_runtime *runtime, const struct dif_fault_report *report)
+{
+    begin_record(runtime);
+    dif_words_append(&runtime->staging, report, sizeof *report, sizeof *report);
+    struct dif_record *record = end_record(runtime);
+    record->is_fault = true;
+    if (!runtime->buffer.limited || dif_buffer_admits(runtime, dif_record_size(record)))
+        dif_buffer_append(runtime, record);
+}
+
+static void fire_error(struct dif_runtime *runtime, const struct dif_fault_report *report)
+{
+    struct firing *firing = &runtime->firing;
+    const uint64_t arguments[ERROR_ARGUMENTS] = {
+        0, firing->enabling->epid, report->action, (uint64_t)report->offset, report->fault.kind, report->fault.address,
+    };
+    firing->error_arguments = arguments;
+    for (firing->enabling = runtime->error_probe->first; firing->enabling; firing->enabling = firing->enabling->next) {
+        struct run run = {.clause = firing->enabling->clause};
+        if (run_clause(runtime, &run) == FAULT)
+            dif_count_drop(runtime, &runtime->drops[DIF_DROP_DOUBLE_ERROR]);
+    }
+    firing->error_arguments = NULL;
+}
+
+__attribute__((cold)) static void report_fault(struct dif_runtime *runtime, uint32_t action)
+{
+    const struct dif_fault_report report = {action, runtime->fault_offset, runtime->fault};
+    runtime->statistics.faults++;
+    record_fault(runtime, &report);
+    if (runtime->error_probe)
+        fire_error(runtime, &report);
+}
+
+static bool is_wanted(const struct dif_runtime *runtime, const struct dif_probe *probe, uint32_t cpu)
+{
+    return runtime->config.cpu == DIF_UNSET || (uint32_t)runtime->config.cpu == cpu || probe->role != PROBE_PLAIN;
+}
+
+uint32_t dif_fire(struct dif_runtime *runtime, const struct dif_probe *probe, uint32_t cpu, void *context)
+{
+    if (!is_wanted(runtime, probe, cpu))
+        return 0;
+    struct firing *firing = &runtime->firing;
+    *firing = (struct firing){.context = context, .cpu = cpu};
+    runtime->segments[SEGMENT_SCRATCH].used = 0;
+    runtime->statistics.firings++;
+    for (const struct dif_enabling *enabling = probe->first; enabling; enabling = enabling->next) {
+        if (unlikely((runtime->requests | firing->requests) & STOPPED) && probe->role != PROBE_END)
+            break;
+        struct run run = {.clause = enabling->clause};
+        firing->enabling = enabling;
+        if (unlikely(run_clause(runtime, &run) == FAULT))
+            report_fault(runtime, run.action);
+    }
+    runtime->requests |= firing->requests;
+    return firing->requests;
+}

@@ -1,0 +1,42 @@
+#include "dif/program.h"
+
+static bool object_has(const struct dif_object *object, enum dif_opcode op, uint64_t imm)
+{
+    for (size_t i = 0; i < object->length; i++)
+        if (object->code[i].op == op && object->code[i].imm == imm)
+            return true;
+    return false;
+}
+
+static bool clause_has(const struct dif_clause *clause, enum dif_opcode op, uint64_t imm)
+{
+    for (size_t i = 0; i < clause->action_count; i++)
+        for (size_t j = 0; j < clause->actions[i].argument_count; j++)
+            if (object_has(&clause->actions[i].arguments[j].object, op, imm))
+                return true;
+    return clause->predicate && object_has(clause->predicate, op, imm);
+}
+
+bool dif_clause_has_action(const struct dif_clause *clause, enum dif_action_kind kind)
+{
+    for (size_t i = 0; i < clause->action_count; i++)
+        if (clause->actions[i].kind == kind)
+            return true;
+    return false;
+}
+
+bool dif_clause_is_destructive(const struct dif_clause *clause)
+{
+    static const enum dif_action_kind destructive[] = {
+        DIF_ACT_SYSTEM, DIF_ACT_FREOPEN, DIF_ACT_STOP, DIF_ACT_RAISE, DIF_ACT_CHILL, DIF_ACT_PANIC, DIF_ACT_BREAKPOINT,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(destructive); i++)
+        if (dif_clause_has_action(clause, destructive[i]))
+            return true;
+    return clause_has(clause, DIF_OP_CALL, DIF_SUBR_COPYOUT) || clause_has(clause, DIF_OP_CALL, DIF_SUBR_COPYOUTSTR);
+}
+
+bool dif_clause_reads(const struct dif_clause *clause, enum dif_builtin variable)
+{
+    return clause_has(clause, DIF_OP_LDGS, variable) || clause_has(clause, DIF_OP_LDGA, variable);
+}

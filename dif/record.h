@@ -1,0 +1,162 @@
+/*
+ * What the runtime hands to consumer/output/: batches of records, and snapshots of aggregations.
+ *
+ * Values are packed into 64-bit words, in records and in keys alike, and take only the room that they need:
+ *
+ *   integer   the value, extended as its type says
+ *   string    the text and its terminator, padded with zeroes
+ *   bytes     the bytes, padded with zeroes
+ *   symbol    the kind, the address space, the address
+ *   stack     the kind and above it the depth, the address space, the frames
+ *
+ * DTrace gives every value a fixed size and place instead. That layout is worked out too, as `fields`: it is what a
+ * record counts for against bufsize and specsize, and what dtrace.h's callbacks see.
+ */
+#pragma once
+
+#include "base/vec.h"
+#include "dif/format.h"
+#include "dif/isa.h"
+#include "dif/runtime.h"
+#include "dif/table.h"
+
+#define DIF_WORDS(bytes) (((bytes) + sizeof(uint64_t) - 1) / sizeof(uint64_t))
+
+/* ---- Values ---- */
+
+struct dif_value {
+    struct dif_value_type type;
+    uint64_t integer; /* or a symbol's address */
+    uint64_t space;
+    const void *data; /* a terminated string, bytes or frames */
+    size_t length;    /* of these, without a terminator */
+};
+
+static inline uint64_t dif_narrow(uint64_t integer, struct dif_value_type type)
+{
+    const uint32_t spare_bits = 64 - 8 * type.size;
+    return type.is_signed ? (uint64_t)sign_extend(integer, 8 * type.size) : integer << spare_bits >> spare_bits;
+}
+
+/* Returns the words that follow. */
+const uint64_t *dif_unpack(const uint64_t *words, struct dif_value_type type, struct dif_value *value);
+
+/* ---- Layouts ---- */
+
+#define DIF_RECORD_HEADER_SIZE 12
+
+/* The type's size is never 0: the options have been filled in. */
+struct dif_field {
+    struct dif_value_type type;
+    uint32_t offset, size, alignment;
+};
+
+struct dif_layout {
+    struct dif_field *fields;
+    size_t count;
+    uint64_t size;
+};
+
+/* Appends a field, for which `fields` has room. */
+void dif_layout_add(struct dif_layout *layout, struct dif_value_type type);
+
+/* An action that is recorded. Its fields are its arguments, after any that stand for aggregations or for nothing. */
+struct dif_recorded_action {
+    const struct dif_action *action;
+    struct dif_format format;
+    size_t first_field, field_count;
+};
+
+struct dif_record_shape {
+    struct dif_recorded_action *actions;
+    size_t action_count;
+    struct dif_layout layout;
+};
+
+/* ---- Records ---- */
+
+/* A clause on a probe. */
+struct dif_enabling {
+    uint32_t epid;
+    const struct dif_probe_name *probe;
+    const struct dif_record_shape *shape;
+    const struct dif_loaded_clause *clause;
+    struct dif_enabling *next; /* on this probe; the runtime's alone */
+};
+
+struct dif_thread {
+    int32_t pid, tid;
+    char execname[16];
+};
+
+struct dif_fault_report {
+    uint32_t action; /* from 1; 0 is the predicate */
+    int32_t offset;  /* of the instruction, or -1 */
+    struct dif_fault fault;
+};
+
+/* The data is a dif_thread if `has_thread`, and then a dif_fault_report or the values of the actions' arguments. */
+struct dif_record {
+    const struct dif_enabling *enabling;
+    uint64_t timestamp;
+    uint32_t words;  /* of data */
+    uint16_t firing; /* neighbours have the same number if one firing made them */
+    uint8_t cpu;
+    bool has_thread : 1, is_fault : 1, overwritten : 1;
+    uint64_t data[];
+};
+
+static inline size_t dif_record_words(const struct dif_record *record)
+{
+    return DIF_WORDS(sizeof *record) + record->words;
+}
+
+static inline const uint64_t *dif_record_body(const struct dif_record *record)
+{
+    return record->data + (record->has_thread ? DIF_WORDS(sizeof(struct dif_thread)) : 0);
+}
+
+/* Words that grow at their end. */
+struct dif_words {
+    uint64_t *items;
+    size_t count, capacity;
+};
+
+static inline struct dif_record *dif_record_at(const struct dif_words *log, size_t index)
+{
+    return (struct dif_record *)(void *)(log->items + index);
+}
+
+/* ---- Batches and snapshots ---- */
+
+#define DIF_MOST_CPUS 64
+
+enum dif_drop {
+    DIF_DROP_DYNAMIC,
+    DIF_DROP_SPECULATIVE,
+    DIF_DROP_NO_SPECULATION,
+    DIF_DROP_DOUBLE_ERROR,
+    DIF_DROP_COUNT,
+};
+
+struct dif_batch {
+    struct dif_words log; /* records, end to end, in the order of their firing or commit */
+    uint64_t record_drops[DIF_MOST_CPUS];
+    uint64_t drops[DIF_DROP_COUNT];
+};
+
+struct dif_loaded_aggregation {
+    const struct dif_aggregation *source;
+    struct dif_layout keys; /* they follow a word for the id */
+    size_t value_words;
+};
+
+struct dif_increment {
+    const struct dif_loaded_aggregation *aggregation;
+    struct dif_table table;
+};
+
+struct dif_snapshot {
+    VEC(struct dif_increment) increments;
+    uint64_t drops[DIF_MOST_CPUS];
+};

@@ -1,0 +1,76 @@
+/*
+ * A hash table whose keys are runs of words: it holds a dynamic variable or an aggregation. It probes linearly, and a
+ * slot has the whole hash, so that a miss or a resize touches no entry. Entries never move, and may be handed from one
+ * table to another. A zeroed table is empty and ready.
+ */
+#pragma once
+
+#include "base/util.h"
+
+struct dif_entry {
+    uint32_t key_words;
+    uint32_t mark; /* these two are the owner's */
+    uint64_t word;
+    uint64_t data[]; /* the key, then the value */
+};
+
+struct dif_slot {
+    uint64_t hash;
+    struct dif_entry *entry; /* NULL if it is free */
+};
+
+struct dif_table {
+    struct dif_slot *slots;
+    size_t count, capacity;
+};
+
+struct dif_key {
+    const uint64_t *words;
+    size_t count;
+    uint64_t hash;
+};
+
+struct dif_key dif_key_of(const uint64_t *words, size_t count);
+
+/* The value starts as zeroes. Free it with free(). */
+struct dif_entry *dif_entry_create(struct dif_key key, size_t value_words);
+
+static inline int64_t *dif_entry_value(struct dif_entry *entry)
+{
+    return (int64_t *)entry->data + entry->key_words;
+}
+
+/* What an entry costs the host, with its share of the slots and malloc's header. */
+static inline size_t dif_entry_cost(size_t words)
+{
+    return sizeof(struct dif_entry) + words * sizeof(uint64_t) + 3 * sizeof(struct dif_slot);
+}
+
+static inline bool dif_entry_matches(const struct dif_entry *entry, struct dif_key key)
+{
+    if (entry->key_words != key.count)
+        return false;
+    for (size_t i = 0; i < key.count; i++)
+        if (entry->data[i] != key.words[i])
+            return false;
+    return true;
+}
+
+static inline struct dif_entry *dif_table_find(const struct dif_table *table, struct dif_key key)
+{
+    if (!table->count)
+        return NULL;
+    for (size_t i = key.hash;; i++) {
+        const struct dif_slot *slot = &table->slots[i & (table->capacity - 1)];
+        if (!slot->entry || (slot->hash == key.hash && dif_entry_matches(slot->entry, key)))
+            return slot->entry;
+    }
+}
+
+/* Makes room for `count` entries in all. */
+void dif_table_reserve(struct dif_table *table, size_t count);
+/* No entry may have the same key. */
+void dif_table_insert(struct dif_table *table, uint64_t hash, struct dif_entry *entry);
+/* Frees the entry. */
+void dif_table_remove(struct dif_table *table, struct dif_entry *entry);
+void dif_table_free(struct dif_table *table);
