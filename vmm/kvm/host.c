@@ -116,6 +116,30 @@ static bool start_in_protected_mode(int cpu_fd, struct error *why)
            KVM_CALL(cpu_fd, KVM_SET_GUEST_DEBUG, &debug, why);
 }
 
+bool bare_machine_create(struct bare_machine *machine, void *page, struct error *err)
+{
+    *machine = (struct bare_machine){.system_fd = kvm_open(err), .vm_fd = -1, .cpu_fd = -1};
+    if (machine->system_fd < 0)
+        return false;
+    machine->vm_fd = kvm_create_vm(machine->system_fd, err);
+    if (machine->vm_fd < 0 || !kvm_add_memory(machine->vm_fd, 0, 0, page, VM_PAGE_SIZE, err))
+        return false;
+    machine->cpu_fd = ioctl(machine->vm_fd, KVM_CREATE_VCPU, 0);
+    if (machine->cpu_fd < 0)
+        return error_errno(err, "KVM_CREATE_VCPU");
+    machine->run = kvm_map_run(machine->system_fd, machine->cpu_fd, &machine->run_size, err);
+    return machine->run && start_in_protected_mode(machine->cpu_fd, err);
+}
+
+void bare_machine_destroy(struct bare_machine *machine)
+{
+    if (machine->run)
+        munmap(machine->run, machine->run_size);
+    close_indirect(&machine->cpu_fd);
+    close_indirect(&machine->vm_fd);
+    close_indirect(&machine->system_fd);
+}
+
 static bool expect_trap(int cpu_fd, const struct kvm_run *run, struct error *why)
 {
     while (ioctl(cpu_fd, KVM_RUN, 0) < 0)
@@ -128,32 +152,15 @@ static bool expect_trap(int cpu_fd, const struct kvm_run *run, struct error *why
     return error_set(why, "this host's KVM does not trap an int3 (exit reason %u)", run->exit_reason);
 }
 
-static bool run_int3(uint8_t *page, struct error *why)
-{
-    AUTO_CLOSE const int system_fd = kvm_open(why);
-    AUTO_CLOSE const int vm_fd = system_fd < 0 ? -1 : kvm_create_vm(system_fd, why);
-    if (vm_fd < 0 || !kvm_add_memory(vm_fd, 0, 0, page, VM_PAGE_SIZE, why))
-        return false;
-    AUTO_CLOSE const int cpu_fd = ioctl(vm_fd, KVM_CREATE_VCPU, 0);
-    if (cpu_fd < 0)
-        return error_errno(why, "KVM_CREATE_VCPU");
-
-    size_t run_size;
-    struct kvm_run *run = kvm_map_run(system_fd, cpu_fd, &run_size, why);
-    if (!run)
-        return false;
-    const bool trapped = start_in_protected_mode(cpu_fd, why) && expect_trap(cpu_fd, run, why);
-    munmap(run, run_size);
-    return trapped;
-}
-
 bool vm_kvm_self_test(struct error *why)
 {
     uint8_t *page = mmap(NULL, VM_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (page == MAP_FAILED)
         return error_errno(why, "cannot map a page");
     memset(page, X86_INT3, VM_PAGE_SIZE);
-    const bool passed = run_int3(page, why);
+    struct bare_machine machine;
+    const bool passed = bare_machine_create(&machine, page, why) && expect_trap(machine.cpu_fd, machine.run, why);
+    bare_machine_destroy(&machine);
     munmap(page, VM_PAGE_SIZE);
     return passed;
 }

@@ -134,6 +134,17 @@ bool kvm_add_memory(int vm_fd, uint32_t slot, uint64_t address, void *memory, ui
 struct kvm_run *kvm_map_run(int system_fd, int cpu_fd, size_t *size, struct error *err);
 void kvm_set_flat_segments(struct kvm_sregs *sregs, uint16_t code_selector, uint16_t data_selector);
 
+/* One vCPU whose int3s trap, about to run the one page of memory in 32-bit mode. */
+struct bare_machine {
+    int system_fd, vm_fd, cpu_fd;
+    struct kvm_run *run;
+    size_t run_size;
+};
+
+/* After a failure too, it must be destroyed. */
+bool bare_machine_create(struct bare_machine *machine, void *page, struct error *err);
+void bare_machine_destroy(struct bare_machine *machine);
+
 /* ---- cpuid.c ---- */
 
 bool kvm_set_cpuid(struct kvm *kvm, struct error *err);

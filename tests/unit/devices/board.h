@@ -1,0 +1,169 @@
+/*
+ * A machine that is only a bus and some RAM, with a driver for its first virtio device. It defines the functions of
+ * vmm/device.h in the real machine's stead, so it is a header: one program includes it once.
+ */
+#pragma once
+
+#include <linux/virtio_config.h>
+#include <linux/virtio_pci.h>
+#include <linux/virtio_ring.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "vmm/devices/pci.h"
+#include "vmm/devices/storage.h"
+
+#define BOARD_RAM_SIZE (64 * KIB)
+#define BOARD_SLOT 1
+#define BOARD_QUEUE_SIZE 8
+#define BOARD_DESCRIPTORS 0x000
+#define BOARD_AVAILABLE 0x100
+#define BOARD_USED 0x200
+
+struct vm {
+    struct ram ram;
+    struct device *devices[PCI_SLOTS];
+    size_t device_count;
+    struct {
+        uint64_t start, size;
+        bus_fn *handle;
+        void *context;
+    } claims[BUS_SPACE_COUNT];
+    uint32_t pins;
+    uint32_t msi_count, msi_data;
+    char failure[256];
+};
+
+void machine_add_device(struct vm *vm, struct device *device)
+{
+    vm->devices[vm->device_count++] = device;
+}
+
+void machine_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context)
+{
+    vm->claims[space] = (__typeof__(vm->claims[0])){start, size, handle, context};
+}
+
+void machine_set_irq(struct vm *vm, uint32_t pin, bool level)
+{
+    vm->pins = (vm->pins & ~(1u << pin)) | (uint32_t)level << pin;
+}
+
+void machine_send_msi(struct vm *vm, __attribute__((unused)) uint64_t address, uint32_t data)
+{
+    vm->msi_count++;
+    vm->msi_data = data;
+}
+
+const struct ram *machine_ram(struct vm *vm)
+{
+    return &vm->ram;
+}
+
+void machine_ram_written(struct vm *vm, uint64_t physical, uint64_t size)
+{
+    if (!ram_at(&vm->ram, physical, size))
+        abort();
+}
+
+void machine_fail(struct vm *vm, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(vm->failure, sizeof vm->failure, format, args);
+    va_end(args);
+}
+
+void machine_note_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) const void *data,
+                        __attribute__((unused)) size_t size)
+{
+}
+
+uint64_t vm_time(__attribute__((unused)) struct vm *vm)
+{
+    return 0;
+}
+
+uint64_t vm_boot_walltime(__attribute__((unused)) const struct vm *vm)
+{
+    return NS_PER_SECOND;
+}
+
+/* After a failure too, it must be destroyed. */
+static inline bool board_create(struct vm *vm, const struct vm_config *config, struct error *err)
+{
+    *vm = (struct vm){.ram = {.base = must_calloc(1, BOARD_RAM_SIZE), .low_size = BOARD_RAM_SIZE}};
+    return storage_add(vm, config, err);
+}
+
+static inline void board_destroy(struct vm *vm)
+{
+    for (size_t i = 0; i < vm->device_count; i++)
+        vm->devices[i]->destroy(vm->devices[i]);
+    free(vm->ram.base);
+    *vm = (struct vm){0};
+}
+
+static inline uint64_t board_access(struct vm *vm, enum bus_space space, uint64_t address, uint32_t size, bool write,
+                                    uint64_t value)
+{
+    const uint64_t mask = UINT64_MAX >> (64 - 8 * size);
+    struct bus_access access = {.offset = address - vm->claims[space].start,
+                                .size = size,
+                                .write = write,
+                                .value = write ? value & mask : mask};
+    if (range_within(access.offset, size, vm->claims[space].size))
+        vm->claims[space].handle(vm->claims[space].context, &access);
+    return access.value & mask;
+}
+
+static inline uint32_t board_config(struct vm *vm, uint32_t offset, uint32_t size, bool write, uint32_t value)
+{
+    board_access(vm, BUS_PORT, 0xcf8, 4, true, 0x80000000u | BOARD_SLOT << 11 | (offset & 0xfc));
+    return (uint32_t)board_access(vm, BUS_PORT, 0xcfc + offset % 4, size, write, value);
+}
+
+/* The offset of the capability with this ID, and for virtio's own with this type. */
+static inline uint32_t board_capability(struct vm *vm, uint8_t id, uint8_t type)
+{
+    uint32_t at = board_config(vm, PCI_CAPABILITY_LIST, 1, false, 0);
+    while (at && (board_config(vm, at, 1, false, 0) != id ||
+                  (id == PCI_CAP_ID_VNDR && board_config(vm, at + VIRTIO_PCI_CAP_CFG_TYPE, 1, false, 0) != type)))
+        at = board_config(vm, at + PCI_CAP_LIST_NEXT, 1, false, 0);
+    return at;
+}
+
+static inline uint64_t board_region(struct vm *vm, uint8_t type)
+{
+    return board_config(vm, PCI_BASE_ADDRESS_0, 4, false, 0) +
+           (uint64_t)board_config(vm, board_capability(vm, PCI_CAP_ID_VNDR, type) + VIRTIO_PCI_CAP_OFFSET, 4, false, 0);
+}
+
+static inline void board_set(struct vm *vm, uint32_t field, uint32_t size, uint64_t value)
+{
+    board_access(vm, BUS_MMIO, board_region(vm, VIRTIO_PCI_CAP_COMMON_CFG) + field, size, true, value);
+}
+
+/* Resets the device and starts queue 0. */
+static inline void board_start(struct vm *vm)
+{
+    memset(vm->ram.base, 0, BOARD_RAM_SIZE);
+    vm->failure[0] = '\0';
+    board_set(vm, VIRTIO_PCI_COMMON_STATUS, 1, 0);
+    board_set(vm, VIRTIO_PCI_COMMON_GFSELECT, 4, 1);
+    board_set(vm, VIRTIO_PCI_COMMON_GF, 4, 1u << (VIRTIO_F_VERSION_1 - 32));
+    board_set(vm, VIRTIO_PCI_COMMON_Q_SIZE, 2, BOARD_QUEUE_SIZE);
+    board_set(vm, VIRTIO_PCI_COMMON_Q_DESCLO, 8, BOARD_DESCRIPTORS);
+    board_set(vm, VIRTIO_PCI_COMMON_Q_AVAILLO, 8, BOARD_AVAILABLE);
+    board_set(vm, VIRTIO_PCI_COMMON_Q_USEDLO, 8, BOARD_USED);
+    board_set(vm, VIRTIO_PCI_COMMON_Q_ENABLE, 2, 1);
+    board_set(vm, VIRTIO_PCI_COMMON_STATUS, 1, VIRTIO_CONFIG_S_FEATURES_OK | VIRTIO_CONFIG_S_DRIVER_OK);
+}
+
+/* Announces the chain that starts at descriptor 0. */
+static inline void board_submit(struct vm *vm)
+{
+    ((struct vring_avail *)(vm->ram.base + BOARD_AVAILABLE))->idx++;
+    board_access(vm, BUS_MMIO, board_region(vm, VIRTIO_PCI_CAP_NOTIFY_CFG), 2, true, 0);
+}
