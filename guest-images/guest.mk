@@ -21,3 +21,25 @@ $(BUILD)/kernels/linux-image-%/boot/vmlinuz:
 	@guest-images/unpack-package kernel linux-image-$* $(BUILD)/kernels/linux-image-$*
 
 test-inputs: $(BUILD)/kernels/linux-image-6.12-cloud-amd64/boot/vmlinuz
+
+# Kernels of our own, and programs that attack the machine from under Linux, for tests.
+GUESTS := $(BUILD)/guests
+BARE := $(addprefix guest-images/bare/,start.S bare.c bare.h link.ld)
+BARE_LINK = $(GUEST_COMPILE) -O1 -g -ffreestanding -fno-pic -fno-stack-protector -fno-omit-frame-pointer -mno-red-zone \
+	-mgeneral-regs-only -nostdlib -static -no-pie -Wl,--build-id=none -T $(filter %.ld,$^) $(filter %.S %.c,$^) -o $@
+
+$(GUESTS)/small-%: guest-images/bare/small.c $(BARE) | $(DEPS)
+	@mkdir -p $(@D)
+	$(call say,CC,$@) $(BARE_LINK) -D$$(echo $* | tr a-z A-Z)
+
+$(GUESTS)/hostile: guest-images/hostile/kernel.c guest-images/hostile/virtio.h $(BARE) | $(DEPS)
+	@mkdir -p $(@D)
+	$(call say,CC,$@) $(BARE_LINK) -DPVH
+
+$(GUESTS)/%: guest-images/hostile/%.c guest-images/hostile/virtio.h vmm/channel/protocol.h | $(DEPS)
+	@mkdir -p $(@D)
+	$(call say,CC,$@) $(GUEST_COMPILE) -static $< -o $@
+
+.PHONY: test-guests
+test-guests: $(addprefix $(GUESTS)/,small-pvh small-multiboot small-multiboot2 hostile forge scribble)
+test-inputs: test-guests
