@@ -1,0 +1,16 @@
+# engines: emu
+# A root disk and an initrd of the user's boot with no agent of ours left running, and are traced.
+mkdir -p root/bin root/sbin root/dev
+cp "$BUILD/share/vdtrace/guest/busybox" root/bin/
+printf '#!/bin/busybox sh\necho written >/file\nsync\ndd if=/file of=/copy bs=1\nreboot -f\n' >root/sbin/init
+chmod +x root/sbin/init
+PATH=$PATH:/usr/sbin:/sbin mke2fs -q -t ext4 -d root disk 16M >/dev/null
+program='syscall::write:entry /arg2 == 1/ { @ = count(); } END { printa("%@d", @); }'
+
+before=$(sha256sum disk)
+same 8 "$(vdtrace -qn "$program" --disk disk --root /dev/vda)"
+same "$before" "$(sha256sum disk)"
+ends 1 'has no device /dev/vdb' vdtrace -qn "$program" --disk disk --root /dev/vdb
+
+(cd root && ln -s sbin/init init && find . | cpio --quiet -o -H newc | gzip) >initrd
+same 8 "$(vdtrace -qn "$program" --initrd initrd)"
