@@ -4,6 +4,7 @@
 #include <gelf.h>
 
 #include "base/alloc.h"
+#include "symbols/cursor.h"
 #include "symbols/symtab.h"
 
 /* Where a relocatable file's first section is put, so that no symbol is at 0. */
@@ -323,19 +324,37 @@ static void add_table(struct symtab_builder *builder, const struct elf_file *elf
     }
 }
 
-uint64_t elf_dynamic_value(const struct elf_file *elf, int64_t tag)
+static bool find_dynamic(const struct elf_file *elf, int64_t tag, uint32_t skipped, uint64_t *value)
 {
     const struct elf_segment *dynamic = elf_segment_of_type(elf, PT_DYNAMIC);
     const size_t word = elf->is_64_bit ? 8 : 4;
-    for (size_t offset = 0; dynamic && range_within(offset, 2 * word, dynamic->contents.size); offset += 2 * word) {
-        int64_t found = 0;
-        uint64_t value = 0;
-        memcpy(&found, dynamic->contents.data + offset, word);
-        memcpy(&value, dynamic->contents.data + offset + word, word);
-        if (found == tag || found == DT_NULL)
-            return found == tag ? value : 0;
+    for (struct cursor entries = {.rest = dynamic ? dynamic->contents : (struct span){0}};;) {
+        const int64_t found = (int64_t)cursor_signed(&entries, word);
+        *value = cursor_unsigned(&entries, word);
+        if (found == DT_NULL)
+            return false;
+        if (found == tag && skipped-- == 0)
+            return true;
     }
-    return 0;
+}
+
+uint64_t elf_dynamic_value(const struct elf_file *elf, int64_t tag)
+{
+    uint64_t value;
+    return find_dynamic(elf, tag, 0, &value) ? value : 0;
+}
+
+static struct span dynamic_strings(const struct elf_file *elf)
+{
+    const struct span rest = elf_bytes_at(elf, elf_dynamic_value(elf, DT_STRTAB));
+    const uint64_t size = elf_dynamic_value(elf, DT_STRSZ);
+    return (struct span){rest.data, MIN(rest.size, size)};
+}
+
+const char *elf_dynamic_string(const struct elf_file *elf, int64_t tag, uint32_t index)
+{
+    uint64_t offset;
+    return find_dynamic(elf, tag, index, &offset) ? elf_string(dynamic_strings(elf), offset) : NULL;
 }
 
 /* Only the hash tables tell how many dynamic symbols there are. GNU's has them end with its last chain. */
@@ -364,12 +383,9 @@ static uint64_t dynamic_symbol_count(const struct elf_file *elf)
 static void add_dynamic_symbols(struct symtab_builder *builder, const struct elf_file *elf)
 {
     struct span table = elf_bytes_at(elf, elf_dynamic_value(elf, DT_SYMTAB));
-    struct span names = elf_bytes_at(elf, elf_dynamic_value(elf, DT_STRTAB));
     const uint64_t table_size = dynamic_symbol_count(elf) * symbol_size(elf);
-    const uint64_t names_size = elf_dynamic_value(elf, DT_STRSZ);
     table.size = MIN(table.size, table_size);
-    names.size = MIN(names.size, names_size);
-    add_table(builder, elf, table, names);
+    add_table(builder, elf, table, dynamic_strings(elf));
 }
 
 static bool add_section_of_type(struct symtab_builder *builder, const struct elf_file *elf, uint32_t type)

@@ -1,0 +1,32 @@
+/* The statically defined probes of a program, as its .note.stapsdt section describes them. Addresses are as linked. */
+#pragma once
+
+#include "symbols/elf.h"
+
+#define STAPSDT_NO_REGISTER (-1)
+
+struct stapsdt_probe {
+    const char *provider, *name;
+    uint64_t address;
+    uint64_t semaphore;    /* a 16-bit count of the tracers that want it, or 0 */
+    const char *arguments; /* operands in AT&T syntax, each with its size: "-4@%eax 8@16(%rbp)" */
+};
+
+/* Takes the first probe off `notes`, which starts as the section's contents. */
+bool stapsdt_next_probe(const struct elf_file *elf, struct span *notes, struct stapsdt_probe *probe);
+
+/* displacement + base + index * scale, or what is stored there. Registers are numbered as in instructions. */
+struct stapsdt_argument {
+    bool readable; /* false for a vector register, a thread-local variable or a symbol that was stripped */
+    uint8_t size;
+    bool is_signed;
+    bool in_memory;
+    bool relocated; /* the displacement is an address in the file */
+    bool high_byte; /* %ah to %bh */
+    int8_t base, index;
+    uint8_t scale;
+    uint64_t displacement;
+};
+
+/* Takes the first argument off `text`. */
+bool stapsdt_next_argument(const char **text, const struct symtab *symbols, struct stapsdt_argument *argument);
