@@ -70,7 +70,7 @@ static void take_fault(struct emu *emu)
     }
     cpu_yield(cpu);
     emu->fetching = emu->breakpoint_fired = false;
-    emu->debug_traps = 0;
+    emu->debug_traps = cpu->regs.delayed_traps = 0;
 
     if (event.vector == X86_PF)
         cpu->regs.cr2 = cpu->exception.address;
@@ -123,8 +123,8 @@ static bool pass_breakpoints(struct emu *emu)
         emu->breakpoint_fired = false;
         return true;
     }
-    const uint64_t matches = resuming ? 0 : debug_match_fetch(&cpu->regs, fetch_address(&cpu->regs, cpu->regs.rip));
-    if (matches) {
+    const uint64_t matches = debug_match_fetch(&cpu->regs, fetch_address(&cpu->regs, cpu->regs.rip));
+    if (matches && !resuming && !cpu->regs.delayed_traps) {
         cpu->budget--;
         raise_debug(emu, matches);
         return false;
@@ -146,9 +146,13 @@ static void run_one(struct emu *emu)
     insn_fetch(cpu, &insn);
     if (!pass_breakpoints(emu))
         return;
-    if (cpu->regs.flags & RFLAGS_TF)
-        emu->debug_traps = DR6_SINGLE_STEP;
+    emu->debug_traps = cpu->regs.delayed_traps | (cpu->regs.flags & RFLAGS_TF ? DR6_SINGLE_STEP : 0);
+    cpu->regs.delayed_traps = 0;
     cpu->regs.flags &= ~RFLAGS_RF;
+    if (emu->debug_traps) {
+        cpu->deadline = cpu_time(cpu) + 1;
+        cpu->budget = 1;
+    }
     cpu_execute(cpu, &insn);
 }
 
@@ -176,7 +180,7 @@ static void run_blocks(struct emu *emu)
 static bool needs_single_step(const struct emu *emu)
 {
     const struct cpu_regs *regs = &emu->cpu.regs;
-    return emu->breakpoint_fired || regs->flags & (RFLAGS_TF | RFLAGS_RF) ||
+    return emu->breakpoint_fired || regs->flags & (RFLAGS_TF | RFLAGS_RF) || regs->delayed_traps ||
            (debug_registers_armed(regs) && debug_watches_fetches(regs));
 }
 
@@ -190,7 +194,7 @@ static void run_vcpu(struct emu *emu, uint64_t now, uint64_t until)
     if (emu->blocks.flush_wanted)
         blocks_flush(emu);
     cpu->interrupt_waiting = apic->pending_vector;
-    cpu->budget = held_back || end <= now || cpu->regs.flags & RFLAGS_TF ? 1 : (int64_t)MIN(end - now, MAX_BUDGET);
+    cpu->budget = held_back || end <= now ? 1 : (int64_t)MIN(end - now, MAX_BUDGET);
     cpu->deadline = now + cpu->budget;
     if (needs_single_step(emu))
         run_one(emu);

@@ -142,7 +142,8 @@ static void require_syscall(struct cpu *cpu)
 /* These two trap by the flag that they leave, not by the one that they found. */
 static void trap_by_new_flag(struct cpu *cpu)
 {
-    cpu->emu->debug_traps = flag_if(cpu->regs.flags & RFLAGS_TF, DR6_SINGLE_STEP);
+    cpu->emu->debug_traps &= ~DR6_SINGLE_STEP;
+    cpu->emu->debug_traps |= flag_if(cpu->regs.flags & RFLAGS_TF, DR6_SINGLE_STEP);
 }
 
 OPERATION(SYSCALL)

@@ -157,7 +157,8 @@ static void finish_load(struct cpu *cpu, enum segment_register which)
         return;
     update_code_size(&cpu->regs);
     cpu->shadow_time = cpu_time(cpu);
-    cpu->emu->debug_traps &= ~DR6_SINGLE_STEP;
+    cpu->regs.delayed_traps = cpu->emu->debug_traps & DR6_MATCHES;
+    cpu->emu->debug_traps = 0;
 }
 
 OPERATION(MOV_TO_SEGMENT)
