@@ -12,9 +12,14 @@ same hello.c "$(ls)"
 sed -i s/first/second/ hello.c
 compile | grep -qx second
 
-# Once strace's child has run its execve, both count the same calls. strace leaves out those that do not return.
-vdtrace --host -q -o ours -c 'strace -f -c -U name,calls -o /dev/stdout gcc -O2 hello.c -o /tmp/hello' -n '
-    syscall:::return /progenyof($target) && execname != "strace"/ { @[probefunc] = count(); }
-    syscall::vfork:return, syscall::clone:return, syscall::clone3:return
-    /progenyof($target) && execname != "strace" && arg0 == 0/ { children[probefunc]++; }
-    END { printa("%s %@d\n", @); }' >theirs
+# strace, in the same run, counts the calls that return. They begin with its child's execve, and leave out the
+# returns of fork and its kin in the new process.
+cat >count.d <<'END'
+syscall:::entry { self->called = 1; }
+syscall:::return /self->called && progenyof($target) && execname != "strace"/ { @[probefunc] = count(); }
+syscall:::return { self->called = 0; }
+END { printa("%s %@d\n", @); }
+END
+vdtrace --host -qs count.d -o ours -c 'strace -f -c -U name,calls -o /dev/stdout gcc -O2 hello.c -o /tmp/hello' >theirs
+[ "$(wc -l <ours)" -gt 20 ]
+same "$(awk '$2 ~ /^[0-9]+$/ && $1 != "total" { print $1, $2 }' theirs | sort)" "$(grep . ours | sort)"
