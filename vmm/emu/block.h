@@ -19,9 +19,7 @@ struct block {
 
     struct vm_breakpoint *breakpoint; /* on the first instruction, or NULL */
 
-    /* The JIT's to use; zero in a new block. */
-    uint32_t runs;
-    void *translation;
+    struct jit_block jit;
 
     struct block *next_in_bucket, *next_in_page, *next_in_virtual_page;
     struct insn insns[];

@@ -21,6 +21,7 @@
 
 #include "vmm/emu/decode.h"
 #include "vmm/emu/fp/fp.h"
+#include "vmm/emu/jit/frame.h"
 #include "vmm/vm.h"
 #include "vmm/x86.h"
 
@@ -85,6 +86,8 @@ static inline uint64_t tlb_tag(uint64_t address)
 }
 
 struct cpu {
+    struct jit_frame jit_frame;
+
     int64_t budget;    /* instructions that may still start */
     uint64_t deadline; /* the time at which the budget is spent */
     uint64_t insn_rip; /* of the instruction that runs: where a fault returns to */

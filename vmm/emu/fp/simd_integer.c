@@ -27,7 +27,10 @@ static int64_t clamp(int64_t value, int64_t low, int64_t high)
     }                                                                                                                  \
     void simd_##name(struct simd *s)                                                                                   \
     {                                                                                                                  \
-        s->lane == 1 ? lanes_##name(s, 1) : s->lane == 2 ? lanes_##name(s, 2) : s->lane == 4 ? lanes_##name(s, 4) : lanes_##name(s, 8); \
+        s->lane == 1   ? lanes_##name(s, 1)                                                                            \
+        : s->lane == 2 ? lanes_##name(s, 2)                                                                            \
+        : s->lane == 4 ? lanes_##name(s, 4)                                                                            \
+                       : lanes_##name(s, 8);                                                                           \
     }
 
 /* clang-format off */
@@ -51,7 +54,7 @@ LANEWISE(max_unsigned, MAX(x, y))
 LANEWISE(absolute, sy < 0 ? -y : y)
 LANEWISE(apply_sign, sy < 0 ? -x : sy ? x : 0)
 LANEWISE(multiply_low, x * y)
-LANEWISE(multiply_high, sx * sy >> 16)
+LANEWISE(multiply_high, (int16_t)x * (int16_t)y >> 16) /* GCC 12 makes sx * sy >> 16 an unsigned pmulhuw */
 LANEWISE(multiply_high_unsigned, x * y >> 16)
 LANEWISE(multiply_round, ((sx * sy >> 14) + 1) >> 1)
 LANEWISE(multiply_even, (int64_t)(int32_t)x * (int32_t)y)
@@ -211,7 +214,9 @@ void simd_compare_strings(struct simd *s)
 
     struct cpu_regs *regs = &s->cpu->regs;
     if (s->insn->opcode & 1) {
-        regs->gpr[VM_RCX] = !mask ? (int)s->count : s->imm & STRING_LAST_OR_WIDE ? 31 - __builtin_clz(mask) : __builtin_ctz(mask);
+        regs->gpr[VM_RCX] = !mask                          ? (int)s->count
+                            : s->imm & STRING_LAST_OR_WIDE ? 31 - __builtin_clz(mask)
+                                                           : __builtin_ctz(mask);
         return;
     }
     regs->fp.xmm[0] = (union vector){.u64 = {mask}};

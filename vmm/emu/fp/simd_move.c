@@ -95,21 +95,18 @@ void simd_pack_unsigned(struct simd *s)
     pack(s, 0, size_mask(s->lane));
 }
 
-static void shuffle_four(struct simd *s, uint32_t first)
+void simd_shuffle_low(struct simd *s)
 {
     s->result = s->b;
     for (uint32_t i = 0; i < 4; i++)
-        copy_lane(s, first + i, &s->b, first + (s->imm >> 2 * i & 3));
-}
-
-void simd_shuffle_low(struct simd *s)
-{
-    shuffle_four(s, 0);
+        copy_lane(s, i, &s->b, s->imm >> 2 * i & 3);
 }
 
 void simd_shuffle_high(struct simd *s)
 {
-    shuffle_four(s, 4);
+    s->result = s->b;
+    for (uint32_t i = 0; i < 4; i++)
+        s->result.u16[4 + i] = s->b.u16[4 + (s->imm >> 2 * i & 3)];
 }
 
 void simd_shuffle_both(struct simd *s)

@@ -1,36 +1,133 @@
+/* Decides what runs as translated code, and does for that code what it leaves to C. */
 #include "vmm/emu/jit/jit.h"
 
-struct jit *jit_create(struct cpu *cpu)
+#include "vmm/emu/fp/simd.h"
+#include "vmm/emu/jit/translator.h"
+
+/* A shared look-up that fails this often for lying across two pages is given up. */
+#define MAX_STRADDLES 1000
+
+/* In ring 3 that includes that no SSE instruction can raise an exception of its own. */
+static bool state_is_translatable(const struct cpu_regs *regs)
 {
-    (void)cpu;
-    return NULL;
+    if (regs->cpl == 0)
+        return true;
+    return regs->cpl == 3 && !(regs->cr0 & (CR0_EM | CR0_TS)) && regs->cr4 & CR4_OSFXSR &&
+           (regs->fp.mxcsr & MXCSR_MASKS) == MXCSR_MASKS;
 }
-void jit_destroy(struct jit *jit)
+
+/* ---- Exits: each returns whether the trace goes on ---- */
+
+static bool confirm_page(struct jit *jit, const struct exit *exit)
 {
-    (void)jit;
-}
-bool jit_run(struct jit *jit, struct block *block)
-{
-    (void)jit, (void)block;
+    struct block *found = block_peek(jit->cpu, exit->rip);
+    if (found == exit->block)
+        return cache_map_page(jit, found);
+    if (found && exit->block->jit.trace)
+        cache_unlink(jit, exit->block->jit.trace);
     return false;
 }
-void jit_drop_block(struct jit *jit, struct block *block)
+
+static void note_straddle(struct jit *jit, struct exit *exit)
 {
-    (void)jit, (void)block;
+    const uint64_t first = jit->cpu->regs.gpr[exit->base] + (uint64_t)exit->low;
+    if (first % VM_PAGE_SIZE + exit->span_less_one < VM_PAGE_SIZE || ++exit->straddles < MAX_STRADDLES)
+        return;
+    exit->block->jit.unshared = true;
+    jit_drop_block(jit, exit->block);
 }
-void jit_unmap_page(struct jit *jit, uint64_t address)
+
+static bool interpret(struct jit *jit, struct exit *exit)
 {
-    (void)jit, (void)address;
+    struct cpu *cpu = jit->cpu;
+    const struct insn *insn = &exit->block->insns[exit->first], *end = insn + exit->count;
+
+    if (exit->count > 1)
+        note_straddle(jit, exit);
+    for (; insn < end && cpu->budget > 0; insn++)
+        cpu_execute(cpu, insn);
+    return exit->code && cpu->budget > 0 && state_is_translatable(&cpu->regs);
 }
-void jit_unmap_lower_half(struct jit *jit)
+
+static bool serve(struct jit *jit, struct exit *exit)
 {
-    (void)jit;
+    struct cpu *cpu = jit->cpu;
+    cpu->regs.rip = exit->rip;
+
+    switch (exit->kind) {
+    case EXIT_INTERPRET: return interpret(jit, exit);
+    case EXIT_BREAKPOINT: breakpoint_fire(cpu, exit->block->breakpoint); return cpu->budget > 0;
+    case EXIT_UNMAPPED: return confirm_page(jit, exit);
+    case EXIT_JUMP: jit->unlinked = exit - jit->exits; return false;
+    default: cpu->regs.rip = cpu->jit_frame.temporary; return false;
+    }
 }
-void jit_unmap_all(struct jit *jit)
+
+static void run_trace(struct jit *jit, const struct trace *trace)
 {
-    (void)jit;
+    struct cpu *cpu = jit->cpu;
+    struct jit_frame *frame = &cpu->jit_frame;
+    const struct gate *gate = &jit->gates[is_user(trace->head)];
+
+    frame->budget = cpu->budget - TRACE_MAX_STEPS;
+    for (const uint8_t *code = trace->body;;) {
+        frame->flags = flags_pack(cpu->regs.status);
+        struct exit *exit = &jit->exits[gate->enter(cpu, code)];
+        cpu->regs.status = flags_unpack(frame->flags);
+        cpu->budget = frame->budget + TRACE_MAX_STEPS - exit->executed;
+        if (!serve(jit, exit))
+            return;
+        /* A string instruction may have taken more than its share. */
+        frame->budget = cpu->budget + exit->executed + exit->count - TRACE_MAX_STEPS;
+        if (frame->budget <= 0)
+            return;
+        code = jit->memory + exit->code;
+    }
 }
-void jit_flush(struct jit *jit)
+
+/* ---- Entries ---- */
+
+static void note_edge(struct block *from, const struct block *to)
 {
-    (void)jit;
+    const struct insn *last = &from->insns[from->count - 1];
+    from->jit.successor = to->rip;
+    if (last->op == OP_JCC && abs(from->jit.bias) < INT16_MAX)
+        from->jit.bias += to->rip == last->imm ? 1 : -1;
+}
+
+bool jit_run(struct jit *jit, struct block *block)
+{
+    struct cpu *cpu = jit->cpu;
+    const uint32_t unlinked = jit->unlinked;
+
+    if (jit->interpreted)
+        note_edge(jit->interpreted, block);
+    jit->interpreted = NULL;
+    jit->unlinked = 0;
+    if (cpu->budget <= TRACE_MAX_STEPS || block->mode < MODE_KERNEL64 || !state_is_translatable(&cpu->regs))
+        return false;
+    if (!block->jit.trace && block->jit.runs < jit->threshold) {
+        block->jit.runs++;
+        jit->interpreted = block;
+        return false;
+    }
+    if (!cache_map_page(jit, block) || (!block->jit.trace && !cache_has_room(jit))) {
+        block_request_flush(cpu);
+        return true;
+    }
+    if (!block->jit.trace)
+        translate(jit, block);
+
+    struct trace *trace = block->jit.trace;
+    const struct exit *from = &jit->exits[unlinked];
+    if (unlinked && from->rip == block->rip && from->user == is_user(block))
+        cache_link(jit, unlinked, trace);
+    *jump_entry(jit, block) = (struct jit_jump){block->rip, trace->entry};
+    run_trace(jit, trace);
+    return true;
+}
+
+void jit_set_threshold(struct jit *jit, uint16_t runs)
+{
+    jit->threshold = runs;
 }

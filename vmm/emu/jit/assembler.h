@@ -1,0 +1,161 @@
+/* Writes x86-64 machine code for the host. The caller sees to it that there is room. */
+#pragma once
+
+#include "base/util.h"
+
+enum host_register {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    R12,
+    R13,
+    R14,
+    R15,
+    NO_REGISTER,
+    AH = 20, /* these four go with no REX prefix */
+    CH,
+    DH,
+    BH,
+};
+
+/* In place of a register: the part of an opcode that is in ModRM. */
+#define EXTENSION(number) (32 + (number))
+
+/* What ModRM can name: the register `base`, or memory at base + (index << scale) + disp. */
+struct place {
+    bool memory;
+    uint8_t base, index, scale;
+    int32_t disp;
+};
+
+static inline struct place host_register(uint32_t number)
+{
+    return (struct place){.base = number, .index = NO_REGISTER};
+}
+
+static inline struct place host_indexed(uint32_t base, uint32_t index, uint32_t scale, int32_t disp)
+{
+    return (struct place){true, base, index, scale, disp};
+}
+
+static inline struct place host_memory(uint32_t base, int32_t disp)
+{
+    return host_indexed(base, NO_REGISTER, 0, disp);
+}
+
+static inline bool fits_int32(uint64_t value)
+{
+    return (int64_t)value == (int32_t)value;
+}
+
+/* An opcode is its last byte, plus any of these. */
+#define IN_MAP(map) ((uint32_t)(map) << 8) /* enum opcode_map */
+#define WITH_PREFIX(byte) ((uint32_t)(byte) << 16)
+#define BYTE_RM (1u << 24) /* whatever the size */
+#define SIZED (1u << 25)   /* the next opcode is meant, unless the size is 1 */
+
+enum host_opcode {
+    HOST_MOVSXD = 0x63,
+    HOST_IMUL_IMMEDIATE = 0x69,
+    HOST_TEST = SIZED | 0x84,
+    HOST_XCHG = SIZED | 0x86,
+    HOST_STORE = SIZED | 0x88,
+    HOST_LOAD = SIZED | 0x8a,
+    HOST_LEA = 0x8d,
+    HOST_CBW = 0x98,
+    HOST_CWD = 0x99,
+    HOST_SAHF = 0x9e,
+    HOST_LAHF = 0x9f,
+    HOST_SHIFT = SIZED | 0xc0,
+    HOST_RET = 0xc3,
+    HOST_STORE_IMMEDIATE = SIZED | 0xc6,
+    HOST_SHIFT_BY_CL = SIZED | 0xd2,
+    HOST_UNARY = SIZED | 0xf6, /* test, -, not, neg, mul, imul, div, idiv */
+    HOST_INC_DEC = SIZED | 0xfe,
+    HOST_INDIRECT = 0xff, /* /4 is jmp */
+    HOST_MOVAPS_LOAD = IN_MAP(1) | 0x28,
+    HOST_MOVAPS_STORE = IN_MAP(1) | 0x29,
+    HOST_CMOV = IN_MAP(1) | 0x40,
+    HOST_SETCC = IN_MAP(1) | BYTE_RM | 0x90,
+    HOST_BT = IN_MAP(1) | 0xa3,    /* bts, btr and btc follow, 8 apart */
+    HOST_MXCSR = IN_MAP(1) | 0xae, /* /2 loads, /3 stores */
+    HOST_IMUL = IN_MAP(1) | 0xaf,
+    HOST_CMPXCHG = IN_MAP(1) | SIZED | 0xb0,
+    HOST_MOVZX8 = IN_MAP(1) | BYTE_RM | 0xb6,
+    HOST_MOVZX16 = IN_MAP(1) | 0xb7,
+    HOST_POPCNT = WITH_PREFIX(0xf3) | IN_MAP(1) | 0xb8,
+    HOST_BT_IMMEDIATE = IN_MAP(1) | 0xba,
+    HOST_MOVSX8 = IN_MAP(1) | BYTE_RM | 0xbe,
+    HOST_MOVSX16 = IN_MAP(1) | 0xbf,
+    HOST_XADD = IN_MAP(1) | SIZED | 0xc0,
+    HOST_CRC32 = WITH_PREFIX(0xf2) | IN_MAP(2) | SIZED | 0xf0,
+};
+
+/* These take the register from the low bits of the opcode. */
+enum host_short_opcode {
+    HOST_PUSH = 0x50,
+    HOST_POP = 0x58,
+    HOST_LOAD_IMMEDIATE = 0xb8,
+    HOST_BSWAP = IN_MAP(1) | 0xc8,
+};
+
+enum host_alu {
+    ALU_ADD,
+    ALU_OR,
+    ALU_ADC,
+    ALU_SBB,
+    ALU_AND,
+    ALU_SUB,
+    ALU_XOR,
+    ALU_CMP,
+};
+
+enum host_shift {
+    SHIFT_LEFT = 4,
+    SHIFT_RIGHT = 5,
+    SHIFT_SIGNED = 7,
+};
+
+/* The lowest bit negates. */
+enum host_condition {
+    IF_OVERFLOW = 0,
+    IF_NOT_BELOW = 3,
+    IF_EQUAL = 4,
+    IF_NOT_EQUAL = 5,
+    IF_NOT_ABOVE = 6,
+    IF_NOT_GREATER = 14,
+    IF_GREATER = 15,
+    ALWAYS = 16,
+};
+
+struct assembler {
+    uint8_t *next;
+};
+
+/* Sizes are of the operands, in bytes. Vector instructions take 4, or 8 for REX.W. */
+void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct place rm);
+void asm_short(struct assembler *as, enum host_short_opcode opcode, uint32_t size, uint32_t reg);
+void asm_plain(struct assembler *as, uint32_t opcode, uint32_t size);
+void asm_immediate(struct assembler *as, uint64_t value, uint32_t bytes);
+
+/* One of the two places is a register. */
+void asm_move(struct assembler *as, uint32_t size, struct place to, struct place from);
+void asm_alu(struct assembler *as, enum host_alu op, uint32_t size, struct place to, struct place from);
+void asm_alu_immediate(struct assembler *as, enum host_alu op, uint32_t size, struct place to, int32_t value);
+void asm_shift(struct assembler *as, uint32_t which, uint32_t size, struct place to, uint8_t count);
+/* Leaves the flags alone. */
+void asm_constant(struct assembler *as, uint32_t reg, uint64_t value);
+void asm_store_immediate(struct assembler *as, uint32_t size, struct place to, int32_t value);
+
+/* Returns the end of the jump, by which it can be aimed later. With no target it falls through. */
+uint8_t *asm_jump(struct assembler *as, enum host_condition condition, const uint8_t *target);
+void asm_aim(uint8_t *jump, const uint8_t *target);

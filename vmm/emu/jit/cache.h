@@ -1,0 +1,139 @@
+/*
+ * Translated code, and what keeps it true.
+ *
+ * A block that has been interpreted often enough starts a trace: the path that was usually taken from there, through
+ * branches, calls and returns. A trace has one entry, and an exit wherever the guest may go another way or need the
+ * interpreter. Every exit gives exactly the state that the interpreter would have there.
+ *
+ * Time. A trace is entered only with a budget above TRACE_MAX_STEPS, and charges what it ran as it leaves, so no
+ * instruction checks the budget. The interpreter spends the remainder.
+ *
+ * Paging. Code is translated for one virtual page on one physical page: a `struct code_page`. A byte in the frame says
+ * whether that mapping is known to hold, and is tested when control enters the page.
+ *
+ * Nothing is freed singly. When any part of the cache is full, the engine forgets all blocks and all translations.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/vec.h"
+#include "vmm/emu/block.h"
+
+#define TRACE_MAX_STEPS 127
+
+struct code_page {
+    const uint8_t *host;
+    uint32_t mode;
+    uint16_t next; /* at the same virtual address */
+    bool listed;   /* in `mapped` */
+};
+
+enum exit_kind {
+    EXIT_INDIRECT,   /* to frame.temporary */
+    EXIT_JUMP,       /* to `rip`; it can be linked to the trace there */
+    EXIT_UNMAPPED,   /* the page at `rip` is not known to be `page` */
+    EXIT_BREAKPOINT, /* that of `block` is due */
+    EXIT_INTERPRET,  /* `count` instructions are left to the interpreter */
+};
+
+struct exit {
+    uint64_t rip;
+    uint32_t code;    /* an offset: of the end of a linkable jump, or of where to resume (0: nowhere) */
+    uint8_t kind;     /* enum exit_kind */
+    uint8_t executed; /* instructions that have run and are not yet charged */
+    union {
+        uint16_t page;
+        uint16_t straddles; /* how often the shared look-up failed for lying across two pages */
+    };
+    union {
+        struct block *block;
+        struct {
+            uint32_t next_link; /* another exit that is linked to the same trace */
+            bool user;
+        };
+    };
+    uint8_t first, count; /* in block->insns */
+    /* A shared look-up covers `span` bytes, `low` bytes from the register `base`. */
+    uint8_t base, span_less_one;
+    int32_t low;
+};
+
+struct trace {
+    struct block *head; /* NULL once it is dropped */
+    const uint8_t *entry;
+    const uint8_t *body; /* the entry for callers on the same page */
+    uint32_t links;      /* the first exit that is linked to it, or 0 */
+};
+
+struct trace_use {
+    struct trace *trace;
+    struct trace_use *next;
+};
+
+/* The way between C and translated code. Only ring 3 has its vector registers in the host's. */
+struct gate {
+    uint32_t (*enter)(struct cpu *cpu, const uint8_t *code); /* returns the number of the exit taken */
+    const uint8_t *leave;                                    /* takes that number in eax */
+    const uint8_t *missed_jump;                              /* takes the guest's target in rsi */
+};
+
+struct section {
+    uint8_t *start, *next, *end;
+};
+
+struct jit {
+    struct cpu *cpu;
+    uint32_t threshold; /* the runs after which a block is translated */
+    bool native_floats; /* the host's SSE arithmetic is exact */
+
+    uint8_t *memory;
+    struct gate gates[2];
+    struct section hot, cold;
+    struct exit *exits; /* the first is the only EXIT_INDIRECT */
+    uint32_t exit_count;
+    struct arena traces;
+
+    struct code_page pages[JIT_MAX_PAGES]; /* from 1 */
+    uint32_t page_count;
+    struct map pages_by_address;
+    VEC(uint16_t) mapped[2]; /* may be mapped, in each half of the address space */
+
+    struct block *interpreted; /* the block that ran last, if the interpreter ran it */
+    uint32_t unlinked;         /* the EXIT_JUMP that was taken last, or 0 */
+};
+
+static inline bool is_user(const struct block *block)
+{
+    return block->mode == MODE_USER64;
+}
+
+#define JUMP_MULTIPLIER 0x2c1b3c6du
+
+static inline struct jit_jump *jump_entry(struct jit *jit, const struct block *block)
+{
+    const uint32_t index = (uint32_t)block->rip * JUMP_MULTIPLIER >> (32 - JIT_JUMP_BITS);
+    return &jit->cpu->jit_frame.jumps[is_user(block)][index];
+}
+
+/* ---- cache.c ---- */
+
+/* Notes that the block's page is mapped as it is now. False if the cache is full. */
+bool cache_map_page(struct jit *jit, struct block *block);
+bool cache_has_room(const struct jit *jit);
+struct trace *cache_add_trace(struct jit *jit, struct block *head);
+void cache_add_use(struct jit *jit, struct block *block, struct trace *trace);
+void cache_link(struct jit *jit, uint32_t exit_number, struct trace *trace);
+void cache_unlink(struct jit *jit, struct trace *trace);
+
+/* ---- gate.c ---- */
+
+/* Whether the host can run translated code at all; sets `native_floats`. */
+bool host_is_suitable(struct jit *jit);
+/* Returns the end of their code. */
+uint8_t *gates_build(struct jit *jit, uint8_t *code);
+
+/* ---- translate.c ---- */
+
+/* There must be room. */
+void translate(struct jit *jit, struct block *head);

@@ -1,0 +1,232 @@
+/* Branches, the stack, and the few system instructions that a kernel runs all the time. */
+#include "vmm/emu/jit/translator.h"
+
+static const struct place rax = {.base = RAX, .index = NO_REGISTER}, rsi = {.base = RSI, .index = NO_REGISTER};
+
+/* ---- The stack ---- */
+
+static void move_stack_pointer(struct translator *t, uint32_t from, int32_t amount)
+{
+    asm_modrm(&t->as, HOST_LEA, 8, home_of(VM_RSP), host_memory(home_of(from), amount));
+}
+
+static void push_register(struct translator *t, struct place value)
+{
+    asm_move(&t->as, 8, t->memory, value);
+    move_stack_pointer(t, VM_RSP, -8);
+}
+
+static void push_constant(struct translator *t, uint64_t value)
+{
+    if (fits_int32(value)) {
+        asm_store_immediate(&t->as, 8, t->memory, (int32_t)value);
+        move_stack_pointer(t, VM_RSP, -8);
+    } else {
+        asm_constant(&t->as, RAX, value);
+        push_register(t, rax);
+    }
+}
+
+/* For an instruction with two accesses: keeps its memory operand in frame.temporary, and looks up the stack. */
+static void turn_to_stack(struct translator *t)
+{
+    const struct reference top = stack_reference(-8, true);
+    asm_move(&t->as, 8, rax, t->memory);
+    asm_move(&t->as, 8, IN_FRAME(temporary), rax);
+    look_up(t, &top);
+    t->memory = locate(t, &top);
+}
+
+static void emit_push(struct translator *t, const struct step *step)
+{
+    const struct insn *insn = step->insn;
+    if (insn->src == OPERAND_IMMEDIATE) {
+        push_constant(t, insn->imm);
+    } else if (insn->src == OPERAND_MEMORY) {
+        turn_to_stack(t);
+        asm_move(&t->as, 8, rax, IN_FRAME(temporary));
+        push_register(t, rax);
+    } else {
+        push_register(t, load_operand(t, insn->src));
+    }
+}
+
+static void emit_pop(struct translator *t, const struct step *step)
+{
+    asm_move(&t->as, 8, prepare_operand(t, step->insn->dst, 8), t->memory);
+    store_operand(t, step->insn->dst);
+    move_stack_pointer(t, VM_RSP, 8);
+}
+
+static void emit_leave(struct translator *t, const struct step *step)
+{
+    (void)step;
+    move_stack_pointer(t, VM_RBP, 8);
+    asm_move(&t->as, 8, place_of(t, VM_RBP), t->memory);
+}
+
+/* ---- Branches ---- */
+
+static void emit_jmp(struct translator *t, const struct step *step)
+{
+    (void)t, (void)step;
+}
+
+static void emit_jcc(struct translator *t, const struct step *step)
+{
+    const struct insn *insn = step->insn;
+    if (step->destination == insn->imm)
+        branch_if(t, (insn->opcode % 16) ^ 1, step_end(step));
+    else
+        branch_if(t, insn->opcode % 16, insn->imm);
+}
+
+static void emit_call(struct translator *t, const struct step *step)
+{
+    push_constant(t, step_end(step));
+}
+
+/* The guest goes on at the address in rsi, which may be the next step's. */
+static void go_to_rsi(struct translator *t, const struct step *step)
+{
+    if (!step->continues) {
+        branch_indirect_if(t, ALWAYS);
+        return;
+    }
+    flags_release(t);
+    if (fits_int32(step->destination)) {
+        asm_alu_immediate(&t->as, ALU_CMP, 8, rsi, (int32_t)step->destination);
+    } else {
+        asm_constant(&t->as, RAX, step->destination);
+        asm_alu(&t->as, ALU_CMP, 8, rsi, rax);
+    }
+    branch_indirect_if(t, IF_NOT_EQUAL);
+}
+
+static void emit_jmp_indirect(struct translator *t, const struct step *step)
+{
+    asm_move(&t->as, 8, rsi, place_of(t, step->insn->src));
+    go_to_rsi(t, step);
+}
+
+static void emit_call_indirect(struct translator *t, const struct step *step)
+{
+    const uint32_t src = step->insn->src;
+    if (src == OPERAND_MEMORY)
+        turn_to_stack(t);
+    emit_call(t, step);
+    asm_move(&t->as, 8, rsi, src == OPERAND_MEMORY ? IN_FRAME(temporary) : place_of(t, src));
+    go_to_rsi(t, step);
+}
+
+static void emit_ret(struct translator *t, const struct step *step)
+{
+    asm_move(&t->as, 8, rsi, t->memory);
+    move_stack_pointer(t, VM_RSP, 8 + (int32_t)step->insn->imm);
+    go_to_rsi(t, step);
+}
+
+/* ---- The system ---- */
+
+static void emit_pushf(struct translator *t, const struct step *step)
+{
+    struct assembler *as = &t->as;
+    (void)step;
+    flags_to_frame(t);
+    flags_release(t);
+    /* Swapping the packed bytes leaves OF in bit 8. */
+    asm_modrm(as, HOST_MOVZX16, 4, RAX, IN_FRAME(flags));
+    asm_shift(as, SHIFT_LEFT, 1, rax, 3);
+    asm_modrm(as, HOST_XCHG, 1, AH, rax);
+    asm_alu(as, ALU_OR, 8, rax, IN_CPU(regs.flags));
+    push_register(t, rax);
+}
+
+static void emit_clear_flag(struct translator *t, const struct step *step)
+{
+    const int32_t flag = step->insn->op == OP_CLI ? RFLAGS_IF : RFLAGS_DF;
+    flags_release(t);
+    asm_alu_immediate(&t->as, ALU_AND, 8, IN_CPU(regs.flags), ~flag);
+}
+
+static void emit_sti(struct translator *t, const struct step *step)
+{
+    struct assembler *as = &t->as;
+    flags_release(t);
+    asm_move(as, 4, rax, IN_CPU(regs.flags));
+    asm_alu_immediate(as, ALU_AND, 4, rax, RFLAGS_IF);
+    asm_alu(as, ALU_OR, 1, rax, IN_CPU(interrupt_waiting));
+    asm_modrm(as, HOST_TEST, 4, RAX, rax);
+    fall_back_if(t, IF_NOT_EQUAL);
+    asm_alu_immediate(as, ALU_OR, 8, IN_CPU(regs.flags), RFLAGS_IF);
+
+    asm_move(as, 8, rax, IN_CPU(deadline));
+    asm_alu(as, ALU_SUB, 8, rax, IN_FRAME(budget));
+    asm_alu_immediate(as, ALU_ADD, 8, rax, (int32_t)(step - t->plan.steps) + 1 - TRACE_MAX_STEPS);
+    asm_move(as, 8, IN_CPU(shadow_time), rax);
+}
+
+static void emit_swapgs(struct translator *t, const struct step *step)
+{
+    const struct place active = IN_CPU(regs.segment[SEG_GS].base), other = IN_CPU(regs.kernel_gs_base);
+    (void)step;
+    asm_move(&t->as, 8, rax, active);
+    asm_move(&t->as, 8, rsi, other);
+    asm_move(&t->as, 8, active, rsi);
+    asm_move(&t->as, 8, other, rax);
+}
+
+/* ---- What each does ---- */
+
+static void use_stack(struct step *step, emit_fn *emit, bool pushes)
+{
+    const struct insn *insn = step->insn;
+    if (insn->size != 8)
+        return;
+    step->emit = emit;
+    step->registers_written = register_bit(VM_RSP) | register_bit(insn->dst);
+    step->may_exit = insn->src == OPERAND_MEMORY;
+    step->keeps_rsi = true;
+    step->reference = step->may_exit ? operand_reference(insn, 8, false) : stack_reference(pushes ? -8 : 0, pushes);
+}
+
+void describe_control(struct step *step)
+{
+    const struct insn *insn = step->insn;
+    const bool privileged = !is_user(step->block);
+
+    switch (insn->op) {
+    case OP_PUSH: use_stack(step, emit_push, true); break;
+    case OP_PUSHF:
+        use_stack(step, emit_pushf, true);
+        step->may_exit = true;
+        break;
+    case OP_POP: use_stack(step, insn->dst == OPERAND_MEMORY || insn->dst == VM_RSP ? NULL : emit_pop, false); break;
+    case OP_LEAVE:
+        use_stack(step, emit_leave, false);
+        step->reference.base = VM_RBP;
+        step->registers_written |= register_bit(VM_RBP);
+        break;
+    case OP_CALL: use_stack(step, emit_call, true); break;
+    case OP_CALL_INDIRECT: use_stack(step, insn->src == VM_RSP ? NULL : emit_call_indirect, true); break;
+    case OP_RET: use_stack(step, emit_ret, false); break;
+    case OP_JMP: step->emit = emit_jmp; break;
+    case OP_JCC:
+        step->emit = emit_jcc;
+        step->flags_read = condition_flags(insn->opcode);
+        break;
+    case OP_JMP_INDIRECT:
+        step->emit = emit_jmp_indirect;
+        if (insn->src == OPERAND_MEMORY)
+            step->reference = operand_reference(insn, 8, false);
+        break;
+    case OP_CLD: step->emit = emit_clear_flag; break;
+    case OP_CLI: step->emit = privileged ? emit_clear_flag : NULL; break;
+    case OP_SWAPGS: step->emit = privileged ? emit_swapgs : NULL; break;
+    case OP_STI:
+        step->emit = privileged ? emit_sti : NULL;
+        step->may_exit = true;
+        break;
+    default: break;
+    }
+}

@@ -1,0 +1,160 @@
+/* Keeps track of the guest's status flags while a trace is translated. */
+#include "vmm/emu/jit/translator.h"
+
+void flags_prepare_frame(struct jit_frame *frame)
+{
+    for (uint32_t count = 0; count < ARRAY_LEN(frame->defined_flags[0]); count++) {
+        const uint64_t defined = count > 1 ? RFLAGS_STATUS & ~RFLAGS_OF : RFLAGS_STATUS;
+        frame->defined_flags[0][count] = flags_pack(count ? defined & ~RFLAGS_AF : defined);
+        frame->defined_flags[1][count] = flags_pack(defined);
+    }
+}
+
+void asm_pack_flags(struct assembler *as)
+{
+    asm_plain(as, HOST_LAHF, 4);
+    asm_modrm(as, HOST_SETCC + IF_OVERFLOW, 4, EXTENSION(0), host_register(RAX));
+}
+
+void asm_unpack_flags(struct assembler *as)
+{
+    asm_alu_immediate(as, ALU_ADD, 1, host_register(RAX), INT8_MAX);
+    asm_plain(as, HOST_SAHF, 4);
+}
+
+/* ---- Having them again ---- */
+
+static bool is_logic(const struct insn *insn)
+{
+    return insn->op == OP_AND || insn->op == OP_OR || insn->op == OP_XOR;
+}
+
+static bool can_repeat(const struct insn *insn)
+{
+    if (!is_resident(insn->dst))
+        return false;
+    if (is_logic(insn))
+        return true;
+    if (insn->src != OPERAND_IMMEDIATE && !is_resident(insn->src))
+        return false;
+    if (insn->op == OP_ADD || insn->op == OP_SUB)
+        return register_bit(insn->dst) != register_bit(insn->src);
+    return insn->op == OP_CMP || insn->op == OP_TEST;
+}
+
+static uint16_t registers_to_repeat(const struct insn *insn)
+{
+    return register_bit(insn->dst) | (is_logic(insn) ? 0 : register_bit(insn->src));
+}
+
+static void apply(struct translator *t, enum host_alu op, const struct insn *insn)
+{
+    if (insn->src == OPERAND_IMMEDIATE)
+        asm_alu_immediate(&t->as, op, insn->size, place_of(t, insn->dst), (int32_t)insn->imm);
+    else
+        asm_alu(&t->as, op, insn->size, place_of(t, insn->dst), place_of(t, insn->src));
+}
+
+static void repeat(struct translator *t, const struct insn *insn)
+{
+    const struct place dst = place_of(t, insn->dst);
+    if (is_logic(insn)) {
+        asm_modrm(&t->as, HOST_TEST, insn->size, dst.base, dst);
+    } else if (insn->op == OP_TEST && insn->src == OPERAND_IMMEDIATE) {
+        asm_modrm(&t->as, HOST_UNARY, insn->size, EXTENSION(0), dst);
+        asm_immediate(&t->as, insn->imm, MIN(insn->size, 4));
+    } else if (insn->op == OP_TEST) {
+        asm_modrm(&t->as, HOST_TEST, insn->size, home_of(insn->src), dst);
+    } else {
+        if (insn->op != OP_CMP)
+            apply(t, insn->op == OP_ADD ? ALU_SUB : ALU_ADD, insn);
+        apply(t, insn->op - OP_ADD, insn);
+    }
+}
+
+/* ---- Moving them ---- */
+
+void flags_to_frame(struct translator *t)
+{
+    struct flags_state *flags = &t->flags;
+    if (flags->in_frame)
+        return;
+    if (!flags->in_host)
+        flags_to_host(t, 0);
+
+    flags->in_frame = true;
+    if (flags->undefined == RFLAGS_STATUS) {
+        asm_store_immediate(&t->as, 2, IN_FRAME(flags), 0);
+        return;
+    }
+    asm_pack_flags(&t->as);
+    if (flags->undefined) {
+        asm_alu_immediate(&t->as, ALU_AND, 4, host_register(RAX), flags_pack(RFLAGS_STATUS & ~flags->undefined));
+        flags->in_host = false;
+    }
+    asm_move(&t->as, 2, IN_FRAME(flags), host_register(RAX));
+}
+
+void flags_to_host(struct translator *t, uint16_t wanted)
+{
+    struct flags_state *flags = &t->flags;
+    if (flags->in_host && !(flags->undefined & wanted))
+        return;
+    if (flags->source) {
+        repeat(t, flags->source);
+    } else {
+        if (flags->in_host)
+            flags_to_frame(t);
+        asm_modrm(&t->as, HOST_MOVZX16, 4, RAX, IN_FRAME(flags));
+        asm_unpack_flags(&t->as);
+    }
+    flags->in_host = true;
+    flags->undefined = 0;
+}
+
+void flags_release(struct translator *t)
+{
+    if (t->flags.in_host && !t->flags.source)
+        flags_to_frame(t);
+    t->flags.in_host = false;
+}
+
+/* ---- Steps ---- */
+
+static uint16_t flags_passed_on(const struct step *step)
+{
+    return step->flags_needed & ~step->flags_written;
+}
+
+static bool spoils_source(const struct translator *t, const struct step *step)
+{
+    return t->flags.source && step->registers_written & registers_to_repeat(t->flags.source);
+}
+
+void flags_before_look_up(struct translator *t, const struct step *step)
+{
+    if (!spoils_source(t, step) || !flags_passed_on(step))
+        return;
+    if (!t->flags.in_frame)
+        flags_to_host(t, 0);
+    t->flags.source = NULL;
+}
+
+void flags_before_step(struct translator *t, const struct step *step)
+{
+    if (step->flags_read || (step->flags_written && flags_passed_on(step)))
+        flags_to_host(t, step->flags_read);
+}
+
+void flags_after_step(struct translator *t, const struct step *step)
+{
+    if (step->flags_written) {
+        t->flags = (struct flags_state){
+            .in_host = true,
+            .undefined = (t->flags.undefined & flags_passed_on(step)) | step->flags_cleared,
+            .source = can_repeat(step->insn) ? step->insn : NULL,
+        };
+    }
+    if (!step->flags_needed)
+        t->flags = (struct flags_state){0};
+}

@@ -1,0 +1,134 @@
+/* The guest's registers and memory, as translated code reaches them. */
+#include "vmm/emu/jit/translator.h"
+
+#define TLB_ENTRY_SHIFT 5
+#define PAGE_SHIFT 12
+#define VECTOR_ALIGNMENT 16
+
+_Static_assert(sizeof(struct tlb_entry) == 1 << TLB_ENTRY_SHIFT, "the look-up scales by this");
+
+/* ---- Registers ---- */
+
+struct place place_of(const struct translator *t, uint32_t operand)
+{
+    if (operand == OPERAND_MEMORY)
+        return t->memory;
+    if (is_resident(operand))
+        return host_register(home_of(operand));
+    return element_of(IN_CPU(regs.gpr), NO_REGISTER, 0, operand * sizeof(uint64_t));
+}
+
+struct place load_operand(struct translator *t, uint32_t operand)
+{
+    if (!is_spilled(operand))
+        return place_of(t, operand);
+    asm_move(&t->as, 8, host_register(RAX), place_of(t, operand));
+    return host_register(RAX);
+}
+
+struct place prepare_operand(struct translator *t, uint32_t operand, uint32_t size)
+{
+    return is_spilled(operand) && size >= 4 ? host_register(RAX) : load_operand(t, operand);
+}
+
+void store_operand(struct translator *t, uint32_t operand)
+{
+    if (is_spilled(operand))
+        asm_move(&t->as, 8, place_of(t, operand), host_register(RAX));
+}
+
+/* ---- Addresses ---- */
+
+static bool has_registers(const struct reference *reference)
+{
+    return reference->base != OPERAND_NONE || reference->index != OPERAND_NONE;
+}
+
+void compute_offset(struct translator *t, uint32_t to, uint32_t size, const struct reference *reference)
+{
+    if (!has_registers(reference)) {
+        asm_constant(&t->as, to, reference->disp & size_mask(size));
+        return;
+    }
+    uint32_t base = home_of(reference->base), index = home_of(reference->index);
+    if (is_spilled(reference->base))
+        base = load_operand(t, reference->base).base;
+    if (is_spilled(reference->index)) {
+        index = base == RAX ? RSI : RAX;
+        asm_move(&t->as, 8, host_register(index), place_of(t, reference->index));
+    }
+    asm_modrm(&t->as, HOST_LEA, size, to, host_indexed(base, index, reference->scale, (int32_t)reference->disp));
+}
+
+/* Adds to rsi the parts of an address that are in memory, other than registers. */
+static void add_hidden_parts(struct translator *t, const struct reference *reference)
+{
+    if (reference->segment != SEG_FLAT)
+        asm_alu(&t->as, ALU_ADD, 8, host_register(RSI),
+                element_of(IN_CPU(regs.segment[0].base), NO_REGISTER, 0, reference->segment * sizeof(struct segment)));
+    if (reference->bit_string)
+        asm_alu(&t->as, ALU_ADD, 8, host_register(RSI), IN_FRAME(temporary));
+}
+
+static void compute_last_byte(struct translator *t, const struct reference *range)
+{
+    struct reference last = *range;
+    last.disp = (int64_t)((uint64_t)range->disp + range->size - 1);
+    const bool folded = !has_registers(range) || fits_int32(last.disp);
+
+    compute_offset(t, RSI, 8, folded ? &last : range);
+    if (!folded)
+        asm_alu_immediate(&t->as, ALU_ADD, 8, host_register(RSI), range->size - 1);
+    add_hidden_parts(t, range);
+}
+
+/*
+ * The entry is chosen by the first byte and compared with the last, so a range that lies across two pages misses. An
+ * aligned vector's last byte has its low bits set already, so one that is not aligned misses too.
+ */
+void look_up(struct translator *t, const struct reference *range)
+{
+    struct assembler *as = &t->as;
+    const struct place rsi = host_register(RSI), rax = host_register(RAX);
+    const uint32_t low_bits = VM_PAGE_SIZE - (range->aligned ? VECTOR_ALIGNMENT : 1);
+    struct place entry = t->user ? IN_CPU(tlb[1]) : IN_CPU(tlb[0]);
+
+    flags_release(t);
+    if (!has_registers(range) && range->segment == SEG_FLAT && !range->bit_string) {
+        asm_constant(as, RSI, ((uint64_t)range->disp + range->size - 1) | low_bits);
+        entry.disp += (int32_t)(tlb_index(range->disp) * sizeof(struct tlb_entry));
+    } else {
+        compute_last_byte(t, range);
+        asm_modrm(as, HOST_LEA, 4, RAX, host_memory(RSI, 1 - range->size));
+        asm_shift(as, SHIFT_RIGHT, 4, rax, PAGE_SHIFT - TLB_ENTRY_SHIFT);
+        asm_alu_immediate(as, ALU_AND, 4, rax, (TLB_ENTRIES - 1) << TLB_ENTRY_SHIFT);
+        asm_alu_immediate(as, ALU_OR, 8, rsi, (int32_t)low_bits);
+        entry.index = RAX;
+    }
+    const size_t tag =
+        range->write ? offsetof(struct tlb_entry, tag[ACCESS_WRITE]) : offsetof(struct tlb_entry, tag[ACCESS_READ]);
+    asm_alu(as, ALU_CMP, 8, rsi, element_of(entry, entry.index, 0, tag));
+    fall_back_if(t, IF_NOT_EQUAL);
+    asm_move(as, 8, rsi, element_of(entry, entry.index, 0, offsetof(struct tlb_entry, addend)));
+}
+
+struct place locate(struct translator *t, const struct reference *reference)
+{
+    struct assembler *as = &t->as;
+    add_hidden_parts(t, reference);
+    if (!fits_int32(reference->disp)) {
+        asm_constant(as, RAX, reference->disp);
+        asm_alu(as, ALU_ADD, 8, host_register(RSI), host_register(RAX));
+        return host_memory(RSI, 0);
+    }
+    const int32_t disp = (int32_t)reference->disp;
+    if (is_resident(reference->base) && reference->index == OPERAND_NONE)
+        return host_indexed(RSI, home_of(reference->base), 0, disp);
+
+    if (reference->base != OPERAND_NONE)
+        asm_alu(as, ALU_ADD, 8, host_register(RSI), place_of(t, reference->base));
+    if (!is_spilled(reference->index))
+        return host_indexed(RSI, home_of(reference->index), reference->scale, disp);
+    asm_modrm(as, HOST_LEA, 8, RSI, host_indexed(RSI, load_operand(t, reference->index).base, reference->scale, 0));
+    return host_memory(RSI, disp);
+}

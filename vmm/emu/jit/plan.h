@@ -1,0 +1,76 @@
+/* A trace before it has code: its path, and what each instruction on it needs and does. */
+#pragma once
+
+#include "vmm/emu/jit/cache.h"
+
+/* `size` bytes at segment:[base + (index << scale) + disp], in guest registers. */
+struct reference {
+    int64_t disp;
+    uint16_t size; /* 0 if there is none */
+    uint8_t base, index, scale, segment;
+    bool write;
+    bool aligned;    /* to 16 bytes, or the instruction faults */
+    bool bit_string; /* frame.temporary adds to the address */
+};
+
+struct translator;
+struct step;
+typedef void emit_fn(struct translator *t, const struct step *step);
+
+struct step {
+    struct block *block;
+    const struct insn *insn;
+    uint64_t rip;
+    bool enters_page;     /* that the trace has not been in */
+    bool continues;       /* the next step follows it, */
+    uint64_t destination; /* at this address; without one, where it most likely goes */
+
+    emit_fn *emit; /* NULL leaves it to the interpreter */
+    struct reference reference;
+    bool may_exit;  /* for another reason than `reference` */
+    bool keeps_rsi; /* a shared look-up outlives it */
+    uint16_t registers_written;
+    uint16_t flags_read, flags_written; /* as in RFLAGS */
+    uint16_t flags_cleared;             /* those written that the host leaves undefined */
+    uint16_t flags_needed;              /* after it, by an instruction or an exit */
+
+    /*
+     * Accesses near one register share a look-up. The first makes it, for `range`. If that fails, the interpreter
+     * runs `covers` instructions.
+     */
+    struct reference range;
+    uint8_t covers;
+};
+
+struct plan {
+    struct step steps[TRACE_MAX_STEPS];
+    uint32_t count;
+};
+
+static inline uint64_t step_end(const struct step *step)
+{
+    return step->rip + step->insn->length;
+}
+
+static inline bool step_starts_block(const struct step *step)
+{
+    return step->insn == step->block->insns;
+}
+
+static inline uint16_t register_bit(uint32_t operand)
+{
+    if (operand >= OPERAND_AH && operand <= OPERAND_BH)
+        operand -= OPERAND_AH;
+    return operand < VM_GPR_COUNT ? 1 << operand : 0;
+}
+
+/* The instruction's own memory operand, if it has one. */
+struct reference operand_reference(const struct insn *insn, uint32_t size, bool write);
+struct reference stack_reference(int32_t offset, bool write);
+
+void plan_trace(struct jit *jit, struct block *head, struct plan *plan);
+
+/* Each fills in a step for its kind of instruction, or leaves `emit` NULL. */
+void describe_integer(struct step *step);
+void describe_control(struct step *step);
+void describe_vector(const struct jit *jit, struct step *step);

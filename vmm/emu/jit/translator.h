@@ -1,0 +1,143 @@
+/*
+ * Turning a plan into code. Most instructions become themselves, with other operands.
+ *
+ * Registers. Thirteen of the guest's live in the host's, and r9 to r11 in `struct cpu`. The host's rsp addresses the
+ * frame, rsi turns guest addresses into host ones, and rax is scratch. The guest's rax is in rbx, so that it still has
+ * a high byte.
+ *
+ * Flags. The guest's status flags are the host's until a look-up or a check needs those. Even flags that no instruction
+ * reads must be exact at every exit, since a fault or an interrupt puts them on the guest's stack. So before they are
+ * lost they are saved in the frame, unless they can be had again by repeating a comparison: that is left to the exits.
+ * Between traces they are in the frame.
+ */
+#pragma once
+
+#include "vmm/emu/jit/assembler.h"
+#include "vmm/emu/jit/plan.h"
+
+#define STACK_POINTER_OFFSET ((int32_t)offsetof(struct cpu, jit_frame.budget))
+#define IN_CPU(member) host_memory(RSP, (int32_t)offsetof(struct cpu, member) - STACK_POINTER_OFFSET)
+#define IN_FRAME(member) IN_CPU(jit_frame.member)
+
+/* The same, `disp` bytes on and indexed by a host register. */
+static inline struct place element_of(struct place array, uint32_t index, uint32_t scale, size_t disp)
+{
+    return host_indexed(array.base, index, scale, array.disp + (int32_t)disp);
+}
+
+/* The host's register for a guest's, or NO_REGISTER. */
+static inline uint32_t home_of(uint32_t operand)
+{
+    static const uint8_t homes[OPERAND_IMMEDIATE + 1] = {
+        RBX, RCX, RDX, R9,  R11,         RBP, R10, RDI, R8,          NO_REGISTER, NO_REGISTER, NO_REGISTER,
+        R12, R13, R14, R15, NO_REGISTER, BH,  CH,  DH,  NO_REGISTER, NO_REGISTER, NO_REGISTER};
+    return homes[operand];
+}
+
+static inline bool is_resident(uint32_t operand)
+{
+    return home_of(operand) != NO_REGISTER;
+}
+
+static inline bool is_spilled(uint32_t operand)
+{
+    return operand < VM_GPR_COUNT && !is_resident(operand);
+}
+
+static inline bool is_high_byte(uint32_t operand)
+{
+    return operand >= OPERAND_AH && operand <= OPERAND_BH;
+}
+
+/* Where the guest's status flags are. With none of these they are not needed. */
+struct flags_state {
+    bool in_host;
+    uint16_t undefined; /* there: these are really clear */
+    bool in_frame;
+    const struct insn *source; /* its registers are as it left them, and it can be repeated */
+};
+
+/* Code out of line: a way out of the trace. */
+struct stub {
+    uint8_t *jump; /* that leads to it */
+    struct flags_state flags;
+    uint32_t exit;             /* its number, or 0 for the guest's own branch: */
+    bool indirect;             /* to rsi, */
+    uint64_t target;           /* or to here */
+    const struct step *branch; /* that does so */
+};
+
+#define TRACE_MAX_STUBS (6 * TRACE_MAX_STEPS)
+
+struct translator {
+    struct jit *jit;
+    struct assembler as;
+    struct plan plan;
+    struct trace *trace;
+    bool user;
+
+    uint32_t position; /* of the step */
+    struct flags_state flags;
+    struct place memory; /* the step's reference, on the host */
+    uint32_t fallback;   /* the exit that has the interpreter run the step, or 0 */
+
+    struct stub stubs[TRACE_MAX_STUBS];
+    uint32_t stub_count;
+};
+
+/* ---- translate.c ---- */
+
+/* Has the interpreter run the step, which must not have changed anything yet. */
+void fall_back_if(struct translator *t, enum host_condition condition);
+/* The step has run, and the guest goes on at `target`, or at the address in rsi. */
+void branch_if(struct translator *t, enum host_condition condition, uint64_t target);
+void branch_indirect_if(struct translator *t, enum host_condition condition);
+
+/* ---- flags.c: all of these may use rax ---- */
+
+#define PACKED_OF 1u
+
+static inline uint16_t flags_pack(uint64_t status)
+{
+    return (uint8_t)status << 8 | !!(status & RFLAGS_OF);
+}
+
+static inline uint64_t flags_unpack(uint16_t packed)
+{
+    return (packed >> 8 & RFLAGS_STATUS) | (packed & PACKED_OF ? RFLAGS_OF : 0);
+}
+
+/* The flags that the low four bits of a jcc, cmov or setcc test. */
+uint16_t condition_flags(uint32_t condition);
+void flags_prepare_frame(struct jit_frame *frame);
+void asm_pack_flags(struct assembler *as);
+void asm_unpack_flags(struct assembler *as);
+
+void flags_to_frame(struct translator *t);
+/* `wanted` are those that must be exact there. */
+void flags_to_host(struct translator *t, uint16_t wanted);
+/* The host's flags are about to be used for something else. */
+void flags_release(struct translator *t);
+/* In order, around each step: before its look-up, before its code, and after. */
+void flags_before_look_up(struct translator *t, const struct step *step);
+void flags_before_step(struct translator *t, const struct step *step);
+void flags_after_step(struct translator *t, const struct step *step);
+
+/* ---- operands.c ---- */
+
+/* Leaves the TLB's addend in rsi, or falls back. */
+void look_up(struct translator *t, const struct reference *range);
+/* The host's place for a reference that the last look-up covered. It may change rsi if that is not shared. */
+struct place locate(struct translator *t, const struct reference *reference);
+/* Computes an offset in its segment, without touching the flags. It may use rax, and rsi if both registers are spilled.
+ */
+void compute_offset(struct translator *t, uint32_t to, uint32_t size, const struct reference *reference);
+
+/* Any operand but an immediate. A spilled register must not be written there as 32 bits. */
+struct place place_of(const struct translator *t, uint32_t operand);
+/* The same in a register if it is one: a spilled one is loaded into rax, */
+struct place load_operand(struct translator *t, uint32_t operand);
+/* or is only given rax, if all of it is about to be written, */
+struct place prepare_operand(struct translator *t, uint32_t operand, uint32_t size);
+/* and goes back from there. */
+void store_operand(struct translator *t, uint32_t operand);
