@@ -192,6 +192,7 @@ bool guest_open(dtrace_hdl_t *dtp, struct error *err)
         .event = session_on_probes_event,
     };
     guest->probes = probes_create(&config, err);
+    processes_announce(dtp);
     return guest->probes != NULL;
 }
 

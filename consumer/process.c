@@ -1,6 +1,14 @@
 #include "consumer/process.h"
 
 #include "consumer/handle.h"
+#include "probes/user/expect.h"
+
+void processes_announce(dtrace_hdl_t *dtp)
+{
+    VEC_FOREACH (process, &dtp->processes)
+        if (dtp->guest.probes && (*process)->argv)
+            user_expect_command(dtp->guest.probes, (*process)->pid, (*process)->argv[0]);
+}
 
 static struct ps_prochandle *add_process(dtrace_hdl_t *dtp, pid_t pid, const char *const *argv)
 {
@@ -11,6 +19,7 @@ static struct ps_prochandle *add_process(dtrace_hdl_t *dtp, pid_t pid, const cha
     struct ps_prochandle *const process = ARENA_NEW(&dtp->arena, struct ps_prochandle);
     *process = (struct ps_prochandle){.pid = pid, .argv = argv, .wait_status = -1, .continued = !argv};
     VEC_PUSH(&dtp->processes, process);
+    processes_announce(dtp);
     return process;
 }
 

@@ -11,6 +11,8 @@ struct ps_prochandle {
     bool continued, exited, reported;
 };
 
+/* Tells the probes, if there are any yet, which programs the commands will run. */
+void processes_announce(dtrace_hdl_t *dtp);
 void process_exited(dtrace_hdl_t *dtp, pid_t pid, int wait_status);
 bool processes_have_news(const dtrace_hdl_t *dtp);
 /* Calls the handler for those that have exited since the last time. */

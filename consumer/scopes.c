@@ -1,6 +1,9 @@
 #include "consumer/scopes.h"
 
+#include <ctype.h>
+
 #include "consumer/handle.h"
+#include "probes/user/expect.h"
 
 /* Scripts from other systems have their own names for the core kernel. */
 static bool is_core_kernel(const char *scope)
@@ -17,6 +20,48 @@ static struct types *kernel_scope_types(dtrace_hdl_t *dtp, const char *scope, st
                                  : probes_module_types(dtp->guest.probes, scope, err);
 }
 
+struct user_scope {
+    uint32_t pid;
+    const char *module;
+};
+
+/* "pid123`libc", where the process is $target unless named, and the object its program. */
+static bool parse_user_scope(dtrace_hdl_t *dtp, const char *text, struct user_scope *scope, struct error *err)
+{
+    *scope = (struct user_scope){dtp->processes.count ? dtp->processes.items[0]->pid : 0, text};
+    if (starts_with(text, "pid") && isdigit((unsigned char)text[strlen("pid")])) {
+        char *end;
+        const uint32_t pid = strtoul(text + strlen("pid"), &end, 10);
+        if (!*end || *end == '`')
+            *scope = (struct user_scope){pid, end + (*end == '`')};
+    }
+    if (!*scope->module)
+        scope->module = "a.out";
+    return guest_open(dtp, err);
+}
+
+static struct types *scope_types(dtrace_hdl_t *dtp, const char *text, bool user, struct error *err)
+{
+    struct user_scope scope;
+    if (!user)
+        return kernel_scope_types(dtp, text, err);
+    return parse_user_scope(dtp, text, &scope, err) ? user_module_types(dtp->guest.probes, scope.pid, scope.module, err)
+                                                    : NULL;
+}
+
+static const struct symtab *scope_symbols(dtrace_hdl_t *dtp, const char *text, bool user, struct error *err)
+{
+    struct user_scope scope;
+    if (user)
+        return parse_user_scope(dtp, text, &scope, err)
+                   ? user_module_symbols(dtp->guest.probes, scope.pid, scope.module, err)
+                   : NULL;
+    if (is_core_kernel(text))
+        return guest_open(dtp, err) ? kernel_symbols(dtp->guest.kernel, err) : NULL;
+    error_format(err, "a module's addresses are not known before the guest runs");
+    return NULL;
+}
+
 static uint32_t find_type(const struct types *types, const char *name, enum dcc_type_kind kind)
 {
     switch (kind) {
@@ -30,9 +75,7 @@ static uint32_t find_type(const struct types *types, const char *name, enum dcc_
 bool scope_type(void *context, const char *scope, const char *name, enum dcc_type_kind kind, bool user,
                 struct dcc_btf_type *type, struct error *err)
 {
-    if (user)
-        return error_set(err, "a process's types cannot be named");
-    const struct types *const types = kernel_scope_types(context, scope, err);
+    const struct types *const types = scope_types(context, scope, user, err);
     if (!types)
         return false;
     *type = (struct dcc_btf_type){types_btf(types), find_type(types, name, kind)};
@@ -62,10 +105,7 @@ static bool is_per_cpu(const struct symtab *symbols, uint64_t address)
 bool scope_symbol(void *context, const char *scope, const char *name, bool user, struct dcc_symbol *symbol,
                   struct error *err)
 {
-    dtrace_hdl_t *const dtp = context;
-    if (user || !is_core_kernel(scope))
-        return error_set(err, "only the core kernel's addresses are known before the guest runs");
-    const struct symtab *const symbols = guest_open(dtp, err) ? kernel_symbols(dtp->guest.kernel, err) : NULL;
+    const struct symtab *const symbols = scope_symbols(context, scope, user, err);
     struct symbol found;
     if (!symbols || !symtab_find(symbols, name, &found))
         return false;
@@ -74,7 +114,7 @@ bool scope_symbol(void *context, const char *scope, const char *name, bool user,
     *symbol = (struct dcc_symbol){
         .address = found.address,
         .size = found.size,
-        .type = symbol_type(kernel_types(dtp->guest.kernel, &untyped), name, symbol_is_text(&found)),
+        .type = symbol_type(scope_types(context, scope, user, &untyped), name, symbol_is_text(&found)),
         .function = symbol_is_text(&found),
         .per_cpu = is_per_cpu(symbols, found.address),
     };

@@ -1,0 +1,165 @@
+/*
+ * What a command will map, foreseen from the shared files as the kernel and the loader would find them. This lets
+ * a script be compiled with a program's types, and its probes be listed, with no guest running. It plays no part in
+ * tracing, which goes by what the process really maps.
+ */
+#include "probes/user/expect.h"
+
+#include <elf.h>
+#include <libgen.h>
+
+#include "probes/user/catalog.h"
+
+#define COMMAND_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define LIBRARY_PATH "/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
+#define MAX_EXPECTED_OBJECTS 512
+#define MAX_INTERPRETERS 4
+#define INTERPRETER_LINE_SIZE 256
+
+void user_expect_command(struct probes *probes, uint32_t pid, const char *program)
+{
+    VEC_FOREACH (command, &user_of(probes)->commands)
+        if (command->pid == pid)
+            return;
+    VEC_PUSH(&user_of(probes)->commands,
+             (struct expected_command){.pid = pid, .program = arena_strdup(&probes->arena, program)});
+}
+
+static bool exists(const struct user *user, const char *path)
+{
+    struct host_file file = {0};
+    const bool found = host_file_at(user->objects.machine, path, &file);
+    free(file.path);
+    return found;
+}
+
+/* The path in the guest, to free, or NULL. `folders` has colons between them. */
+static char *search(const struct user *user, const char *name, const char *folders, const char *origin)
+{
+    if (*name == '/')
+        return must_strdup(name);
+    if (strchr(name, '/'))
+        return must_asprintf("%s/%s", user->objects.machine->working_dir ?: "", name);
+
+    AUTO_FREE char *list = must_strdup(folders);
+    for (char *rest = list, *folder; (folder = strsep(&rest, ":"));) {
+        const char *relative = starts_with(folder, "$ORIGIN")     ? folder + strlen("$ORIGIN")
+                               : starts_with(folder, "${ORIGIN}") ? folder + strlen("${ORIGIN}")
+                                                                  : NULL;
+        char *path = must_asprintf("%s%s/%s", relative ? origin : "", relative ?: folder, name);
+        if (exists(user, path))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+/* Of a script, to free, or NULL. */
+static char *interpreter_of(const struct user *user, const char *path)
+{
+    struct host_file file = {0};
+    char line[INTERPRETER_LINE_SIZE] = "";
+    const bool is_script = host_file_at(user->objects.machine, path, &file) &&
+                           host_file_read(&file, 0, line, sizeof line - 1) && starts_with(line, "#!");
+    free(file.path);
+    if (!is_script)
+        return NULL;
+    const char *start = line + 2 + strspn(line + 2, " \t");
+    return must_strndup(start, strcspn(start, " \t\r\n"));
+}
+
+static bool expect_file(struct user *user, struct expected_command *command, const char *path)
+{
+    struct object *object = path ? object_at_path(&user->objects, path) : NULL;
+    VEC_FOREACH (known, &command->objects)
+        if (*known == object)
+            return true;
+    if (object && command->objects.count < MAX_EXPECTED_OBJECTS)
+        VEC_PUSH(&command->objects, object);
+    return object;
+}
+
+static bool expect_library(struct user *user, struct expected_command *command, const struct object *loader,
+                           const char *name)
+{
+    const char *own = elf_dynamic_string(&loader->elf, DT_RUNPATH, 0) ?: elf_dynamic_string(&loader->elf, DT_RPATH, 0);
+    AUTO_FREE char *folders = must_asprintf("%s:" LIBRARY_PATH ":$ORIGIN", own ?: LIBRARY_PATH);
+    AUTO_FREE char *path = search(user, name, folders, command->folder);
+    return expect_file(user, command, path);
+}
+
+static void expect_program(struct user *user, struct expected_command *command)
+{
+    AUTO_FREE char *path = search(user, command->program, COMMAND_PATH, "");
+    char *interpreter;
+    for (int i = 0; path && i < MAX_INTERPRETERS && (interpreter = interpreter_of(user, path)); i++) {
+        free(path);
+        path = interpreter;
+    }
+    if (!expect_file(user, command, path))
+        return;
+    command->folder = arena_strdup(&user->probes->arena, dirname(path));
+    for (size_t i = 0; i < command->objects.count; i++) {
+        const struct object *object = command->objects.items[i];
+        const char *name;
+        for (uint32_t n = 0; n < MAX_EXPECTED_OBJECTS && (name = elf_dynamic_string(&object->elf, DT_NEEDED, n)); n++)
+            expect_library(user, command, object, name);
+    }
+}
+
+static struct object *expected_object(const struct expected_command *command, const char *module)
+{
+    for (size_t i = 0; i < command->objects.count; i++)
+        if (object_is_named(command->objects.items[i], i == 0, module))
+            return command->objects.items[i];
+    return NULL;
+}
+
+void command_resolve(struct user *user, struct expected_command *command, const char *module)
+{
+    if (!command->resolved)
+        expect_program(user, command);
+    command->resolved = true;
+    if (!command->objects.count || expected_object(command, module) || !field_is_literal(module))
+        return;
+    AUTO_FREE char *with_suffix = must_asprintf("%s.so", module);
+    if (!expect_library(user, command, command->objects.items[0], module))
+        expect_library(user, command, command->objects.items[0], with_suffix);
+}
+
+/* ---- Scopes in scripts ---- */
+
+static struct object *scope_object(struct probes *probes, uint32_t pid, const char *module, struct error *err)
+{
+    struct user *user = user_of(probes);
+    VEC_FOREACH (command, &user->commands) {
+        if (command->pid != pid)
+            continue;
+        command_resolve(user, command, module);
+        struct object *object = expected_object(command, module);
+        if (!object)
+            error_format(err, "%s of %s is not among the files shared with --share or --host", module,
+                         command->program);
+        return object;
+    }
+    error_format(err, "only the files of a command given with -c are known before the guest runs");
+    return NULL;
+}
+
+struct types *user_module_types(struct probes *probes, uint32_t pid, const char *module, struct error *err)
+{
+    struct object *object = scope_object(probes, pid, module, err);
+    if (object && !object_types(object))
+        error_format(err, "%s", object->why_no_types);
+    return object ? object->types : NULL;
+}
+
+const struct symtab *user_module_symbols(struct probes *probes, uint32_t pid, const char *module, struct error *err)
+{
+    struct object *object = scope_object(probes, pid, module, err);
+    if (object && object->elf.type == ET_EXEC)
+        return object_symbols(object);
+    if (object)
+        error_format(err, "the addresses in %s are not known until it is loaded: link it with -no-pie", object->name);
+    return NULL;
+}

@@ -1,0 +1,195 @@
+/* A user breakpoint was hit: by a process that has probes there, or by one that merely runs the same code. */
+#include <inttypes.h>
+
+#include "probes/user/traps.h"
+#include "probes/user/user.h"
+
+#define MAX_TAIL_CALLS 4096
+
+struct hit {
+    struct user *user;
+    struct process *process;
+    struct firing firing;
+    uint64_t *gpr;
+    uint64_t bias;
+};
+
+/* ---- USDT ---- */
+
+static bool argument_value(struct hit *hit, const struct stapsdt_argument *argument, uint64_t *value)
+{
+    uint64_t sum = argument->displacement + (argument->relocated ? hit->bias : 0);
+    if (argument->base != STAPSDT_NO_REGISTER)
+        sum += hit->gpr[argument->base] >> (argument->high_byte ? 8 : 0);
+    if (argument->index != STAPSDT_NO_REGISTER)
+        sum += hit->gpr[argument->index] * argument->scale;
+    if (!argument->readable ||
+        (argument->in_memory && user_read(&hit->firing, sum, &sum, argument->size) != argument->size))
+        return false;
+    const uint32_t bits = 8 * argument->size;
+    *value = argument->is_signed ? (uint64_t)sign_extend(sum, bits) : sum << (64 - bits) >> (64 - bits);
+    return true;
+}
+
+static void fire_usdt(struct hit *hit, const struct binding *binding)
+{
+    uint64_t values[PROBE_MAX_ARGS] = {0};
+    for (uint32_t i = 0; i < binding->argument_count; i++)
+        if (!argument_value(hit, &binding->arguments[i], &values[i]))
+            probes_warn(hit->user->probes, "arg%" PRIu32 " of " PROBE_FORMAT " cannot be read, and shows as 0", i,
+                        PROBE_FIELDS(binding->probe));
+    probe_fire_with(binding->probe, &hit->firing, values, binding->argument_count);
+}
+
+/* ---- Returns ---- */
+
+static void fire_return(struct hit *hit, const struct binding *exit, uint64_t value)
+{
+    PROBE_FIRE(exit->probe, &hit->firing, exit->address - exit->function.parts[0].start, value);
+}
+
+static struct tail_call *find_tail_call(struct user_trap *trap, const struct probe *probe, uint64_t stack)
+{
+    VEC_FOREACH (call, &trap->tail_calls)
+        if (call->stack == stack && call->exit->probe == probe)
+            return call;
+    return NULL;
+}
+
+static void remove_tail_call(struct user *user, struct user_trap *trap, struct tail_call *call)
+{
+    memmove(call, call + 1, (size_t)(&VEC_LAST(&trap->tail_calls) - call) * sizeof *call);
+    trap->tail_calls.count--;
+    user->tail_call_count--;
+}
+
+/*
+ * The trap at the return address of a function that is being left. If an earlier call with this frame still waits
+ * there, an exception or a longjmp has ended it.
+ */
+static struct user_trap *trap_at_caller(struct hit *hit, const struct probe *probe, bool create)
+{
+    uint64_t address;
+    struct image *caller =
+        linux_read_u64(&hit->firing.view, hit->gpr[VM_RSP], &address) ? process_image_at(hit->process, address) : NULL;
+    if (!caller)
+        return NULL;
+    struct user_trap *trap = create ? trap_at(hit->user, caller, address) : map_get(&caller->traps, address);
+    struct tail_call *stale = trap ? find_tail_call(trap, probe, hit->gpr[VM_RSP] + sizeof address) : NULL;
+    if (stale)
+        remove_tail_call(hit->user, trap, stale);
+    return trap;
+}
+
+/* The return address is trapped, never changed. A visible trap would need a private copy of the caller's page. */
+static void follow_tail_call(struct hit *hit, const struct binding *exit)
+{
+    struct probes *probes = hit->user->probes;
+    struct user_trap *trap = vm_breakpoints_visible(probes->vm) ? NULL : trap_at_caller(hit, exit->probe, true);
+    if (!trap) {
+        probes_warn(probes, PROBE_FORMAT " fires before its tail call, with 0 for the value",
+                    PROBE_FIELDS(exit->probe));
+        fire_return(hit, exit, 0);
+        return;
+    }
+    if (trap->tail_calls.count == MAX_TAIL_CALLS)
+        remove_tail_call(hit->user, trap, trap->tail_calls.items);
+    VEC_PUSH(&trap->tail_calls,
+             (struct tail_call){exit, exit->address + hit->bias, hit->gpr[VM_RSP] + sizeof(uint64_t)});
+    hit->user->tail_call_count++;
+}
+
+static void finish_tail_calls(struct hit *hit, struct user_trap *trap)
+{
+    for (size_t i = trap->tail_calls.count; i-- > 0;) {
+        const struct tail_call call = trap->tail_calls.items[i];
+        if (call.stack != hit->gpr[VM_RSP])
+            continue;
+        remove_tail_call(hit->user, trap, &trap->tail_calls.items[i]);
+        hit->firing.place = FIRING_JUST_AFTER;
+        hit->user->tail_jump = call.jump;
+        fire_return(hit, call.exit, hit->gpr[VM_RAX]);
+        hit->user->tail_jump = 0;
+    }
+}
+
+static bool jump_leaves(struct hit *hit, const struct binding *exit)
+{
+    const struct instruction *jump = &exit->exit;
+    if (jump->flow == FLOW_BRANCH)
+        return condition_holds(jump->condition, vcpu_register(hit->firing.view.cpu, VM_RFLAGS));
+    if (jump->flow != FLOW_INDIRECT)
+        return true;
+    const bool from_rip = jump->operand.base == NO_REGISTER && jump->operand.index == NO_REGISTER;
+    uint64_t target = jump_operand_value(&jump->operand, hit->gpr) + (from_rip ? hit->bias : 0);
+    if (jump->operand.in_memory && user_read(&hit->firing, target, &target, sizeof target) != sizeof target)
+        return false;
+    return !function_holds(&exit->function, target - hit->bias);
+}
+
+static void fire_exit(struct hit *hit, const struct binding *exit)
+{
+    if (exit->exit.flow == FLOW_RETURN) {
+        if (hit->user->tail_call_count)
+            trap_at_caller(hit, exit->probe, false);
+        fire_return(hit, exit, hit->gpr[VM_RAX]);
+    } else if (jump_leaves(hit, exit)) {
+        follow_tail_call(hit, exit);
+    }
+}
+
+/* ---- Hits ---- */
+
+static void check_resolver(struct hit *hit, const struct binding *binding)
+{
+    const uint64_t choice = hit->gpr[VM_RAX];
+    if (binding_exists(binding->image, binding->probe, BINDING_CHOICE, choice - hit->bias))
+        return;
+    const struct probes_symbol symbol = user_symbol(hit->user->probes, hit->process->space->key, choice);
+    probes_warn(hit->user->probes, PROBE_FORMAT " will not fire: this IFUNC has chosen %s`%s",
+                PROBE_FIELDS(binding->probe), symbol.module ?: "?", symbol.name ?: "?");
+}
+
+static void fire_binding(struct hit *hit, const struct binding *binding)
+{
+    struct firing *firing = &hit->firing;
+    firing->place = binding->kind == BINDING_ENTRY || binding->kind == BINDING_EXIT ? FIRING_AT_EDGE : FIRING_IN_BODY;
+    switch (binding->kind) {
+    case BINDING_ENTRY:
+    case BINDING_INSTRUCTION:
+        firing->arg_source = ARGS_OF_CALL;
+        probe_fire(binding->probe, firing);
+        firing->arg_source = ARGS_LISTED;
+        break;
+    case BINDING_USDT: fire_usdt(hit, binding); break;
+    case BINDING_EXIT: fire_exit(hit, binding); break;
+    case BINDING_RESOLVED: check_resolver(hit, binding); break;
+    case BINDING_UNDECODED:
+        probes_warn(hit->user->probes, PROBE_FORMAT " may miss returns: its function cannot be decoded to its end",
+                    PROBE_FIELDS(binding->probe));
+        break;
+    case BINDING_CHOICE: break;
+    }
+}
+
+void user_hit(void *context, struct vcpu *cpu)
+{
+    struct hit hit;
+    uint64_t pid;
+    hit.user = context;
+    firing_init(&hit.firing, hit.user->probes, cpu);
+    if (!linux_current_get(&hit.firing.view, LINUX_TASK_TGID, &pid) ||
+        !(hit.process = map_get(&hit.user->processes, pid)))
+        return;
+    const uint64_t address = vcpu_register(cpu, VM_RIP);
+    const struct image *image = process_image_at(hit.process, address);
+    struct user_trap *trap = image ? map_get(&image->traps, address) : NULL;
+    if (!trap)
+        return;
+
+    hit.gpr = cpu->gpr;
+    hit.bias = image->at.bias;
+    finish_tail_calls(&hit, trap);
+    VEC_FOREACH (binding, &trap->bindings)
+        fire_binding(&hit, *binding);
+}

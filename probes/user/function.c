@@ -1,0 +1,152 @@
+#include "probes/user/function.h"
+
+#include <elf.h>
+
+#define MAX_CODE_SIZE (16 * MIB)
+#define RETURN_ADDRESS_SIZE 8
+
+static bool range_holds(struct code_range range, uint64_t address)
+{
+    return address - range.start < range.size;
+}
+
+bool function_holds(const struct function *function, uint64_t address)
+{
+    for (uint32_t i = 0; i < function->part_count; i++)
+        if (range_holds(function->parts[i], address))
+            return true;
+    return false;
+}
+
+bool object_has_code_at(const struct object *object, uint64_t address)
+{
+    for (size_t i = 0; i < object->elf.segment_count; i++) {
+        const struct elf_segment *segment = &object->elf.segments[i];
+        if (segment->type == PT_LOAD && segment->flags & PF_X && address - segment->address < segment->contents.size)
+            return true;
+    }
+    return false;
+}
+
+void code_decode(struct decoder *decoder, const struct object *object, struct code_range range,
+                 struct instructions *out)
+{
+    const struct span code = elf_bytes_at(&object->elf, range.start);
+    const uint64_t size = MIN(MIN(range.size, MAX_CODE_SIZE), code.size);
+    uint64_t offset = 0;
+    for (struct instruction next;
+         offset < size &&
+         decode_instruction(decoder, (struct span){code.data + offset, size - offset}, range.start + offset, &next);
+         offset += next.size)
+        VEC_PUSH(&out->list, next);
+    out->incomplete |= offset < range.size || !range.size;
+}
+
+/* ---- Exits ---- */
+
+static bool is_direct_jump(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
+}
+
+/* A tail call is made with nothing on the stack but the return address. */
+static bool has_frame_at(struct object *object, uint64_t address)
+{
+    struct cfi_row row;
+    return eh_frame_row(object_frames(object), address, &row) &&
+           (row.frame.kind != CFI_REGISTER_OFFSET || row.frame.base != CFI_RSP ||
+            row.frame.offset != RETURN_ADDRESS_SIZE);
+}
+
+static bool jumps_into(struct decoder *decoder, struct object *object, struct code_range from, struct code_range to)
+{
+    struct instructions code = {0};
+    bool found = false;
+    code_decode(decoder, object, from, &code);
+    VEC_FOREACH (instruction, &code.list)
+        found |= is_direct_jump(instruction) && range_holds(to, instruction->target) && instruction->target != to.start;
+    VEC_FREE(&code.list);
+    return found;
+}
+
+/* Whether a jump out of the function's known parts leads to another part. Where that has no symbol, its code tells. */
+static bool leads_to_part(struct decoder *decoder, struct object *object, const struct function *function,
+                          const struct instruction *jump, struct code_range *part)
+{
+    struct symbol symbol;
+    if (symtab_at(object_symbols(object), jump->target, &symbol)) {
+        *part = (struct code_range){symbol.address, symbol.size};
+        return strstr(symbol.name, ".cold");
+    }
+    return eh_frame_range(object_frames(object), jump->target, &part->start, &part->size) &&
+           (has_frame_at(object, jump->address) || jumps_into(decoder, object, *part, function->parts[0]));
+}
+
+static bool may_leave(struct decoder *decoder, struct object *object, struct function *function,
+                      const struct instruction *instruction)
+{
+    if (instruction->flow == FLOW_RETURN)
+        return true;
+    if (instruction->flow == FLOW_INDIRECT)
+        return !has_frame_at(object, instruction->address);
+    if (!is_direct_jump(instruction) || function_holds(function, instruction->target))
+        return false;
+
+    struct code_range part;
+    if (function->part_count == FUNCTION_MAX_PARTS || !leads_to_part(decoder, object, function, instruction, &part))
+        return true;
+    function->parts[function->part_count++] = part;
+    return false;
+}
+
+void function_find_exits(struct decoder *decoder, struct object *object, struct function *function,
+                         struct instructions *out)
+{
+    for (uint32_t i = 0; i < function->part_count; i++) {
+        struct instructions code = {0};
+        code_decode(decoder, object, function->parts[i], &code);
+        VEC_FOREACH (instruction, &code.list)
+            if (may_leave(decoder, object, function, instruction))
+                VEC_PUSH(&out->list, *instruction);
+        out->incomplete |= code.incomplete;
+        VEC_FREE(&code.list);
+    }
+}
+
+/* ---- IFUNCs ---- */
+
+/* The address in `lea address(%rip), %reg`, or in a fixed program `mov $address, %reg`. 0 for any other. */
+static uint64_t address_taken(const struct object *object, const struct instruction *instruction)
+{
+    const uint8_t *code = elf_bytes_at(&object->elf, instruction->address).data;
+    const size_t size = instruction->size;
+    if (size == 7 && (code[0] & 0xfb) == 0x48 && code[1] == 0x8d && (code[2] & 0xc7) == 0x05)
+        return instruction->address + size + (int32_t)load_u32(code + 3);
+    const bool is_move = (size == 5 && (code[0] & 0xf8) == 0xb8) || (size == 7 && code[1] == 0xc7 && code[2] >= 0xc0);
+    return is_move && object->elf.type == ET_EXEC ? load_u32(code + size - 4) : 0;
+}
+
+static bool starts_function(struct object *object, uint64_t address, struct code_range *range)
+{
+    struct symbol symbol;
+    if (!object_has_code_at(object, address))
+        return false;
+    if (symtab_at(object_symbols(object), address, &symbol))
+        *range = (struct code_range){symbol.address, symbol.size};
+    else if (!eh_frame_range(object_frames(object), address, &range->start, &range->size))
+        return false;
+    return range->start == address;
+}
+
+void resolver_visit_choices(struct decoder *decoder, struct object *object, struct code_range resolver,
+                            implementation_visit_fn *visit, void *context)
+{
+    struct instructions code = {0};
+    code_decode(decoder, object, resolver, &code);
+    VEC_FOREACH (instruction, &code.list) {
+        struct code_range choice;
+        if (starts_function(object, address_taken(object, instruction), &choice))
+            visit(context, choice);
+    }
+    VEC_FREE(&code.list);
+}
