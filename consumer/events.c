@@ -64,9 +64,16 @@ static bool on_find_module(void *context, const char *name, struct vm_module *mo
     return modules_find(&guest->modules, guest->config.modules, name, module);
 }
 
+static bool on_kernel_has(void *context, const char *function)
+{
+    struct error ignored;
+    const struct symtab *const symbols = kernel_symbols(((struct session *)context)->dtp->guest.kernel, &ignored);
+    return symbols && symtab_address(symbols, function);
+}
+
 struct vm_hooks session_hooks(struct session *session)
 {
-    return (struct vm_hooks){session, on_output, on_input, on_command_exited, on_find_module};
+    return (struct vm_hooks){session, on_output, on_input, on_command_exited, on_find_module, on_kernel_has};
 }
 
 static void on_oops(struct session *session, const char *message)

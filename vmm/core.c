@@ -15,6 +15,7 @@
 #include "vmm/x86.h"
 
 #define MAX_SEGMENTS (PN_XNUM - 1)
+#define MAX_KERNEL_NOTE (64 * KIB)
 #define TABLE_ENTRIES (1u << PAGE_TABLE_INDEX_BITS)
 /* With page-table isolation, a user-mode CR3 has this bit, and the page before holds the kernel's whole view. */
 #define PTI_USER_BIT X86_BIT(12)
@@ -33,7 +34,8 @@ static void add_mapping(struct segments *segments, uint64_t address, uint64_t ph
         return;
     size = MIN(size, limit - physical);
     Elf64_Phdr *const last = &VEC_LAST(&segments->list);
-    if (last->p_type == PT_LOAD && last->p_vaddr + last->p_memsz == address && last->p_paddr + last->p_memsz == physical)
+    if (last->p_type == PT_LOAD && last->p_vaddr + last->p_memsz == address &&
+        last->p_paddr + last->p_memsz == physical)
         last->p_memsz += size;
     else if (segments->list.count < MAX_SEGMENTS)
         VEC_PUSH(&segments->list, (Elf64_Phdr){.p_type = PT_LOAD,
@@ -138,12 +140,30 @@ static void add_thread_note(struct text *notes, struct vcpu *cpu)
     text_append(notes, &status, sizeof status);
 }
 
+/* A Linux with crash dump support keeps a note ready at the start of a page, by which crash and drgn find their way. */
+static void add_kernel_note(struct text *notes, const struct ram *ram)
+{
+    static const char start[] = "VMCOREINFO\0\0OSRELEASE=";
+    for (uint64_t page = 0; (page = ram_next_used_page(ram, page)) < ram_end(ram); page += VM_PAGE_SIZE) {
+        Elf64_Nhdr header;
+        memcpy(&header, ram->base + page, sizeof header);
+        if (header.n_namesz != strlen(start) + 1 || header.n_descsz > MAX_KERNEL_NOTE ||
+            memcmp(ram->base + page + sizeof header, start, sizeof start - 1) != 0)
+            continue;
+        const size_t size = sizeof header + align_up(header.n_namesz, 4) + align_up(header.n_descsz, 4);
+        if (ram_at(ram, page, size))
+            text_append(notes, ram->base + page, size);
+        return;
+    }
+}
+
 /* All that comes before RAM, up to a page boundary. A debugger starts in the first thread, the vCPU that stopped. */
 static void build_head(struct vm *vm, struct text *head)
 {
     AUTO_TEXT struct text notes = {0};
     for (uint32_t i = 0; i < vm->config.cpus; i++)
         add_thread_note(&notes, vm_cpu(vm, (vm->stop_cpu + i) % vm->config.cpus));
+    add_kernel_note(&notes, &vm->ram);
 
     struct segments segments = {.ram = &vm->ram};
     VEC_PUSH(&segments.list, (Elf64_Phdr){.p_type = PT_NOTE, .p_memsz = notes.length});

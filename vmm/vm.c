@@ -45,7 +45,8 @@ static struct vm *assemble(const struct vm_config *config, const struct vm_hooks
 static bool power_on(struct vm *vm, const struct boot_files *files, struct error *err)
 {
     struct boot_state state = {0};
-    if (!boot_load(&vm->config, files, &vm->ram, &state, err) || !vm->engine->ops->boot(vm->engine, &state, err))
+    if (!boot_check_kernel(&vm->config, &vm->hooks, err) || !boot_load(&vm->config, files, &vm->ram, &state, err) ||
+        !vm->engine->ops->boot(vm->engine, &state, err))
         return false;
     if (!machine_runs_commands(&vm->config) && vm->engine->ops->reseed)
         vm->engine->ops->reseed(vm->engine, vm->config.seed);

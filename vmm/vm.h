@@ -201,6 +201,8 @@ struct vm_hooks {
     void (*command_exited)(void *context, uint32_t pid, int wait_status);
     /* Optional. Finds one of the kernel's modules, by a name or alias from the guest. It outlives the machine. */
     bool (*find_module)(void *context, const char *name, struct vm_module *module);
+    /* Optional. Whether the kernel's image has a function of this name. */
+    bool (*kernel_has)(void *context, const char *function);
 };
 
 enum vm_stop {

@@ -17,5 +17,7 @@ static inline bool boot_uses_bundled_init(const struct vm_config *config)
 bool boot_files_open(struct boot_files *files, const struct vm_config *config, struct error *err);
 void boot_files_close(struct boot_files *files);
 
+/* The error names the CONFIG_ options that this Linux lacks. */
+bool boot_check_kernel(const struct vm_config *config, const struct vm_hooks *hooks, struct error *err);
 bool boot_load(const struct vm_config *config, const struct boot_files *files, const struct ram *ram,
                struct boot_state *state, struct error *err);

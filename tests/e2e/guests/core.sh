@@ -13,3 +13,4 @@ grep -q '"Linux version ' session
 grep -q '"sh"' session
 grep -qx "\$1 = $panic" session
 same 2 "$(grep -cE '^[* ] +[0-9]+ +LWP' session)"
+readelf -n core | grep -q VMCOREINFO
