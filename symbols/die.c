@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libdwarf/libdwarf.h>
 
+#include "symbols/cursor.h"
 #include "symbols/memory_file.h"
 
 /* A concrete instance, its abstract instance, and that one's declaration, with room to spare. */
@@ -160,6 +161,16 @@ const char *die_string(struct die *die, uint32_t attribute)
     return dwarf_formstring(value, &string, NULL) == DW_DLV_OK ? string : NULL;
 }
 
+/* DWARF 2 gives a member's offset as an expression that adds it. */
+static uint64_t added_constant(Dwarf_Attribute value)
+{
+    Dwarf_Block *block;
+    if (dwarf_formblock(value, &block, NULL) != DW_DLV_OK)
+        return 0;
+    struct cursor code = {.rest = {block->bl_data, block->bl_len}};
+    return cursor_unsigned(&code, 1) == DW_OP_plus_uconst ? cursor_uleb(&code) : 0;
+}
+
 uint64_t die_number(struct die *die, uint32_t attribute)
 {
     Dwarf_Half form;
@@ -174,6 +185,7 @@ uint64_t die_number(struct die *die, uint32_t attribute)
     case DW_FORM_data4:
     case DW_FORM_data8:
     case DW_FORM_udata: return dwarf_formudata(value, &number, NULL) == DW_DLV_OK ? number : 0;
+    case DW_FORM_block1: return added_constant(value);
     default: return 0;
     }
 }
