@@ -1,0 +1,93 @@
+# Turns bench/run's lines of `ROUND SERIES MARK VALUE` into tables. Ratios are taken within a round.
+
+{
+    value[$1, $2, $3] = $4
+    measured[$2] = 1
+    rounds = $1 > rounds ? $1 : rounds
+}
+
+# Of one number for each round.
+function summary(numbers, format,    sorted, i, j) {
+    for (i = 1; i <= rounds; i++) {
+        for (j = i; j > 1 && sorted[j - 1] > numbers[i]; j--)
+            sorted[j] = sorted[j - 1]
+        sorted[j] = numbers[i]
+    }
+    return sprintf(format " (" format " to " format ")",
+                   (sorted[int((rounds + 1) / 2)] + sorted[int(rounds / 2) + 1]) / 2, sorted[1], sorted[rounds])
+}
+
+function seconds(series, mark,    numbers, round) {
+    if (!((1, series, mark) in value))
+        return "-"
+    for (round = 1; round <= rounds; round++)
+        numbers[round] = value[round, series, mark]
+    return summary(numbers, "%.2f")
+}
+
+function report_speed(    row, names, count, i, round, ratio, mean) {
+    row = "%-15s %-22s %-22s %-22s %s\n"
+    printf "\n" row, "Seconds", "vdtrace", "QEMU", "host", "times QEMU's speed"
+    count = split("boot dd fork gzip sha256sum awk", names)
+    for (i = 1; i <= count; i++) {
+        for (round = 1; round <= rounds; round++) {
+            ratio[round] = value[round, "qemu", names[i]] / value[round, "vdtrace", names[i]]
+            mean[round] = (i == 1 ? 1 : mean[round]) * ratio[round] ^ (1 / count)
+        }
+        printf row, names[i], seconds("vdtrace", names[i]), seconds("qemu", names[i]), seconds("host", names[i]),
+               summary(ratio, "%.2f")
+    }
+    printf row, "geometric mean", "", "", "", summary(mean, "%.2f")
+}
+
+function added(round, series, baseline) {
+    return (value[round, series, "writes"] - value[round, baseline, "writes"]) / writes * 1e9
+}
+
+function compare(name, numbers, other_name, others,    round, ratio) {
+    for (round = 1; round <= rounds; round++)
+        ratio[round] = numbers[round] / others[round]
+    printf "  %-28s %s ns\n  %-28s %s ns\n  %-28s %s\n", name, summary(numbers, "%.0f"), other_name,
+           summary(others, "%.0f"), "ratio", summary(ratio, "%.3f")
+}
+
+function report_hits(    round, ours, theirs) {
+    for (round = 1; round <= rounds; round++) {
+        ours[round] = added(round, "probed", "bare")
+        theirs[round] = (value[round, "bpftrace", "writes"] - value[round, "bpftrace", "bare-writes"]) / qemu_writes * 1e9
+    }
+    print "\nAdded to each hit by " clause
+    compare("vdtrace", ours, "bpftrace in QEMU", theirs)
+}
+
+function report_keys(    round, few, many) {
+    for (round = 1; round <= rounds; round++) {
+        few[round] = added(round, "few-keys", "no-keys")
+        many[round] = added(round, "many-keys", "no-keys")
+    }
+    print "\nAdded to each hit by @[arg2] = count()"
+    compare("a million keys", many, "a thousand keys", few)
+}
+
+function report_memory(    keys, base, peak) {
+    print "\nMost memory beside the guest's"
+    printf "  %-28s %.0f MiB\n", "boot and workloads, probed", value[1, "workloads", "memory"]
+    base = value[1, "keys-1000", "memory"]
+    printf "  %-28s %.0f MiB\n", "1000 keys", base
+    for (keys = 250000; keys <= 1000000; keys *= 2) {
+        peak = value[1, "keys-" keys, "memory"]
+        printf "  %-28s %.0f MiB, %.0f bytes a key\n", keys " keys", peak, (peak - base) * 2 ^ 20 / (keys - 1000)
+    }
+}
+
+END {
+    print "Medians of " rounds " rounds, with the least and the most"
+    if ("qemu" in measured)
+        report_speed()
+    if ("probed" in measured)
+        report_hits()
+    if ("many-keys" in measured)
+        report_keys()
+    if ("workloads" in measured)
+        report_memory()
+}
