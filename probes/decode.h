@@ -27,6 +27,7 @@ struct instruction {
     uint64_t address;
     uint8_t size;
     enum flow flow;
+    bool moves_stack;            /* a push, or a subtraction from RSP */
     uint64_t target;             /* of a direct call, jump or branch; else 0 */
     int8_t condition;            /* of a branch: the low four bits of a Jcc's opcode, or -1 for loop and jrcxz */
     struct jump_operand operand; /* of an indirect jump */

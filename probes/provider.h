@@ -14,7 +14,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/vec.h"
-#include "probes/linux/linux.h"
+#include "probes/linux/module.h"
 #include "probes/probes.h"
 
 /* X(ID, struct provider's name), in the order of the ids. */
@@ -45,8 +45,6 @@ enum {
     FIRST_DYNAMIC_ID = 10000000,
 };
 
-struct linux_module;
-
 struct probe {
     struct probe_info info;
     struct probes *probes;
@@ -56,7 +54,6 @@ struct probe {
     uint64_t firings;
 
     /* The provider's own. */
-    struct linux_module *module;
     void *data;
     uint64_t number;
 };
@@ -71,6 +68,8 @@ struct provider {
 
     /* Adds at least the probes that the pattern matches, with probe_add. No field of the pattern is NULL. */
     void (*provide)(struct probes *probes, const struct probe_pattern *pattern);
+    /* Used in place of pattern_matches, for probes that go by several names. */
+    bool (*matches)(const struct probe *probe, const struct probe_pattern *pattern);
     /* Whether it may have probes for the pattern later. */
     bool (*may_provide)(struct probes *probes, const struct probe_pattern *pattern);
     /* `args` arrives zeroed. */
@@ -84,11 +83,15 @@ struct provider {
     void (*plant_in_module)(struct probe *probe, struct linux_module *module);
     /* The end of the run, for probes_warn. */
     void (*report)(struct probes *probes);
+
+    /* Its probes are traps in the kernel's text, and are planted anew when the kernel has rewritten that. */
+    bool in_kernel_text;
 };
 
 #define X(ID, name) extern const struct provider name;
 PROVIDERS(X)
 #undef X
+extern const struct provider *const providers[PROVIDER_COUNT];
 
 struct enabling {
     struct probe_pattern pattern;
@@ -100,25 +103,36 @@ struct probes {
     struct probes_config config;
     struct arena arena; /* probes, names and whatever else lives as long */
     struct linux_guest guest;
-    struct linux_modules *modules;
+    struct linux_modules modules;
+    struct module_files *module_files;
+    struct function_index *functions;
+    struct tracepoints *tracepoints;
+    struct patching *patching;
     struct sites *sites;
     struct decoder *decoder;
     struct run_times *run_times;
     struct crash_watch *crash_watch;
+    struct scratch *scratch;       /* for one firing at a time */
+    struct linux_module *arriving; /* while it is set, the providers look at this module alone */
     void *states[PROVIDER_COUNT];
 
     VEC(struct probe *) all; /* in the order of their making */
+    size_t settled;          /* how many of them have been given their clauses */
     struct map by_id, by_name;
     uint32_t dynamic_ids;
     VEC(struct enabling) enablings;
     struct map warnings; /* given already */
+    struct map strings;  /* see probes_intern */
 
     struct dif_runtime *runtime;
     uint32_t stop_requests;
-    struct vm *vm;    /* NULL until attached */
-    struct vcpu *cpu; /* one that stands still now */
-    uint64_t init;    /* the bundled init's task, or 0 */
+    VEC(uint32_t) watched_pids;
+    bool between_runs; /* BEGIN, END or a late PANIC is firing */
+    struct vm *vm;     /* NULL until attached */
+    struct vcpu *cpu;  /* one that stands still now */
+    uint64_t init;     /* the bundled init's task, or 0 */
     bool armed;
+    bool panic_requested; /* by a clause of the firing under way */
     uint64_t firings;
 };
 
@@ -127,6 +141,9 @@ struct probes {
 /* An empty pattern matches anything. */
 bool field_matches(const char *pattern, const char *text);
 bool field_is_literal(const char *pattern);
+bool field_matches_all(const char *pattern);
+/* With "" for each field that is NULL. */
+struct probe_pattern pattern_normalized(const struct probe_pattern *pattern);
 bool pattern_matches(const struct probe_pattern *pattern, const struct probe_info *probe);
 
 /*
@@ -135,9 +152,25 @@ bool pattern_matches(const struct probe_pattern *pattern, const struct probe_inf
  * and is planted, when `provide` has returned.
  */
 struct probe *probe_add(struct probes *probes, const struct probe *model);
+/* The same if the pattern matches the model; else NULL. */
+struct probe *probe_offer(struct probes *probes, const struct probe_pattern *pattern, const struct probe *model);
+/* A copy that lives as long as the probes, and is shared with equal strings. */
+const char *probes_intern(struct probes *probes, const char *string);
 /* Runs a provider's `provide` for every enabled pattern, and plants what is new. */
 void probes_provide_enabled(struct probes *probes, enum provider_id provider);
 
+/* Plants every enabled probe that is not planted, or takes them all out. */
+void probes_plant_all(struct probes *probes);
+void probes_unplant_all(struct probes *probes);
+/* The kernel has rewritten its text. */
+void probes_replant_kernel(struct probes *probes);
+void probes_plant_in_module(struct probes *probes, struct linux_module *module);
+
+/* As a provider's `plant`: its `plant_in_module` for the module that the probe is named for, if that is loaded. */
+void probe_plant_in_own_module(struct probe *probe);
+
+/* Passes an event on, and asks the machine to stop if the event says so. */
+void probes_tell(struct probes *probes, enum probes_event event, const char *message);
 /* Tells the user at once, and once for each text. */
 PRINTF_LIKE(2) void probes_warn(struct probes *probes, const char *format, ...);
 
@@ -162,26 +195,40 @@ struct firing {
         ARGS_UNKNOWN, /* reading one is a fault */
     } arg_source;
     uint32_t arg_count;
-    int32_t error_number; /* D's errno */
+    bool untyped;                  /* arg0 can be read, but args[] would have the wrong types */
+    int32_t error_number;          /* D's errno */
+    uint64_t pc;                   /* what regs[] shows as RIP, if not 0 */
+    const struct scratch *scratch; /* pages that the clauses see in place of the guest's, or NULL */
     uint64_t args[PROBE_MAX_ARGS];
 };
 
-/* Every hook and timer starts with this. It is in the body, with no arguments. */
+/* Puts it in the body, with no arguments. */
+static inline void firing_reset(struct firing *firing)
+{
+    firing->probe = NULL;
+    firing->place = FIRING_IN_BODY;
+    firing->arg_source = ARGS_LISTED;
+    firing->arg_count = 0;
+    firing->untyped = false;
+    firing->error_number = 0;
+    firing->pc = 0;
+    firing->scratch = NULL;
+}
+
+/* Every hook and timer starts with this. */
 static inline void firing_init(struct firing *firing, struct probes *probes, struct vcpu *cpu)
 {
     probes->cpu = cpu;
     firing->probes = probes;
     firing->view = linux_view_of(&probes->guest, cpu);
-    firing->probe = NULL;
-    firing->place = FIRING_IN_BODY;
-    firing->arg_source = ARGS_LISTED;
-    firing->arg_count = 0;
-    firing->error_number = 0;
+    firing_reset(firing);
 }
 
 /* Argument `index`, whatever the source. */
 bool firing_argument(struct firing *firing, uint64_t index, uint64_t *value);
 
+/* The probe has clauses, and need not be planted. */
+void probe_run_clauses(struct probe *probe, struct firing *firing);
 /* Runs its clauses, if it is planted. A firing may be used for several probes. */
 void probe_fire(struct probe *probe, struct firing *firing);
 void probe_fire_with(struct probe *probe, struct firing *firing, const uint64_t *args, uint32_t count);

@@ -10,6 +10,18 @@
 
 typedef void trap_fn(struct firing *firing, void *context, uint64_t datum);
 
+/* Defines one. */
+#define TRAP(name)                                                                                                     \
+    static void name(__attribute__((unused)) struct firing *firing, __attribute__((unused)) void *context,             \
+                     __attribute__((unused)) uint64_t datum)
+
+/* 0 if it cannot be read. */
+static inline uint64_t trap_argument(struct firing *firing, uint64_t index)
+{
+    uint64_t value;
+    return firing_argument(firing, index, &value) ? value : 0;
+}
+
 /* The order in which the traps of a site run: that of events in the guest. */
 enum trap_order {
     TRAP_RETURNED,
@@ -32,10 +44,16 @@ void sites_destroy(struct sites *sites);
 /* A trap may be added from a hit, and does not run for a hit that is under way at its own site. */
 void trap_instruction(struct probes *probes, uint64_t address, enum trap_order order, struct trap trap);
 
+/* For an address from the image: does nothing if the kernel has patched its text so that no instruction starts there.
+ */
+void trap_checked_instruction(struct probes *probes, uint64_t address, struct trap trap);
+
 /* At the entry of the function at `address`, with the arguments of the call. */
 void trap_entry(struct probes *probes, uint64_t address, struct trap trap);
 /* The same for each copy in the core kernel of the function of that name. False if there is none. */
 bool trap_entry_named(struct probes *probes, const char *name, struct trap trap);
+/* Where trap_entry traps: past the endbr64 and the ftrace site, which the kernel rewrites and checks. */
+uint64_t function_body(struct probes *probes, uint64_t address);
 /* When it returns, also from its .cold part or through a tail call: arg0 is the offset of the exit, and arg1 RAX. */
 void trap_exits(struct probes *probes, uint64_t address, struct trap trap);
 
@@ -45,17 +63,28 @@ void trap_exits(struct probes *probes, uint64_t address, struct trap trap);
  * False if the return address is not one that can be trapped.
  */
 bool trap_return(struct firing *firing, struct trap trap);
+/* The same with the arguments of trap_exits. */
+bool trap_return_of_exit(struct firing *firing, uint64_t offset, struct trap trap);
 
 /* Removes every trap but the watches. */
 void sites_remove_probes(struct sites *sites);
+/* Forgets the returns that probes wait for. */
+void sites_forget_returns(struct sites *sites);
 /* The text in [start, end) is about to be freed. */
 void sites_drop(struct sites *sites, uint64_t start, uint64_t end);
 
-/*
- * Takes the visible breakpoints in [start, end) out of memory while the guest reads or writes there, until the
- * function at whose entry `firing` stands returns. Lifts nest. It returns how many probes' sites it lifted.
- */
-size_t sites_lift_until_return(struct firing *firing, uint64_t start, uint64_t end);
+/* Takes the visible breakpoints in [start, end), but that at `spared`, out of memory until sites_lower. Lifts nest. */
+struct lift {
+    uint64_t start, end, spared;
+};
+
+void sites_lift(struct sites *sites, struct lift lift);
+void sites_lower(struct sites *sites, struct lift lift);
+
+/* The jump that `firing` stands at leads to the entry site `head`, which is not to take it for a call. */
+void sites_note_loop(struct firing *firing, uint64_t head);
+/* True the first time that it is asked about that entry site. */
+bool sites_claim_loop_head(struct sites *sites, uint64_t head);
 
 size_t sites_count(const struct sites *sites);
 void sites_report(struct sites *sites);

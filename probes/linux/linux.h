@@ -21,8 +21,10 @@
     X(TASK_START_TIME, task_struct, start_time) X(TASK_RUNTIME, task_struct, se.sum_exec_runtime) \
     X(TASK_SIGNAL, task_struct, signal) X(TASK_PENDING, task_struct, pending.signal) \
     X(TASK_THREAD_FLAGS, task_struct, thread_info.flags) X(TASK_NEXT, task_struct, tasks.next) \
+    X(TASK_EXIT_CODE, task_struct, exit_code) X(SIGNAL_LIVE, signal_struct, live) \
     X(SIGNAL_EXIT_CODE, signal_struct, group_exit_code) X(SIGACTION_HANDLER, k_sigaction, sa.sa_handler) \
-    X(CRED_UID, cred, uid) X(CRED_GID, cred, gid) \
+    X(TASK_THREAD_STATUS, task_struct, thread_info.status) X(TASK_VOLUNTARY_SWITCHES, task_struct, nvcsw) \
+    X(FILENAME_NAME, filename, name) X(CRED_UID, cred, uid) X(CRED_GID, cred, gid) \
     X(MM_PGD, mm_struct, pgd) X(MM_ARG_START, mm_struct, arg_start) X(MM_ARG_END, mm_struct, arg_end) \
     X(FS_ROOT, fs_struct, root) X(FS_PWD, fs_struct, pwd) \
     X(FILES_TABLE, files_struct, fdt) X(FDTABLE_SIZE, fdtable, max_fds) X(FDTABLE_FILES, fdtable, fd) \
@@ -34,10 +36,9 @@
     X(MUTEX_OWNER, mutex, owner) X(RT_MUTEX_OWNER, mutex, rtmutex.owner) X(RWSEM_COUNT, rw_semaphore, count) \
     X(RWSEM_OWNER, rw_semaphore, owner) \
     X(HOT_TASK, pcpu_hot, current_task) X(HOT_PREEMPT_COUNT, pcpu_hot, preempt_count) \
-    X(BIO_OPERATION, bio, bi_opf) X(BIO_SIZE, bio, bi_iter.bi_size) X(READAHEAD_PAGES, readahead_control, _nr_pages) \
-    X(KPROBE_ADDRESS, kprobe, addr) \
+    X(BIO_OPERATION, bio, bi_opf) X(BIO_SIZE, bio, bi_iter.bi_size) X(BIO_ITERATOR, bio, bi_iter) \
+    X(READAHEAD_PAGES, readahead_control, _nr_pages) X(KPROBE_ADDRESS, kprobe, addr) \
     X(TRACEPOINT_KEY, tracepoint, key) X(TRACEPOINT_FUNCS, tracepoint, funcs) \
-    X(TRACEPOINT_CALL_KEY, tracepoint, static_call_key) \
     X(EVENT_CLASS, trace_event_call, class) X(EVENT_CLASS_SYSTEM, trace_event_class, system) \
     X(MODULE_NAME, module, name) X(MODULE_NEXT, module, list.next) X(MODULE_STATE, module, state) \
     X(MODULE_SYMBOLS, module, kallsyms) X(MODULE_MEMORY, module, mem) \
@@ -89,11 +90,13 @@ struct linux_guest {
     bool layout_known;
     bool has_current;
     uint64_t current_offset; /* of the current task's pointer in a per-CPU area */
-    uint64_t init_task, text_address, user_regs_offset;
+    uint64_t init_task, cpu_areas, preempt_count_offset, stack_size;
     struct linux_cpu cpus[VM_MAX_CPUS];
 };
 
 bool linux_guest_init(struct linux_guest *guest, struct kernel_image *kernel, struct error *err);
+/* Fills in the members from `layout_known` on. */
+void linux_need_layout(struct linux_guest *guest);
 /* NULL if it has none; `why_no_types` then says what is missing. */
 struct types *linux_types(struct linux_guest *guest);
 /* Any member, by a search: keep the result. `path` may have dots. */
@@ -143,6 +146,14 @@ bool linux_load(struct linux_view *view, uint64_t base, struct linux_field field
 /* The same, with 0 for a failure, which ends a chain of pointers safely. */
 uint64_t linux_get(struct linux_view *view, uint64_t base, enum linux_member member);
 
+/* Bytes of the kernel's image, as they are before it runs. */
+bool linux_image_read(const struct linux_guest *guest, uint64_t address, void *out, size_t size);
+/* 0, or NULL, if it is not in the image. */
+uint64_t linux_image_u64(const struct linux_guest *guest, uint64_t address);
+const char *linux_image_string(const struct linux_guest *guest, uint64_t address);
+/* A pointer that is stored there, moved by the slide. */
+uint64_t linux_image_pointer(const struct linux_guest *guest, uint64_t address);
+
 /* The per-CPU base of this vCPU, or of the kernel's CPU number `cpu`. False before there is one. */
 bool linux_own_area(struct linux_view *view, uint64_t *area);
 bool linux_cpu_area(struct linux_view *view, uint32_t cpu, uint64_t *area);
@@ -162,6 +173,8 @@ bool linux_descends_from(struct linux_view *view, uint32_t pid);
 bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, size_t size);
 /* Whether this vCPU is in a hard or soft interrupt. */
 bool linux_in_interrupt(struct linux_view *view);
+/* Tells threads apart, also those that have had the same pid or task_struct. */
+uint64_t linux_thread_key(struct linux_view *view);
 /* Destructive: makes the signal pending for the current task. False for a kernel thread. */
 bool linux_raise(struct linux_view *view, uint32_t signal);
 
@@ -175,6 +188,11 @@ struct linux_regs {
 struct linux_regs linux_cpu_regs(struct vcpu *cpu);
 /* The current task's in user mode: the vCPU's own, or those saved on entry to the kernel. False for a kernel thread. */
 bool linux_user_regs(struct linux_view *view, struct linux_regs *regs);
+
+/* Argument `index` of the C function at whose entry the vCPU stands. */
+bool linux_call_argument(struct linux_view *view, uint64_t index, uint64_t *value);
+/* At the entry of a function like printk, whose first argument is the format: its message, as one printable line. */
+void linux_format_message(struct linux_view *view, struct text *out);
 
 /* ---- Files ---- */
 

@@ -1,0 +1,220 @@
+/* The current task, and what hangs on it. */
+#include "probes/linux/linux.h"
+
+#define PF_KTHREAD 0x00200000
+#define TIF_SIGPENDING 2
+#define SIGNAL_COUNT 64
+#define PID_BITS 22
+#define MAX_PROCESSES (1u << PID_BITS)
+#define MAX_ANCESTORS 65536
+/* In the preemption count: serving a softirq, and the hardirq and NMI counts. */
+#define IN_INTERRUPT_MASK 0x00ff0100
+/* Kernels with CONFIG_X86_FRED leave this much free above the saved registers. */
+#define FRED_STACK_PADDING 16
+
+/* Both the per-CPU slot and a task_struct are contiguous in RAM, and stay where they are while they are in use. */
+static const uint8_t *host_bytes(struct linux_view *view, uint64_t address, uint64_t size)
+{
+    uint64_t physical;
+    if (!vcpu_translate(view->cpu, linux_cr3(view), address, &physical))
+        return NULL;
+    return vm_physical(view->guest->vm, physical, size);
+}
+
+uint64_t linux_current(struct linux_view *view)
+{
+    if (view->task)
+        return view->task;
+    struct linux_guest *const guest = view->guest;
+    struct linux_cpu *const cpu = &guest->cpus[view->cpu->index];
+    linux_need_layout(guest);
+
+    uint64_t area;
+    if (!guest->has_current || !linux_own_area(view, &area))
+        return view->task = guest->init_task;
+    if (unlikely(area != cpu->area || !cpu->current_slot)) {
+        cpu->current_slot = host_bytes(view, area + guest->current_offset, sizeof view->task);
+        cpu->area = area;
+    }
+    return view->task = cpu->current_slot ? load_u64(cpu->current_slot) : guest->init_task;
+}
+
+static const uint8_t *current_bytes(struct linux_view *view, struct linux_field field)
+{
+    struct linux_cpu *const cpu = &view->guest->cpus[view->cpu->index];
+    const uint64_t task = linux_current(view);
+    if (!task || !field.size || !range_within(field.offset, field.size, view->guest->task_size))
+        return NULL;
+    if (unlikely(task != cpu->task || !cpu->task_bytes)) {
+        cpu->task_bytes = host_bytes(view, task, view->guest->task_size);
+        cpu->task = task;
+    }
+    return cpu->task_bytes ? cpu->task_bytes + field.offset : NULL;
+}
+
+bool linux_current_get(struct linux_view *view, enum linux_member member, uint64_t *value)
+{
+    const struct linux_field field = linux_field(view->guest, member);
+    const uint8_t *const bytes = current_bytes(view, field);
+    if (likely(bytes && (field.size == sizeof(uint32_t) || field.size == sizeof(uint64_t)))) {
+        *value = field.size == sizeof(uint32_t) ? load_u32(bytes) : load_u64(bytes);
+        return true;
+    }
+    return linux_load(view, linux_current(view), field, value);
+}
+
+bool linux_current_name(struct linux_view *view, char name[LINUX_COMM_SIZE])
+{
+    const struct linux_field field = linux_field(view->guest, LINUX_TASK_COMM);
+    const uint8_t *const bytes = current_bytes(view, field);
+    if (!bytes || field.size < LINUX_COMM_SIZE)
+        return false;
+    memcpy(name, bytes, LINUX_COMM_SIZE);
+    name[LINUX_COMM_SIZE - 1] = '\0';
+    return true;
+}
+
+uint64_t linux_thread_key(struct linux_view *view)
+{
+    uint64_t pid, start_time;
+    if (!linux_current_get(view, LINUX_TASK_PID, &pid) || !linux_current_get(view, LINUX_TASK_START_TIME, &start_time))
+        return linux_current(view) ? linux_current(view) : view->cpu->index + 1;
+    /* The idle tasks all have pid 0. */
+    return pid ? start_time << PID_BITS | pid : (view->cpu->index + UINT64_C(1)) << PID_BITS;
+}
+
+uint64_t linux_find_process(struct linux_view *view, uint32_t pid)
+{
+    linux_need_layout(view->guest);
+    const uint32_t link = linux_field(view->guest, LINUX_TASK_NEXT).offset;
+    const uint64_t first =
+        view->guest->init_task ? view->guest->init_task : linux_get(view, linux_current(view), LINUX_TASK_LEADER);
+    uint64_t task = first;
+    for (uint32_t i = 0; i < MAX_PROCESSES; i++) {
+        uint64_t found;
+        if (!linux_load(view, task, linux_field(view->guest, LINUX_TASK_TGID), &found))
+            break;
+        if (found == pid)
+            return task;
+        const uint64_t next = linux_get(view, task, LINUX_TASK_NEXT);
+        if (!next || next - link == first)
+            break;
+        task = next - link;
+    }
+    return 0;
+}
+
+bool linux_descends_from(struct linux_view *view, uint32_t pid)
+{
+    uint64_t task = linux_current(view);
+    for (uint32_t i = 0; task && i < MAX_ANCESTORS; i++) {
+        const uint64_t found = linux_get(view, task, LINUX_TASK_TGID);
+        if (found == pid || found == 0)
+            return found == pid;
+        task = linux_get(view, task, LINUX_TASK_PARENT);
+    }
+    return false;
+}
+
+bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, size_t size)
+{
+    const uint64_t mm = linux_get(view, task, LINUX_TASK_MM);
+    const uint64_t start = linux_get(view, mm, LINUX_MM_ARG_START), end = linux_get(view, mm, LINUX_MM_ARG_END);
+    struct linux_view own = linux_view_as(view, task);
+    const size_t length = start && end > start ? linux_read(&own, start, out, MIN(end - start - 1, size - 1)) : 0;
+    if (length == 0) {
+        const struct linux_field name = linux_field(view->guest, LINUX_TASK_COMM);
+        return name.size && linux_read_string(view, task + name.offset, out, MIN(size, LINUX_COMM_SIZE));
+    }
+    for (size_t i = 0; i < length; i++)
+        if (out[i] == '\0')
+            out[i] = ' ';
+    out[length] = '\0';
+    return true;
+}
+
+bool linux_in_interrupt(struct linux_view *view)
+{
+    linux_need_layout(view->guest);
+    uint64_t area;
+    uint32_t count;
+    return view->guest->preempt_count_offset && linux_own_area(view, &area) &&
+           linux_read(view, area + view->guest->preempt_count_offset, &count, sizeof count) == sizeof count &&
+           (count & IN_INTERRUPT_MASK);
+}
+
+static bool is_user_task(struct linux_view *view)
+{
+    uint64_t flags, pid;
+    return linux_current_get(view, LINUX_TASK_FLAGS, &flags) && !(flags & PF_KTHREAD) &&
+           linux_current_get(view, LINUX_TASK_PID, &pid) && pid != 0;
+}
+
+static bool set_task_bit(struct linux_view *view, enum linux_member member, uint32_t bit)
+{
+    const struct linux_field field = linux_field(view->guest, member);
+    const uint64_t address = linux_current(view) + field.offset + bit / 8;
+    uint8_t byte;
+    if (bit / 8 >= field.size || !linux_read(view, address, &byte, 1))
+        return false;
+    byte |= 1u << bit % 8;
+    return vcpu_write(view->cpu, linux_cr3(view), address, &byte, 1) == 1;
+}
+
+/* The kernel allows for a pending signal with no queued siginfo: that is what it does when it is out of memory. */
+bool linux_raise(struct linux_view *view, uint32_t signal)
+{
+    return signal >= 1 && signal <= SIGNAL_COUNT && is_user_task(view) &&
+           set_task_bit(view, LINUX_TASK_PENDING, signal - 1) &&
+           set_task_bit(view, LINUX_TASK_THREAD_FLAGS, TIF_SIGPENDING);
+}
+
+/* ---- Registers ---- */
+
+struct linux_regs linux_cpu_regs(struct vcpu *cpu)
+{
+    const uint64_t *const gpr = cpu->gpr;
+    return (struct linux_regs){
+        .r15 = gpr[VM_R15],
+        .r14 = gpr[VM_R14],
+        .r13 = gpr[VM_R13],
+        .r12 = gpr[VM_R12],
+        .bp = gpr[VM_RBP],
+        .bx = gpr[VM_RBX],
+        .r11 = gpr[VM_R11],
+        .r10 = gpr[VM_R10],
+        .r9 = gpr[VM_R9],
+        .r8 = gpr[VM_R8],
+        .ax = gpr[VM_RAX],
+        .cx = gpr[VM_RCX],
+        .dx = gpr[VM_RDX],
+        .si = gpr[VM_RSI],
+        .di = gpr[VM_RDI],
+        .orig_ax = UINT64_MAX,
+        .ip = vcpu_register(cpu, VM_RIP),
+        .cs = vcpu_register(cpu, VM_CS),
+        .flags = vcpu_register(cpu, VM_RFLAGS),
+        .sp = gpr[VM_RSP],
+        .ss = vcpu_register(cpu, VM_SS),
+    };
+}
+
+static bool read_user_frame(struct linux_view *view, uint64_t end, struct linux_regs *regs)
+{
+    const uint16_t user_code_32 = 0x23, user_code_64 = 0x33;
+    return linux_read(view, end - sizeof *regs, regs, sizeof *regs) == sizeof *regs &&
+           ((uint16_t)regs->cs == user_code_64 || (uint16_t)regs->cs == user_code_32) && (regs->ss & 3) == 3;
+}
+
+bool linux_user_regs(struct linux_view *view, struct linux_regs *regs)
+{
+    if (!view->borrowed && vcpu_register(view->cpu, VM_CPL) == 3) {
+        *regs = linux_cpu_regs(view->cpu);
+        return true;
+    }
+    uint64_t stack;
+    if (!is_user_task(view) || !linux_current_get(view, LINUX_TASK_STACK, &stack))
+        return false;
+    const uint64_t top = stack + view->guest->stack_size;
+    return read_user_frame(view, top, regs) || read_user_frame(view, top - FRED_STACK_PADDING, regs);
+}

@@ -1,0 +1,41 @@
+#include "probes/providers/dtrace.h"
+
+#include "probes/scratch.h"
+
+static void provide(struct probes *probes, const struct probe_pattern *pattern)
+{
+    static const char *const names[] = {
+        [DTRACE_PROBE_BEGIN] = "BEGIN", [DTRACE_PROBE_END] = "END",   [DTRACE_PROBE_ERROR] = "ERROR",
+        [DTRACE_PROBE_PANIC] = "PANIC", [DTRACE_PROBE_OOPS] = "OOPS",
+    };
+    for (uint32_t id = DTRACE_PROBE_BEGIN; id < ARRAY_LEN(names); id++)
+        probe_offer(probes, pattern, &(struct probe){{id, "dtrace", "", "", names[id]}, .provider = PROVIDER_DTRACE});
+}
+
+static void argument_types(struct probe *probe, struct probe_args *args)
+{
+    if (probe->info.id >= DTRACE_PROBE_PANIC)
+        args->args[args->count++].native = "char *";
+}
+
+void dtrace_probe_fire(struct firing *firing, enum dtrace_probe which, const char *message)
+{
+    struct probes *const probes = firing->probes;
+    struct probe *const probe = map_get(&probes->by_id, which);
+    if (!probe || !probe->clauses)
+        return;
+    firing->arg_source = ARGS_LISTED;
+    firing->arg_count = 0;
+    if (message) {
+        scratch_begin(probes->scratch, &firing->view);
+        scratch_put_text(probes->scratch, message);
+        firing->scratch = probes->scratch;
+        firing->args[firing->arg_count++] = SCRATCH_TEXT_ADDRESS;
+    }
+    probe_run_clauses(probe, firing);
+}
+
+const struct provider dtrace_provider = {
+    .provide = provide,
+    .argument_types = argument_types,
+};

@@ -1,0 +1,97 @@
+/* Any instruction of a function, by its offset in decimal. They are listed from the image, and planted in live text. */
+#include <stdio.h>
+
+#include "probes/decode.h"
+#include "probes/functions.h"
+#include "probes/units.h"
+#include "vmm/x86.h"
+
+#define MAX_FUNCTION_SIZE MIB
+#define MAX_INSTRUCTION_PROBES 1000000
+
+/* A name may also give the offset in hexadecimal, as a stack trace does. */
+static bool offset_matches(const char *pattern, const struct probe *probe)
+{
+    char *end;
+    if (starts_with(pattern, "0x") && field_is_literal(pattern))
+        return strtoull(pattern, &end, 16) == probe->number && !*end;
+    return field_matches(pattern, probe->info.name);
+}
+
+static bool matches(const struct probe *probe, const struct probe_pattern *pattern)
+{
+    return streq(pattern->provider, "kinst") && field_matches(pattern->module, probe->info.module) &&
+           field_matches(pattern->function, probe->info.function) && offset_matches(pattern->name, probe);
+}
+
+static bool offer_function(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern,
+                           const struct symbol *function)
+{
+    if (!symbol_is_text(function) || function->size == 0 || starts_with(function->name, "__pfx_"))
+        return false;
+    const size_t wanted = MIN(function->size, MAX_FUNCTION_SIZE);
+    AUTO_FREE uint8_t *bytes = must_malloc(wanted);
+    const size_t size = unit_read(probes, unit, function->address, bytes, wanted);
+
+    struct instruction insn;
+    for (size_t at = 0;
+         at < size && decode_instruction(probes->decoder, (struct span){bytes + at, size - at}, at, &insn);
+         at += insn.size) {
+        char name[sizeof "18446744073709551615"];
+        snprintf(name, sizeof name, "%zu", at);
+        const struct probe model = {
+            {0, "kinst", unit->name, function->name, name}, .provider = PROVIDER_KINST, .number = at};
+        if (probes->dynamic_ids >= MAX_INSTRUCTION_PROBES) {
+            probes_warn(probes, "kinst stops at %d probes: name fewer functions", MAX_INSTRUCTION_PROBES);
+            break;
+        }
+        if (bytes[at] != X86_INT3 && offset_matches(pattern->name, &model))
+            probe_add(probes, &model);
+    }
+    return true;
+}
+
+static bool provide_unit(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern)
+{
+    bool found = false;
+    for (uint32_t i = 0; i < symtab_count(unit->symbols); i++) {
+        const struct symbol symbol = symtab_get(unit->symbols, i);
+        if (field_matches(pattern->function, symbol.name))
+            found |= offer_function(probes, unit, pattern, &symbol);
+    }
+    return found;
+}
+
+/* There are millions, so a pattern has to ask for them by name. */
+static void provide(struct probes *probes, const struct probe_pattern *pattern)
+{
+    if (streq(pattern->provider, "kinst") && *pattern->function)
+        units_provide(probes, pattern, pattern->function, provide_unit);
+}
+
+TRAP(on_instruction)
+{
+    firing->pc = datum;
+    probe_fire(context, firing);
+}
+
+static void plant_in_module(struct probe *probe, struct linux_module *module)
+{
+    struct symbol copy;
+    if (!streq(module->name, probe->info.module))
+        return;
+    for (bool more = symtab_find(module->symbols, probe->info.function, &copy); more;
+         more = symtab_find_next(module->symbols, &copy)) {
+        const uint64_t address = copy.address + probe->number;
+        if (symbol_is_text(&copy) && probe->number < copy.size)
+            trap_checked_instruction(probe->probes, address, (struct trap){on_instruction, probe, .datum = address});
+    }
+}
+
+const struct provider kinst_provider = {
+    .provide = provide,
+    .matches = matches,
+    .plant = probe_plant_in_own_module,
+    .plant_in_module = plant_in_module,
+    .in_kernel_text = true,
+};

@@ -1,0 +1,100 @@
+/* What to tell someone whose description matches no probe. */
+#include <ctype.h>
+
+#include "probes/functions.h"
+#include "probes/units.h"
+
+#define MAX_COMPARED 64
+
+/* Insertions, deletions, changes and swaps of neighbours. Case does not count. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    const size_t a_length = strlen(a), b_length = strlen(b);
+    if (a_length >= MAX_COMPARED || b_length >= MAX_COMPARED)
+        return SIZE_MAX;
+    uint8_t cost[MAX_COMPARED][MAX_COMPARED];
+    for (size_t i = 0; i <= a_length; i++) {
+        for (size_t j = 0; j <= b_length; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            const int changed = cost[i - 1][j - 1] + (tolower((uint8_t)a[i - 1]) != tolower((uint8_t)b[j - 1]));
+            cost[i][j] = MIN(changed, MIN(cost[i - 1][j], cost[i][j - 1]) + 1);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                cost[i][j] = MIN(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    }
+    return cost[a_length][b_length];
+}
+
+struct search {
+    const char *typed;
+    size_t offset; /* of the field in a struct probe_info */
+    const char *best;
+    size_t distance;
+};
+
+static bool consider(void *context, const struct probe_info *probe)
+{
+    struct search *const search = context;
+    const char *const candidate = *(const char *const *)(const void *)((const char *)probe + search->offset);
+    const size_t longer = MAX(strlen(candidate), strlen(search->typed));
+    const size_t gap = longer - MIN(strlen(candidate), strlen(search->typed));
+    const size_t distance = gap < search->distance ? edit_distance(search->typed, candidate) : SIZE_MAX;
+    if (distance < search->distance && *candidate) {
+        search->best = candidate;
+        search->distance = distance;
+    }
+    return true;
+}
+
+/* Takes one field of the pattern for mistyped. */
+static bool mend(struct probes *probes, struct probe_pattern *pattern, const char **field, size_t offset)
+{
+    struct search search = {*field, offset, .distance = 2 + MIN(strlen(*field) / 5, 2)};
+    if (!field_is_literal(*field))
+        return false;
+    *field = "";
+    probes_match(probes, pattern, consider, &search);
+    *field = search.best ?: search.typed;
+    return search.best != NULL;
+}
+
+static const char *known_cause(struct probes *probes, const struct probe_pattern *pattern)
+{
+    if (starts_with(pattern->name, "tick-") || starts_with(pattern->name, "profile-"))
+        return "a timer is named like tick-1s or profile-997, and has a period of at least 200us";
+    const bool anywhere = streq(pattern->provider, "fbt") || streq(pattern->provider, "kinst");
+    if (!probes->guest.is_linux)
+        return anywhere ? NULL : "a kernel that is not Linux has only dtrace, profile, fbt and kinst probes";
+    if (streq(pattern->provider, "sdt") && !symtab_address(probes->guest.symbols, "__start___tracepoints_ptrs"))
+        return "sdt needs a kernel with CONFIG_TRACEPOINTS and CONFIG_KALLSYMS_ALL";
+    if (streq(pattern->provider, "kinst") && !*pattern->function)
+        return "kinst needs a function, as in kinst::vfs_read:";
+    if ((anywhere || streq(pattern->provider, "sdt")) && field_is_literal(pattern->module) &&
+        !streq(pattern->module, LINUX_CORE_NAME) && !module_file_exists(probes, pattern->module))
+        return "no module of that name is known: the core kernel is vmlinux, and -Z waits for a module of your own";
+    return NULL;
+}
+
+bool probes_suggest(struct probes *probes, const struct probe_pattern *pattern, struct text *out)
+{
+    struct probe_pattern near = pattern_normalized(pattern);
+    if (near.id)
+        return false;
+    const char *const cause = known_cause(probes, &near);
+    if (cause) {
+        text_puts(out, cause);
+        return true;
+    }
+    if (!mend(probes, &near, &near.provider, offsetof(struct probe_info, provider)) &&
+        !mend(probes, &near, &near.name, offsetof(struct probe_info, name)) &&
+        (streq(near.provider, "kinst") || !mend(probes, &near, &near.function, offsetof(struct probe_info, function))))
+        return false;
+    if (*near.provider || *near.module || *near.function)
+        text_printf(out, "did you mean %s:%s:%s:%s?", near.provider, near.module, near.function, near.name);
+    else
+        text_printf(out, "did you mean %s?", near.name);
+    return true;
+}
