@@ -67,6 +67,18 @@ static inline struct dif_entry *dif_table_find(const struct dif_table *table, st
     }
 }
 
+/* The first slot with an entry after `previous`, which is NULL to begin. */
+static inline struct dif_slot *dif_table_next(const struct dif_table *table, const struct dif_slot *previous)
+{
+    for (size_t i = previous ? (size_t)(previous - table->slots) + 1 : 0; i < table->capacity; i++)
+        if (table->slots[i].entry)
+            return &table->slots[i];
+    return NULL;
+}
+
+#define DIF_TABLE_FOREACH(slot, table)                                                                                 \
+    for (struct dif_slot *slot = dif_table_next(table, NULL); slot; slot = dif_table_next(table, slot))
+
 /* Makes room for `count` entries in all. */
 void dif_table_reserve(struct dif_table *table, size_t count);
 /* No entry may have the same key. */

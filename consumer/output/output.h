@@ -103,7 +103,7 @@ bool output_print_aggregations(struct output *output, FILE *out, enum output_ord
 
 /*
  * The last call of a run, in place of output_print_aggregations(): prints what dtrace(1) prints at its end (a newline
- * unless quiet, and the aggregations), or closes the document of another format.
+ * and the aggregations), or closes the document of another format.
  */
 bool output_finish(struct output *output, FILE *out, struct error *err);
 

@@ -1,0 +1,180 @@
+/* Records and aggregation entries as dtrace.h has them: every value at a fixed offset, with a description. */
+#include "consumer/output/internal.h"
+
+static dtrace_actkind_t kind_of_value(enum dif_value_kind kind)
+{
+    switch (kind) {
+    case DIF_VALUE_SYM: return DTRACEACT_SYM;
+    case DIF_VALUE_MOD: return DTRACEACT_MOD;
+    case DIF_VALUE_USYM: return DTRACEACT_USYM;
+    case DIF_VALUE_UMOD: return DTRACEACT_UMOD;
+    case DIF_VALUE_UADDR: return DTRACEACT_UADDR;
+    case DIF_VALUE_STACK: return DTRACEACT_STACK;
+    case DIF_VALUE_USTACK: return DTRACEACT_USTACK;
+    default: return DTRACEACT_DIFEXPR;
+    }
+}
+
+static dtrace_actkind_t kind_of_action(enum dif_action_kind kind, size_t index, enum dif_value_kind value)
+{
+    switch (kind) {
+    case DIF_ACT_TRACE:
+    case DIF_ACT_PRINT: return kind_of_value(value);
+    case DIF_ACT_TRACEMEM: return index ? DTRACEACT_TRACEMEM_DYNSIZE : DTRACEACT_TRACEMEM;
+    case DIF_ACT_PRINTF: return DTRACEACT_PRINTF;
+    case DIF_ACT_SYSTEM: return DTRACEACT_SYSTEM;
+    case DIF_ACT_FREOPEN: return DTRACEACT_FREOPEN;
+    case DIF_ACT_PRINTA: return DTRACEACT_PRINTA;
+    case DIF_ACT_EXIT: return DTRACEACT_EXIT;
+    default: return DTRACEACT_LIBACT;
+    }
+}
+
+static dtrace_recdesc_t describe_field(const struct dif_field *field, dtrace_actkind_t kind)
+{
+    return (dtrace_recdesc_t){
+        .dtrd_action = kind,
+        .dtrd_size = field->size,
+        .dtrd_offset = field->offset,
+        .dtrd_alignment = (uint16_t)field->alignment,
+        .dtrd_arg = dif_is_stack(field->type.kind) ? field->type.size : 0,
+    };
+}
+
+/* ---- Images ---- */
+
+static char *blank_image(struct dif_words *image, size_t size)
+{
+    VEC_RESERVE(image, DIF_WORDS(size));
+    return memset(image->items, 0, size);
+}
+
+static void place(char *image, const struct dif_field *field, const struct dif_value *value)
+{
+    char *at = image + field->offset;
+    size_t room = field->size;
+    if (dif_is_user(field->type.kind)) {
+        const uint64_t pid = (uint32_t)value->space;
+        at = mempcpy(at, &pid, sizeof pid);
+        room -= sizeof pid;
+    }
+    if (field->type.kind == DIF_VALUE_INTEGER || dif_is_symbol(field->type.kind))
+        memcpy(at, &value->integer, room);
+    else
+        memcpy(at, value->data, MIN(value->length * (dif_is_stack(field->type.kind) ? sizeof(uint64_t) : 1), room));
+}
+
+/* ---- Records ---- */
+
+static dtrace_eprobedesc_t *describe_shape(struct output *output, const struct dif_enabling *enabling)
+{
+    const struct dif_record_shape *shape = enabling->shape;
+    dtrace_eprobedesc_t *description =
+        arena_alloc(&output->arena, sizeof *description + shape->layout.count * sizeof(dtrace_recdesc_t));
+    description->dtepd_epid = enabling->epid;
+    description->dtepd_probeid = enabling->probe->id;
+    description->dtepd_size = (uint32_t)shape->layout.size;
+    description->dtepd_nrecs = (int)shape->layout.count;
+    for (size_t i = 0; i < shape->action_count; i++) {
+        const struct dif_recorded_action *action = &shape->actions[i];
+        for (size_t index = 0; index < action->field_count; index++) {
+            const struct dif_field *field = &shape->layout.fields[action->first_field + index];
+            dtrace_recdesc_t *record = &description->dtepd_rec[action->first_field + index];
+            *record = describe_field(field, kind_of_action(action->action->kind, index, field->type.kind));
+            record->dtrd_format = action->action->format && index == 0;
+            record->dtrd_uarg = i + 1;
+        }
+    }
+    return description;
+}
+
+struct description *describe_enabling(struct output *output, const struct dif_enabling *enabling)
+{
+    struct description *description = map_get(&output->descriptions, enabling->epid);
+    if (description)
+        return description;
+    description = ARENA_NEW(&output->arena, struct description);
+    dtrace_probedesc_t *probe = &description->probe;
+    probe->dtpd_id = enabling->probe->id;
+    snprintf(probe->dtpd_provider, sizeof probe->dtpd_provider, "%s", enabling->probe->provider);
+    snprintf(probe->dtpd_mod, sizeof probe->dtpd_mod, "%s", enabling->probe->module);
+    snprintf(probe->dtpd_func, sizeof probe->dtpd_func, "%s", enabling->probe->function);
+    snprintf(probe->dtpd_name, sizeof probe->dtpd_name, "%s", enabling->probe->name);
+    description->enabling = describe_shape(output, enabling);
+    map_put(&output->descriptions, enabling->epid, description);
+    return description;
+}
+
+char *describe_record(struct output *output, const struct dif_record *record, struct values values)
+{
+    const struct dif_layout *layout = &record->enabling->shape->layout;
+    const uint32_t header[] = {record->enabling->epid, record->timestamp >> 32, (uint32_t)record->timestamp};
+    char *image = blank_image(&output->record_image, layout->size);
+    memcpy(image, header, sizeof header);
+    for (size_t i = 0; i < values.count; i++)
+        place(image, &layout->fields[i], &values.items[i]);
+    return image;
+}
+
+/* ---- Aggregations ---- */
+
+/* The word in front of the buckets, or 0 if there is none. */
+static uint64_t parameters_of(const struct dif_aggregation *source)
+{
+    if (source->function == DIF_AGG_LQUANTIZE)
+        return (uint64_t)source->linear.step << 48 | (uint64_t)source->linear.levels << 32 |
+               (uint32_t)source->linear.base;
+    if (source->function == DIF_AGG_LLQUANTIZE)
+        return (uint64_t)source->log_linear.factor << 48 | (uint64_t)source->log_linear.low << 32 |
+               (uint64_t)source->log_linear.high << 16 | source->log_linear.steps;
+    return 0;
+}
+
+static dtrace_aggdesc_t *describe_total(struct output *output, const struct total *total)
+{
+    const struct dif_layout *keys = &total->loaded->keys;
+    const struct dif_field id = {.size = sizeof(dtrace_aggvarid_t), .alignment = sizeof(uint64_t)};
+    const struct dif_field value = {
+        .offset = (uint32_t)align_up(keys->size, sizeof(uint64_t)),
+        .size = (uint32_t)((total->loaded->value_words + !!parameters_of(total->source)) * sizeof(uint64_t)),
+        .alignment = sizeof(uint64_t),
+    };
+    dtrace_aggdesc_t *description =
+        arena_alloc(&output->arena, sizeof *description + (keys->count + 2) * sizeof(dtrace_recdesc_t));
+    description->dtagd_name = arena_strdup(&output->arena, *total->source->name ? total->source->name : "_");
+    description->dtagd_varid = description->dtagd_id = total->source->id;
+    description->dtagd_size = value.offset + value.size;
+    description->dtagd_nrecs = (int)keys->count + 2;
+    dtrace_recdesc_t *record = description->dtagd_rec;
+    *record++ = describe_field(&id, DTRACEACT_DIFEXPR);
+    for (size_t i = 0; i < keys->count; i++)
+        *record++ = describe_field(&keys->fields[i], kind_of_value(keys->fields[i].type.kind));
+    *record = describe_field(&value, DTRACEAGG_COUNT + total->source->function);
+    record->dtrd_arg = parameters_of(total->source);
+    return description;
+}
+
+dtrace_aggdata_t describe_cell(struct output *output, const struct cell *cell)
+{
+    struct total *total = cell->total;
+    if (!total->description)
+        total->description = describe_total(output, total);
+    dtrace_aggdesc_t *description = total->description;
+    description->dtagd_flags = total->printed ? DTRACE_AGD_PRINTED : 0;
+
+    char *image = blank_image(&output->entry_image, description->dtagd_size);
+    memcpy(image, &description->dtagd_varid, sizeof description->dtagd_varid);
+    const struct values keys = row_keys(output, cell);
+    for (size_t i = 0; i < keys.count; i++)
+        place(image, &total->loaded->keys.fields[i], &keys.items[i]);
+    const dtrace_recdesc_t *value = &description->dtagd_rec[keys.count + 1];
+    char *at = mempcpy(image + value->dtrd_offset, &value->dtrd_arg, value->dtrd_arg ? sizeof value->dtrd_arg : 0);
+    memcpy(at, cell_value(cell), total->loaded->value_words * sizeof(int64_t));
+    return (dtrace_aggdata_t){
+        .dtada_handle = output->host.handle,
+        .dtada_desc = description,
+        .dtada_data = image,
+        .dtada_normal = (uint64_t)cell_normal(cell),
+        .dtada_size = description->dtagd_size,
+    };
+}

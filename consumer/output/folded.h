@@ -1,0 +1,34 @@
+/* Weighted stacks, gathered through a run: what the folded and flamegraph formats print at its end. */
+#pragma once
+
+#include "consumer/output/internal.h"
+
+/* It parts the frames of a path. It sorts below every other character, so a frame's children stay together. */
+#define FRAME_SEPARATOR '\1'
+/* It starts a frame of a kernel stack, and sorts like a part of its name. */
+#define KERNEL_MARK '\2'
+
+struct path {
+    const char *frames; /* outermost first */
+    uint64_t weight;
+};
+
+struct paths {
+    struct path *items;
+    size_t count;
+};
+
+/* Sorted. They belong to the output. */
+struct paths folded_paths(struct output *output);
+
+void folded_start(struct output *output);
+void folded_action(struct output *output, const struct dif_recorded_action *action, struct values values);
+void folded_end_record(struct output *output, const struct event *event);
+void folded_rows(struct output *output, const struct event *event, const struct dif_recorded_action *printa,
+                 const struct rows *rows);
+void folded_forget(struct output *output, const struct cell *cell);
+void folded_destroy(struct output *output);
+
+#define FOLDED_GATHERING                                                                                               \
+    .is_document = true, .sums_up = true, .start = folded_start, .action = folded_action,                              \
+    .end_record = folded_end_record, .rows = folded_rows, .forget = folded_forget, .destroy = folded_destroy

@@ -1,0 +1,311 @@
+/*
+ * The output from within.
+ *
+ *   batch -> consume.c -> the dtrace.h callbacks, the consumer's actions, and a format
+ *   snapshot -> totals.c -> rows.c (joined and sorted) -> a format
+ *
+ * A format appends to `text`, which sink.c passes on to a file or to the buffered handler.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "consumer/output/output.h"
+#include "dif/aggregator.h"
+#include "dif/record.h"
+
+/* ---- Aggregations ---- */
+
+enum mark {
+    MARK_CLEARED = 1 << 0, /* and no sample has come since */
+    MARK_SHOWN = 1 << 1,   /* by printa(), since it was last cleared; only the folded formats set it */
+};
+
+/* All that has been merged of one aggregation. An entry's word is its normal, or 0 if it never had one. */
+struct total {
+    const struct dif_aggregation *source;
+    const struct dif_loaded_aggregation *loaded; /* NULL until it has had an entry */
+    struct dif_table table;
+    int64_t *zero; /* the value of a key that it lacks */
+    bool printed;
+    dtrace_aggdesc_t *description; /* made when a walk first needs it */
+};
+
+struct cell {
+    struct total *total;
+    struct dif_entry *entry; /* NULL if this aggregation lacks the row's key */
+    long double rank;        /* what its value sorts by, and then `tie` */
+    int64_t tie;
+};
+
+/* A row is a key, with a cell for each aggregation that was asked for. */
+struct rows {
+    VEC(struct cell) cells;
+    size_t columns;
+};
+
+static inline const int64_t *cell_value(const struct cell *cell)
+{
+    return cell->entry ? dif_entry_value(cell->entry) : cell->total->zero;
+}
+
+static inline int64_t cell_normal(const struct cell *cell)
+{
+    return cell->entry && cell->entry->word ? (int64_t)cell->entry->word : 1;
+}
+
+static inline int64_t cell_result(const struct cell *cell)
+{
+    return dif_aggregator_result(cell->total->source, cell_value(cell), cell_normal(cell));
+}
+
+#define ROWS_FOREACH(row, rows)                                                                                        \
+    for (const struct cell *row = (rows)->cells.items; row && row < (rows)->cells.items + (rows)->cells.count;         \
+         row += (rows)->columns)
+
+/* ---- Formats ---- */
+
+struct values {
+    const struct dif_value *items;
+    size_t count;
+};
+
+/* Of tracemem(), whose second value is the dynamic size. */
+static inline size_t traced_size(struct values values)
+{
+    return values.count > 1 ? values.items[1].integer : values.items[0].length;
+}
+
+/* The record that is being consumed. */
+struct event {
+    const struct dif_record *record;
+    const struct dif_probe_name *probe;
+    const struct dif_thread *thread; /* if the format needs threads */
+    dtrace_flowkind_t flow;          /* of all the records of one firing, only one enters or returns */
+    const char *flow_prefix;
+    int indent;
+    bool with_columns;
+};
+
+/* A fault or a drop, as its handler is told of it. One of the two is NULL. */
+struct problem {
+    const dtrace_errdata_t *error;
+    const dtrace_dropdata_t *drop;
+};
+
+/* It ends with a newline. */
+static inline const char *problem_message(struct problem problem)
+{
+    return problem.error ? problem.error->dteda_msg : problem.drop->dtdda_msg;
+}
+
+static inline bool fault_has_address(int fault)
+{
+    return fault == DTRACEFLT_BADADDR || fault == DTRACEFLT_BADALIGN || fault == DTRACEFLT_BADSTACK;
+}
+
+/* Any of these may be NULL. `event` is NULL outside a record. */
+struct format {
+    bool needs_threads;
+    bool is_document; /* it is whole only once it is finished, so freopen() and ftruncate() would break it */
+    bool sums_up;     /* at the end it wants the aggregations that printa() has printed too */
+    void (*start)(struct output *output);
+    void (*begin_record)(struct output *output, const struct event *event);
+    /* trace, tracemem, print, printf and exit */
+    void (*action)(struct output *output, const struct dif_recorded_action *action, struct values values);
+    void (*end_record)(struct output *output, const struct event *event);
+    /* `printa` is NULL for the aggregations that are left at the end. */
+    void (*rows)(struct output *output, const struct event *event, const struct dif_recorded_action *printa,
+                 const struct rows *rows);
+    /* Comes before a value is cleared or removed. */
+    void (*forget)(struct output *output, const struct cell *cell);
+    void (*problem)(struct output *output, const struct event *event, struct problem problem);
+    void (*before_totals)(struct output *output);
+    void (*finish)(struct output *output);
+    void (*destroy)(struct output *output);
+};
+
+extern const struct format text_format, json_format, folded_format, flamegraph_format, perfetto_format;
+
+/* ---- State ---- */
+
+struct sink {
+    FILE *file;     /* the caller's, during a call; NULL for the buffered handler */
+    FILE *redirect; /* freopen()'s */
+    bool is_terminal;
+    bool failed; /* in this call; the rest of its text is thrown away */
+    struct error failure;
+};
+
+struct output {
+    struct output_host host;
+    struct output_handlers handlers;
+    const struct format *format; /* NULL until the first output */
+    void *format_state;
+    struct text text;
+    struct sink sink;
+    struct arena arena;
+
+    VEC(struct total *) totals; /* by id, with gaps */
+    struct map modules;         /* the address that stands for each module in a key */
+    VEC(struct dif_value) values, keys;
+    struct dif_words record_image, entry_image; /* in DTrace's layout */
+    struct map descriptions;                    /* by epid */
+
+    bool heading_printed;
+    int indents[DIF_MOST_CPUS];
+    uint64_t aggregation_drops[DIF_MOST_CPUS]; /* not yet reported */
+    uint64_t drop_totals[DTRACEDROP_DBLERROR + 1];
+};
+
+static inline bool output_option(const struct output *output, enum option option)
+{
+    return option_is_set(output->host.options, option);
+}
+
+/* Calls one of the format's functions, if it has that one. */
+#define FORMAT_CALL(output, function, ...)                                                                             \
+    ((output)->format->function ? (output)->format->function(output, ##__VA_ARGS__) : (void)0)
+
+/* A call that prints starts with this, and ends with sink_close(). */
+void output_begin(struct output *output, FILE *out);
+
+/* sink.c */
+void sink_open(struct output *output, FILE *out);
+bool sink_close(struct output *output, struct error *err);
+/* Writes the text if there is much of it. */
+void sink_relieve(struct output *output);
+void sink_flush(struct output *output);
+/* Gives the text to the buffered handler, if that is where it goes. */
+void sink_deliver(struct output *output, dtrace_probedata_t *probe, const dtrace_recdesc_t *record);
+/* NULL goes back to the caller's file. */
+bool sink_redirect(struct output *output, const char *path, struct error *err);
+void sink_truncate(struct output *output);
+
+/* problems.c: each returns false if the run is to be aborted. */
+bool report_fault(struct output *output, const struct event *event, struct error *err);
+bool report_failed_action(struct output *output, const struct event *event, const char *message, struct error *err);
+/* `batch` may be NULL. */
+bool report_drops(struct output *output, const struct dif_batch *batch, struct error *err);
+const char *fault_name(int fault);
+const char *drop_name(dtrace_dropkind_t kind);
+
+/* describe.c: DTrace's structs and layout. An image lasts until the next is made. */
+struct description {
+    dtrace_probedesc_t probe;
+    dtrace_eprobedesc_t *enabling;
+};
+
+struct description *describe_enabling(struct output *output, const struct dif_enabling *enabling);
+char *describe_record(struct output *output, const struct dif_record *record, struct values values);
+dtrace_aggdata_t describe_cell(struct output *output, const struct cell *cell);
+
+/* totals.c */
+struct total *total_of(struct output *output, const struct dif_aggregation *source);
+void cell_clear(struct output *output, const struct cell *cell);
+void cell_remove(struct output *output, const struct cell *cell);
+void total_clear(struct output *output, struct total *total);
+void total_normalize(struct total *total, int64_t normal);
+/* Keeps the `count` greatest, or if it is negative the least. */
+void total_truncate(struct output *output, struct total *total, int64_t count);
+void totals_free(struct output *output);
+
+/* rows.c */
+void rows_add(struct rows *rows, struct total *total);
+struct rows rows_join(struct output *output, const struct dif_aggregation *const *sources, size_t count);
+void rows_sort(const struct output *output, struct rows *rows, enum output_order order);
+void rows_free(struct rows *rows);
+#define AUTO_ROWS __attribute__((cleanup(rows_free)))
+/* The first cell of a row that has an entry. */
+const struct cell *row_owner(const struct cell *row);
+/* They last until the next call. */
+struct values row_keys(struct output *output, const struct cell *row);
+
+/* names.c */
+struct output_symbol look_up(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address);
+/* Of a sym(), mod(), usym(), umod() or uaddr(). */
+void name_symbol(struct output *output, const struct dif_value *value, struct text *out);
+/* Frame 0 is the innermost. */
+void name_frame(struct output *output, const struct dif_value *stack, size_t frame, bool with_offset, struct text *out);
+
+/* clean.c */
+enum cleaning {
+    KEEP_NO_CONTROLS,
+    KEEP_LAYOUT,   /* tabs and line ends stay */
+    KEEP_CONTROLS, /* those below the space, for a writer that escapes them itself */
+};
+
+/* Appends valid UTF-8: any other byte, and a control character, becomes a backslash and three octal digits. */
+void clean_text(struct text *out, const char *bytes, size_t size, enum cleaning cleaning);
+static inline void put_name(struct text *out, const char *name)
+{
+    clean_text(out, name, strlen(name), KEEP_NO_CONTROLS);
+}
+
+/* Whether a string or bytes hold printable text, with nothing but zeroes behind it. */
+bool is_text(const struct dif_value *value);
+
+/* printf.c */
+typedef void conversion_filter(void *context, struct text *out, size_t start);
+
+struct printing {
+    struct text *out;
+    const struct dif_recorded_action *action;
+    struct values values;   /* the arguments, or a row's keys */
+    const struct cell *row; /* for printa */
+    size_t columns;
+    bool guards_terminal; /* control characters that do not come from the script are spelled out */
+    /* Is called after each conversion, whose text starts at `start`. */
+    conversion_filter *filter;
+    void *context;
+};
+
+void print_formatted(struct output *output, const struct printing *printing);
+
+/* shell.c */
+void print_command(struct output *output, const struct dif_recorded_action *action, struct values values,
+                   struct text *command);
+
+/* text.c */
+/* A line for each frame, after a newline. */
+void print_stack(struct output *output, const struct dif_value *stack, int indent, int width, struct text *out);
+
+/* histogram.c */
+void print_histogram(const struct output *output, const struct cell *cell, struct text *out);
+
+/* What agghist and aggpack need to know of all the rows of one aggregation. */
+struct overview {
+    const struct total *total;
+    enum {
+        STYLE_PLAIN,
+        STYLE_BARS,
+        STYLE_PACKED
+    } style;
+    struct scale {
+        long double whole;
+        bool positives, negatives;
+    } scale;
+    size_t first_bucket, last_bucket;
+};
+
+struct overview survey(const struct output *output, const struct total *total);
+void print_overview_heading(const struct overview *overview, int key_width, struct text *out);
+void print_overview_value(const struct output *output, const struct overview *overview, const struct cell *cell,
+                          struct text *out);
+
+/* typed.c */
+static inline bool typed_has_members(const struct dif_type *type)
+{
+    return type->kind == DIF_TYPE_STRUCT || type->kind == DIF_TYPE_UNION;
+}
+
+/* An integer is stood for by its low bytes. */
+struct span typed_bytes(const struct dif_value *value);
+/* An integer, pointer or enum at a bit offset, extended as its type says. 0 if it lies outside `bytes`. */
+uint64_t typed_scalar(const struct dif_type *type, struct span bytes, uint64_t bit_offset, uint32_t bit_size);
+long double typed_float(struct span bytes, uint64_t offset, uint32_t size);
+const char *typed_enumerator(const struct dif_type *type, uint64_t value);
+/* The text of an array of char that holds a printable string, or NULL. */
+const char *typed_string(const struct dif_type *type, struct span bytes, uint64_t offset);
+/* How many elements of an array lie inside `bytes`. */
+size_t typed_elements(const struct dif_type *type, struct span bytes, uint64_t offset);
+void print_typed(const struct dif_type *type, struct span bytes, struct text *out);

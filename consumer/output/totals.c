@@ -1,0 +1,158 @@
+/* The aggregations since the start: snapshots are merged in, and clear(), trunc() and normalize() work on the sums. */
+#include <inttypes.h>
+
+#include "consumer/output/internal.h"
+
+struct total *total_of(struct output *output, const struct dif_aggregation *source)
+{
+    while (output->totals.count <= source->id)
+        VEC_PUSH(&output->totals, NULL);
+    struct total **total = &output->totals.items[source->id];
+    if (!*total) {
+        *total = ARENA_NEW(&output->arena, struct total);
+        (*total)->source = source;
+        (*total)->zero = ARENA_ARRAY(&output->arena, int64_t, dif_aggregator_words(source));
+    }
+    return *total;
+}
+
+void totals_free(struct output *output)
+{
+    VEC_FOREACH (total, &output->totals)
+        if (*total)
+            dif_table_free(&(*total)->table);
+    VEC_FREE(&output->totals);
+    map_free(&output->modules);
+}
+
+/* ---- Merging ---- */
+
+/* The first address that was seen in a module stands for all of them. */
+static uint64_t module_address(struct output *output, const char *module, const struct dif_value *value)
+{
+    AUTO_FREE char *name = must_asprintf("%" PRIx64 " %s", value->space, module);
+    uint64_t *address = map_get_name(&output->modules, name);
+    if (!address) {
+        address = arena_memdup(&output->arena, &value->integer, sizeof *address);
+        map_put_name(&output->modules, arena_strdup(&output->arena, name), address);
+    }
+    return *address;
+}
+
+/* All addresses with one name make one key. Returns whether the key has changed. */
+static bool round_symbols(struct output *output, const struct dif_layout *keys, struct dif_entry *entry)
+{
+    bool changed = false;
+    const uint64_t *words = entry->data;
+    for (size_t i = 0; i < keys->count; i++) {
+        struct dif_value value;
+        words = dif_unpack(words, keys->fields[i].type, &value);
+        const enum dif_value_kind kind = value.type.kind;
+        if (!dif_is_symbol(kind) || kind == DIF_VALUE_UADDR)
+            continue;
+        const struct output_symbol symbol = look_up(output, kind, value.space, value.integer);
+        uint64_t *address = &entry->data[words - entry->data - 1];
+        if (kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD)
+            *address = symbol.module ? module_address(output, symbol.module, &value) : *address;
+        else if (symbol.name)
+            *address = symbol.start;
+        changed |= *address != value.integer;
+    }
+    return changed;
+}
+
+static bool has_symbols(const struct dif_layout *keys)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (dif_is_symbol(keys->fields[i].type.kind))
+            return true;
+    return false;
+}
+
+/* Takes the entry. A cleared value is replaced, so that its zero is no sample for min() and max(). */
+static void merge_entry(struct total *total, struct dif_key key, struct dif_entry *entry)
+{
+    struct dif_entry *known = dif_table_find(&total->table, key);
+    if (!known) {
+        dif_table_insert(&total->table, key.hash, entry);
+        return;
+    }
+    if (known->mark & MARK_CLEARED)
+        memcpy(dif_entry_value(known), dif_entry_value(entry), total->loaded->value_words * sizeof(int64_t));
+    else
+        dif_aggregator_merge(total->source, dif_entry_value(known), dif_entry_value(entry));
+    known->mark &= ~(uint32_t)MARK_CLEARED;
+    free(entry);
+}
+
+static void merge_increment(struct output *output, struct dif_increment *increment)
+{
+    struct total *total = total_of(output, increment->aggregation->source);
+    const struct dif_layout *keys = &increment->aggregation->keys;
+    const bool rounds = has_symbols(keys);
+    total->loaded = increment->aggregation;
+    /* Slots come in the order of their hashes, which would pile up at one end of a table that is still growing. */
+    dif_table_reserve(&total->table, increment->table.count);
+    DIF_TABLE_FOREACH (slot, &increment->table) {
+        struct dif_key key = {slot->entry->data, slot->entry->key_words, slot->hash};
+        if (rounds && round_symbols(output, keys, slot->entry))
+            key = dif_key_of(key.words, key.count);
+        merge_entry(total, key, slot->entry);
+        slot->entry = NULL;
+    }
+}
+
+void output_merge(struct output *output, struct dif_snapshot *snapshot)
+{
+    if (!snapshot)
+        return;
+    VEC_FOREACH (increment, &snapshot->increments)
+        merge_increment(output, increment);
+    for (size_t cpu = 0; cpu < DIF_MOST_CPUS; cpu++)
+        output->aggregation_drops[cpu] += snapshot->drops[cpu];
+    dif_snapshot_free(snapshot);
+}
+
+/* ---- Changes ---- */
+
+static void forget(struct output *output, const struct cell *cell)
+{
+    if (output->format)
+        FORMAT_CALL(output, forget, cell);
+}
+
+void cell_clear(struct output *output, const struct cell *cell)
+{
+    forget(output, cell);
+    memset(dif_entry_value(cell->entry), 0, cell->total->loaded->value_words * sizeof(int64_t));
+    cell->entry->mark = MARK_CLEARED;
+}
+
+void cell_remove(struct output *output, const struct cell *cell)
+{
+    forget(output, cell);
+    dif_table_remove(&cell->total->table, cell->entry);
+}
+
+void total_clear(struct output *output, struct total *total)
+{
+    DIF_TABLE_FOREACH (slot, &total->table)
+        cell_clear(output, &(struct cell){.total = total, .entry = slot->entry});
+}
+
+void total_normalize(struct total *total, int64_t normal)
+{
+    DIF_TABLE_FOREACH (slot, &total->table)
+        slot->entry->word = (uint64_t)normal;
+}
+
+void total_truncate(struct output *output, struct total *total, int64_t count)
+{
+    AUTO_ROWS struct rows rows = {.columns = 1};
+    rows_add(&rows, total);
+    rows_sort(output, &rows, count < 0 ? ORDER_VALUE : count ? ORDER_VALUE_REVERSE : ORDER_NONE);
+    for (size_t i = count < 0 ? 0 - (uint64_t)count : (uint64_t)count; i < rows.cells.count; i++)
+        cell_remove(output, &rows.cells.items[i]);
+    if (!total->table.count)
+        dif_table_free(&total->table);
+}
