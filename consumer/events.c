@@ -54,7 +54,7 @@ static void on_command_exited(void *context, uint32_t pid, int wait_status)
     if (pid == 0)
         session->in_system = false;
     else
-        process_exited(session->dtp, (pid_t)pid, wait_status);
+        process_note_exit(session->dtp, (pid_t)pid, wait_status);
     vm_request_stop(session->vm);
 }
 
@@ -92,7 +92,7 @@ static void on_grabbed_exited(struct session *session)
     dtrace_hdl_t *const dtp = session->dtp;
     VEC_FOREACH (process, &dtp->processes)
         if (!(*process)->argv)
-            process_exited(dtp, (*process)->pid, -1);
+            process_note_exit(dtp, (*process)->pid, -1);
     if (!first_command(dtp))
         session_end(session, VDTRACE_PROCESSES_EXITED);
 }

@@ -72,7 +72,7 @@ int vdtrace_proc_wait_status(const struct ps_prochandle *process)
     return process->reported ? process->wait_status : -1;
 }
 
-void process_exited(dtrace_hdl_t *dtp, pid_t pid, int wait_status)
+void process_note_exit(dtrace_hdl_t *dtp, pid_t pid, int wait_status)
 {
     VEC_FOREACH (process, &dtp->processes) {
         if ((*process)->pid == pid && !(*process)->exited) {

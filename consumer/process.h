@@ -13,7 +13,7 @@ struct ps_prochandle {
 
 /* Tells the probes, if there are any yet, which programs the commands will run. */
 void processes_announce(dtrace_hdl_t *dtp);
-void process_exited(dtrace_hdl_t *dtp, pid_t pid, int wait_status);
+void process_note_exit(dtrace_hdl_t *dtp, pid_t pid, int wait_status);
 bool processes_have_news(const dtrace_hdl_t *dtp);
 /* Calls the handler for those that have exited since the last time. */
 void processes_report(dtrace_hdl_t *dtp);

@@ -221,7 +221,7 @@ const struct cell *row_owner(const struct cell *row);
 struct values row_keys(struct output *output, const struct cell *row);
 
 /* names.c */
-struct output_symbol look_up(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address);
+struct output_symbol look_up_name(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address);
 /* Of a sym(), mod(), usym(), umod() or uaddr(). */
 void name_symbol(struct output *output, const struct dif_value *value, struct text *out);
 /* Frame 0 is the innermost. */

@@ -3,7 +3,7 @@
 
 #include "consumer/output/internal.h"
 
-struct output_symbol look_up(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address)
+struct output_symbol look_up_name(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address)
 {
     struct output_symbol symbol = {0};
     if (dif_is_user(kind))
@@ -30,18 +30,18 @@ static void name_address(struct output_symbol symbol, uint64_t address, bool wit
 
 void output_kernel_address(struct output *output, uint64_t address, struct text *text)
 {
-    name_address(look_up(output, DIF_VALUE_SYM, 0, address), address, true, text);
+    name_address(look_up_name(output, DIF_VALUE_SYM, 0, address), address, true, text);
 }
 
 void output_user_address(struct output *output, uint64_t space, uint64_t address, struct text *text)
 {
-    name_address(look_up(output, DIF_VALUE_UADDR, space, address), address, true, text);
+    name_address(look_up_name(output, DIF_VALUE_UADDR, space, address), address, true, text);
 }
 
 void name_symbol(struct output *output, const struct dif_value *value, struct text *out)
 {
     const enum dif_value_kind kind = value->type.kind;
-    const struct output_symbol symbol = look_up(output, kind, value->space, value->integer);
+    const struct output_symbol symbol = look_up_name(output, kind, value->space, value->integer);
     if (symbol.module && (kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD))
         put_name(out, symbol.module);
     else
@@ -51,5 +51,5 @@ void name_symbol(struct output *output, const struct dif_value *value, struct te
 void name_frame(struct output *output, const struct dif_value *stack, size_t frame, bool with_offset, struct text *out)
 {
     const uint64_t address = ((const uint64_t *)stack->data)[frame];
-    name_address(look_up(output, stack->type.kind, stack->space, address), address, with_offset, out);
+    name_address(look_up_name(output, stack->type.kind, stack->space, address), address, with_offset, out);
 }

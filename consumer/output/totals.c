@@ -50,7 +50,7 @@ static bool round_symbols(struct output *output, const struct dif_layout *keys, 
         const enum dif_value_kind kind = value.type.kind;
         if (!dif_is_symbol(kind) || kind == DIF_VALUE_UADDR)
             continue;
-        const struct output_symbol symbol = look_up(output, kind, value.space, value.integer);
+        const struct output_symbol symbol = look_up_name(output, kind, value.space, value.integer);
         uint64_t *address = &entry->data[words - entry->data - 1];
         if (kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD)
             *address = symbol.module ? module_address(output, symbol.module, &value) : *address;
