@@ -157,12 +157,12 @@ static void add_kernel_note(struct text *notes, const struct ram *ram)
     }
 }
 
-/* All that comes before RAM, up to a page boundary. A debugger starts in the first thread, the vCPU that stopped. */
+/* All that comes before RAM, up to a page boundary. crash and drgn take the nth thread for CPU n. */
 static void build_head(struct vm *vm, struct text *head)
 {
     AUTO_TEXT struct text notes = {0};
     for (uint32_t i = 0; i < vm->config.cpus; i++)
-        add_thread_note(&notes, vm_cpu(vm, (vm->stop_cpu + i) % vm->config.cpus));
+        add_thread_note(&notes, vm_cpu(vm, i));
     add_kernel_note(&notes, &vm->ram);
 
     struct segments segments = {.ram = &vm->ram};
