@@ -75,17 +75,19 @@ static struct user_trap *trap_at_caller(struct hit *hit, const struct probe *pro
     if (!caller)
         return NULL;
     struct user_trap *trap = create ? trap_at(hit->user, caller, address) : map_get(&caller->traps, address);
+    if (create && !page_plant_if_private(hit->user, caller, trap, probe, &hit->firing.view))
+        return NULL;
     struct tail_call *stale = trap ? find_tail_call(trap, probe, hit->gpr[VM_RSP] + sizeof address) : NULL;
     if (stale)
         remove_tail_call(hit->user, trap, stale);
     return trap;
 }
 
-/* The return address is trapped, never changed. A visible trap would need a private copy of the caller's page. */
+/* The return address is trapped, never changed. */
 static void follow_tail_call(struct hit *hit, const struct binding *exit)
 {
     struct probes *probes = hit->user->probes;
-    struct user_trap *trap = vm_breakpoints_visible(probes->vm) ? NULL : trap_at_caller(hit, exit->probe, true);
+    struct user_trap *trap = trap_at_caller(hit, exit->probe, true);
     if (!trap) {
         probes_warn(probes, PROBE_FORMAT " fires before its tail call, with 0 for the value",
                     PROBE_FIELDS(exit->probe));

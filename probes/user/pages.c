@@ -14,6 +14,7 @@
 #define FAULT_FLAG_UNSHARE 0x400
 /* One page may take a few, as a fault that waits for I/O is tried again. */
 #define MAX_FORCED_FAULTS 16
+#define MAX_COPIED_TEXT (16 * MIB)
 
 struct user_page *page_at(struct image *image, uint64_t address, const struct probe *probe)
 {
@@ -25,6 +26,15 @@ struct user_page *page_at(struct image *image, uint64_t address, const struct pr
         map_put(&image->pages, address, page);
     }
     page->settled = false;
+    return page;
+}
+
+struct user_page *page_for_trap(struct image *image, struct user_trap *trap, const struct probe *probe)
+{
+    struct user_page *page = page_at(image, trap->address, probe);
+    if (!trap->in_page)
+        VEC_PUSH(&page->traps, trap);
+    trap->in_page = true;
     return page;
 }
 
@@ -97,6 +107,18 @@ void page_settle_now(struct user *user, struct image *image, struct user_page *p
     }
 }
 
+bool page_plant_if_private(struct user *user, struct image *image, struct user_trap *trap, const struct probe *probe,
+                           struct linux_view *view)
+{
+    struct mm_view space;
+    if (trap->breakpoint)
+        return true;
+    if (!mm_view_init(&space, view, &user->layout) || mm_page_state(&space, trap->address) != PAGE_PRIVATE)
+        return false;
+    write_page(user, page_for_trap(image, trap, probe), view);
+    return trap->breakpoint;
+}
+
 /* ---- Faults ---- */
 
 static struct process *followed_process(struct user *user, struct firing *firing, struct mm_view *space)
@@ -125,10 +147,15 @@ static bool is_final_mapping(const struct mapping *mapping, const struct user_pa
            mapping->flags & (page->semaphores.count ? MAPPING_WRITE : MAPPING_EXEC);
 }
 
-static bool can_be_copied(const struct mapping *mapping, const struct user_page *page)
+static bool copies_on_write(const struct mapping *mapping)
 {
     const uint64_t needed = MAPPING_READ | MAPPING_MAY_WRITE;
-    return (mapping->flags & (needed | MAPPING_SHARED)) == needed && page->forced_faults < MAX_FORCED_FAULTS;
+    return (mapping->flags & (needed | MAPPING_SHARED)) == needed;
+}
+
+static bool can_be_copied(const struct mapping *mapping, const struct user_page *page)
+{
+    return copies_on_write(mapping) && page->forced_faults < MAX_FORCED_FAULTS;
 }
 
 static struct user_page *page_to_copy(struct user *user, const struct mm_view *space, const struct image *image,
@@ -148,6 +175,23 @@ static struct user_page *page_to_copy(struct user *user, const struct mm_view *s
     return wanted;
 }
 
+/* The next page of text that is not private, or 0. */
+static uint64_t text_to_copy(const struct mm_view *space, struct image *image, const struct mapping *mapping)
+{
+    if (!image->process->needs_all_text || !(mapping->flags & MAPPING_EXEC) || !mapping->file ||
+        !copies_on_write(mapping) || mapping->end - mapping->start > MAX_COPIED_TEXT)
+        return 0;
+    for (uint64_t address = MAX(image->copying.address, mapping->start);
+         address < mapping->end && object_has_code_at(image->at.object, address - image->at.bias);
+         address += VM_PAGE_SIZE) {
+        if (address != image->copying.address)
+            image->copying = (struct text_copy){.address = address};
+        if (mm_page_state(space, address) != PAGE_PRIVATE && image->copying.forced_faults++ < MAX_FORCED_FAULTS)
+            return address;
+    }
+    return 0;
+}
+
 /* handle_mm_fault(vma, address, flags, regs) */
 static void on_fault(struct firing *firing, void *context, __attribute__((unused)) uint64_t datum)
 {
@@ -161,14 +205,19 @@ static void on_fault(struct firing *firing, void *context, __attribute__((unused
     process_check_mapping(user, process, &space, &mapping);
     process_provide(user, process);
 
-    const struct image *image = process_image_at(process, mapping.start);
-    struct user_page *page = image ? page_to_copy(user, &space, image, &mapping) : NULL;
-    if (!page || gpr[VM_RDX] & FAULT_FLAG_UNSHARE)
+    struct image *image = process_image_at(process, mapping.start);
+    if (!image || gpr[VM_RDX] & FAULT_FLAG_UNSHARE)
         return;
-    page->forced_faults++;
-    gpr[VM_RSI] = page->address;
+    struct user_page *page = page_to_copy(user, &space, image, &mapping);
+    const uint64_t address = page ? page->address : text_to_copy(&space, image, &mapping);
+    if (!address)
+        return;
+    gpr[VM_RSI] = address;
     gpr[VM_RDX] |= FAULT_FLAG_WRITE;
-    trap_return(firing, (struct trap){on_page_copied, user, page->address, .watch = true});
+    if (page) {
+        page->forced_faults++;
+        trap_return(firing, (struct trap){on_page_copied, user, address, .watch = true});
+    }
 }
 
 /* exit_mmap(mm), while the pages are still there. */

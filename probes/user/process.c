@@ -206,6 +206,7 @@ void process_exited(struct process *process)
     for (size_t i = process->images.count; i-- > 0;)
         drop_image(process, i);
     process->mm = 0;
+    process->needs_all_text = false;
 }
 
 static bool runs_bundled_init(const struct user *user, const struct mm_view *space)

@@ -33,6 +33,10 @@ struct image {
     uint32_t provided_version; /* of the object */
     struct map bindings;       /* by probe and address */
     struct map traps, pages;   /* by address */
+    struct text_copy {
+        uint64_t address;
+        uint32_t forced_faults;
+    } copying; /* for needs_all_text */
 };
 
 struct process {
@@ -42,6 +46,7 @@ struct process {
     bool waits_to_exec; /* a command that is still a fork of the bundled init */
     bool changed;       /* its images, since probes were last provided */
     bool is_probed;
+    bool needs_all_text; /* private, as a tail call may return anywhere */
     struct space *space;
     VEC(struct image *) images;
 };

@@ -158,11 +158,10 @@ void binding_plant(struct binding *binding)
     binding->planted = true;
     struct user_trap *trap = trap_at(user, image, binding->address + image->at.bias);
     insert_in_order(trap, binding);
-    if (trap->bindings.count == 1 && vm_breakpoints_visible(user->probes->vm)) {
-        struct user_page *page = page_at(image, trap->address, binding->probe);
-        VEC_PUSH(&page->traps, trap);
-        page_settle_now(user, image, page);
-    }
+    if (!trap->in_page && vm_breakpoints_visible(user->probes->vm))
+        page_settle_now(user, image, page_for_trap(image, trap, binding->probe));
+    if (binding->kind == BINDING_EXIT && binding->exit.flow != FLOW_RETURN)
+        image->process->needs_all_text = vm_breakpoints_visible(user->probes->vm);
     if (binding->semaphore)
         want_semaphore(user, binding);
 }

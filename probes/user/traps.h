@@ -64,6 +64,7 @@ struct tail_call {
 struct user_trap {
     uint64_t address;
     struct user_breakpoint *breakpoint; /* NULL while it waits for its page */
+    bool in_page;                       /* listed in its user_page */
     VEC(struct binding *) bindings;
     VEC(struct tail_call) tail_calls; /* that return here */
 };
@@ -100,8 +101,12 @@ void process_sweep(struct user *user, struct process *process);
 /* ---- pages.c ---- */
 
 struct user_page *page_at(struct image *image, uint64_t address, const struct probe *probe);
+struct user_page *page_for_trap(struct image *image, struct user_trap *trap, const struct probe *probe);
 /* Writes what can be written now, in a process that may have been running for a while. */
 void page_settle_now(struct user *user, struct image *image, struct user_page *page);
+/* Plants a trap in a page that the current process has a copy of already. False if it has none. */
+bool page_plant_if_private(struct user *user, struct image *image, struct user_trap *trap, const struct probe *probe,
+                           struct linux_view *view);
 /* Starts to watch the page faults and the ends of the followed processes. */
 void pages_watch(struct user *user);
 

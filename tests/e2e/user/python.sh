@@ -1,0 +1,9 @@
+# engines: emu
+# shellcheck disable=SC2016 # $target is D's
+cat >script.py <<'END'
+def inner(): pass
+def outer(): inner(); inner()
+outer()
+END
+vdtrace -q --host -c '/usr/bin/python3 -IS script.py' -n '
+    python$target:::function-entry /basename(copyinstr(arg0)) == "script.py"/ { printf("%s %d\n", copyinstr(arg1), arg2); }'
