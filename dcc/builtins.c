@@ -104,6 +104,7 @@ static const struct builtin builtins[] = {
     SUBROUTINE("copyout", COPYOUT, V(0), "void", "void *", "&", "size_t"),
     SUBROUTINE("copyoutstr", COPYOUTSTR, V(0), "void", "char *", "&", "size_t"),
     SUBROUTINE("d_path", D_PATH, OURS, "string", "struct path *"),
+    SUBROUTINE("dentry_path", DENTRY_PATH, OURS, "string", "struct dentry *", "?struct vfsmount *"),
     SUBROUTINE("dirname", DIRNAME, V(0), "string", "char *"),
     SUBROUTINE("getf", GETF, V(10), "struct file *", "int"),
     SUBROUTINE("getmajor", GETMAJOR, V(0), "uint32_t", "uint64_t"),

@@ -95,7 +95,8 @@ enum dif_operands {
  * X(NAME, name, fewest arguments, most, who computes it). GUEST ones give an integer and GUEST_STRING ones a string,
  * both from probes/.
  *
- * Beside DTrace's: d_path(struct path *) is that path's name, getf(fd) the current process's struct file * or null,
+ * Beside DTrace's: d_path(struct path *) and dentry_path(dentry [, vfsmount]) are path names,
+ * getf(fd) the current process's struct file * or null,
  * psargs(struct task_struct *) its arguments joined by spaces, and percpu(address [, cpu]) that CPU's copy of a
  * per-CPU variable.
  */
@@ -119,7 +120,8 @@ enum dif_operands {
     X(MUTEX_TYPE_ADAPTIVE, mutex_type_adaptive, 1, 1, GUEST) X(MUTEX_TYPE_SPIN, mutex_type_spin, 1, 1, GUEST) \
     X(RW_READ_HELD, rw_read_held, 1, 1, GUEST) X(RW_WRITE_HELD, rw_write_held, 1, 1, GUEST) \
     X(RW_ISWRITER, rw_iswriter, 1, 1, GUEST) \
-    X(D_PATH, d_path, 1, 1, GUEST_STRING) X(PSARGS, psargs, 1, 1, GUEST_STRING)
+    X(D_PATH, d_path, 1, 1, GUEST_STRING) X(PSARGS, psargs, 1, 1, GUEST_STRING) \
+    X(DENTRY_PATH, dentry_path, 1, 2, GUEST_STRING)
 
 enum dif_opcode {
 #define X(NAME, ...) DIF_OP_##NAME,

@@ -32,7 +32,8 @@
     X(DENTRY_PARENT, dentry, d_parent) X(DENTRY_NAME, dentry, d_name.name) X(DENTRY_INODE, dentry, d_inode) \
     X(DENTRY_SUPER, dentry, d_sb) X(SUPER_MAGIC, super_block, s_magic) X(INODE_NUMBER, inode, i_ino) \
     X(MOUNT_PUBLIC, mount, mnt) X(MOUNT_ROOT, mount, mnt.mnt_root) X(MOUNT_PARENT, mount, mnt_parent) \
-    X(MOUNT_POINT, mount, mnt_mountpoint) \
+    X(MOUNT_POINT, mount, mnt_mountpoint) X(MOUNT_INSTANCE, mount, mnt_instance) \
+    X(SUPER_MOUNTS, super_block, s_mounts.next) \
     X(MUTEX_OWNER, mutex, owner) X(RT_MUTEX_OWNER, mutex, rtmutex.owner) X(RWSEM_COUNT, rw_semaphore, count) \
     X(RWSEM_OWNER, rw_semaphore, owner) \
     X(HOT_TASK, pcpu_hot, current_task) X(HOT_PREEMPT_COUNT, pcpu_hot, preempt_count) \
@@ -200,3 +201,5 @@ void linux_format_message(struct linux_view *view, struct text *out);
 uint64_t linux_file_of_descriptor(struct linux_view *view, uint64_t descriptor);
 /* The name of the struct path at `path`, from the current task's root, as /proc/self/fd would show it. */
 bool linux_path_name(struct linux_view *view, uint64_t path, char *out, size_t size);
+/* The same of a dentry under a vfsmount, or if that is 0, under the first mount of its file system. */
+bool linux_dentry_name(struct linux_view *view, uint64_t dentry, uint64_t vfsmount, char *out, size_t size);

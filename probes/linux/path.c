@@ -51,9 +51,8 @@ static struct place place_of(struct linux_view *view, uint64_t path)
     };
 }
 
-bool linux_path_name(struct linux_view *view, uint64_t path, char *out, size_t size)
+static bool name_place(struct linux_view *view, struct place at, char *out, size_t size)
 {
-    struct place at = place_of(view, path);
     if (!at.dentry)
         return false;
     if (name_pseudo_file(view, at.dentry, out, size))
@@ -86,4 +85,16 @@ bool linux_path_name(struct linux_view *view, uint64_t path, char *out, size_t s
     }
     snprintf(out, size, "%s", *start ? start : "/");
     return true;
+}
+
+bool linux_path_name(struct linux_view *view, uint64_t path, char *out, size_t size)
+{
+    return name_place(view, place_of(view, path), out, size);
+}
+
+bool linux_dentry_name(struct linux_view *view, uint64_t dentry, uint64_t vfsmount, char *out, size_t size)
+{
+    const uint64_t link = vfsmount ?: linux_get(view, linux_get(view, dentry, LINUX_DENTRY_SUPER), LINUX_SUPER_MOUNTS);
+    const uint64_t mount = link - linux_field(view->guest, vfsmount ? LINUX_MOUNT_PUBLIC : LINUX_MOUNT_INSTANCE).offset;
+    return name_place(view, (struct place){mount, dentry}, out, size);
 }

@@ -1,0 +1,50 @@
+/* Indexes of regs[] and uregs[], in the order of ptrace's struct user_regs_struct. */
+inline int R_R15 = 0;
+inline int R_R14 = 1;
+inline int R_R13 = 2;
+inline int R_R12 = 3;
+inline int R_RBP = 4;
+inline int R_RBX = 5;
+inline int R_R11 = 6;
+inline int R_R10 = 7;
+inline int R_R9 = 8;
+inline int R_R8 = 9;
+inline int R_RAX = 10;
+inline int R_RCX = 11;
+inline int R_RDX = 12;
+inline int R_RSI = 13;
+inline int R_RDI = 14;
+inline int R_ORIG_RAX = 15;
+inline int R_RIP = 16;
+inline int R_CS = 17;
+inline int R_RFL = 18;
+inline int R_RSP = 19;
+inline int R_SS = 20;
+inline int R_FSBASE = 21;
+inline int R_GSBASE = 22;
+inline int R_DS = 23;
+inline int R_ES = 24;
+inline int R_FS = 25;
+inline int R_GS = 26;
+inline int R_RFLAGS = R_RFL;
+
+/* For 32-bit programs. */
+inline int R_EAX = R_RAX;
+inline int R_EBX = R_RBX;
+inline int R_ECX = R_RCX;
+inline int R_EDX = R_RDX;
+inline int R_ESI = R_RSI;
+inline int R_EDI = R_RDI;
+inline int R_EBP = R_RBP;
+inline int R_ESP = R_RSP;
+inline int R_UESP = R_RSP;
+inline int R_EIP = R_RIP;
+inline int R_EFL = R_RFL;
+
+/* The same on every processor. */
+inline int R_PC = R_RIP;
+inline int R_SP = R_RSP;
+inline int R_FP = R_RBP;
+inline int R_PS = R_RFL;
+inline int R_R0 = R_RAX;
+inline int R_R1 = R_RDX;

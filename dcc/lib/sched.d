@@ -1,0 +1,35 @@
+/* Processors. The machine has one chip, one set and one memory node. */
+
+typedef int psetid_t;
+typedef int chipid_t;
+typedef int lgrp_id_t;
+
+typedef struct cpuinfo {
+    processorid_t cpu_id;
+    psetid_t cpu_pset;
+    chipid_t cpu_chip;
+    lgrp_id_t cpu_lgrp;
+} cpuinfo_t;
+
+translator cpuinfo_t < struct rq *R > {
+    cpu_id = R->cpu;
+    cpu_pset = 0;
+    cpu_chip = 0;
+    cpu_lgrp = 0;
+};
+
+translator cpuinfo_t < processorid_t N > {
+    cpu_id = N;
+    cpu_pset = 0;
+    cpu_chip = 0;
+    cpu_lgrp = 0;
+};
+
+inline cpuinfo_t *curcpu = xlate <cpuinfo_t *> (cpu);
+inline psetid_t pset = 0;
+inline chipid_t chip = 0;
+inline lgrp_id_t lgrp = 0;
+
+/* args[1] of lockstat:::rw-acquire and rw-release */
+inline int RW_WRITER = 0;
+inline int RW_READER = 1;
