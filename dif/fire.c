@@ -87,8 +87,9 @@ static enum outcome use_speculation(struct dif_runtime *runtime, const struct lo
 {
     uint64_t id;
     struct speculation *speculation;
-    if (!dif_evaluate(runtime, action->operands[0].code, &id) || !dif_speculation_find(runtime, id, &speculation))
+    if (!dif_evaluate(runtime, action->operands[0].code, &id))
         return FAULT;
+    const bool in_range = dif_speculation_find(runtime, id, &speculation);
     if (action->kind == DIF_ACT_SPECULATE) {
         const uint64_t size = run->clause->shape.layout.size;
         run->speculation = id;
@@ -96,7 +97,7 @@ static enum outcome use_speculation(struct dif_runtime *runtime, const struct lo
     }
     if (speculation)
         (action->kind == DIF_ACT_COMMIT ? dif_speculation_commit : dif_speculation_discard)(runtime, speculation);
-    return CARRY_ON;
+    return unless_faulted(in_range);
 }
 
 static enum outcome act_on_guest(struct dif_runtime *runtime, const struct loaded_action *action)

@@ -31,7 +31,7 @@ static bool load_variable(struct dif_runtime *runtime, const struct dif_variable
     struct variable *variable = ARENA_NEW(&runtime->arena, struct variable);
     variable->source = source;
     if (source->type.kind != DIF_VALUE_INTEGER)
-        variable->size = with_size(runtime, source->type).size;
+        variable->size = with_size(runtime, source->type).size + (source->type.kind == DIF_VALUE_STRING);
     if (variable->size && !dif_is_dynamic(source)) {
         if (runtime->segments[SEGMENT_STATIC].used + variable->size > runtime->config.maxmem)
             return error_set(err, "variable %s does not fit in maxmem", source->name);

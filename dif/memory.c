@@ -137,7 +137,7 @@ void dif_scratch_trim(struct dif_runtime *runtime, uint64_t address)
 
 bool dif_scratch_string(struct dif_runtime *runtime, struct string string, uint64_t *address)
 {
-    const size_t length = MIN(string.length, runtime->config.strsize - 1);
+    const size_t length = MIN(string.length, runtime->config.strsize);
     char *copy = dif_scratch(runtime, length + 1, address);
     if (!copy)
         return false;

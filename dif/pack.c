@@ -34,9 +34,7 @@ static bool pack_by_reference(struct dif_runtime *runtime, uint64_t address, str
 {
     if (type.kind == DIF_VALUE_BYTES && given.kind == DIF_VALUE_BYTES)
         return pack_bytes(runtime, address, MIN(given.size, type.size), type.size);
-    size_t most = type.size - (type.kind == DIF_VALUE_STRING);
-    if (given.kind == DIF_VALUE_BYTES)
-        most = MIN(most, given.size);
+    const size_t most = given.kind == DIF_VALUE_BYTES ? MIN(type.size, given.size) : type.size;
     struct string string;
     if (!dif_read_string(runtime, address, most, &string))
         return false;

@@ -1,11 +1,9 @@
 /* Speculations. Firings never overlap, so one is open or not, and a commit or a discard frees it at once. */
 #include "dif/internal.h"
 
-#define MOST_SPECULATIONS (UINT64_C(1) << 20)
-
 static uint64_t most_speculations(const struct dif_runtime *runtime)
 {
-    return runtime->config.nspec == DIF_UNSET ? MOST_SPECULATIONS : (uint64_t)runtime->config.nspec;
+    return runtime->config.nspec == DIF_UNSET ? 1 : (uint64_t)runtime->config.nspec;
 }
 
 uint64_t dif_speculation_open(struct dif_runtime *runtime)

@@ -54,7 +54,7 @@ static bool pack_key(struct dif_runtime *runtime, const struct tuple_item *item)
         return dif_read(runtime, item->value, words, item->size);
     }
     struct string string;
-    if (!dif_read_string(runtime, item->value, runtime->config.strsize - 1, &string))
+    if (!dif_read_string(runtime, item->value, runtime->config.strsize, &string))
         return false;
     dif_words_append(key, string.text, string.length, string.length + 1);
     return true;

@@ -21,7 +21,7 @@ struct field {
 static void put_text(const struct field *field, const char *text, size_t length)
 {
     const struct dif_conversion *spec = &field->spec;
-    if (spec->precision >= 0)
+    if (spec->precision > 0) /* DTrace takes 0 for none */
         length = MIN(length, (size_t)spec->precision);
     const size_t padding = (size_t)spec->width > length ? (size_t)spec->width - length : 0;
     if (padding && !(spec->flags & DIF_FORMAT_LEFT))

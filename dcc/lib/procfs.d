@@ -34,6 +34,7 @@ typedef struct timestruc {
     long tv_nsec;
 } timestruc_t;
 
+/* As in DTrace, pr_size, pr_rssize, pr_nice and pr_cpu are members that no translator fills. */
 typedef struct psinfo {
     int pr_flag;
     int pr_nlwp;
@@ -46,8 +47,8 @@ typedef struct psinfo {
     gid_t pr_gid;
     gid_t pr_egid;
     uintptr_t pr_addr; /* the leader's task_struct */
-    size_t pr_size;    /* KiB */
-    size_t pr_rssize;  /* always 0, as are the three ids at the end */
+    size_t pr_size;
+    size_t pr_rssize;
     uint64_t pr_ttydev;
     timestruc_t pr_start; /* since the boot */
     char pr_fname[16];
@@ -56,7 +57,7 @@ typedef struct psinfo {
     uintptr_t pr_argv;
     uintptr_t pr_envp;
     char pr_dmodel;
-    id_t pr_taskid;
+    id_t pr_taskid; /* always 0, as are the next two */
     id_t pr_projid;
     id_t pr_zoneid;
 } psinfo_t;
@@ -71,6 +72,7 @@ typedef struct lwpsinfo {
     char pr_sname;
     char pr_nice;
     short pr_syscall; /* of the current thread, and -1 outside a call */
+    char pr_cpu;
     int pr_pri;       /* high is urgent */
     char pr_clname[8];
     char pr_name[16];
@@ -105,8 +107,6 @@ translator psinfo_t < struct task_struct *T > {
     pr_gid = T->real_cred->gid.val;
     pr_egid = T->real_cred->egid.val;
     pr_addr = (uintptr_t)T->group_leader;
-    pr_size = T->mm == NULL ? 0 : T->mm->total_vm * 4;
-    pr_rssize = 0;
     pr_ttydev = T->signal->tty == NULL ? -1 :
         (T->signal->tty->driver->major << 20 | T->signal->tty->driver->minor_start) + T->signal->tty->index;
     pr_start = xlate <timestruc_t> ((uint64_t)T->group_leader->start_time);
@@ -137,7 +137,6 @@ translator lwpsinfo_t < struct task_struct *T > {
     pr_stype = SOBJ_NONE;
     pr_state = __thread_state[T];
     pr_sname = "?SRZTIO"[__thread_state[T]];
-    pr_nice = T->static_prio - 120;
     pr_syscall = T != curthread || T->mm == NULL ? -1 : uregs[R_ORIG_RAX];
     pr_pri = 139 - T->prio;
     pr_clname = T->policy == 1 ? "FF" : T->policy == 2 ? "RR" : T->policy == 3 ? "B" : T->policy == 5 ? "IDL" :
