@@ -11,17 +11,17 @@ struct job {
     int size;
 };
 
-__attribute__((noinline)) static uint64_t fibonacci(int n)
+__attribute__((noipa)) static uint64_t fibonacci(int n)
 {
     return n < 2 ? (uint64_t)n : fibonacci(n - 1) + fibonacci(n - 2);
 }
 
-__attribute__((noinline)) static uint64_t run_job(const struct job *job)
+__attribute__((noipa)) static uint64_t run_job(const struct job *job)
 {
     return fibonacci(job->size);
 }
 
-__attribute__((noinline)) static void spin(void)
+__attribute__((noipa)) static void spin(void)
 {
     for (;;)
         __asm__ volatile("nop");

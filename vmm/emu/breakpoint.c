@@ -3,6 +3,9 @@
 
 #include "vmm/emu/emu.h"
 
+/* A thread that dies of its fault leaves an entry behind. */
+#define MAX_UNFINISHED 65536
+
 struct vm_breakpoint *breakpoint_set(struct emu *emu, uint64_t address, vm_hit_fn *hit, void *context,
                                      struct error *err)
 {
@@ -29,6 +32,7 @@ void breakpoints_free(struct emu *emu)
     MAP_FOREACH (entry, &emu->breakpoints)
         free(entry->value);
     map_free(&emu->breakpoints);
+    map_free(&emu->unfinished);
 }
 
 void breakpoint_fire(struct cpu *cpu, struct vm_breakpoint *breakpoint)
@@ -37,4 +41,25 @@ void breakpoint_fire(struct cpu *cpu, struct vm_breakpoint *breakpoint)
     emu->breakpoint_hits++;
     breakpoint->hit(breakpoint->context, &current_vcpu(emu)->vcpu);
     emu->breakpoint_fired = cpu->budget <= 0;
+}
+
+/* Kernel stacks are unique. The low bits of CR3 change while a process sleeps. */
+static uint64_t thread_of(const struct cpu_regs *regs)
+{
+    return regs->gpr[VM_RSP] ^ (regs->cpl ? regs->cr3 / VM_PAGE_SIZE << 32 : 0);
+}
+
+void breakpoint_note_unfinished(struct emu *emu)
+{
+    if (!breakpoint_at(emu, emu->cpu.insn_rip))
+        return;
+    if (emu->unfinished.count == MAX_UNFINISHED)
+        map_free(&emu->unfinished);
+    map_put(&emu->unfinished, thread_of(&emu->cpu.regs), (void *)(uintptr_t)emu->cpu.insn_rip);
+}
+
+bool breakpoint_take_unfinished(struct emu *emu)
+{
+    const struct cpu_regs *regs = &emu->cpu.regs;
+    return emu->unfinished.count && (uintptr_t)map_remove(&emu->unfinished, thread_of(regs)) == regs->rip;
 }

@@ -25,11 +25,6 @@ struct vm_breakpoint {
     uint64_t address;
     vm_hit_fn *hit;
     void *context;
-    /*
-     * How often its instruction has started and not finished, by a fault or in mid-repeat. The processor comes back
-     * to such an instruction with RFLAGS.RF set, and that is not a new hit.
-     */
-    uint32_t unfinished;
 };
 
 #define BLOCK_BUCKETS (1 << 17)
@@ -65,6 +60,7 @@ struct emu {
     bool shut_down;       /* by a triple fault */
 
     struct map breakpoints;
+    struct map unfinished; /* a thread -> the address of its instruction that has fired and not finished */
     bool breakpoint_fired; /* for the next instruction */
     uint64_t breakpoint_hits;
     bool stop_requested;
@@ -135,6 +131,12 @@ struct vm_breakpoint *breakpoint_set(struct emu *emu, uint64_t address, vm_hit_f
                                      struct error *err);
 void breakpoint_clear(struct emu *emu, struct vm_breakpoint *breakpoint);
 void breakpoints_free(struct emu *emu);
+/*
+ * A fault or a pause in a repeat leaves an instruction unfinished. Its thread goes on with RFLAGS.RF set: either
+ * there, which is not a new hit, or wherever a handler has sent it.
+ */
+void breakpoint_note_unfinished(struct emu *emu);
+bool breakpoint_take_unfinished(struct emu *emu);
 
 static inline struct vm_breakpoint *breakpoint_at(const struct emu *emu, uint64_t rip)
 {

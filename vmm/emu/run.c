@@ -21,18 +21,11 @@ _Noreturn void cpu_fault(struct cpu *cpu, enum x86_vector vector, uint32_t error
     longjmp(cpu->on_exception, 1);
 }
 
-static void note_unfinished(struct emu *emu)
-{
-    struct vm_breakpoint *breakpoint = breakpoint_at(emu, emu->cpu.insn_rip);
-    if (breakpoint)
-        breakpoint->unfinished++;
-}
-
 void cpu_repeat(struct cpu *cpu)
 {
     cpu->regs.rip = cpu->insn_rip;
     cpu->regs.flags |= RFLAGS_RF;
-    note_unfinished(cpu->emu);
+    breakpoint_note_unfinished(cpu->emu);
     cpu_yield(cpu);
 }
 
@@ -66,7 +59,7 @@ static void take_fault(struct emu *emu)
     } else {
         cpu->regs.rip = cpu->insn_rip;
         if (emu->delivering == NO_VECTOR)
-            note_unfinished(emu);
+            breakpoint_note_unfinished(emu);
     }
     cpu_yield(cpu);
     emu->fetching = emu->breakpoint_fired = false;
@@ -130,9 +123,8 @@ static bool pass_breakpoints(struct emu *emu)
         return false;
     }
     struct vm_breakpoint *breakpoint = breakpoint_at(emu, cpu->regs.rip);
-    if (breakpoint && resuming && breakpoint->unfinished)
-        breakpoint->unfinished--;
-    else if (breakpoint)
+    const bool restarted = resuming && breakpoint_take_unfinished(emu);
+    if (breakpoint && !restarted)
         breakpoint_fire(cpu, breakpoint);
     return !emu->breakpoint_fired;
 }

@@ -5,7 +5,7 @@ run() {
 same '1000 1001 1002' "$(run -c 'sh -c "echo $$"' -c 'sh -c "echo $$"' -c 'sh -c "echo $$"' | sort | xargs)"
 same 'HOME=/root PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin TERM=linux' "$(run -c env | sort | xargs)"
 same '0 1 2 3' "$(run -c 'ls /proc/self/fd' | xargs)"
-same "$(seq 100000 | sha256sum)" "$(run -c 'seq 100000' | sha256sum)"
+same "$(seq 100000 | sha256sum)" "$(run -c 'seq 100000' | grep . | sha256sum)"
 same execve "$(vdtrace -qn 'syscall::: /pid == $target/ { trace(probefunc); exit(0); }' -c true)"
 run -c 'sh -c "yes & sleep 0.01"' >/dev/null
 

@@ -6,7 +6,7 @@ grep -q '^#0 .*triple_fault' session
 grep -qx '$1 = 1' session
 
 ends 125 'sysrq' vdtrace -q --cpus 2 --core core -o addresses -c 'sh -c "echo c >/proc/sysrq-trigger"' \
-    -n 'END { printf("%#x %#x %#x", (uintptr_t)&`linux_banner, (uintptr_t)curthread->comm, (uintptr_t)&`panic); }'
+    -n 'PANIC { printf("%#x %#x %#x", (uintptr_t)&`linux_banner, (uintptr_t)curthread->comm, (uintptr_t)&`panic); }'
 read -r banner name panic <addresses || true
 gdb -nx -batch -ex "x/s $banner" -ex "x/s $name" -ex 'thread apply all print/x $pc' -ex 'info threads' -c core >session 2>&1
 grep -q '"Linux version ' session

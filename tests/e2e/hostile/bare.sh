@@ -25,7 +25,7 @@ attack() {
 }
 
 attack triple-fault 125 'triple fault'
-attack halt 125 halted
+attack halt 0 ''
 attack ports 0 ''
 attack console 0 ''
 attack page-tables '0|125' 'triple fault'

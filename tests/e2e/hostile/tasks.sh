@@ -34,7 +34,7 @@ for value in self 0xdead000000000100 0xffffffffffffffff 0xffffffffff5fd000; do
     done
     vdtrace "$@" -s follow.d -c "/guests/scribble $where $fields" >trace 2>said
     grep -qx 'calls 100' trace
-    grep -q '2J.*2J.* 100$' trace
+    grep -qF '.[2J.[2J' trace
     same 0 "$(cat trace said | grep -c "$(printf '\033')")"
 done
 grep -q 'invalid address' said

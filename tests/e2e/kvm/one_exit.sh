@@ -5,8 +5,8 @@ vdtrace --stats -c 'dd if=/dev/zero of=/dev/null bs=1 count=10000 status=none' -
     syscall::write:entry, fbt::vfs_write:entry, fbt::vfs_write:return /pid == $target/ { @[probefunc, probename] = count(); }
     END { printa("%s:%s %@d\n", @); }' 2>stats
 cat stats >&2
-hits=$(sed -n 's/^hits: //p' stats)
+hits=$(sed -n 's/^vdtrace: hits: //p' stats)
 [ "$hits" -ge 30000 ]
-[ "$(sed -n 's/^breakpoint exits: //p' stats)" = "$hits" ]
+[ "$(sed -n 's/^vdtrace: breakpoint exits: //p' stats)" = "$hits" ]
 # The rest are the command's start and end.
-[ "$(sed -n 's/^exits: //p' stats)" -lt $((hits + hits / 10)) ]
+[ "$(sed -n 's/^vdtrace: exits: //p' stats)" -lt $((hits + hits / 10)) ]

@@ -6,7 +6,7 @@ run() {
     vdtrace -q --stats --share files:/files -n 'BEGIN {}' "$@" 2>&1
 }
 digest() {
-    run "$@" | grep '^input digest: '
+    run "$@" | grep '^vdtrace: input digest: '
 }
 {
     digest -c 'cat - /files/f' </dev/null

@@ -3,10 +3,10 @@
 trace() {
     vdtrace -q --stats "$@" -c 'sh -c "ls /bin | sort -r | wc; sleep 0.1"' \
         -n 'syscall:::entry { printf("%d %d %s\n", timestamp, pid, probefunc); }' 2>stats
-    grep -E '^(instructions|input digest|state digest): ' stats
+    grep -E '^vdtrace: (instructions|input digest|state digest): ' stats
 }
 hits() {
-    sed -n 's/^firings: //p' stats
+    sed -n 's/^vdtrace: firings: //p' stats
 }
 for cpus in 1 2; do
     trace --cpus $cpus >plain

@@ -7,7 +7,7 @@ trace() {
 }
 trace >cold
 [ "$(wc -l <cold)" -gt 200 ]
-grep -q '^state digest: ' cold
+grep -q '^vdtrace: state digest: ' cold
 
 for run in 1 2 3 4 5 6 7 8; do
     trace >"warm$run"

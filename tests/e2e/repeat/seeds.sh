@@ -8,4 +8,4 @@ run 1 >one
 run 2 >two
 same "$(cat one)" "$(run 1)"
 same "$(cat two)" "$(run 2)"
-same 4 "$(sort -u one two | wc -l)"
+same 4 "$(sort -u one two | grep -c .)"
