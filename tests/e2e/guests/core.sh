@@ -11,6 +11,7 @@ read -r banner name panic <addresses || true
 gdb -nx -batch -ex "x/s $banner" -ex "x/s $name" -ex 'thread apply all print/x $pc' -ex 'info threads' -c core >session 2>&1
 grep -q '"Linux version ' session
 grep -q '"sh"' session
-grep -qx "\$[12] = $panic" session
+pc=$(sed -n 's/^#0  *\(0x[0-9a-f]*\) .*/\1/p' session)
+[ $((0x${pc#0xffffffff} - 0x${panic#0xffffffff})) -le 9 ] # past endbr64 and the ftrace site
 same 2 "$(grep -cE '^[* ] +[0-9]+ +LWP' session)"
 readelf -n core | grep -q VMCOREINFO

@@ -37,4 +37,4 @@ for value in self 0xdead000000000100 0xffffffffffffffff 0xffffffffff5fd000; do
     grep -qF '.[2J.[2J' trace
     same 0 "$(cat trace said | grep -c "$(printf '\033')")"
 done
-grep -q 'invalid address' said
+grep -q 'error on enabled probe' said
