@@ -5,6 +5,9 @@
 #include "base/alloc.h"
 #include "vmm/x86.h"
 
+#define FAR_JUMP 0xea
+#define FAR_JUMP_SIZE 7
+
 struct decoder {
     csh handle;
     cs_insn *insn; /* NULL until the first use */
@@ -108,9 +111,33 @@ static uint8_t system_instruction_size(struct span code)
     return row == 0x01 || row == 0x1e || row == 0xae || row == 0xb9 ? at + 3 : 0;
 }
 
+/* Capstone 4 also lacks much of AVX-512 and AMX. None of those branches, and their prefix tells their length. */
+static uint8_t vector_instruction_size(struct span code)
+{
+    uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH] = {0};
+    memcpy(bytes, code.data, MIN(code.size, sizeof bytes));
+    const size_t prefix = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : 0;
+    const uint8_t map = bytes[1] & 7, opcode = bytes[prefix], modrm = bytes[prefix + 1];
+    if (!prefix || (map == 1 && opcode == 0x77))
+        return 0;
+    const uint8_t mod = modrm >> 6;
+    const bool has_sib = mod != 3 && (modrm & 7) == 4, lacks_base = (bytes[prefix + 1 + has_sib] & 7) == 5;
+    const size_t displacement = mod == 1 ? 1 : mod == 2 || (mod == 0 && lacks_base) ? 4 : 0;
+    const bool has_immediate = map == 3 || (map == 1 && opcode && strchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode));
+    const size_t size = prefix + 2 + has_sib + displacement + has_immediate;
+    return size <= code.size ? (uint8_t)size : 0;
+}
+
+/* The far jump with which a kernel's 32-bit entry code leaves that mode. */
+static uint8_t far_jump_size(struct span code)
+{
+    return code.size >= FAR_JUMP_SIZE && code.data[0] == FAR_JUMP ? FAR_JUMP_SIZE : 0;
+}
+
 bool decode_instruction(struct decoder *decoder, struct span code, uint64_t address, struct instruction *out)
 {
-    *out = (struct instruction){.address = address, .condition = -1, .size = system_instruction_size(code)};
+    *out = (struct instruction){.address = address, .condition = -1};
+    out->size = system_instruction_size(code) ?: vector_instruction_size(code) ?: far_jump_size(code);
     if (out->size)
         return true;
     if ((!decoder->insn && !open_capstone(decoder)) ||

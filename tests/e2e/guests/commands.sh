@@ -9,7 +9,7 @@ same "$(seq 100000 | sha256sum)" "$(run -c 'seq 100000' | grep . | sha256sum)"
 same execve "$(vdtrace -qn 'syscall::: /pid == $target/ { trace(probefunc); exit(0); }' -c true)"
 run -c 'sh -c "yes & sleep 0.01"' >/dev/null
 
-ends 1 'with --host, or a folder with --share' run -c gcc
-ends 1 'Permission denied' run -c /etc/passwd
-ends 1 '--memory' run --memory 16M -c true
-ends 1 'limit is 2047' run --append "$(seq 1000 | xargs)" -c true
+ends 1 'with --host, or a folder with --share' vdtrace -qn 'BEGIN {}' -c gcc
+ends 1 'Permission denied' vdtrace -qn 'BEGIN {}' -c /etc/passwd
+ends 1 '--memory' vdtrace -qn 'BEGIN {}' --memory 16M -c true
+ends 1 'limit is 2047' vdtrace -qn 'BEGIN {}' --append "$(seq 1000 | xargs)" -c true

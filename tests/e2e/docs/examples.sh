@@ -1,0 +1,38 @@
+# engines: emu
+# Each example runs by the command in its own heading, and shows what it promises.
+cp "$ROOT"/examples/*.d .
+truncate -s 1M disk.img
+echo 'int main(void) { return 0; }' >hello.c
+
+# example NAME STATUS PATTERN...
+example() {
+    name=$1 expected=$2 status=0
+    shift 2
+    sh -c "$(sed -n 's/^ \*     \(vdtrace .*\)/\1/p' "$name.d")" >"$name.out" 2>"$name.err" || status=$?
+    cat "$name.err" >&2
+    same "$name $expected" "$name $status"
+    same '' "$(grep 'error on enabled probe' "$name.err" | head -n 1)"
+    for pattern; do
+        grep -qE "$pattern" "$name.out" || same "$pattern" "$(head -n 30 "$name.out")"
+    done
+}
+
+example syscalls 0 '^getdents64 +[1-9]' Distribution
+example writesizes 0 '^dd +[0-9]{4} system calls' '^cp +[0-9]{2} system calls' '^ +512 \|@{40}'
+example failedopens 0 'cat +ENOENT +/etc/missing' 'EISDIR +/proc/sys'
+example execs 0 '1000 gcc +-> +[0-9]+ as ' 'collect2 +-> .*/ld '
+example pageins 0 '^ +[1-9] +[1-9][0-9]* +[1-9][0-9]* .*/libc.so.6$'
+example whyfail 0 '^shmem_parse_options .* -22$' '^mount failed with errno 22$'
+example offcpu 0 'pipe_read' 'do_nanosleep' '^ +20[0-9]{4}$'
+example iolatency 0 'vda +read'
+example contention 0 'spin-spin|rw-block'
+example initcalls 0 '^start_kernel at' '[0-9]  vmlinux`.*_init$'
+example recorder 125 'sysrq_handle_crash$' '^kernel panic: sysrq triggered crash$'
+example kernelstacks 0
+xmllint --noout kernel.svg
+grep -q kernfs_ kernel.svg
+example credentials 0 'loads the module dummy' 'goes from user 0 to 1000'
+
+for script in *.d; do
+    [ -e "${script%.d}.out" ] || same "a test of $script" none
+done
