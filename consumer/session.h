@@ -85,7 +85,7 @@ void session_release(const struct visit *visit);
 
 /* The consumer has the turn until the end of the scope. */
 #define SESSION_HELD(session)                                                                                          \
-    __attribute__((cleanup(session_release))) const struct visit visit_ = session_hold(session)
+    __attribute__((cleanup(session_release), unused)) const struct visit visit_ = session_hold(session)
 
 void session_feed_deadman(struct session *session);
 /* Lets the guest start, which waits for dtrace_proc_continue. */

@@ -21,10 +21,11 @@ __attribute__((noipa)) static uint64_t run_job(const struct job *job)
     return fibonacci(job->size);
 }
 
+/* Bochs lets no host interrupt through to a guest that it entered with interrupts off, until the next cli. */
 __attribute__((noipa)) static void spin(void)
 {
     for (;;)
-        __asm__ volatile("nop");
+        __asm__ volatile("cli");
 }
 
 static void describe(const struct boot_info *info)

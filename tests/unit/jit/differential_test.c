@@ -1,63 +1,21 @@
 /*
  * The JIT against the interpreter, on random programs that loop, branch, call, fault, rewrite their own code and remap
- * their own pages. Both must have the same registers at each fault and breakpoint, and the same memory at each stop.
+ * their own pages.
  */
 #include <inttypes.h>
-#include <stdio.h>
-#include <xxhash.h>
 
+#include "tests/unit/jit/agree.h"
 #include "tests/unit/jit/generate.h"
-#include "tests/unit/jit/sandbox.h"
 #include "tests/unit/unit.h"
-#include "vmm/emu/jit/jit.h"
 
 #define PROGRAMS 400
 #define INSTRUCTIONS_PER_RUN 30000
 #define MIDDLE (SANDBOX_DATA + VM_PAGE_SIZE)
 
 /* The main loop lies across the first two pages. The third, which it calls, is swapped with the fourth now and then. */
-#define LOOP (SANDBOX_CODE + VM_PAGE_SIZE - 200)
+#define LOOP PROGRAM_START
 #define SUBROUTINE (SANDBOX_CODE + 2 * VM_PAGE_SIZE)
 #define OTHER_SUBROUTINE (SANDBOX_CODE + 3 * VM_PAGE_SIZE)
-
-/* ---- A machine with no devices, for programs that overwrite their page table ---- */
-
-uint64_t machine_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size)
-{
-    (void)cpu, (void)address;
-    return size_mask(size);
-}
-
-void machine_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value)
-{
-    (void)cpu, (void)address, (void)size, (void)value;
-}
-
-uint32_t machine_port_read(struct vcpu *cpu, uint16_t port, uint32_t size)
-{
-    return machine_mmio_read(cpu, port, size);
-}
-
-void machine_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value)
-{
-    machine_mmio_write(cpu, port, size, value);
-}
-
-uint64_t machine_idle(struct vm *vm, uint64_t now, uint64_t wake)
-{
-    (void)vm, (void)now;
-    return wake;
-}
-
-/* ---- Writing programs ---- */
-
-struct program {
-    uint64_t random;
-    uint64_t alias; /* added to its addresses */
-    uint64_t next;
-    uint8_t code[SANDBOX_CODE_SIZE];
-    VEC(uint64_t) breakpoints;
-};
 
 static uint8_t *code_at(struct program *program, uint64_t address)
 {
@@ -224,158 +182,12 @@ static void write_program(struct program *program)
     }
 }
 
-/* ---- Running them ---- */
-
-struct observation {
-    uint64_t time, rip, rflags;
-    uint64_t gpr[VM_GPR_COUNT];
-    uint64_t fp_hash;
-};
-
-struct run {
-    struct sandbox box;
-    const struct program *program;
-    VEC(struct observation) seen;
-};
-
-struct fault_frame {
-    uint64_t rip, cs, rflags, rsp, ss;
-};
-
-static struct observation *observe(struct run *run)
-{
-    const struct cpu_regs *regs = &run->box.cpu->regs;
-    VEC_PUSH(&run->seen, (struct observation){cpu_time(run->box.cpu), regs->rip, cpu_rflags(regs),
-                                              .fp_hash = XXH3_64bits(&regs->fp, sizeof regs->fp)});
-    memcpy(VEC_LAST(&run->seen).gpr, regs->gpr, sizeof run->seen.items->gpr);
-    return &VEC_LAST(&run->seen);
-}
-
-static void on_breakpoint(void *context, struct vcpu *cpu)
-{
-    (void)cpu;
-    observe(context);
-}
-
-/* Skips the instruction, or starts again if the program has gone astray. */
-static void on_fault(void *context, struct vcpu *cpu)
-{
-    struct run *run = context;
-    const uint32_t vector = (run->box.cpu->regs.rip - SANDBOX_HANDLER) / SANDBOX_HANDLER_SIZE;
-    struct fault_frame *frame = (void *)sandbox_at(&run->box, cpu->gpr[VM_RSP] + 8 * has_error_code(vector));
-    struct observation *seen = observe(run);
-    struct insn insn;
-
-    seen->rip = frame->rip;
-    seen->rflags = frame->rflags;
-    const uint64_t offset = frame->rip - run->program->alias - SANDBOX_CODE;
-    if (offset < SANDBOX_CODE_SIZE &&
-        insn_decode(run->program->code + offset, SANDBOX_CODE_SIZE - offset, 0, 8, &insn) && !insn_ends_block(&insn))
-        frame->rip += insn.length;
-    else
-        frame->rip = run->program->alias + LOOP;
-    frame->rflags &= ~RFLAGS_RF;
-}
-
-static void start(struct run *run, const struct program *program, bool jit, uint8_t cpl)
-{
-    uint64_t random = program->random;
-    struct error err;
-
-    *run = (struct run){.program = program};
-    sandbox_init(&run->box, jit, cpl);
-    struct engine *engine = run->box.engine;
-    struct cpu_regs *regs = &run->box.cpu->regs;
-
-    memcpy(sandbox_at(&run->box, SANDBOX_CODE), program->code, sizeof program->code);
-    for (uint64_t offset = 0; offset < SANDBOX_DATA_SIZE; offset += sizeof(union vector))
-        *(union vector *)sandbox_at(&run->box, SANDBOX_DATA + offset) = generate_vector(&random);
-    for (uint32_t i = 0; i < VM_GPR_COUNT; i++) {
-        regs->gpr[i] = generate_integer(&random);
-        regs->fp.xmm[i] = generate_vector(&random);
-    }
-    regs->rip = program->alias + LOOP;
-    regs->segment[SEG_GS].base = 32;
-
-    VEC_FOREACH (address, &program->breakpoints)
-        engine->ops->breakpoint_set(engine, 0, *address, on_breakpoint, run, &err);
-    for (uint32_t vector = 0; vector <= X86_XM; vector++)
-        engine->ops->breakpoint_set(engine, 0, SANDBOX_HANDLER + vector * SANDBOX_HANDLER_SIZE, on_fault, run, &err);
-}
-
-static void finish(struct run *run)
-{
-    sandbox_deinit(&run->box);
-    VEC_FREE(&run->seen);
-}
-
-static enum engine_stop run_until(struct run *run, uint64_t time)
-{
-    uint32_t cpu;
-    struct error err;
-    run->seen.count = 0;
-    const enum engine_stop stop = run->box.engine->ops->run(run->box.engine, time, &cpu, &err);
-    observe(run);
-    return stop;
-}
-
-static void print_observation(const char *name, const struct observation *seen)
-{
-    print_error("%s: time %" PRIu64 " rip %" PRIx64 " rflags %" PRIx64 " fp %" PRIx64 "\n   ", name, seen->time,
-                seen->rip, seen->rflags, seen->fp_hash);
-    for (uint32_t i = 0; i < VM_GPR_COUNT; i++)
-        print_error(" %" PRIx64, seen->gpr[i]);
-    print_error("\n");
-}
-
-static void print_code(const struct program *program, uint64_t rip)
-{
-    print_error("code at %" PRIx64 ":", rip);
-    for (uint64_t offset = rip - program->alias - SANDBOX_CODE, n = 0; offset < SANDBOX_CODE_SIZE && n < 96; n++)
-        print_error(" %02x", program->code[offset++]);
-    print_error("\n");
-}
-
-static void expect_same(const struct run *expected, const struct run *found, uint64_t seed)
-{
-    for (size_t i = 0; i < MIN(expected->seen.count, found->seen.count); i++) {
-        if (memcmp(&expected->seen.items[i], &found->seen.items[i], sizeof *found->seen.items) == 0)
-            continue;
-        print_observation("before", &expected->seen.items[i ? i - 1 : 0]);
-        print_observation("interpreter", &expected->seen.items[i]);
-        print_observation("JIT", &found->seen.items[i]);
-        print_code(expected->program, expected->seen.items[i ? i - 1 : 0].rip);
-        print_code(expected->program, expected->program->alias + LOOP);
-        fail_msg("program %" PRIu64 ": the registers differ", seed);
-    }
-    if (memcmp(&expected->box.cpu->regs, &found->box.cpu->regs, sizeof(struct cpu_regs)) != 0 ||
-        memcmp(expected->box.ram.base, found->box.ram.base, SANDBOX_RAM_SIZE) != 0)
-        fail_msg("program %" PRIu64 ": memory or a system register differs", seed);
-}
-
 static void check_program(uint64_t seed, uint8_t cpl)
 {
     struct program program = {.random = seed, .alias = seed % 2 ? SANDBOX_ALIAS : 0};
-    struct run interpreted, translated;
-
     write_program(&program);
-    start(&interpreted, &program, false, cpl);
-    start(&translated, &program, true, cpl);
-    if (!translated.box.cpu->jit) {
-        print_message("this host cannot run the JIT\n");
-        skip();
-    }
-    jit_set_threshold(translated.box.cpu->jit, random_below(&program.random, 4));
-
-    enum engine_stop stop = ENGINE_STOP_TIME;
-    for (uint64_t time = 0; time < INSTRUCTIONS_PER_RUN && stop == ENGINE_STOP_TIME;) {
-        time += 1 + random_below(&program.random, 4000);
-        stop = run_until(&interpreted, time);
-        assert_int_equal(run_until(&translated, time), stop);
-        expect_same(&interpreted, &translated, seed);
-    }
-    finish(&interpreted);
-    finish(&translated);
+    if (!agree_on(&program, cpl, INSTRUCTIONS_PER_RUN))
+        fail_msg("program %" PRIu64, seed);
     VEC_FREE(&program.breakpoints);
 }
 

@@ -1,0 +1,1 @@
+../../../e2e/user/data/server.d

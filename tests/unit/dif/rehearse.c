@@ -1,0 +1,195 @@
+#include "tests/unit/dif/rehearse.h"
+
+#include <inttypes.h>
+
+#include "consumer/output/output.h"
+
+#define ROUNDS 3
+#define CPUS 2
+#define MOST_STRSIZE 4096
+#define READABLE_START 0x1000
+#define READABLE_END 0x3000
+
+/* ---- The guest. Its context counts the firings. ---- */
+
+static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size)
+{
+    static const char pattern[] = "/a/../b \"c\" <\x1b\xff%s\0{\"k\": [1, {\"j\": -2e3}]}\0\0\x10\0\0\0\0\0";
+    (void)context;
+    size_t done = 0;
+    for (; done < size && address + done >= READABLE_START && address + done < READABLE_END; done++)
+        ((char *)buffer)[done] = pattern[(address + done - READABLE_START) % sizeof pattern];
+    return done;
+}
+
+static size_t write_memory(void *context, uint64_t address, const void *data, size_t size)
+{
+    (void)context, (void)data;
+    return address == READABLE_START ? size : 0;
+}
+
+static uint64_t firings(void *context)
+{
+    return *(const uint64_t *)context;
+}
+
+static bool variable(void *context, enum dif_builtin which, uint64_t index, uint64_t *value, struct dif_fault *fault)
+{
+    (void)fault;
+    *value = READABLE_START + firings(context) * which;
+    return index < 6;
+}
+
+static bool string_variable(void *context, enum dif_builtin which, char *buffer, size_t size, struct dif_fault *fault)
+{
+    (void)fault;
+    snprintf(buffer, size, "name;%" PRIu64, firings(context) % 3 + which);
+    return true;
+}
+
+static bool call(void *context, enum dif_subroutine subroutine, const uint64_t *arguments, size_t count,
+                 uint64_t *value, struct dif_fault *fault)
+{
+    (void)subroutine;
+    return variable(context, DIF_VAR_ARG0, arguments[count - 1], value, fault);
+}
+
+static bool string_call(void *context, enum dif_subroutine subroutine, const uint64_t *arguments, size_t count,
+                        char *buffer, size_t size, struct dif_fault *fault)
+{
+    (void)subroutine;
+    return arguments[count - 1] && string_variable(context, DIF_VAR_CWD, buffer, size, fault);
+}
+
+static uint64_t thread_key(void *context)
+{
+    return firings(context) / 8;
+}
+
+static size_t stack(void *context, uint64_t *frames, size_t most)
+{
+    const size_t count = MIN(most, firings(context) % 4);
+    for (size_t i = 0; i < count; i++)
+        frames[i] = READABLE_START + i;
+    return count;
+}
+
+static bool act(void *context, enum dif_action_kind action, uint64_t argument, struct dif_fault *fault)
+{
+    (void)context, (void)action, (void)fault;
+    return argument < 64;
+}
+
+static const struct dif_guest guest = {
+    .read = read_memory,
+    .write = write_memory,
+    .variable = variable,
+    .string_variable = string_variable,
+    .call = call,
+    .string_call = string_call,
+    .thread_key = thread_key,
+    .stack = stack,
+    .user_stack = stack,
+    .user_space = thread_key,
+    .act = act,
+};
+
+/* ---- The consumer ---- */
+
+static void kernel_symbol(void *context, uint64_t address, struct output_symbol *symbol)
+{
+    (void)context;
+    if (address % 3)
+        *symbol = (struct output_symbol){.module = "module", .name = address % 2 ? "function<&>" : NULL};
+}
+
+static void user_symbol(void *context, uint64_t space, uint64_t address, struct output_symbol *symbol)
+{
+    kernel_symbol(context, space + address, symbol);
+}
+
+bool set_script_option(void *options, const char *name, const char *value, struct error *err)
+{
+    enum option option;
+    return option_find(name, &option, err) && options_set(options, option, value, SET_BY_PRAGMA, err);
+}
+
+static bool run_command(void *context, const char *command, struct error *err)
+{
+    (void)context;
+    return *command || error_set(err, "no command");
+}
+
+static int on_error(const dtrace_errdata_t *error, void *argument)
+{
+    (void)error, (void)argument;
+    return DTRACE_HANDLE_OK;
+}
+
+static int on_drop(const dtrace_dropdata_t *drop, void *argument)
+{
+    (void)drop, (void)argument;
+    return DTRACE_HANDLE_OK;
+}
+
+static struct dif_config configure(const struct options *options)
+{
+    struct dif_config config = dif_default_config();
+    config.cpus = CPUS;
+    config.bufpolicy = option_number(options, OPT_BUFPOLICY, config.bufpolicy);
+    config.bufsize = option_number(options, OPT_BUFSIZE, DIF_UNSET);
+    config.aggsize = option_number(options, OPT_AGGSIZE, DIF_UNSET);
+    config.dynvarsize = option_number(options, OPT_DYNVARSIZE, DIF_UNSET);
+    config.specsize = option_number(options, OPT_SPECSIZE, DIF_UNSET);
+    config.nspec = MIN(option_number(options, OPT_NSPEC, DIF_UNSET), 1000);
+    config.strsize = MIN(option_number(options, OPT_STRSIZE, config.strsize), MOST_STRSIZE);
+    config.maxmem = MIB;
+    config.destructive = true;
+    config.record_threads = output_needs_threads(options);
+    return config;
+}
+
+static void fire_and_print(struct dif_runtime *runtime, struct dif_probe *const *probes, size_t count,
+                           struct options *options)
+{
+    const struct output_host host = {options,           NULL,       options, kernel_symbol, user_symbol,
+                                     set_script_option, run_command};
+    struct output *const output = output_create(&host);
+    FILE *const out = fopen("/dev/null", "we");
+    struct error ignored;
+    uint64_t fired = 0;
+    *output_handlers(output) = (struct output_handlers){.on_error = on_error, .on_drop = on_drop};
+    for (uint32_t round = 1; round <= ROUNDS; round++) {
+        for (size_t i = 0; i < count; i++, fired++)
+            dif_fire(runtime, probes[i], round % CPUS, &fired);
+        output_merge(output, dif_snap(runtime));
+        output_consume(output, dif_drain(runtime, round == ROUNDS), out, NULL, &ignored);
+    }
+    output_finish(output, out, &ignored);
+    output_destroy(output);
+    fclose(out);
+}
+
+bool rehearse(const struct dif_program *program, struct options *options, struct error *err)
+{
+    for (size_t i = 0; i < program->clause_count; i++)
+        if (dif_clause_has_action(&program->clauses[i], DIF_ACT_FREOPEN))
+            return error_set(err, "freopen() would write a file");
+
+    const struct dif_config config = configure(options);
+    struct dif_runtime *const runtime = dif_runtime_create(&config, &guest);
+    VEC(struct dif_probe *) probes = {0};
+    const bool loaded = dif_load(runtime, program, err);
+    for (uint32_t i = 0; loaded && i < program->clause_count; i++) {
+        const struct dif_probe_pattern *const pattern = &program->clauses[i].pattern;
+        const struct dif_probe_name name = {i + 1, "dtrace", pattern->module, pattern->function, pattern->name};
+        VEC_PUSH(&probes, dif_probe_create(runtime, &name));
+        dif_enable(runtime, VEC_LAST(&probes), &program->clauses[i]);
+    }
+    const bool started = loaded && dif_start(runtime, err);
+    if (started)
+        fire_and_print(runtime, probes.items, probes.count, options);
+    VEC_FREE(&probes);
+    dif_runtime_destroy(runtime);
+    return started;
+}

@@ -1,0 +1,11 @@
+/* Runs a program with no machine: a made-up guest answers it, and what it prints is thrown away. */
+#pragma once
+
+#include "consumer/options.h"
+#include "dif/program.h"
+
+/* Fires each clause a few times and prints the results in the options' format. False if it is refused. */
+bool rehearse(const struct dif_program *program, struct options *options, struct error *err);
+
+/* As a script may, by a pragma or by setopt(). */
+bool set_script_option(void *options, const char *name, const char *value, struct error *err);
