@@ -51,6 +51,40 @@ static uint32_t decode_run(const struct emu *emu, const uint8_t *code, uint64_t 
     return count;
 }
 
+/* The start of the page after the one at `rip`, if it can be fetched from with no side effect. */
+static const uint8_t *next_page(struct cpu *cpu, uint64_t rip)
+{
+    const uint64_t address = rip + bytes_left_in_page(rip);
+    uint64_t physical;
+    if (cpu->regs.code_size != 8 || !mmu_peek_fetch(cpu, address, &physical))
+        return NULL;
+    return tlb_lookup(cpu, address, 1, ACCESS_FETCH);
+}
+
+static uint32_t decode_overhanging(struct cpu *cpu, const uint8_t *code, uint64_t rip, struct insn *insn,
+                                   uint64_t *beyond)
+{
+    const uint8_t *next = next_page(cpu, rip);
+    const size_t length = bytes_left_in_page(rip);
+    uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH + sizeof *beyond];
+
+    if (!next || length >= X86_MAX_INSTRUCTION_LENGTH)
+        return 0;
+    memcpy(bytes, code, length);
+    memcpy(bytes + length, next, sizeof *beyond);
+    if (!insn_decode(bytes, length + sizeof *beyond, rip, 8, insn) || insn->length <= length)
+        return 0;
+    interp_bind(insn, 8);
+    *beyond = load_u64(next) & size_mask(insn->length - length);
+    return 1;
+}
+
+static __attribute__((noinline)) bool overhang_matches(struct cpu *cpu, const struct block *block)
+{
+    const uint8_t *next = next_page(cpu, block->rip);
+    return next && (load_u64(next) & size_mask(block->overhang)) == block->beyond;
+}
+
 static void enter(struct emu *emu, struct block *block)
 {
     const uint64_t physical = block->code - emu->ram->base;
@@ -73,7 +107,9 @@ static __attribute__((noinline)) struct block *create(struct emu *emu, const uin
 {
     struct insn insns[BLOCK_MAX_INSNS];
     size_t length;
-    const uint32_t count = decode_run(emu, code, rip, insns, &length);
+    uint64_t beyond = 0;
+    const uint32_t count =
+        decode_run(emu, code, rip, insns, &length) ?: decode_overhanging(&emu->cpu, code, rip, insns, &beyond);
     if (!count)
         return NULL;
 
@@ -83,7 +119,9 @@ static __attribute__((noinline)) struct block *create(struct emu *emu, const uin
     block->code = code;
     block->mode = cpu_mode(&emu->cpu.regs);
     block->count = count;
-    block->length = length;
+    block->length = length ?: bytes_left_in_page(rip);
+    block->overhang = length ? 0 : insns->length - block->length;
+    block->beyond = beyond;
     block->breakpoint = breakpoint_at(emu, rip);
     memcpy(block->insns, insns, count * sizeof *insns);
     enter(emu, block);
@@ -97,7 +135,8 @@ ALWAYS_INLINE struct block *find(struct emu *emu, const uint8_t *code, uint64_t 
 {
     const uint32_t mode = cpu_mode(&emu->cpu.regs);
     for (struct block *block = *bucket_of(&emu->blocks, code, rip); block; block = block->next_in_bucket)
-        if (block->code == code && block->rip == rip && block->mode == mode)
+        if (block->code == code && block->rip == rip && block->mode == mode &&
+            (likely(!block->overhang) || overhang_matches(&emu->cpu, block)))
             return block;
     return create(emu, code, rip);
 }

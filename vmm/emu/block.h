@@ -2,6 +2,9 @@
  * Decoded code. A block is a run of instructions in one page that ends at the first branch, or before a breakpoint.
  * It is keyed by physical address, RIP and mode, and dropped when one of its bytes is written or a breakpoint in it
  * comes or goes. Where blocks begin and end is invisible to the guest.
+ *
+ * An instruction that runs on into the next page is a block by itself. Its bytes there are not watched: they are part
+ * of its key, and are compared each time that it runs.
  */
 #pragma once
 
@@ -14,7 +17,9 @@ struct block {
     const uint8_t *code; /* the bytes, in guest RAM: the host's form of the physical address */
     uint32_t mode;       /* cpu_mode */
     uint16_t count;      /* of instructions */
-    uint16_t length;     /* in bytes */
+    uint16_t length;     /* in bytes, within its page */
+    uint8_t overhang;    /* bytes in the next page, */
+    uint64_t beyond;     /* and what they are */
     bool dropped;        /* its memory stays until the next flush */
 
     struct vm_breakpoint *breakpoint; /* on the first instruction, or NULL */
@@ -36,8 +41,8 @@ static inline uint32_t cpu_mode(const struct cpu_regs *regs)
 
 /*
  * The block at `rip` in the current mode and address space, for looking ahead: it never faults or flushes, and changes
- * nothing that the guest can see. NULL if fetching there would, or if the first instruction is not all in one page of
- * RAM. (The engine decodes such an instruction each time that it runs.)
+ * nothing that the guest can see. NULL if fetching there would, or if the first instruction is not all in RAM or
+ * hangs over by more than 8 bytes. (The engine decodes such an instruction each time that it runs.)
  */
 struct block *block_peek(struct cpu *cpu, uint64_t rip);
 

@@ -115,6 +115,12 @@ void asm_shift(struct assembler *as, uint32_t which, uint32_t size, struct place
     put(as, count);
 }
 
+void asm_test_immediate(struct assembler *as, uint32_t size, struct place place, int32_t value)
+{
+    asm_modrm(as, HOST_UNARY, size, EXTENSION(0), place);
+    asm_immediate(as, value, MIN(size, 4));
+}
+
 void asm_store_immediate(struct assembler *as, uint32_t size, struct place to, int32_t value)
 {
     asm_modrm(as, HOST_STORE_IMMEDIATE, size, EXTENSION(0), to);

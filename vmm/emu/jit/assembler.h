@@ -75,6 +75,8 @@ enum host_opcode {
     HOST_CWD = 0x99,
     HOST_SAHF = 0x9e,
     HOST_LAHF = 0x9f,
+    HOST_REP_MOVS = WITH_PREFIX(0xf3) | SIZED | 0xa4,
+    HOST_REP_STOS = WITH_PREFIX(0xf3) | SIZED | 0xaa,
     HOST_SHIFT = SIZED | 0xc0,
     HOST_RET = 0xc3,
     HOST_STORE_IMMEDIATE = SIZED | 0xc6,
@@ -97,6 +99,7 @@ enum host_opcode {
     HOST_MOVSX8 = IN_MAP(1) | BYTE_RM | 0xbe,
     HOST_MOVSX16 = IN_MAP(1) | 0xbf,
     HOST_XADD = IN_MAP(1) | SIZED | 0xc0,
+    HOST_CMPXCHG16B = IN_MAP(1) | 0xc7,
     HOST_CRC32 = WITH_PREFIX(0xf2) | IN_MAP(2) | SIZED | 0xf0,
 };
 
@@ -132,6 +135,7 @@ enum host_condition {
     IF_EQUAL = 4,
     IF_NOT_EQUAL = 5,
     IF_NOT_ABOVE = 6,
+    IF_ABOVE = 7,
     IF_NOT_GREATER = 14,
     IF_GREATER = 15,
     ALWAYS = 16,
@@ -152,6 +156,7 @@ void asm_move(struct assembler *as, uint32_t size, struct place to, struct place
 void asm_alu(struct assembler *as, enum host_alu op, uint32_t size, struct place to, struct place from);
 void asm_alu_immediate(struct assembler *as, enum host_alu op, uint32_t size, struct place to, int32_t value);
 void asm_shift(struct assembler *as, uint32_t which, uint32_t size, struct place to, uint8_t count);
+void asm_test_immediate(struct assembler *as, uint32_t size, struct place place, int32_t value);
 /* Leaves the flags alone. */
 void asm_constant(struct assembler *as, uint32_t reg, uint64_t value);
 void asm_store_immediate(struct assembler *as, uint32_t size, struct place to, int32_t value);

@@ -120,7 +120,7 @@ void cache_unlink(struct jit *jit, struct trace *trace)
         uint8_t *jump = jit->memory + jit->exits[trace->links].code;
         asm_aim(jump, jump);
     }
-    struct jit_jump *entry = jump_entry(jit, trace->head);
+    struct jit_jump *entry = jump_entry(jit, is_user(trace->head), trace->head->rip);
     if (entry->code == trace->entry)
         *entry = no_jump(jit, is_user(trace->head));
 }

@@ -110,10 +110,9 @@ static inline bool is_user(const struct block *block)
 
 #define JUMP_MULTIPLIER 0x2c1b3c6du
 
-static inline struct jit_jump *jump_entry(struct jit *jit, const struct block *block)
+static inline struct jit_jump *jump_entry(struct jit *jit, bool user, uint64_t rip)
 {
-    const uint32_t index = (uint32_t)block->rip * JUMP_MULTIPLIER >> (32 - JIT_JUMP_BITS);
-    return &jit->cpu->jit_frame.jumps[is_user(block)][index];
+    return &jit->cpu->jit_frame.jumps[user][(uint32_t)rip * JUMP_MULTIPLIER >> (32 - JIT_JUMP_BITS)];
 }
 
 /* ---- cache.c ---- */

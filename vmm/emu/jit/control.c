@@ -1,4 +1,4 @@
-/* Branches, the stack, and the few system instructions that a kernel runs all the time. */
+/* Branches and the stack. */
 #include "vmm/emu/jit/translator.h"
 
 static const struct place rax = {.base = RAX, .index = NO_REGISTER}, rsi = {.base = RSI, .index = NO_REGISTER};
@@ -51,11 +51,26 @@ static void emit_push(struct translator *t, const struct step *step)
     }
 }
 
+static void emit_pushf(struct translator *t, const struct step *step)
+{
+    struct assembler *as = &t->as;
+    (void)step;
+    flags_to_frame(t);
+    flags_release(t);
+    /* Swapping the packed bytes leaves OF in bit 8. */
+    asm_modrm(as, HOST_MOVZX16, 4, RAX, IN_FRAME(flags));
+    asm_shift(as, SHIFT_LEFT, 1, rax, 3);
+    asm_modrm(as, HOST_XCHG, 1, AH, rax);
+    asm_alu(as, ALU_OR, 8, rax, IN_CPU(regs.flags));
+    push_register(t, rax);
+}
+
 static void emit_pop(struct translator *t, const struct step *step)
 {
     asm_move(&t->as, 8, prepare_operand(t, step->insn->dst, 8), t->memory);
     store_operand(t, step->insn->dst);
-    move_stack_pointer(t, VM_RSP, 8);
+    if (step->insn->dst != VM_RSP)
+        move_stack_pointer(t, VM_RSP, 8);
 }
 
 static void emit_leave(struct translator *t, const struct step *step)
@@ -126,56 +141,6 @@ static void emit_ret(struct translator *t, const struct step *step)
     go_to_rsi(t, step);
 }
 
-/* ---- The system ---- */
-
-static void emit_pushf(struct translator *t, const struct step *step)
-{
-    struct assembler *as = &t->as;
-    (void)step;
-    flags_to_frame(t);
-    flags_release(t);
-    /* Swapping the packed bytes leaves OF in bit 8. */
-    asm_modrm(as, HOST_MOVZX16, 4, RAX, IN_FRAME(flags));
-    asm_shift(as, SHIFT_LEFT, 1, rax, 3);
-    asm_modrm(as, HOST_XCHG, 1, AH, rax);
-    asm_alu(as, ALU_OR, 8, rax, IN_CPU(regs.flags));
-    push_register(t, rax);
-}
-
-static void emit_clear_flag(struct translator *t, const struct step *step)
-{
-    const int32_t flag = step->insn->op == OP_CLI ? RFLAGS_IF : RFLAGS_DF;
-    flags_release(t);
-    asm_alu_immediate(&t->as, ALU_AND, 8, IN_CPU(regs.flags), ~flag);
-}
-
-static void emit_sti(struct translator *t, const struct step *step)
-{
-    struct assembler *as = &t->as;
-    flags_release(t);
-    asm_move(as, 4, rax, IN_CPU(regs.flags));
-    asm_alu_immediate(as, ALU_AND, 4, rax, RFLAGS_IF);
-    asm_alu(as, ALU_OR, 1, rax, IN_CPU(interrupt_waiting));
-    asm_modrm(as, HOST_TEST, 4, RAX, rax);
-    fall_back_if(t, IF_NOT_EQUAL);
-    asm_alu_immediate(as, ALU_OR, 8, IN_CPU(regs.flags), RFLAGS_IF);
-
-    asm_move(as, 8, rax, IN_CPU(deadline));
-    asm_alu(as, ALU_SUB, 8, rax, IN_FRAME(budget));
-    asm_alu_immediate(as, ALU_ADD, 8, rax, (int32_t)(step - t->plan.steps) + 1 - TRACE_MAX_STEPS);
-    asm_move(as, 8, IN_CPU(shadow_time), rax);
-}
-
-static void emit_swapgs(struct translator *t, const struct step *step)
-{
-    const struct place active = IN_CPU(regs.segment[SEG_GS].base), other = IN_CPU(regs.kernel_gs_base);
-    (void)step;
-    asm_move(&t->as, 8, rax, active);
-    asm_move(&t->as, 8, rsi, other);
-    asm_move(&t->as, 8, active, rsi);
-    asm_move(&t->as, 8, other, rax);
-}
-
 /* ---- What each does ---- */
 
 static void use_stack(struct step *step, emit_fn *emit, bool pushes)
@@ -193,7 +158,6 @@ static void use_stack(struct step *step, emit_fn *emit, bool pushes)
 void describe_control(struct step *step)
 {
     const struct insn *insn = step->insn;
-    const bool privileged = !is_user(step->block);
 
     switch (insn->op) {
     case OP_PUSH: use_stack(step, emit_push, true); break;
@@ -201,7 +165,7 @@ void describe_control(struct step *step)
         use_stack(step, emit_pushf, true);
         step->may_exit = true;
         break;
-    case OP_POP: use_stack(step, insn->dst == OPERAND_MEMORY || insn->dst == VM_RSP ? NULL : emit_pop, false); break;
+    case OP_POP: use_stack(step, insn->dst == OPERAND_MEMORY ? NULL : emit_pop, false); break;
     case OP_LEAVE:
         use_stack(step, emit_leave, false);
         step->reference.base = VM_RBP;
@@ -219,13 +183,6 @@ void describe_control(struct step *step)
         step->emit = emit_jmp_indirect;
         if (insn->src == OPERAND_MEMORY)
             step->reference = operand_reference(insn, 8, false);
-        break;
-    case OP_CLD: step->emit = emit_clear_flag; break;
-    case OP_CLI: step->emit = privileged ? emit_clear_flag : NULL; break;
-    case OP_SWAPGS: step->emit = privileged ? emit_swapgs : NULL; break;
-    case OP_STI:
-        step->emit = privileged ? emit_sti : NULL;
-        step->may_exit = true;
         break;
     default: break;
     }

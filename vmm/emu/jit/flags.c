@@ -61,8 +61,7 @@ static void repeat(struct translator *t, const struct insn *insn)
     if (is_logic(insn)) {
         asm_modrm(&t->as, HOST_TEST, insn->size, dst.base, dst);
     } else if (insn->op == OP_TEST && insn->src == OPERAND_IMMEDIATE) {
-        asm_modrm(&t->as, HOST_UNARY, insn->size, EXTENSION(0), dst);
-        asm_immediate(&t->as, insn->imm, MIN(insn->size, 4));
+        asm_test_immediate(&t->as, insn->size, dst, (int32_t)insn->imm);
     } else if (insn->op == OP_TEST) {
         asm_modrm(&t->as, HOST_TEST, insn->size, home_of(insn->src), dst);
     } else {

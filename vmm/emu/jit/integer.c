@@ -61,7 +61,7 @@ static void emit_extend(struct translator *t, const struct step *step)
 {
     const struct insn *insn = step->insn;
     if (is_high_byte(insn->src)) {
-        asm_modrm(&t->as, guest_opcode(insn), 4, RAX, place_of(t, insn->src));
+        asm_modrm(&t->as, guest_opcode(insn), 4, RAX, load_operand(t, insn->src));
         asm_move(&t->as, 8, place_of(t, insn->dst), rax);
         return;
     }
@@ -121,8 +121,8 @@ static void emit_test(struct translator *t, const struct step *step)
 {
     const struct insn *insn = step->insn;
     if (insn->src == OPERAND_IMMEDIATE) {
-        asm_modrm(&t->as, HOST_UNARY, insn->size, EXTENSION(0), place_of(t, insn->dst));
-        asm_immediate(&t->as, insn->imm, MIN(insn->size, 4));
+        const struct place dst = insn->dst == OPERAND_BH ? load_operand(t, insn->dst) : place_of(t, insn->dst);
+        asm_test_immediate(&t->as, insn->size, dst, (int32_t)insn->imm);
         return;
     }
     suit_high_byte(t, insn);
@@ -193,6 +193,23 @@ static void emit_divide(struct translator *t, const struct step *step)
         fall_back_if(t, IF_NOT_EQUAL);
     }
     emit_with_accumulator(t, step);
+}
+
+/* The host's instruction wants rax and rbx, and the guest's rax is in rbx. */
+static void emit_cmpxchg16b(struct translator *t, const struct step *step)
+{
+    const struct place rbx = host_register(RBX);
+    (void)step;
+    asm_modrm(&t->as, HOST_LEA, 8, RSI, t->memory);
+    asm_move(&t->as, 8, rax, rbx);
+    asm_move(&t->as, 8, rbx, place_of(t, VM_RBX));
+    asm_modrm(&t->as, HOST_CMPXCHG16B, 8, EXTENSION(1), host_memory(RSI, 0));
+    asm_move(&t->as, 8, rbx, rax);
+}
+
+static void emit_carry(struct translator *t, const struct step *step)
+{
+    asm_plain(&t->as, step->insn->opcode, 4);
 }
 
 static void emit_xadd(struct translator *t, const struct step *step)
@@ -360,6 +377,13 @@ static void describe_wide(struct step *step)
         step->registers_written = accumulator;
         use(step, insn->dst == OPERAND_MEMORY && is_resident(insn->src) ? emit_with_accumulator : NULL, ALL_FLAGS, 0);
         break;
+    case OP_CMPXCHG8B:
+        step->registers_written = pair;
+        step->reference.size = 16;
+        step->reference.aligned = true;
+        step->keeps_rsi = false;
+        use(step, insn->size == 8 ? emit_cmpxchg16b : NULL, RFLAGS_ZF, 0);
+        break;
     case OP_XADD:
         step->registers_written = register_bit(insn->src);
         use(step, insn->dst == OPERAND_MEMORY ? emit_xadd : NULL, ALL_FLAGS, 0);
@@ -380,7 +404,9 @@ static bool goes_with_high_byte(uint32_t operand)
 static bool has_usable_high_bytes(const struct insn *insn)
 {
     if (insn->op == OP_MOVZX || insn->op == OP_MOVSX)
-        return insn->size == 4 && insn->src != OPERAND_BH;
+        return insn->size == 4;
+    if (insn->dst == OPERAND_BH && insn->src == OPERAND_IMMEDIATE)
+        return true;
     if (insn->op == OP_XCHG || insn->op == OP_XADD || insn->op == OP_CMPXCHG || insn->op == OP_CRC32)
         return false;
     return goes_with_high_byte(insn->dst) && goes_with_high_byte(insn->src);
@@ -433,6 +459,12 @@ static void describe_operation(struct step *step)
         step->reference.size = 0;
         step->keeps_rsi = !is_spilled(insn->base) || !is_spilled(insn->index);
         step->emit = insn->size >= 4 ? emit_lea : NULL;
+        break;
+    case OP_CLC:
+    case OP_STC:
+    case OP_CMC:
+        step->flags_read = insn->op == OP_CMC ? RFLAGS_CF : 0;
+        use(step, emit_carry, RFLAGS_CF, 0);
         break;
     case OP_NOP:
     case OP_FENCE: step->emit = emit_nothing; break;

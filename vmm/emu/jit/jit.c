@@ -63,25 +63,33 @@ static bool serve(struct jit *jit, struct exit *exit)
     }
 }
 
-static void run_trace(struct jit *jit, const struct trace *trace)
+/* The translation of what follows a system call or the like, if it is at hand. */
+static const uint8_t *find_successor(struct jit *jit)
+{
+    const struct cpu_regs *regs = &jit->cpu->regs;
+    const struct jit_jump *jump = jump_entry(jit, regs->cpl == 3, regs->rip);
+    return regs->code_size == 8 && regs->rip && jump->rip == regs->rip && state_is_translatable(regs) ? jump->code : NULL;
+}
+
+static void run_translated(struct jit *jit, const uint8_t *code)
 {
     struct cpu *cpu = jit->cpu;
     struct jit_frame *frame = &cpu->jit_frame;
-    const struct gate *gate = &jit->gates[is_user(trace->head)];
 
-    frame->budget = cpu->budget - TRACE_MAX_STEPS;
-    for (const uint8_t *code = trace->body;;) {
+    for (int64_t uncharged = 0; code && cpu->budget > 0 && cpu->budget + uncharged > TRACE_MAX_STEPS;) {
+        frame->budget = cpu->budget + uncharged - TRACE_MAX_STEPS;
         frame->flags = flags_pack(cpu->regs.status);
-        struct exit *exit = &jit->exits[gate->enter(cpu, code)];
+        struct exit *exit = &jit->exits[jit->gates[cpu->regs.cpl == 3].enter(cpu, code)];
         cpu->regs.status = flags_unpack(frame->flags);
         cpu->budget = frame->budget + TRACE_MAX_STEPS - exit->executed;
-        if (!serve(jit, exit))
-            return;
-        /* A string instruction may have taken more than its share. */
-        frame->budget = cpu->budget + exit->executed + exit->count - TRACE_MAX_STEPS;
-        if (frame->budget <= 0)
-            return;
-        code = jit->memory + exit->code;
+
+        if (serve(jit, exit)) {
+            code = jit->memory + exit->code;
+            uncharged = exit->executed + exit->count;
+        } else {
+            code = exit->kind == EXIT_INTERPRET ? find_successor(jit) : NULL;
+            uncharged = 0;
+        }
     }
 }
 
@@ -122,8 +130,8 @@ bool jit_run(struct jit *jit, struct block *block)
     const struct exit *from = &jit->exits[unlinked];
     if (unlinked && from->rip == block->rip && from->user == is_user(block))
         cache_link(jit, unlinked, trace);
-    *jump_entry(jit, block) = (struct jit_jump){block->rip, trace->entry};
-    run_trace(jit, trace);
+    *jump_entry(jit, is_user(block), block->rip) = (struct jit_jump){block->rip, trace->entry};
+    run_translated(jit, trace->body);
     return true;
 }
 

@@ -20,6 +20,10 @@ struct place place_of(const struct translator *t, uint32_t operand)
 
 struct place load_operand(struct translator *t, uint32_t operand)
 {
+    if (operand == OPERAND_BH) {
+        asm_move(&t->as, 8, host_register(RAX), place_of(t, VM_RBX));
+        return host_register(AH);
+    }
     if (!is_spilled(operand))
         return place_of(t, operand);
     asm_move(&t->as, 8, host_register(RAX), place_of(t, operand));
@@ -33,8 +37,8 @@ struct place prepare_operand(struct translator *t, uint32_t operand, uint32_t si
 
 void store_operand(struct translator *t, uint32_t operand)
 {
-    if (is_spilled(operand))
-        asm_move(&t->as, 8, place_of(t, operand), host_register(RAX));
+    if (is_spilled(operand) || operand == OPERAND_BH)
+        asm_move(&t->as, 8, place_of(t, operand == OPERAND_BH ? VM_RBX : operand), host_register(RAX));
 }
 
 /* ---- Addresses ---- */
@@ -82,34 +86,53 @@ static void compute_last_byte(struct translator *t, const struct reference *rang
     add_hidden_parts(t, range);
 }
 
+struct place tlb_entry_for(const struct translator *t, uint64_t address)
+{
+    return displaced(t->user ? IN_CPU(tlb[1]) : IN_CPU(tlb[0]), tlb_index(address) * sizeof(struct tlb_entry));
+}
+
+/* Takes the address of the first byte in eax, and that of the last in rsi, which it makes a tag. */
+static struct place choose_entry(struct translator *t, uint32_t low_bits)
+{
+    asm_shift(&t->as, SHIFT_RIGHT, 4, host_register(RAX), PAGE_SHIFT - TLB_ENTRY_SHIFT);
+    asm_alu_immediate(&t->as, ALU_AND, 4, host_register(RAX), (TLB_ENTRIES - 1) << TLB_ENTRY_SHIFT);
+    asm_alu_immediate(&t->as, ALU_OR, 8, host_register(RSI), (int32_t)low_bits);
+    return element_of(tlb_entry_for(t, 0), RAX, 0, 0);
+}
+
+static void match_entry(struct translator *t, struct place entry, bool write)
+{
+    const size_t tag = offsetof(struct tlb_entry, tag) + (write ? ACCESS_WRITE : ACCESS_READ) * sizeof(uint64_t);
+    asm_alu(&t->as, ALU_CMP, 8, host_register(RSI), displaced(entry, tag));
+    fall_back_if(t, IF_NOT_EQUAL);
+    asm_move(&t->as, 8, host_register(RSI), displaced(entry, offsetof(struct tlb_entry, addend)));
+}
+
 /*
  * The entry is chosen by the first byte and compared with the last, so a range that lies across two pages misses. An
  * aligned vector's last byte has its low bits set already, so one that is not aligned misses too.
  */
 void look_up(struct translator *t, const struct reference *range)
 {
-    struct assembler *as = &t->as;
-    const struct place rsi = host_register(RSI), rax = host_register(RAX);
     const uint32_t low_bits = VM_PAGE_SIZE - (range->aligned ? VECTOR_ALIGNMENT : 1);
-    struct place entry = t->user ? IN_CPU(tlb[1]) : IN_CPU(tlb[0]);
 
     flags_release(t);
     if (!has_registers(range) && range->segment == SEG_FLAT && !range->bit_string) {
-        asm_constant(as, RSI, ((uint64_t)range->disp + range->size - 1) | low_bits);
-        entry.disp += (int32_t)(tlb_index(range->disp) * sizeof(struct tlb_entry));
-    } else {
-        compute_last_byte(t, range);
-        asm_modrm(as, HOST_LEA, 4, RAX, host_memory(RSI, 1 - range->size));
-        asm_shift(as, SHIFT_RIGHT, 4, rax, PAGE_SHIFT - TLB_ENTRY_SHIFT);
-        asm_alu_immediate(as, ALU_AND, 4, rax, (TLB_ENTRIES - 1) << TLB_ENTRY_SHIFT);
-        asm_alu_immediate(as, ALU_OR, 8, rsi, (int32_t)low_bits);
-        entry.index = RAX;
+        asm_constant(&t->as, RSI, ((uint64_t)range->disp + range->size - 1) | low_bits);
+        match_entry(t, tlb_entry_for(t, range->disp), range->write);
+        return;
     }
-    const size_t tag =
-        range->write ? offsetof(struct tlb_entry, tag[ACCESS_WRITE]) : offsetof(struct tlb_entry, tag[ACCESS_READ]);
-    asm_alu(as, ALU_CMP, 8, rsi, element_of(entry, entry.index, 0, tag));
-    fall_back_if(t, IF_NOT_EQUAL);
-    asm_move(as, 8, rsi, element_of(entry, entry.index, 0, offsetof(struct tlb_entry, addend)));
+    compute_last_byte(t, range);
+    asm_modrm(&t->as, HOST_LEA, 4, RAX, host_memory(RSI, 1 - range->size));
+    match_entry(t, choose_entry(t, low_bits), range->write);
+}
+
+void look_up_string(struct translator *t, enum vm_gpr pointer, uint32_t element_size, bool write)
+{
+    asm_modrm(&t->as, HOST_LEA, 8, RSI,
+              host_indexed(home_of(pointer), home_of(VM_RCX), __builtin_ctz(element_size), -1));
+    asm_move(&t->as, 4, host_register(RAX), place_of(t, pointer));
+    match_entry(t, choose_entry(t, VM_PAGE_SIZE - 1), write);
 }
 
 struct place locate(struct translator *t, const struct reference *reference)

@@ -38,6 +38,10 @@ static void describe(const struct jit *jit, struct step *step)
         describe_control(step);
     }
     const bool has_operand = insn->dst == OPERAND_MEMORY || insn->src == OPERAND_MEMORY || insn->rm == OPERAND_MEMORY;
+    if (!step->emit) {
+        *step = blank;
+        describe_system(step);
+    }
     if (!step->emit || (has_operand && step->reference.size && insn->address_size != 8)) {
         *step = blank;
         step->may_exit = true;
@@ -190,7 +194,7 @@ static void plan_flags(struct plan *plan)
     for (struct step *step = plan->steps + plan->count; step-- > plan->steps;) {
         step->flags_needed = needed;
         needed = (needed & ~step->flags_written) | step->flags_read;
-        if (step->may_exit || step->range.size || step->enters_page ||
+        if (step->may_exit || step->range.size || step->enters_page || step->block->overhang ||
             (step_starts_block(step) && step->block->breakpoint) || step->insn->op == OP_JCC ||
             step->insn->op >= OP_JMP_INDIRECT)
             needed = RFLAGS_STATUS;

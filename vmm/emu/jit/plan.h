@@ -73,4 +73,5 @@ void plan_trace(struct jit *jit, struct block *head, struct plan *plan);
 /* Each fills in a step for its kind of instruction, or leaves `emit` NULL. */
 void describe_integer(struct step *step);
 void describe_control(struct step *step);
+void describe_system(struct step *step);
 void describe_vector(const struct jit *jit, struct step *step);

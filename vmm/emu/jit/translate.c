@@ -135,8 +135,29 @@ static void check_page(struct translator *t, const struct block *block)
 {
     const uint32_t exit = add_step_exit(t, EXIT_UNMAPPED);
     flags_release(t);
-    asm_alu_immediate(&t->as, ALU_CMP, 1, element_of(IN_FRAME(mapped), NO_REGISTER, 0, block->jit.page), 0);
+    asm_alu_immediate(&t->as, ALU_CMP, 1, displaced(IN_FRAME(mapped), block->jit.page), 0);
     exit_if(t, IF_EQUAL, exit);
+    resume_here(t, exit);
+}
+
+static void check_overhang(struct translator *t, const struct block *block)
+{
+    struct assembler *as = &t->as;
+    const struct place rax = host_register(RAX), rsi = host_register(RSI);
+    const uint32_t exit = add_step_exit(t, EXIT_UNMAPPED), unused_bits = 64 - 8 * block->overhang;
+    const uint64_t address = block->rip + block->length;
+    const struct place entry = tlb_entry_for(t, address);
+
+    flags_release(t);
+    asm_constant(as, RAX, tlb_tag(address));
+    asm_alu(as, ALU_CMP, 8, rax, displaced(entry, offsetof(struct tlb_entry, tag[ACCESS_FETCH])));
+    exit_if(t, IF_NOT_EQUAL, exit);
+    asm_alu(as, ALU_ADD, 8, rax, displaced(entry, offsetof(struct tlb_entry, addend)));
+    asm_move(as, 8, rsi, host_memory(RAX, 1 - (int32_t)VM_PAGE_SIZE));
+    asm_shift(as, SHIFT_LEFT, 8, rsi, unused_bits);
+    asm_constant(as, RAX, block->beyond << unused_bits);
+    asm_alu(as, ALU_CMP, 8, rsi, rax);
+    exit_if(t, IF_NOT_EQUAL, exit);
     resume_here(t, exit);
 }
 
@@ -147,6 +168,8 @@ static void start_block(struct translator *t, const struct step *step)
         check_page(t, step->block);
     if (!t->position)
         t->trace->body = t->as.next;
+    if (step->block->overhang)
+        check_overhang(t, step->block);
     if (step->block->breakpoint) {
         const uint32_t exit = add_step_exit(t, EXIT_BREAKPOINT);
         exit_if(t, ALWAYS, exit);

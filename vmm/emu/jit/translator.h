@@ -25,6 +25,11 @@ static inline struct place element_of(struct place array, uint32_t index, uint32
     return host_indexed(array.base, index, scale, array.disp + (int32_t)disp);
 }
 
+static inline struct place displaced(struct place place, size_t disp)
+{
+    return element_of(place, place.index, place.scale, disp);
+}
+
 /* The host's register for a guest's, or NO_REGISTER. */
 static inline uint32_t home_of(uint32_t operand)
 {
@@ -125,8 +130,11 @@ void flags_after_step(struct translator *t, const struct step *step);
 
 /* ---- operands.c ---- */
 
+struct place tlb_entry_for(const struct translator *t, uint64_t address);
 /* Leaves the TLB's addend in rsi, or falls back. */
 void look_up(struct translator *t, const struct reference *range);
+/* The same for the rcx elements that a register points to. There must be from 1 to VM_PAGE_SIZE of them. */
+void look_up_string(struct translator *t, enum vm_gpr pointer, uint32_t element_size, bool write);
 /* The host's place for a reference that the last look-up covered. It may change rsi if that is not shared. */
 struct place locate(struct translator *t, const struct reference *reference);
 /* Computes an offset in its segment, without touching the flags. It may use rax, and rsi if both registers are spilled.
@@ -135,7 +143,7 @@ void compute_offset(struct translator *t, uint32_t to, uint32_t size, const stru
 
 /* Any operand but an immediate. A spilled register must not be written there as 32 bits. */
 struct place place_of(const struct translator *t, uint32_t operand);
-/* The same in a register if it is one: a spilled one is loaded into rax, */
+/* The same in a register if it is one: a spilled one, or all of rbx for bh, is loaded into rax, */
 struct place load_operand(struct translator *t, uint32_t operand);
 /* or is only given rax, if all of it is about to be written, */
 struct place prepare_operand(struct translator *t, uint32_t operand, uint32_t size);
