@@ -40,15 +40,24 @@ function report_speed(    row, names, count, i, round, ratio, mean) {
     printf row, "geometric mean", "", "", "", summary(mean, "%.2f")
 }
 
+function report_start(    round, ours, theirs) {
+    for (round = 1; round <= rounds; round++) {
+        ours[round] = value[round, "warm", "exit"] * 1e3
+        theirs[round] = value[round, "qemu-boot", "boot"] * 1e3
+    }
+    print "\nA warm trace of `true`, the whole process"
+    compare("vdtrace", ours, "QEMU's boot to init", theirs, "ms")
+}
+
 function added(round, series, baseline) {
     return (value[round, series, "writes"] - value[round, baseline, "writes"]) / writes * 1e9
 }
 
-function compare(name, numbers, other_name, others,    round, ratio) {
+function compare(name, numbers, other_name, others, unit,    round, ratio) {
     for (round = 1; round <= rounds; round++)
         ratio[round] = numbers[round] / others[round]
-    printf "  %-28s %s ns\n  %-28s %s ns\n  %-28s %s\n", name, summary(numbers, "%.0f"), other_name,
-           summary(others, "%.0f"), "ratio", summary(ratio, "%.3f")
+    printf "  %-28s %s %s\n  %-28s %s %s\n  %-28s %s\n", name, summary(numbers, "%.0f"), unit, other_name,
+           summary(others, "%.0f"), unit, "ratio", summary(ratio, "%.3f")
 }
 
 function report_hits(    round, ours, theirs) {
@@ -57,7 +66,7 @@ function report_hits(    round, ours, theirs) {
         theirs[round] = (value[round, "bpftrace", "writes"] - value[round, "bpftrace", "bare-writes"]) / qemu_writes * 1e9
     }
     print "\nAdded to each hit by " clause
-    compare("vdtrace", ours, "bpftrace in QEMU", theirs)
+    compare("vdtrace", ours, "bpftrace in QEMU", theirs, "ns")
 }
 
 function report_keys(    round, few, many) {
@@ -66,7 +75,7 @@ function report_keys(    round, few, many) {
         many[round] = added(round, "many-keys", "no-keys")
     }
     print "\nAdded to each hit by @[arg2] = count()"
-    compare("a million keys", many, "a thousand keys", few)
+    compare("a million keys", many, "a thousand keys", few, "ns")
 }
 
 function report_memory(    keys, base, peak) {
@@ -80,14 +89,32 @@ function report_memory(    keys, base, peak) {
     }
 }
 
+function growth(series, mark,    round, ratio) {
+    for (round = 1; round <= rounds; round++)
+        ratio[round] = value[round, series "-10", mark] / value[round, series "-1", mark]
+    return summary(ratio, "%.1f")
+}
+
+function report_scale(    row, names, count, i) {
+    row = "%-30s %-22s %s\n"
+    printf "\n" row, "Ten times the size costs", "times the time", "times the memory"
+    count = split("script trace key-set", names)
+    for (i = 1; i <= count; i++)
+        printf row, "  " names[i], growth(names[i], "time"), growth(names[i], "memory")
+}
+
 END {
     print "Medians of " rounds " rounds, with the least and the most"
     if ("qemu" in measured)
         report_speed()
+    if ("warm" in measured)
+        report_start()
     if ("probed" in measured)
         report_hits()
     if ("many-keys" in measured)
         report_keys()
     if ("workloads" in measured)
         report_memory()
+    if ("script-1" in measured)
+        report_scale()
 }
