@@ -81,14 +81,11 @@ static void quote_from(const struct text *tail, size_t start, struct text *out)
     }
 }
 
-void console_quote_last(const struct console *console, size_t lines, struct text *out)
+/* Where the first report begins that has not been quoted yet, or else the end. */
+static size_t oops_start(const struct console *console)
 {
-    quote_from(&console->tail, last_lines_start(&console->tail, lines), out);
-}
-
-void console_quote_oops(struct console *console, struct text *out)
-{
-    static const char *const openings[] = {"[ cut here ]", "BUG: ", "UBSAN: ", "Oops: ", "general protection fault"};
+    /* Whatever its cause, an oops has its number in its heading: "invalid opcode: 0000 [#1]". */
+    static const char *const openings[] = {"[ cut here ]", "BUG: ", "UBSAN: ", " [#"};
     const struct text *const tail = &console->tail;
     const char *const fresh = text_string(tail) + console->reported;
     size_t start = tail->length;
@@ -97,6 +94,18 @@ void console_quote_oops(struct console *console, struct text *out)
         if (found)
             start = MIN(start, line_start(tail, found - tail->data));
     }
+    return start;
+}
+
+void console_quote_last(const struct console *console, size_t lines, struct text *out)
+{
+    quote_from(&console->tail, MIN(last_lines_start(&console->tail, lines), oops_start(console)), out);
+}
+
+void console_quote_oops(struct console *console, struct text *out)
+{
+    const struct text *const tail = &console->tail;
+    size_t start = oops_start(console);
     if (start == tail->length)
         start = last_lines_start(tail, LINES_OF_UNKNOWN_OOPS);
     quote_from(tail, MAX(start, console->reported), out);

@@ -18,7 +18,7 @@ void console_free(struct console *console);
 /* Fails once if the log cannot be written, and closes it. */
 bool console_append(struct console *console, const void *data, size_t size, struct error *err);
 
-/* Both append lines, each after a newline and an indent, with control bytes escaped. */
+/* Both append lines, each after a newline and an indent, with control bytes escaped. An oops is quoted whole. */
 void console_quote_last(const struct console *console, size_t lines, struct text *out);
 /* The oops or warning that has just been printed. */
 void console_quote_oops(struct console *console, struct text *out);

@@ -27,12 +27,12 @@ static bool apply_settings(dtrace_hdl_t *dtp, const struct request *request)
 
 static bool add_processes(dtrace_hdl_t *dtp, const struct request *request)
 {
-    VEC_FOREACH (argv, &request->commands)
-        if (!dtrace_proc_create(dtp, (*argv)[0], *argv))
-            return complain("failed to execute %s: %s", (*argv)[0], last_error(dtp));
-    VEC_FOREACH (pid, &request->pids)
-        if (!dtrace_proc_grab(dtp, *pid, 0))
-            return complain("failed to grab pid %d: %s", *pid, last_error(dtp));
+    VEC_FOREACH (process, &request->processes) {
+        if (process->command && !dtrace_proc_create(dtp, process->command[0], process->command))
+            return complain("failed to execute %s: %s", process->command[0], last_error(dtp));
+        if (!process->command && !dtrace_proc_grab(dtp, process->pid, 0))
+            return complain("failed to grab pid %d: %s", process->pid, last_error(dtp));
+    }
     return true;
 }
 

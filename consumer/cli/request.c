@@ -108,7 +108,7 @@ static bool add_command(struct request *request, const char *line)
     if (words.shell_operator)
         say("-c runs no shell, so '%s' is an argument to %s; try -c 'sh -c \"...\"'", words.shell_operator,
             words.items[0]);
-    VEC_PUSH(&request->commands, words.items);
+    VEC_PUSH(&request->processes, (struct wanted_process){.command = words.items});
     return true;
 }
 
@@ -118,7 +118,7 @@ static bool add_pid(struct request *request, const char *text)
     const long pid = strtol(text, &end, 10);
     if (*end || pid <= 0 || pid > INT_MAX)
         return complain("invalid pid: %s", text);
-    VEC_PUSH(&request->pids, (pid_t)pid);
+    VEC_PUSH(&request->processes, (struct wanted_process){.pid = (pid_t)pid});
     return true;
 }
 
@@ -224,8 +224,7 @@ void request_free(struct request *request)
 {
     VEC_FREE(&request->sources);
     VEC_FREE(&request->settings);
-    VEC_FREE(&request->commands);
-    VEC_FREE(&request->pids);
+    VEC_FREE(&request->processes);
     VEC_FREE(&request->macro_arguments);
     arena_free(&request->arena);
 }

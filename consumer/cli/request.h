@@ -33,6 +33,11 @@ struct setting {
     const char *name, *value;
 };
 
+struct wanted_process {
+    char **command; /* of -c, or NULL */
+    pid_t pid;      /* of -p */
+};
+
 struct request {
     struct arena arena;
     enum mode mode;
@@ -41,9 +46,8 @@ struct request {
     const char *output_path;
     VEC(struct source) sources;
     VEC(struct setting) settings;
-    VEC(char **) commands;
-    VEC(pid_t) pids;
-    VEC(char *) macro_arguments; /* the first is $0 */
+    VEC(struct wanted_process) processes; /* in the order given: the first is $target */
+    VEC(char *) macro_arguments;          /* the first is $0 */
 };
 
 /* Says what is wrong and returns false on wrong usage. The request is to be freed either way. */

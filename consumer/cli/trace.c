@@ -46,7 +46,9 @@ static void on_process(struct ps_prochandle *process, const char *message, void 
 /* Someone who watches an idle guest expects tick-1s to take a second. */
 static void choose_pace(const struct run *run)
 {
-    const bool watched = isatty(STDOUT_FILENO) && run->request->commands.count == 0;
+    bool watched = isatty(STDOUT_FILENO);
+    VEC_FOREACH (process, &run->request->processes)
+        watched &= !process->command;
     if (!option_on(run->dtp, "realtime"))
         dtrace_setopt(run->dtp, "realtime", watched || option_on(run->dtp, "console") ? "on" : "off");
 }

@@ -43,10 +43,11 @@ static dtrace_recdesc_t describe_field(const struct dif_field *field, dtrace_act
 
 /* ---- Images ---- */
 
+/* As in DTrace, a string that fills its field has no terminator. One more byte keeps a consumer's strlen inside. */
 static char *blank_image(struct dif_words *image, size_t size)
 {
-    VEC_RESERVE(image, DIF_WORDS(size));
-    return memset(image->items, 0, size);
+    VEC_RESERVE(image, DIF_WORDS(size + 1));
+    return memset(image->items, 0, size + 1);
 }
 
 static void place(char *image, const struct dif_field *field, const struct dif_value *value)

@@ -39,8 +39,10 @@ static const char script[] =
     "  return {g, title, rect, text, name, x: +g.dataset.x, w: +g.dataset.w, y: +rect.getAttribute('y')};\n"
     "});\n"
     "function fit(name, width) {\n"
-    "  const letters = Array.from(name), room = Math.floor((width - 2 * INSET) / LETTER);\n"
-    "  return room < 3 ? '' : letters.length <= room ? name : letters.slice(0, room - 2).join('') + '..';\n"
+    "  const letters = Array.from(name.slice(name.indexOf('`') + 1)), room = Math.floor((width - 2 * INSET) / "
+    "LETTER);\n"
+    "  return room < 3 ? '' : letters.length <= room ? letters.join('') :\n"
+    "    letters.slice(0, room - 2).join('') + '..';\n"
     "}\n"
     "function zoom(to) {\n"
     "  for (const f of frames) {\n"
@@ -165,8 +167,14 @@ static size_t prefix_length(const char *text, size_t length, size_t count)
     return end;
 }
 
+/* The module is left to the tooltip. */
 static void put_label(struct text *out, const char *name, size_t length, double width)
 {
+    const char *const backquote = memchr(name, '`', length);
+    if (backquote) {
+        length -= (size_t)(backquote + 1 - name);
+        name = backquote + 1;
+    }
     const int room = (int)((width - 2 * LABEL_INSET) / CHARACTER_WIDTH);
     if (room < 3)
         return;

@@ -81,7 +81,10 @@ static bool step(struct unwinder *unwinder, bool at_edge)
     struct linux_modules *const modules = unwinder->modules;
     /* A call that never returns may be its function's last instruction. */
     const uint64_t inside = unwinder->regs.ip - !unwinder->interrupted;
-    const struct linux_module *const module = linux_module_with_code(modules, inside);
+    const struct linux_module *module = linux_module_with_code(modules, inside);
+    /* The first CPU's idle stack still starts in code that was freed after the boot. */
+    if (!module && linux_module_that_held(modules, inside) == &modules->core)
+        module = &modules->core;
     const struct orc_table *const table = module == &modules->core ? kernel_orc(modules->guest->kernel)
                                           : module                 ? &module->orc
                                                                    : NULL;

@@ -1,0 +1,30 @@
+# engines: emu
+# An oops or a WARN is told and fires OOPS, and the run goes on unless --fail-on-oops is given.
+# The modules are the stock dummy driver, unsigned, with a byte or two changed.
+
+# broken NAME SECTION OFFSET BYTES
+broken() {
+    objcopy "$(find "$BUILD/share/" -name dummy.ko)" "$1.ko"
+    start=$(objdump -h "$1.ko" | awk -v name="$2" '$2 == name { print $6 }')
+    printf '%b' "$4" | dd of="$1.ko" bs=1 seek=$((0x$start + $3)) conv=notrunc status=none
+}
+
+# trace NAME STATUS [FLAG]
+trace() {
+    status=0
+    vdtrace -q --share "$PWD:/mnt" -c "sh -c 'insmod /mnt/$1.ko; echo went on'" ${3:+"$3"} \
+        -n 'OOPS { printf("%s: %s\n", execname, stringof(args[0])); }' >trace 2>said || status=$?
+    same "$2" $status
+}
+
+broken invalid .init.text 5 '\017\013' # ud2, after the call to __fentry__
+trace invalid 0
+grep -q 'invalid opcode' said
+same 'insmod: kernel oops|went on' "$(grep . trace | paste -sd '|')"
+trace invalid 125 --fail-on-oops
+same 'insmod: kernel oops' "$(cat trace)"
+
+broken untraceable .init.text 0 '\220' # ftrace expects a call here
+trace untraceable 125 --fail-on-oops
+grep -q 'WARNING: ' said
+grep -q '^insmod: kernel warning in vmlinux`' trace
