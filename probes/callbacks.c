@@ -293,14 +293,16 @@ static bool call(void *context, enum dif_subroutine which, const uint64_t *argum
     }
 }
 
-static bool string_call(void *context, enum dif_subroutine which, const uint64_t *arguments,
-                        size_t count, char *buffer, size_t size, struct dif_fault *fault)
+static bool string_call(void *context, enum dif_subroutine which, const uint64_t *arguments, size_t count, char *buffer,
+                        size_t size, struct dif_fault *fault)
 {
     struct linux_view *const view = &((struct firing *)context)->view;
     bool done;
     switch (which) {
     case DIF_SUBR_D_PATH: done = linux_path_name(view, arguments[0], buffer, size); break;
-    case DIF_SUBR_DENTRY_PATH: done = linux_dentry_name(view, arguments[0], count > 1 ? arguments[1] : 0, buffer, size); break;
+    case DIF_SUBR_DENTRY_PATH:
+        done = linux_dentry_name(view, arguments[0], count > 1 ? arguments[1] : 0, buffer, size);
+        break;
     default: done = linux_task_arguments(view, arguments[0], buffer, size); break;
     }
     return done || bad_address(fault, arguments[0]);

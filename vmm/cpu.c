@@ -40,7 +40,8 @@ bool vm_breakpoints_visible(const struct vm *vm)
 struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
                                         struct error *err)
 {
-    struct vm_breakpoint *const breakpoint = vm->engine->ops->breakpoint_set(vm->engine, cr3, address, hit, context, err);
+    struct vm_breakpoint *const breakpoint =
+        vm->engine->ops->breakpoint_set(vm->engine, cr3, address, hit, context, err);
     vm->breakpoint_count += breakpoint != NULL;
     return breakpoint;
 }

@@ -12,7 +12,8 @@
 /* Aligned, so that the host can back the guest's large pages with its own. */
 static uint8_t *reserve(uint64_t size)
 {
-    uint8_t *const start = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    uint8_t *const start =
+        mmap(NULL, size + HUGE_PAGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
     const uint64_t lead = align_up((uintptr_t)start, HUGE_PAGE_SIZE) - (uintptr_t)start;

@@ -95,7 +95,8 @@ static void fire_events(struct vm *vm, uint64_t now)
 static void fire_timers(struct vm *vm, uint64_t now)
 {
     for (struct vm_timer *timer; !vm->stop_requested && (timer = next_timer(vm)) && timer->when <= now;) {
-        timer->when = timer->period ? saturating_add(now - (now - timer->when) % timer->period, timer->period) : VM_NEVER;
+        timer->when =
+            timer->period ? saturating_add(now - (now - timer->when) % timer->period, timer->period) : VM_NEVER;
         timer->fire(timer->context, vm_cpu(vm, timer->cpu));
     }
 }

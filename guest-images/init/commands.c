@@ -50,7 +50,8 @@ static void use_up_pids(pid_t last)
 
 void prepare_pids(void)
 {
-    exec_errors = mmap(NULL, CHANNEL_MAX_COMMANDS * sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    exec_errors =
+        mmap(NULL, CHANNEL_MAX_COMMANDS * sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (exec_errors == MAP_FAILED)
         fail("the guest needs more --memory");
     if (access(LAST_PID, W_OK) != 0)
@@ -153,7 +154,8 @@ __attribute__((noreturn)) static void run_command(const char *path, char *const 
 void start_commands(const struct plan *plan, const int streams[3])
 {
     struct gates gates;
-    if (pipe2(gates.arrived, O_CLOEXEC) != 0 || pipe2(gates.first, O_CLOEXEC) != 0 || pipe2(gates.others, O_CLOEXEC) != 0)
+    if (pipe2(gates.arrived, O_CLOEXEC) != 0 || pipe2(gates.first, O_CLOEXEC) != 0 ||
+        pipe2(gates.others, O_CLOEXEC) != 0)
         fail("the guest cannot make a pipe: %m");
     for (uint32_t i = 0; i < plan->fixed.command_count; i++) {
         char path[PATH_MAX];

@@ -14,8 +14,8 @@ bool host_connect(void)
 {
     if (ioperm(CHANNEL_PORT, sizeof(uint32_t), true) != 0)
         return false;
-    void *const pages =
-        mmap(NULL, sizeof *message, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1, 0);
+    void *const pages = mmap(NULL, sizeof *message, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT | MAP_POPULATE, -1, 0);
     if (pages == MAP_FAILED)
         return false;
     /* A fork would leave the pages read-only, for copy-on-write. */

@@ -72,7 +72,8 @@ static uint32_t add_fadt(struct tables *tables, const struct vm_config *config)
         .dsdt = dsdt,
         .century = RTC_CENTURY,
         .boot_flags = BOOT_NO_VGA | BOOT_NO_CMOS_RTC,
-        .flags = FADT_WBINVD | FADT_NO_POWER_BUTTON | FADT_NO_SLEEP_BUTTON | FADT_RESET_REGISTER | FADT_HARDWARE_REDUCED,
+        .flags =
+            FADT_WBINVD | FADT_NO_POWER_BUTTON | FADT_NO_SLEEP_BUTTON | FADT_RESET_REGISTER | FADT_HARDWARE_REDUCED,
         .reset = byte_port(POWER_RESET_PORT),
         .reset_value = POWER_RESET_VALUE,
         .minor_version = 3,

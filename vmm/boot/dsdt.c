@@ -102,7 +102,8 @@ static void put_serial_port(struct text *aml, const char *name, uint32_t unique_
         uint8_t flags, irq_count;
         uint32_t irq;
     } resources = {
-        RESOURCE_IO, IO_DECODES_16_BITS, port, port, 1, UART_PORT_COUNT, RESOURCE_INTERRUPT, 6, INTERRUPT_EDGE_CONSUMER, 1, irq,
+        RESOURCE_IO, IO_DECODES_16_BITS,      port, port, 1, UART_PORT_COUNT, RESOURCE_INTERRUPT,
+        6,           INTERRUPT_EDGE_CONSUMER, 1,    irq,
     };
     const size_t device = begin_device(aml, name, "PNP0501", unique_id);
     put_resources(aml, &resources, sizeof resources);

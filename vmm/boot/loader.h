@@ -5,7 +5,7 @@
 
 /* The first megabyte. Kernels load above it, and the initrd at the top of the RAM under 2G. */
 #define GDT_ADDRESS 0x500
-#define BOOT_INFO_ADDRESS 0x7000 /* a page, in the protocol's own format */
+#define BOOT_INFO_ADDRESS 0x7000  /* a page, in the protocol's own format */
 #define BOOT_EXTRA_ADDRESS 0x8000 /* a page for what that points to */
 #define PAGE_TABLES_ADDRESS 0x9000
 #define COMMAND_LINE_ADDRESS 0x20000

@@ -165,7 +165,8 @@ static int32_t output(struct call *call)
 {
     const struct vm_hooks *const hooks = &call->vm->hooks;
     if (hooks->output && call->size)
-        hooks->output(hooks->context, call->argument == 1 ? VM_STREAM_STDOUT : VM_STREAM_STDERR, call->data, call->size);
+        hooks->output(hooks->context, call->argument == 1 ? VM_STREAM_STDOUT : VM_STREAM_STDERR, call->data,
+                      call->size);
     return 0;
 }
 
@@ -174,7 +175,8 @@ static int32_t get_input(struct call *call)
     struct vm *const vm = call->vm;
     if (!vm->config.input || !vm->hooks.input)
         return 0;
-    const ptrdiff_t size = input_next(&call->channel->input, &vm->hooks, vm->config.engine == VM_ENGINE_EMU, call->data);
+    const ptrdiff_t size =
+        input_next(&call->channel->input, &vm->hooks, vm->config.engine == VM_ENGINE_EMU, call->data);
     call->answer_size = MAX(size, 0);
     machine_note_input(vm, call->data, call->answer_size);
     return (int32_t)size;

@@ -22,18 +22,18 @@
 
 /* "Strings" follow one another, each with its NUL. */
 enum channel_request {
-    CHANNEL_GET_NEEDS = 1,   /* result: enum boot_needs */
-    CHANNEL_READY,           /* the machine may be saved here */
-    CHANNEL_GET_PLAN,        /* answer: struct channel_plan */
-    CHANNEL_SET_UP,          /* argument: the address of the first command's execve instruction */
-    CHANNEL_OUTPUT,          /* argument: 1 or 2; data: for that stream */
-    CHANNEL_GET_INPUT,       /* answer: stdin; result: as from hooks.input */
-    CHANNEL_EXITED,          /* argument: a command's pid, or 0 for a script; data: an int32_t wait status */
-    CHANNEL_COMMANDS_DONE,   /* all have exited, and their output is sent */
-    CHANNEL_GET_SCRIPT,      /* answer: a string; result: whether there was one */
-    CHANNEL_FIND_MODULE,     /* data: a name; answer: strings for its name and its dependencies; result: size or -1 */
-    CHANNEL_READ_MODULE,     /* data: a name; argument: an offset; answer: the bytes there */
-    CHANNEL_FAIL,            /* data: a message for the user */
+    CHANNEL_GET_NEEDS = 1, /* result: enum boot_needs */
+    CHANNEL_READY,         /* the machine may be saved here */
+    CHANNEL_GET_PLAN,      /* answer: struct channel_plan */
+    CHANNEL_SET_UP,        /* argument: the address of the first command's execve instruction */
+    CHANNEL_OUTPUT,        /* argument: 1 or 2; data: for that stream */
+    CHANNEL_GET_INPUT,     /* answer: stdin; result: as from hooks.input */
+    CHANNEL_EXITED,        /* argument: a command's pid, or 0 for a script; data: an int32_t wait status */
+    CHANNEL_COMMANDS_DONE, /* all have exited, and their output is sent */
+    CHANNEL_GET_SCRIPT,    /* answer: a string; result: whether there was one */
+    CHANNEL_FIND_MODULE,   /* data: a name; answer: strings for its name and its dependencies; result: size or -1 */
+    CHANNEL_READ_MODULE,   /* data: a name; argument: an offset; answer: the bytes there */
+    CHANNEL_FAIL,          /* data: a message for the user */
 };
 
 struct channel_header {

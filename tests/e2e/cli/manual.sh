@@ -14,9 +14,9 @@ sed -n 's/^ *X([A-Z_]*, *"\([a-z-]*\)".*/\1/p' "$ROOT/consumer/options.h" | whil
     grep -qF "\`$option\`" "$ROOT/docs/options.md" || same "$option in docs/options.md" nothing
 done
 
-complete() {
+completions() {
     bash -c '. "$ROOT/packaging/completion.bash"; COMP_WORDS=(vdtrace "$@") COMP_CWORD=$#
         _vdtrace vdtrace; echo "${COMPREPLY[*]}"' bash "$@"
 }
-same '--from-boot' "$(complete --fr)"
-same 'folded flamegraph' "$(complete --format f)"
+same '--from-boot' "$(completions --fr)"
+same 'folded flamegraph' "$(completions --format f)"

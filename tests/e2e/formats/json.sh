@@ -1,9 +1,9 @@
 # engines: emu
 # Every line is JSON, whatever the guest's strings hold, and the command's own output stays out of it.
-cat >script.d <<'END'
+cat >script.d <<'EOF'
 syscall::openat:entry /pid == $target/ { printf("open %s", copyinstr(arg1)); stack(1); @sizes["k"] = quantize(5); }
 END { trace(*(int *)8); }
-END
+EOF
 vdtrace --format json -qs script.d -c "$(printf 'cat "/\\"<a>\033\377" /proc/version')" >lines 2>said
 grep -q 'Linux version' said
 jq -c 'select(.type == "start" or .type == "end" or .type == "aggregation")' lines

@@ -14,12 +14,12 @@ compile | grep -qx second
 
 # strace, in the same run, counts the calls that return. They begin with its child's execve, and leave out the
 # returns of fork and its kin in the new process.
-cat >count.d <<'END'
+cat >count.d <<'EOF'
 syscall:::entry { self->called = 1; }
 syscall:::return /self->called && progenyof($target) && execname != "strace"/ { @[probefunc] = count(); }
 syscall:::return { self->called = 0; }
 END { printa("%s %@d\n", @); }
-END
+EOF
 vdtrace --host -qs count.d -o ours -c 'strace -f -c -U name,calls -o /dev/stdout gcc -O2 hello.c -o /tmp/hello' >theirs
 [ "$(wc -l <ours)" -gt 20 ]
 same "$(awk '$2 ~ /^[0-9]+$/ && $1 != "total" { print $1, $2 }' theirs | sort)" "$(grep . ours | sort)"

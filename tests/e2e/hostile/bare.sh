@@ -3,12 +3,12 @@
 # Each attack of guest-images/hostile/kernel.c ends in a status and a message, with the trace whole up to then.
 truncate -s 1M disk
 mkdir share
-cat >rounds.d <<'END'
+cat >rounds.d <<'EOF'
 fbt::checkpoint:entry { printf("%d\n", arg0); last = arg0; }
 fbt::checkpoint:entry /arg0 % 100 == 0/ { text = stringof((char *)arg1); }
 profile-997 { @[stack()] = count(); }
 END { trunc(@); printf("%d\n", last + 1); }
-END
+EOF
 
 # attack COMMAND-LINE STATUSES MESSAGE
 attack() {

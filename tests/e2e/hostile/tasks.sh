@@ -14,7 +14,7 @@ set -- -q --disk disk --share "$BUILD/guests:/guests"
     }' >layout
 { read -r where && read -r tasks sibling name && read -r pointers; } <layout
 
-cat >follow.d <<'END'
+cat >follow.d <<'EOF'
 syscall::sched_get_priority_max:entry { @calls = count(); }
 syscall::sched_get_priority_max:entry { @names[execname] = count(); }
 syscall::sched_get_priority_max:entry { n += ppid; }
@@ -25,7 +25,7 @@ syscall::sched_get_priority_max:entry { s = fds[0].fi_pathname; }
 syscall::sched_get_priority_max:entry { s = curpsinfo->pr_psargs; }
 syscall::sched_get_priority_max:entry { @stacks[stack(), ustack()] = count(); }
 END { trunc(@stacks); printa("calls %@d\n", @calls); }
-END
+EOF
 
 for value in self 0xdead000000000100 0xffffffffffffffff 0xffffffffff5fd000; do
     fields="$tasks=self $sibling=self $name=0x4a325b1b4a325b1b $((name + 8))=0x4a325b1b4a325b1b"

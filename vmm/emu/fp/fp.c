@@ -57,8 +57,8 @@ static void store_environment(struct cpu *cpu, const struct insn *insn, bool wit
 {
     struct fp_state *fp = &cpu->regs.fp;
     const uint32_t field = insn->size == 2 ? 2 : 4, filler = 0xffff0000;
-    const uint32_t fields[ENVIRONMENT_FIELDS] = {filler | fp->control, filler | fp->status, filler | tag_word(fp),
-                                                 [6] = filler};
+    const uint32_t fields[ENVIRONMENT_FIELDS] = {filler | fp->control, filler | fp->status,
+                                                 filler | tag_word(fp), [6] = filler};
     uint8_t image[SAVE_AREA_MAX], *end = image;
 
     for (uint32_t i = 0; i < ENVIRONMENT_FIELDS; i++, end += field)

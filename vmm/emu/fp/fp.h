@@ -37,6 +37,6 @@ void fp_reset(struct fp_state *fp);
 
 /*
  * Executes one of: d8 to df, 9b; 0f 10-17, 28-2f, 50-7f, c2, c4-c6, d0-ff; 0f ae /0 to /3 with memory; all of 0f 38
- * and 0f 3a. It raises #UD, #NM, #MF and #XM itself. 
+ * and 0f 3a. It raises #UD, #NM, #MF and #XM itself.
  */
 void fp_execute(struct cpu *cpu, const struct insn *insn);

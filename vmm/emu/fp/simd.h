@@ -16,7 +16,7 @@
 
 /* One instruction's values. */
 struct simd {
-    union vector a, b; /* the destination as it was, and the source; zero beyond their widths */
+    union vector a, b;   /* the destination as it was, and the source; zero beyond their widths */
     union vector result; /* starts as `a` */
     uint32_t size;       /* of a whole register: 8 or 16 bytes */
     uint32_t lane;       /* bytes */
@@ -73,7 +73,10 @@ static inline uint64_t lane_get(const union vector *v, uint32_t lane, uint32_t i
 
 static inline int64_t lane_signed(const union vector *v, uint32_t lane, uint32_t i)
 {
-    return lane == 1 ? (int8_t)v->u8[i] : lane == 2 ? (int16_t)v->u16[i] : lane == 4 ? (int32_t)v->u32[i] : (int64_t)v->u64[i];
+    return lane == 1   ? (int8_t)v->u8[i]
+           : lane == 2 ? (int16_t)v->u16[i]
+           : lane == 4 ? (int32_t)v->u32[i]
+                       : (int64_t)v->u64[i];
 }
 
 static inline void lane_set(union vector *v, uint32_t lane, uint32_t i, uint64_t value)

@@ -58,7 +58,8 @@ void simd_float_pair_subtract(struct simd *s)
 void simd_float_dot_product(struct simd *s)
 {
     for (uint32_t i = 0; i < s->count; i++)
-        put(s, i, s->imm >> (4 + i) & 1 ? real_multiply(&s->env, get(s, &s->a, i), get(s, &s->b, i)) : real_zero(false));
+        put(s, i,
+            s->imm >> (4 + i) & 1 ? real_multiply(&s->env, get(s, &s->a, i), get(s, &s->b, i)) : real_zero(false));
     for (uint32_t left = s->count / 2; left && !(s->env.raised & ~s->env.masked); left /= 2)
         for (uint32_t i = 0; i < left; i++)
             put(s, i, real_add(&s->env, get(s, &s->result, 2 * i), get(s, &s->result, 2 * i + 1)));

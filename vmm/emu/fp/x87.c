@@ -405,7 +405,8 @@ static void store(struct x87 *x, const void *data, uint32_t size, uint32_t pops)
 static void store_float(struct x87 *x, uint32_t size, uint32_t pops)
 {
     const struct real value = get(x, 0);
-    const uint64_t bits = real_pack(&x->env, real_is_nan(value) ? real_propagate_nan(&x->env, value, value) : value, size);
+    const uint64_t bits =
+        real_pack(&x->env, real_is_nan(value) ? real_propagate_nan(&x->env, value, value) : value, size);
     store(x, &bits, size, pops);
 }
 

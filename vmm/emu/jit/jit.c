@@ -68,7 +68,8 @@ static const uint8_t *find_successor(struct jit *jit)
 {
     const struct cpu_regs *regs = &jit->cpu->regs;
     const struct jit_jump *jump = jump_entry(jit, regs->cpl == 3, regs->rip);
-    return regs->code_size == 8 && regs->rip && jump->rip == regs->rip && state_is_translatable(regs) ? jump->code : NULL;
+    return regs->code_size == 8 && regs->rip && jump->rip == regs->rip && state_is_translatable(regs) ? jump->code
+                                                                                                      : NULL;
 }
 
 static void run_translated(struct jit *jit, const uint8_t *code)
