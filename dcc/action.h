@@ -47,7 +47,7 @@ struct expr *check_log_linear_buckets(struct dcc *dcc, struct expr *parameters, 
 
 /* printf(), system() and freopen() */
 void compile_formatted(struct dcc *dcc, const struct expr *call, struct dif_action *action);
-void check_printa_format(struct dcc *dcc, const struct expr *format, const struct aggregation *aggregation);
+void check_printa_format(struct dcc *dcc, const struct expr *string, const struct aggregation *aggregation);
 
 /* ---- clause.c ---- */
 

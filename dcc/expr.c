@@ -84,7 +84,8 @@ static uint64_t fold_arithmetic(enum dif_opcode opcode, uint64_t a, uint64_t b)
     case DIF_OP_SDIV: return b == UINT64_MAX ? -a : (uint64_t)((int64_t)a / (int64_t)b);
     case DIF_OP_SREM: return b == UINT64_MAX ? 0 : (int64_t)a % (int64_t)b;
     case DIF_OP_UDIV: return a / b;
-    default: return a % b;
+    case DIF_OP_UREM: return a % b;
+    default: abort();
     }
 }
 

@@ -63,8 +63,7 @@ static char *expand_macros(struct dcc *dcc, struct position at, size_t length)
         if (size >= sizeof text - used)
             dcc_fail(dcc, at, "D_PDESC_INVAL", "a probe description is longer than the limit of %zu bytes",
                      sizeof text - 1);
-        memcpy(text + used, piece, size);
-        used += size;
+        used = (size_t)((char *)mempcpy(text + used, piece, size) - text);
     }
     return arena_strndup(&dcc->arena, text, used);
 }

@@ -17,7 +17,7 @@ static bool compile_script(dtrace_hdl_t *dtp, struct request *request, struct so
         return complain("failed to open %s: %s", source->argument, strerror(errno));
 
     char **const argv = request->macro_arguments.items, *const command = argv[0];
-    argv[0] = source->argument;
+    argv[0] = arena_strdup(&request->arena, source->argument);
     source->program = dtrace_program_fcompile(dtp, file, request->compile_flags, argc, argv);
     argv[0] = command;
     if (!from_stdin)

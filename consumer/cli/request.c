@@ -78,7 +78,7 @@ void print_help(FILE *out)
           out);
 }
 
-static bool add_source(struct request *request, char *argument, dtrace_probespec_t spec)
+static bool add_source(struct request *request, const char *argument, dtrace_probespec_t spec)
 {
     VEC_PUSH(&request->sources, (struct source){.argument = argument, .spec = spec});
     return true;

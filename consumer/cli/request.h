@@ -23,7 +23,7 @@ enum mode {
 
 /* The argument of -s, -n or their kin. */
 struct source {
-    char *argument;
+    const char *argument;
     dtrace_probespec_t spec; /* DTRACE_PROBESPEC_NONE for a script file */
     dtrace_prog_t *program;
 };

@@ -212,7 +212,7 @@ void totals_free(struct output *output);
 /* rows.c */
 void rows_add(struct rows *rows, struct total *total);
 struct rows rows_join(struct output *output, const struct dif_aggregation *const *sources, size_t count);
-void rows_sort(const struct output *output, struct rows *rows, enum output_order order);
+void rows_sort(const struct output *output, struct rows *rows, enum output_order name);
 void rows_free(struct rows *rows);
 #define AUTO_ROWS __attribute__((cleanup(rows_free)))
 /* The first cell of a row that has an entry. */
@@ -263,7 +263,7 @@ void print_formatted(struct output *output, const struct printing *printing);
 
 /* shell.c */
 void print_command(struct output *output, const struct dif_recorded_action *action, struct values values,
-                   struct text *command);
+                   struct text *out);
 
 /* text.c */
 /* A line for each frame, after a newline. */

@@ -9,7 +9,7 @@ json_object *json_of_text(const char *bytes, size_t size);
 json_object *json_of_name(const char *name);
 json_object *json_of_value(struct output *output, const struct dif_value *value);
 json_object *json_of_probe(const struct dif_probe_name *probe);
-json_object *json_of_action(struct output *output, const struct dif_recorded_action *action, struct values values);
+json_object *json_of_action(struct output *output, const struct dif_recorded_action *recorded, struct values values);
 /* One aggregation's value for a row's key. */
 json_object *json_of_cell(struct output *output, const struct cell *row, size_t column);
 json_object *json_of_problem(const struct event *event, struct problem problem);

@@ -180,7 +180,7 @@ static void print_rows(struct output *output, __attribute__((unused)) const stru
     if (printa && !formatted)
         text_putc(&output->text, '\n');
     ROWS_FOREACH (row, rows) {
-        const bool is_first = overview.total != row->total;
+        const bool is_first = !overview.total || overview.total != row->total;
         if (is_first && !formatted && rows->columns == 1)
             overview = survey(output, row->total);
         if (formatted)

@@ -84,6 +84,14 @@ static void parse(struct object *object)
         object->name = arena_strdup(&object->owner->arena, soname);
 }
 
+static bool holds_bytes(const struct host_file *file, struct span bytes)
+{
+    uint8_t *const now = bytes.size && bytes.size == file->size ? malloc(bytes.size) : NULL;
+    const bool same = now && host_file_read(file, 0, now, bytes.size) && !memcmp(now, bytes.data, bytes.size);
+    free(now);
+    return same;
+}
+
 /* A file that the guest may truncate is copied, as a mapping of it would fault. */
 static struct object *object_of_host_file(struct objects *objects, const struct host_file *file)
 {
@@ -91,8 +99,7 @@ static struct object *object_of_host_file(struct objects *objects, const struct 
     if (object && !file->writable)
         return object;
 
-    AUTO_FREE uint8_t *now = object && object->bytes.size == file->size ? malloc(file->size + 1) : NULL;
-    if (now && file->size && host_file_read(file, 0, now, file->size) && !memcmp(now, object->bytes.data, file->size))
+    if (object && holds_bytes(file, object->bytes))
         return object;
     if (!(object = new_object(objects, file->path)))
         return NULL;

@@ -9,4 +9,4 @@ size_t user_read(struct firing *firing, uint64_t address, void *out, size_t size
 size_t user_stack(struct firing *firing, uint64_t *frames, size_t most);
 /* See dif_guest.user_space. */
 uint64_t user_space(struct firing *firing);
-struct probes_symbol user_symbol(struct probes *probes, uint64_t space, uint64_t address);
+struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t address);

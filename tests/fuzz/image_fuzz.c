@@ -128,7 +128,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct span file = sound ? span_of(sound) : (struct span){data, size};
     AUTO_FREE uint8_t *copy = must_malloc(file.size ?: 1);
     file.data = memcpy(copy, file.data, file.size);
-    for (size_t i = 1; sound && i + 4 <= size; i += 4)
+    for (size_t i = 1; sound && file.size && i + 4 <= size; i += 4)
         change(copy, &file.size, data + i);
     read_as_kernel(file);
     read_as_program(file);

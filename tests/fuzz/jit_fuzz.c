@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     struct program program = {.random = data[0], .alias = data[0] & 2 ? SANDBOX_ALIAS : 0, .next = PROGRAM_START};
     memset(program.code, X86_INT3, sizeof program.code);
-    for (uint8_t reg = VM_RAX; reg <= VM_RDI; reg++) {
+    for (uint32_t reg = VM_RAX; reg <= VM_RDI; reg++) {
         const uint64_t pointer = program.alias + SANDBOX_DATA + VM_PAGE_SIZE - 64 + UINT64_C(16) * reg;
         put_bytes(&program, (const uint8_t[]){0x48, 0xb8 + reg}, 2);
         put_bytes(&program, reg == VM_RCX ? &(const uint64_t){size} : &pointer, sizeof pointer);

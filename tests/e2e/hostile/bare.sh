@@ -1,3 +1,4 @@
+# rig: long
 # sanitized: yes
 # timeout: 900
 # Each attack of guest-images/hostile/kernel.c ends in a status and a message, with the trace whole up to then.

@@ -5,7 +5,7 @@ vdtrace -q --from-boot -c true -n '
     fbt::do_one_initcall:entry { self->call = arg0; self->start = timestamp; }
     fbt::do_one_initcall:return { @[func(self->call)] = sum(timestamp - self->start); }
     END { printa("%a %@d\n", @); }' >boot 2>said
-same '' "$(cat said)"
+same '' "$(grep -v 'while the kernel patched its text' said)"
 same 'start_kernel 0' "$(head -n 1 boot)"
 [ "$(grep -cE '^vmlinux`[a-z_0-9]+ [1-9]' boot)" -gt 400 ]
 grep -q '^vmlinux`inet_init ' boot

@@ -1,3 +1,4 @@
+# rig: long
 # Our counts of functions and tracepoints are those of the guest's own ftrace, in the same run.
 functions='vfs_statx path_lookupat handle_mm_fault iterate_dir dput proc_sys_lookup do_exit'
 probes=$(for name in $functions; do printf 'fbt::%s:entry,' "$name"; done)

@@ -1,3 +1,4 @@
+# rig: long
 # io and vminfo count what the disk's own statistics do, and name the file behind a page.
 truncate -s 4M disk
 cat >script <<'END'

@@ -1,3 +1,4 @@
+# rig: long
 # Destructive actions need -w, and act on the guest.
 ends 1 'estructive actions not allowed' vdtrace -n 'BEGIN { system("true"); }'
 ends 1 'needs -w' vdtrace -n '#pragma D option destructive

@@ -1,3 +1,4 @@
+# rig: long
 # Linux's own virtio-blk driver reads and writes two disks. Only the one with :rw changes on the host.
 head -c 1048576 /dev/urandom >kept.img
 cp kept.img original

@@ -163,6 +163,7 @@ static bool are_same(const struct run *expected, const struct run *found)
         print_code(expected->program, expected->program->alias + PROGRAM_START);
         return false;
     }
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the digest covers the padding too */
     if (memcmp(&expected->box.cpu->regs, &found->box.cpu->regs, sizeof(struct cpu_regs)) == 0 &&
         memcmp(expected->box.ram.base, found->box.ram.base, SANDBOX_RAM_SIZE) == 0)
         return true;

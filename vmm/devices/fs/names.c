@@ -202,7 +202,7 @@ static int rename_name(struct call *call, uint64_t new_folder, uint32_t flags)
     if (flags & ~(RENAME_NOREPLACE | RENAME_EXCHANGE))
         return -EINVAL;
     int result = find(call, &from, &moved) ?: find_replaced(call, &to, &replaced);
-    if (result < 0)
+    if (result)
         return result;
 
     const bool unlinks = replaced && replaced != moved && !(flags & RENAME_EXCHANGE);

@@ -280,8 +280,8 @@ struct real real_multiply(struct float_env *env, struct real a, struct real b)
 static uint128_t divide_significands(uint128_t dividend, uint128_t divisor)
 {
     dividend >>= 1;
-    if (!(uint64_t)divisor) {
-        const uint64_t digit = divisor >> 64;
+    const uint64_t digit = divisor >> 64;
+    if (digit && !(uint64_t)divisor) {
         const uint128_t rest = dividend % digit << 64;
         return dividend / digit << 64 | rest / digit | (rest % digit != 0);
     }

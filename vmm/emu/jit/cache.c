@@ -171,7 +171,7 @@ struct jit *jit_create(struct cpu *cpu)
     jit->cpu = cpu;
     jit->threshold = DEFAULT_THRESHOLD;
     jit->memory = memory;
-    jit->hot = (struct section){.start = gates_build(jit, jit->memory), .end = jit->memory + HOT_SIZE};
+    jit->hot = (struct section){.start = gates_build(jit), .end = jit->memory + HOT_SIZE};
     jit->cold = (struct section){.start = jit->hot.end, .end = jit->hot.end + COLD_SIZE};
     jit->exits = must_calloc(MAX_EXITS, sizeof *jit->exits);
     flags_prepare_frame(&cpu->jit_frame);

@@ -130,7 +130,7 @@ void cache_unlink(struct jit *jit, struct trace *trace);
 /* Whether the host can run translated code at all; sets `native_floats`. */
 bool host_is_suitable(struct jit *jit);
 /* Returns the end of their code. */
-uint8_t *gates_build(struct jit *jit, uint8_t *code);
+uint8_t *gates_build(struct jit *jit);
 
 /* ---- translate.c ---- */
 

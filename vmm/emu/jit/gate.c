@@ -56,9 +56,9 @@ static void build_exit(struct assembler *as, bool user)
     asm_plain(as, HOST_RET, 4);
 }
 
-uint8_t *gates_build(struct jit *jit, uint8_t *code)
+uint8_t *gates_build(struct jit *jit)
 {
-    struct assembler as = {code};
+    struct assembler as = {jit->memory};
     for (uint32_t user = 0; user < 2; user++) {
         struct gate *gate = &jit->gates[user];
         gate->enter = (__typeof__(gate->enter))as.next;
