@@ -13,7 +13,7 @@ readonly CLAUSE='fbt::vfs_write:entry { @[execname] = count(); }'
 time_writes() {
     "$BUILD/vdtrace" --engine kvm -c "dd if=/dev/zero of=/dev/null bs=1 count=$WRITES status=none" -qn "$1"'
         syscall::execve:return { start = timestamp; }
-        syscall::exit_group:entry { printf("took %d\n", timestamp - start); }' | sed -n 's/^took //p'
+        syscall::exit_group:entry { printf("took %d\n", timestamp - start); }' 2>&1 | sed -n 's/^took //p'
 }
 
 for _ in $(seq $ROUNDS); do

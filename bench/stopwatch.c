@@ -49,12 +49,20 @@ static uint64_t resident_beside_guest(pid_t pid)
     char line[4096];
     snprintf(line, sizeof line, "/proc/%d/smaps", pid);
     FILE *maps = fopen(line, "r");
-    uint64_t total = 0, size = 0;
+    uint64_t total = 0, size = 0, last_start = 0;
+    bool repeated = false;
     if (!maps)
         return 0;
     while (fgets(line, sizeof line, maps)) {
+        /* A mapping that grows while we read is listed again. */
+        char *end;
+        const uint64_t start = strtoull(line, &end, 16);
+        if (*end == '-') {
+            repeated = start <= last_start;
+            last_start = MAX(start, last_start);
+        }
         size = field(line, "Size:") ?: size;
-        total += size < GUEST_RAM ? field(line, "Rss:") : 0;
+        total += size < GUEST_RAM && !repeated ? field(line, "Rss:") : 0;
     }
     fclose(maps);
     return total;

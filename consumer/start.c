@@ -137,15 +137,18 @@ static bool boot_to_init(struct session *session, struct error *err)
 {
     const struct vm_kernel *const kernel = &session->dtp->guest.config.kernel;
     const uint64_t started = host_time_ns();
+    uint64_t shown = 0;
     enum vm_stop stop = VM_STOP_TIME;
     while (stop != VM_STOP_INIT_SET_UP && session->outcome == VDTRACE_RUNNING) {
         stop = session_run_guest(session, vm_time(session->vm) + BOOT_SLICE);
         session_flush_streams(session);
         session_check_clocks(session);
         const uint64_t elapsed = host_time_ns() - started;
-        if (elapsed > PROGRESS_DELAY)
+        if (elapsed > shown + PROGRESS_DELAY) {
             session_notify(session, VDTRACE_NOTICE_PROGRESS, "booting Linux %s: %.1f s", kernel->release,
                            (double)elapsed / NS_PER_SECOND);
+            shown = elapsed;
+        }
         session_tell(session);
     }
     session_notify(session, VDTRACE_NOTICE_PROGRESS, "%s", "");

@@ -1,8 +1,9 @@
-/* The aggregations since the last snap. The consumer keeps the totals. */
+/* The aggregations since the last snap. The consumer keeps the totals. An entry's `word` counts its samples. */
 #include "dif/aggregator.h"
 #include "dif/internal.h"
 
-#define SNAP_AT_BYTES (16 * MIB)
+/* A table with this many entries no longer fits the host's caches. */
+#define LARGE_TABLE 8192
 /* What DTrace spends on an entry beside its data, and the share of aggsize that its hash table takes. */
 #define ENTRY_OVERHEAD 32
 #define HASH_SHARE 8
@@ -21,8 +22,6 @@ static bool afford_entry(struct dif_runtime *runtime, const struct dif_loaded_ag
         *used += charge;
     }
     runtime->interval.bytes += cost;
-    if (config->aggsize == DIF_UNSET && runtime->interval.bytes >= MIN(SNAP_AT_BYTES, config->maxmem / 2))
-        runtime->firing.requests |= DIF_MUST_DRAIN;
     return true;
 }
 
@@ -43,6 +42,43 @@ static struct dif_entry *create_entry(struct dif_runtime *runtime, struct aggreg
     return entry;
 }
 
+static void add_sample(struct dif_runtime *runtime, struct aggregation *aggregation, struct dif_key key,
+                       const uint64_t numbers[2])
+{
+    struct dif_entry *entry = dif_table_find(&aggregation->table, key);
+    if (unlikely(!entry) && !(entry = create_entry(runtime, aggregation, key)))
+        return;
+    entry->word++;
+    dif_aggregator_add(aggregation->loaded.source, dif_entry_value(entry), (int64_t)numbers[0], (int64_t)numbers[1]);
+}
+
+/* ---- Samples for large tables wait a few firings, while their slot and then their entry are fetched ---- */
+
+static void settle(struct dif_runtime *runtime, struct waiting_sample *sample)
+{
+    if (sample->aggregation)
+        add_sample(runtime, sample->aggregation, sample->key, sample->numbers);
+    sample->aggregation = NULL;
+}
+
+static void put_off(struct dif_runtime *runtime, struct aggregation *aggregation, struct dif_key key,
+                    const uint64_t numbers[2])
+{
+    const size_t turn = runtime->waiting.turn++;
+    struct waiting_sample *const sample = &runtime->waiting.samples[turn % WAITING_SAMPLES];
+    settle(runtime, sample);
+    sample->aggregation = aggregation;
+    sample->key = (struct dif_key){sample->words, key.count, key.hash};
+    memcpy(sample->words, key.words, key.count * sizeof *key.words);
+    memcpy(sample->numbers, numbers, sizeof sample->numbers);
+    dif_table_prefetch_slot(&aggregation->table, key.hash);
+
+    const struct waiting_sample *const older =
+        &runtime->waiting.samples[(turn + WAITING_SAMPLES / 2) % WAITING_SAMPLES];
+    if (older->aggregation)
+        dif_table_prefetch_entry(&older->aggregation->table, older->key.hash);
+}
+
 /* The keys are packed behind the record in the making, and taken off again. */
 bool dif_aggregate(struct dif_runtime *runtime, const struct loaded_action *action)
 {
@@ -61,17 +97,18 @@ bool dif_aggregate(struct dif_runtime *runtime, const struct loaded_action *acti
 
     const struct dif_key key = dif_key_of(staging->items + start, staging->count - start);
     staging->count = start;
-    struct dif_entry *entry = dif_table_find(&aggregation->table, key);
-    if (unlikely(!entry))
-        entry = create_entry(runtime, aggregation, key);
-    if (entry)
-        dif_aggregator_add(aggregation->loaded.source, dif_entry_value(entry), (int64_t)numbers[0],
-                           (int64_t)numbers[1]);
+    if (aggregation->table.count >= LARGE_TABLE && key.count <= WAITING_KEY_WORDS &&
+        runtime->config.aggsize == DIF_UNSET)
+        put_off(runtime, aggregation, key, numbers);
+    else
+        add_sample(runtime, aggregation, key, numbers);
     return true;
 }
 
 struct dif_snapshot *dif_snap(struct dif_runtime *runtime)
 {
+    for (size_t i = 0; i < WAITING_SAMPLES; i++)
+        settle(runtime, &runtime->waiting.samples[i]);
     bool dropped = false;
     for (uint32_t cpu = 0; cpu < runtime->config.cpus; cpu++)
         dropped |= runtime->interval.drops[cpu] != 0;

@@ -96,6 +96,16 @@ struct aggregation {
     size_t expected;        /* entries, going by the last snap */
 };
 
+#define WAITING_SAMPLES 4
+#define WAITING_KEY_WORDS 32
+
+struct waiting_sample {
+    struct aggregation *aggregation; /* NULL if there is none */
+    struct dif_key key;
+    uint64_t numbers[2]; /* the sample and the increment */
+    uint64_t words[WAITING_KEY_WORDS];
+};
+
 struct loaded_action {
     enum dif_action_kind kind;
     const struct operand *operands;
@@ -196,6 +206,10 @@ struct dif_runtime {
         VEC(struct aggregation *) touched;
         uint64_t bytes, used[DIF_MOST_CPUS], drops[DIF_MOST_CPUS];
     } interval; /* since the last snap */
+    struct {
+        struct waiting_sample samples[WAITING_SAMPLES];
+        size_t turn;
+    } waiting;
     struct {
         VEC(struct speculation) all;
         struct dif_words idle; /* ids */

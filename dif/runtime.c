@@ -13,7 +13,7 @@ struct dif_config dif_default_config(void)
         .dynvarsize = DIF_UNSET,
         .specsize = DIF_UNSET,
         .nspec = DIF_UNSET,
-        .maxmem = GIB,
+        .maxmem = DIF_DEFAULT_MAXMEM,
         .strsize = 256,
         .stackframes = 100,
         .ustackframes = 100,

@@ -12,6 +12,7 @@
 #include "dif/guest.h"
 
 #define DIF_UNSET (-1)
+#define DIF_DEFAULT_MAXMEM GIB
 
 enum dif_buffer_policy {
     DIF_BUFFER_RING,

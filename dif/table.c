@@ -1,11 +1,13 @@
 #include "dif/table.h"
 
+#include <sys/mman.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/alloc.h"
 
 #define FEWEST_SLOTS 8
+#define HUGE_PAGE_SIZE (2 * MIB)
 
 struct dif_key dif_key_of(const uint64_t *words, size_t count)
 {
@@ -37,6 +39,16 @@ static size_t most_entries(size_t capacity)
     return capacity / 8 * 5;
 }
 
+/* Without huge pages, each look-up in a large table would walk the host's page tables. */
+static struct dif_slot *allocate_slots(size_t capacity)
+{
+    uint8_t *const bytes = must_calloc(capacity, sizeof(struct dif_slot));
+    const size_t size = capacity * sizeof(struct dif_slot), lead = -(uintptr_t)bytes % HUGE_PAGE_SIZE;
+    if (size >= lead + HUGE_PAGE_SIZE)
+        madvise(bytes + lead, align_down(size - lead, HUGE_PAGE_SIZE), MADV_HUGEPAGE);
+    return (void *)bytes;
+}
+
 void dif_table_reserve(struct dif_table *table, size_t count)
 {
     if (count <= most_entries(table->capacity))
@@ -44,7 +56,7 @@ void dif_table_reserve(struct dif_table *table, size_t count)
     struct dif_table grown = {.capacity = MAX(table->capacity, FEWEST_SLOTS)};
     while (count > most_entries(grown.capacity))
         grown.capacity *= 2;
-    grown.slots = must_calloc(grown.capacity, sizeof *grown.slots);
+    grown.slots = allocate_slots(grown.capacity);
     for (size_t i = 0; i < table->capacity; i++)
         if (table->slots[i].entry)
             place(&grown, table->slots[i]);

@@ -67,6 +67,25 @@ static inline struct dif_entry *dif_table_find(const struct dif_table *table, st
     }
 }
 
+/* These two need a table that is not empty. Unless they are inlined early, gcc takes them for having no effect. */
+static inline __attribute__((always_inline)) void dif_table_prefetch_slot(const struct dif_table *table, uint64_t hash)
+{
+    __builtin_prefetch(&table->slots[hash & (table->capacity - 1)]);
+    __builtin_prefetch(&table->slots[(hash + 2) & (table->capacity - 1)]);
+}
+
+static inline __attribute__((always_inline)) void dif_table_prefetch_entry(const struct dif_table *table, uint64_t hash)
+{
+    const struct dif_slot *slot;
+    for (size_t i = hash; (slot = &table->slots[i & (table->capacity - 1)])->entry; i++) {
+        if (slot->hash == hash) {
+            __builtin_prefetch(slot->entry);
+            __builtin_prefetch(&slot->entry->data[1]);
+            return;
+        }
+    }
+}
+
 /* The first slot with an entry after `previous`, which is NULL to begin. */
 static inline struct dif_slot *dif_table_next(const struct dif_table *table, const struct dif_slot *previous)
 {

@@ -65,6 +65,7 @@ static bool allow_with_limits(scmp_filter_ctx filter, enum need needs)
            /* Its flags are out of a filter's sight. On ENOSYS libc calls clone instead. */
            seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0) == 0 &&
            allow_if(filter, SCMP_SYS(tgkill), 0, UINT32_MAX, getpid()) &&
+           seccomp_syscall_priority(filter, SCMP_SYS(ioctl), UINT8_MAX) == 0 && /* each hit under KVM makes one */
            allow_if(filter, SCMP_SYS(ioctl), 1, _IOC_TYPEMASK << _IOC_TYPESHIFT, KVMIO << _IOC_TYPESHIFT) &&
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCGETS) &&
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCSETS) &&

@@ -153,6 +153,7 @@ struct output {
 
     bool heading_printed;
     int indents[DIF_MOST_CPUS];
+    uint64_t total_bytes;                      /* of all their entries */
     uint64_t aggregation_drops[DIF_MOST_CPUS]; /* not yet reported */
     uint64_t drop_totals[DTRACEDROP_DBLERROR + 1];
 };

@@ -69,12 +69,30 @@ static bool has_symbols(const struct dif_layout *keys)
     return false;
 }
 
+static size_t cost_of(const struct total *total, const struct dif_entry *entry)
+{
+    return dif_entry_cost(entry->key_words + total->loaded->value_words);
+}
+
+static void keep_entry(struct output *output, struct total *total, uint64_t hash, struct dif_entry *entry)
+{
+    const uint64_t most = option_number(output->host.options, OPT_MAXMEM, DIF_DEFAULT_MAXMEM);
+    if (output->total_bytes + cost_of(total, entry) > most) {
+        output->aggregation_drops[0] += entry->word;
+        free(entry);
+        return;
+    }
+    output->total_bytes += cost_of(total, entry);
+    entry->word = 0;
+    dif_table_insert(&total->table, hash, entry);
+}
+
 /* Takes the entry. A cleared value is replaced, so that its zero is no sample for min() and max(). */
-static void merge_entry(struct total *total, struct dif_key key, struct dif_entry *entry)
+static void merge_entry(struct output *output, struct total *total, struct dif_key key, struct dif_entry *entry)
 {
     struct dif_entry *known = dif_table_find(&total->table, key);
     if (!known) {
-        dif_table_insert(&total->table, key.hash, entry);
+        keep_entry(output, total, key.hash, entry);
         return;
     }
     if (known->mark & MARK_CLEARED)
@@ -97,7 +115,7 @@ static void merge_increment(struct output *output, struct dif_increment *increme
         struct dif_key key = {slot->entry->data, slot->entry->key_words, slot->hash};
         if (rounds && round_symbols(output, keys, slot->entry))
             key = dif_key_of(key.words, key.count);
-        merge_entry(total, key, slot->entry);
+        merge_entry(output, total, key, slot->entry);
         slot->entry = NULL;
     }
 }
@@ -131,6 +149,7 @@ void cell_clear(struct output *output, const struct cell *cell)
 void cell_remove(struct output *output, const struct cell *cell)
 {
     forget(output, cell);
+    output->total_bytes -= cost_of(cell->total, cell->entry);
     dif_table_remove(&cell->total->table, cell->entry);
 }
 

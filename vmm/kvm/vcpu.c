@@ -16,19 +16,20 @@
 
 /* ---- Stopping ---- */
 
-static void kick_all(struct kvm *kvm)
+static void set_immediate_exit(struct kvm_cpu *cpu, bool on)
 {
-    for (uint32_t i = 0; i < kvm->cpu_count; i++)
-        if (kvm->cpus[i].in_guest)
-            pthread_kill(kvm->cpus[i].thread, KICK_SIGNAL);
+    __atomic_store_n(&cpu->run->immediate_exit, on, __ATOMIC_SEQ_CST);
 }
 
-static void take_kick(void)
+/* The flag is for a thread that is about to enter the guest, and the signal for one that has. */
+static void kick_all(struct kvm *kvm)
 {
-    sigset_t kick;
-    sigemptyset(&kick);
-    sigaddset(&kick, KICK_SIGNAL);
-    sigtimedwait(&kick, NULL, &(struct timespec){0});
+    for (uint32_t i = 0; i < kvm->cpu_count; i++) {
+        if (kvm->cpus[i].in_guest) {
+            set_immediate_exit(&kvm->cpus[i], true);
+            pthread_kill(kvm->cpus[i].thread, KICK_SIGNAL);
+        }
+    }
 }
 
 /* A thread sets `in_guest` and then reads `stopping`, and we do the reverse: it sees the flag or gets the kick. */
@@ -124,10 +125,8 @@ static enum kvm_exit handle_exit(struct kvm_cpu *cpu, int errnum)
     kvm_load_regs(cpu);
     if (errnum == EAGAIN) /* it has been sent INIT */
         return EXIT_HANDLED;
-    if (errnum == EINTR) {
-        take_kick();
+    if (errnum == EINTR)
         return EXIT_KICKED;
-    }
     if (errnum) {
         errno = errnum;
         error_format_errno(&kvm->error, "KVM_RUN");
@@ -156,10 +155,17 @@ static uint64_t coarse_time(void)
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-/* Returns KVM_RUN's errno, or 0. The caller has set `in_guest`. */
+static void announce_entry(struct kvm_cpu *cpu)
+{
+    set_immediate_exit(cpu, false);
+    cpu->in_guest = true;
+    if (cpu->kvm->stopping)
+        set_immediate_exit(cpu, true);
+}
+
+/* Returns KVM_RUN's errno, or 0. The caller has announced it. */
 static int enter_guest(struct kvm_cpu *cpu)
 {
-    cpu->run->immediate_exit = cpu->kvm->stopping;
     if (coarse_time() - cpu->left_at > LONG_PAUSE)
         ioctl(cpu->fd, KVM_KVMCLOCK_CTRL, 0); /* fails if the guest has no kvmclock, and so no way to be told */
     const int errnum = ioctl(cpu->fd, KVM_RUN, 0) < 0 ? errno : 0;
@@ -170,7 +176,7 @@ static int enter_guest(struct kvm_cpu *cpu)
 
 enum kvm_exit kvm_cpu_run_alone(struct kvm_cpu *cpu)
 {
-    cpu->in_guest = true;
+    announce_entry(cpu);
     return handle_exit(cpu, enter_guest(cpu));
 }
 
@@ -181,7 +187,7 @@ static void run_until_stopped(struct kvm_cpu *cpu)
     for (;;) {
         if (cpu->owes_step && kvm->stop == ENGINE_STOP_TIME)
             kvm_pay_step(cpu);
-        cpu->in_guest = true;
+        announce_entry(cpu);
         pthread_mutex_unlock(&kvm->lock);
         const int errnum = enter_guest(cpu);
         pthread_mutex_lock(&kvm->lock);
@@ -216,22 +222,24 @@ static void *cpu_thread(void *argument)
 
 /* ---- Life cycle ---- */
 
-static bool allow_kicks(const struct kvm_cpu *cpu, struct error *err)
+static void on_kick(__attribute__((unused)) int number)
 {
-    const uint64_t blocked = ~(UINT64_C(1) << (KICK_SIGNAL - 1));
-    union {
-        struct kvm_signal_mask mask;
-        uint8_t room[sizeof(struct kvm_signal_mask) + sizeof blocked];
-    } argument = {.mask.len = sizeof blocked};
-    memcpy(argument.mask.sigset, &blocked, sizeof blocked);
-    return KVM_CALL(cpu->fd, KVM_SET_SIGNAL_MASK, &argument, err);
 }
 
-/* The thread takes no signal of the process but its own faults. */
+/* Any handler will do, the consumer's own too. KVM_SET_SIGNAL_MASK would need none, but makes each exit slower. */
+static void allow_kicks(void)
+{
+    struct sigaction old;
+    if (sigaction(KICK_SIGNAL, NULL, &old) == 0 && (old.sa_handler == SIG_DFL || old.sa_handler == SIG_IGN))
+        sigaction(KICK_SIGNAL, &(struct sigaction){.sa_handler = on_kick, .sa_flags = SA_RESTART}, NULL);
+}
+
+/* The thread takes no signal of the process but kicks and its own faults. */
 static bool start_thread(struct kvm_cpu *cpu, struct error *err)
 {
     sigset_t blocked, saved;
     sigfillset(&blocked);
+    sigdelset(&blocked, KICK_SIGNAL);
     sigdelset(&blocked, SIGSEGV);
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, SIGSYS);
@@ -256,7 +264,8 @@ bool kvm_cpu_create(struct kvm *kvm, struct vm *vm, uint32_t index, struct error
     cpu->run->kvm_valid_regs = KVM_SYNC_X86_REGS | KVM_SYNC_X86_SREGS;
 
     const struct kvm_guest_debug debug = {.control = GUEST_DEBUG_BASE};
-    return KVM_CALL(cpu->fd, KVM_SET_GUEST_DEBUG, &debug, err) && allow_kicks(cpu, err) && start_thread(cpu, err);
+    allow_kicks();
+    return KVM_CALL(cpu->fd, KVM_SET_GUEST_DEBUG, &debug, err) && start_thread(cpu, err);
 }
 
 void kvm_cpu_destroy(struct kvm_cpu *cpu)
