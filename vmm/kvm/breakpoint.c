@@ -119,6 +119,7 @@ struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, ui
 void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint)
 {
     struct kvm *kvm = kvm_of(engine);
+    kvm->clearings++;
     if (kvm->stepping == breakpoint)
         kvm->stepping = NULL;
     if (map_get(&kvm->by_physical, breakpoint->physical) == breakpoint) {

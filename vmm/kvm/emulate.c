@@ -83,6 +83,7 @@ static uint8_t *map_address(void *context, uint64_t address, bool write)
 static void raise_page_fault(struct kvm_cpu *cpu, const struct mmu *mmu)
 {
     struct kvm_vcpu_events events;
+    kvm_store_regs(cpu);
     kvm_sregs(cpu)->cr2 = mmu->fault_address;
     if (!kvm_flush_regs(cpu) || !KVM_CPU_CALL(cpu, KVM_SET_SREGS, kvm_sregs(cpu)) ||
         !KVM_CPU_CALL(cpu, KVM_GET_VCPU_EVENTS, &events))
@@ -156,13 +157,29 @@ static bool emulate_privileged(struct kvm_cpu *cpu, const struct trap_site *site
     return true;
 }
 
+/* Most functions start with one, and the interpreter would take a fifth of the hit. */
+static bool emulate_push(struct kvm_cpu *cpu, const struct insn *insn, struct mmu *mmu)
+{
+    const uint64_t top = cpu->regs.gpr[VM_RSP] - sizeof top;
+    if (insn->op != OP_PUSH || insn->src >= VM_GPR_COUNT || insn->size != sizeof top || top % sizeof top ||
+        (cpu->regs.rflags & RFLAGS_TF))
+        return false;
+    uint8_t *const slot = map_address(mmu, top, true);
+    if (!slot)
+        return false;
+    memcpy(slot, &cpu->regs.gpr[insn->src], sizeof top);
+    cpu->regs.gpr[VM_RSP] = top;
+    cpu->regs.rip += insn->length;
+    return true;
+}
+
 bool kvm_emulate(struct kvm_cpu *cpu, const struct trap_site *site)
 {
     struct mmu mmu = {.cpu = cpu};
     const struct step_memory memory = {.context = &mmu, .map = map_address};
     if (!emulate_privileged(cpu, site)) {
         const struct insn *insn = kvm_in_64bit_code(cpu) ? decode(cpu, site) : NULL;
-        if (!insn || !step_execute(cpu->kvm->stepper, insn, &cpu->regs, &memory)) {
+        if (!insn || !(emulate_push(cpu, insn, &mmu) || step_execute(cpu->kvm->stepper, insn, &cpu->regs, &memory))) {
             if (mmu.faulted)
                 raise_page_fault(cpu, &mmu);
             return mmu.faulted;

@@ -37,7 +37,7 @@ struct kvm_cpu {
     /* The breakpoint at this address has fired, but its instruction has yet to run. */
     bool owes_step;
     uint64_t owed_address;
-    uint64_t left_at; /* coarse host time of the last exit */
+    uint64_t entered_at; /* coarse host time of the last KVM_RUN */
 };
 
 /*
@@ -88,6 +88,7 @@ struct kvm {
     struct kvm_cpu *current; /* the last to have had an exit: it stands still while the lock is held */
 
     struct map by_address, by_physical;   /* of struct vm_breakpoint */
+    uint64_t clearings;                   /* of breakpoints, so far */
     const struct vm_breakpoint *stepping; /* its int3 is out for a single step */
     struct stepper *stepper;
     struct restart restarts[MAX_RESTARTS];

@@ -83,9 +83,16 @@ void kvm_handle_trap(struct kvm_cpu *cpu)
         return; /* another vCPU has ended the run; this one traps again in the next */
     cpu->owes_step = true;
     cpu->owed_address = site.address;
-    if (!is_restart(cpu)) {
-        kvm->hits++;
-        site.breakpoint->hit(site.breakpoint->context, &cpu->vcpu);
+    if (is_restart(cpu))
+        return;
+    const uint64_t clearings = kvm->clearings;
+    kvm->hits++;
+    site.breakpoint->hit(site.breakpoint->context, &cpu->vcpu);
+
+    /* Mostly the hit has left all as it was, and kvm_pay_step need not look again. */
+    if (kvm->clearings == clearings && kvm->stop == ENGINE_STOP_TIME && kvm_pc(cpu) == site.address &&
+        kvm_emulate(cpu, &site))
+        cpu->owes_step = false;
+    else
         kvm_store_regs(cpu); /* it may have changed some */
-    }
 }

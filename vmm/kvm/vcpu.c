@@ -11,7 +11,10 @@
 
 /* It does not queue, and by default it is ignored. */
 #define KICK_SIGNAL SIGURG
-/* A guest that was kept waiting this long is told so, or its watchdogs would take it for a hang of its own. */
+/*
+ * No run lasts this long, so a longer gap between two means that the guest was kept waiting. It is told so, or its
+ * watchdogs would take that for a hang of its own.
+ */
 #define LONG_PAUSE NS_PER_SECOND
 
 /* ---- Stopping ---- */
@@ -166,11 +169,12 @@ static void announce_entry(struct kvm_cpu *cpu)
 /* Returns KVM_RUN's errno, or 0. The caller has announced it. */
 static int enter_guest(struct kvm_cpu *cpu)
 {
-    if (coarse_time() - cpu->left_at > LONG_PAUSE)
+    const uint64_t now = coarse_time();
+    if (now - cpu->entered_at > LONG_PAUSE)
         ioctl(cpu->fd, KVM_KVMCLOCK_CTRL, 0); /* fails if the guest has no kvmclock, and so no way to be told */
+    cpu->entered_at = now;
     const int errnum = ioctl(cpu->fd, KVM_RUN, 0) < 0 ? errno : 0;
     cpu->in_guest = false;
-    cpu->left_at = coarse_time();
     return errnum;
 }
 
