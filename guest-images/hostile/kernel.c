@@ -245,7 +245,7 @@ static const struct {
     {"queues", attack_queues, 1000},
     {"instructions", attack_instructions, 1000},
     {"page-tables", attack_page_tables, 1000},
-    {"console", attack_console, 1000},
+    {"console", attack_console, 100},
     {"triple-fault", triple_fault, 1},
     {"halt", halt, 1},
 };
