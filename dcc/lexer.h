@@ -4,31 +4,31 @@
 #include "dcc/compiler.h"
 
 /* The longer of two that start alike comes first. */
-#define PUNCTUATORS(X)                                                                                                 \
-    X(OPEN_PAREN, "(")                                                                                                 \
-    X(CLOSE_PAREN, ")")                                                                                                \
-    X(SEMICOLON, ";") X(COMMA, ",") X(OPEN_BRACE, "{") X(CLOSE_BRACE, "}") X(OPEN_BRACKET, "[") X(CLOSE_BRACKET, "]")  \
-        X(ELLIPSIS, "...") X(DOT, ".") X(ARROW, "->") X(QUESTION, "?") X(COLON, ":") X(SHL_ASSIGN, "<<=")              \
-            X(SHR_ASSIGN, ">>=") X(ADD_ASSIGN, "+=") X(SUB_ASSIGN, "-=") X(MUL_ASSIGN, "*=") X(DIV_ASSIGN, "/=")       \
-                X(MOD_ASSIGN, "%=") X(AND_ASSIGN, "&=") X(XOR_ASSIGN, "^=") X(OR_ASSIGN, "|=") X(INCREMENT, "++")      \
-                    X(DECREMENT, "--") X(SHL, "<<") X(SHR, ">>") X(LOGICAL_AND, "&&") X(LOGICAL_XOR, "^^")             \
-                        X(LOGICAL_OR, "||") X(EQ, "==") X(NE, "!=") X(LE, "<=") X(GE, ">=") X(LT, "<") X(GT, ">")      \
-                            X(ASSIGN, "=") X(ADD, "+") X(SUB, "-") X(MUL, "*") X(DIV, "/") X(MOD, "%") X(AND, "&")     \
-                                X(XOR, "^") X(OR, "|") X(NOT, "!") X(COMPLEMENT, "~")
+/* clang-format off */
+#define PUNCTUATORS(X) \
+    X(OPEN_PAREN, "(") X(CLOSE_PAREN, ")") X(SEMICOLON, ";") X(COMMA, ",") X(OPEN_BRACE, "{") X(CLOSE_BRACE, "}") \
+    X(OPEN_BRACKET, "[") X(CLOSE_BRACKET, "]") X(ELLIPSIS, "...") X(DOT, ".") X(ARROW, "->") X(QUESTION, "?") \
+    X(COLON, ":") X(SHL_ASSIGN, "<<=") X(SHR_ASSIGN, ">>=") X(ADD_ASSIGN, "+=") X(SUB_ASSIGN, "-=") \
+    X(MUL_ASSIGN, "*=") X(DIV_ASSIGN, "/=") X(MOD_ASSIGN, "%=") X(AND_ASSIGN, "&=") X(XOR_ASSIGN, "^=") \
+    X(OR_ASSIGN, "|=") X(INCREMENT, "++") X(DECREMENT, "--") X(SHL, "<<") X(SHR, ">>") X(LOGICAL_AND, "&&") \
+    X(LOGICAL_XOR, "^^") X(LOGICAL_OR, "||") X(EQ, "==") X(NE, "!=") X(LE, "<=") X(GE, ">=") X(LT, "<") X(GT, ">") \
+    X(ASSIGN, "=") X(ADD, "+") X(SUB, "-") X(MUL, "*") X(DIV, "/") X(MOD, "%") X(AND, "&") X(XOR, "^") X(OR, "|") \
+    X(NOT, "!") X(COMPLEMENT, "~")
+/* clang-format on */
 
 /* Those up to VOLATILE can start a declaration, and those from CHAR on a type. */
-#define KEYWORDS(X)                                                                                                    \
-    X(AUTO, "auto")                                                                                                    \
-    X(REGISTER, "register")                                                                                            \
-    X(STATIC, "static") X(EXTERN, "extern") X(TYPEDEF, "typedef") X(SELF, "self") X(THIS, "this") X(CHAR, "char")      \
-        X(SHORT, "short") X(INT, "int") X(LONG, "long") X(SIGNED, "signed") X(UNSIGNED, "unsigned") X(FLOAT, "float")  \
-            X(DOUBLE, "double") X(VOID, "void") X(BOOL, "_Bool") X(STRING_TYPE, "string") X(STRUCT, "struct")          \
-                X(UNION, "union") X(ENUM, "enum") X(CONST, "const") X(RESTRICT, "restrict") X(USERLAND, "userland")    \
-                    X(VOLATILE, "volatile") X(INLINE, "inline") X(TRANSLATOR, "translator") X(IF, "if")                \
-                        X(ELSE, "else") X(SIZEOF, "sizeof") X(OFFSETOF, "offsetof") X(STRINGOF, "stringof")            \
-                            X(XLATE, "xlate") X(FOR, "for") X(WHILE, "while") X(DO, "do") X(GOTO, "goto")              \
-                                X(SWITCH, "switch") X(CASE, "case") X(DEFAULT, "default") X(BREAK, "break")            \
-                                    X(CONTINUE, "continue") X(RETURN, "return")
+/* clang-format off */
+#define KEYWORDS(X) \
+    X(AUTO, "auto") X(REGISTER, "register") X(STATIC, "static") X(EXTERN, "extern") X(TYPEDEF, "typedef") \
+    X(SELF, "self") X(THIS, "this") X(CHAR, "char") X(SHORT, "short") X(INT, "int") X(LONG, "long") \
+    X(SIGNED, "signed") X(UNSIGNED, "unsigned") X(FLOAT, "float") X(DOUBLE, "double") X(VOID, "void") \
+    X(BOOL, "_Bool") X(STRING_TYPE, "string") X(STRUCT, "struct") X(UNION, "union") X(ENUM, "enum") X(CONST, "const") \
+    X(RESTRICT, "restrict") X(USERLAND, "userland") X(VOLATILE, "volatile") X(INLINE, "inline") \
+    X(TRANSLATOR, "translator") X(IF, "if") X(ELSE, "else") X(SIZEOF, "sizeof") X(OFFSETOF, "offsetof") \
+    X(STRINGOF, "stringof") X(XLATE, "xlate") X(FOR, "for") X(WHILE, "while") X(DO, "do") X(GOTO, "goto") \
+    X(SWITCH, "switch") X(CASE, "case") X(DEFAULT, "default") X(BREAK, "break") X(CONTINUE, "continue") \
+    X(RETURN, "return")
+/* clang-format on */
 
 enum token_kind {
     TOKEN_END,
