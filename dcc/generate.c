@@ -53,7 +53,7 @@ static void land(struct generator *gen, size_t branch)
 
 static uint64_t low_bits(uint32_t count)
 {
-    return UINT64_MAX >> (64 - count);
+    return count ? UINT64_MAX >> (64 - count) : 0;
 }
 
 /* Leaves `count` bits from `offset` on, extended. */
