@@ -66,7 +66,7 @@ $(DATA)/dlib/%.d: dcc/lib/%.d
 	@install -D -m 644 $< $@
 
 demo: all
-	$(BUILD)/vdtrace -s examples/syscalls.d -c 'sh -c "find /lib/modules -name *.ko | wc -l"'
+	$(BUILD)/vdtrace -s examples/syscalls.d -c 'sh -c "find /sys -type d | wc -l"'
 
 deps:
 	@scripts/install-deps build
