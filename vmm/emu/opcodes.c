@@ -161,7 +161,11 @@ static struct opcode lookup_one_byte(const struct insn *insn, uint32_t code_size
     case 0x8f:
     case 0xc6:
     case 0xc7: return extension ? INVALID_ROW : row;
-    case 0x90: return insn->rex & REX_B ? row : (struct opcode){.op = insn->prefix == PREFIX_F3 ? OP_PAUSE : OP_NOP};
+    case 0x90:
+        /* As on Intel, the vendor that CPUID names. On AMD, REX.B makes an exchange of this too. */
+        if (insn->prefix == PREFIX_F3)
+            return (struct opcode){.op = OP_PAUSE};
+        return insn->rex & REX_B ? row : (struct opcode){.op = OP_NOP};
     case 0xc0 ... 0xc1:
     case 0xd0 ... 0xd3: row.op = OP_ROL + extension == OP_SAL ? OP_SHL : OP_ROL + extension; return row;
     case 0xf6:

@@ -111,6 +111,9 @@ struct real real_scale(struct float_env *env, struct real a, struct real power)
         return real_multiply(env, a, factor);
     }
     real_note_denormals(env, a, power);
+    /* Intel hands a denormal back as it came, with no underflow. */
+    if (power.kind == REAL_ZERO)
+        env->masked |= FLOAT_UNDERFLOW;
     if (power.exponent >= 20)
         return times_power_of_2(a, power.negative ? -(1 << 20) : 1 << 20);
     return times_power_of_2(a, real_to_integer(&(struct float_env){.rounding = ROUND_TO_ZERO}, power, 4));

@@ -98,7 +98,9 @@ struct fields {
 static struct fields overflow(struct float_env *env, bool negative, struct format format)
 {
     const uint64_t one = UINT64_C(1) << (format.precision - 1);
-    env->rounded_up = env->rounding == ROUND_NEAREST || env->rounding == (negative ? ROUND_DOWN : ROUND_UP);
+    /* Too large even to wrap, which only fscale can be: an infinity, whatever the rounding. */
+    const bool massive = format.wraps && !(env->masked & FLOAT_OVERFLOW);
+    env->rounded_up = massive || env->rounding == ROUND_NEAREST || env->rounding == (negative ? ROUND_DOWN : ROUND_UP);
     env->raised |= FLOAT_OVERFLOW | (format.wraps || (env->masked & FLOAT_OVERFLOW) ? FLOAT_INEXACT : 0);
     return env->rounded_up ? (struct fields){one, 2 * format.bias + 1} : (struct fields){2 * one - 1, 2 * format.bias};
 }
