@@ -190,9 +190,9 @@ static bool is_comparable(const struct trial *trial)
     case OP_FP: break;
     default: return true;
     }
-    /* With an exception unmasked, fscale follows Intel. */
+    /* With overflow or underflow unmasked, fscale follows Intel. */
     if (insn->map == MAP_ONE_BYTE && x87_form(insn) == 0xd9fd)
-        return __builtin_cpu_is("intel") || (trial->before.fp.control & FLOAT_EXCEPTIONS) == FLOAT_EXCEPTIONS;
+        return __builtin_cpu_is("intel") || !(~trial->before.fp.control & (FLOAT_OVERFLOW | FLOAT_UNDERFLOW));
     /* The saved instruction and data pointers are always zero here. */
     if (insn->map == MAP_ONE_BYTE)
         return x87_form(insn) != 0xd906 && x87_form(insn) != 0xdd06;
