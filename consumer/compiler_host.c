@@ -2,6 +2,7 @@
 #include "consumer/handle.h"
 #include "consumer/probe.h"
 #include "consumer/scopes.h"
+#include "consumer/sizes.h"
 
 static struct dcc_strings strings_of(const struct options *options, enum option option)
 {
@@ -28,11 +29,6 @@ static void get_settings(void *context, struct dcc_settings *settings)
     const struct options *const options = &dtp->options;
     *settings = (struct dcc_settings){
         .flags = flags_of(options),
-        .strsize = option_number(options, OPT_STRSIZE, 0),
-        .stackframes = option_number(options, OPT_STACKFRAMES, 0),
-        .ustackframes = option_number(options, OPT_USTACKFRAMES, 0),
-        .jstackframes = option_number(options, OPT_JSTACKFRAMES, 0),
-        .jstackstrsize = option_number(options, OPT_JSTACKSTRSIZE, 0),
         .amin = option_string(options, OPT_AMIN),
         .version = option_string(options, OPT_VERSION),
         .cpp_path = option_string(options, OPT_CPPPATH),
@@ -43,6 +39,7 @@ static void get_settings(void *context, struct dcc_settings *settings)
         .library_dirs = strings_of(options, OPT_LIBDIR),
         .system_library_dir = option_string(options, OPT_SYSLIBDIR) ?: guest_library_dir(&dtp->guest),
     };
+    set_compiler_sizes(options, settings);
 }
 
 static bool set_option(void *context, const char *name, const char *value, struct error *err)

@@ -208,6 +208,9 @@ void session_finish(struct session *session)
         session_write_core(session);
     probes_disarm(probes);
     probes_fire_end(probes);
+    struct error unmatched;
+    if (!probes_check_matched(probes, &unmatched))
+        session_notify(session, VDTRACE_NOTICE_WARNING, "%s", unmatched.message);
     probes_report(probes);
     session->phase = PHASE_STOPPED;
     session->has_news = true;

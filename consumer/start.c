@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "consumer/handle.h"
 #include "consumer/probe.h"
+#include "consumer/sizes.h"
 
 /* Guest time between looks at the timeout. */
 #define BOOT_SLICE (20 * NS_PER_MS)
@@ -39,29 +40,6 @@ bool session_enable(struct session *session, const struct dif_program *program, 
             return false;
     }
     return true;
-}
-
-static struct dif_config runtime_config(const dtrace_hdl_t *dtp)
-{
-    const struct options *const options = &dtp->options;
-    struct dif_config config = dif_default_config();
-    config.cpus = dtp->guest.config.cpus;
-    config.cpu = (int32_t)option_number(options, OPT_CPU, DIF_UNSET);
-    config.bufpolicy = option_number(options, OPT_BUFPOLICY, config.bufpolicy);
-    config.bufresize_manual = option_number(options, OPT_BUFRESIZE, 0) == DTRACEOPT_BUFRESIZE_MANUAL;
-    config.bufsize = option_number(options, OPT_BUFSIZE, DIF_UNSET);
-    config.aggsize = option_number(options, OPT_AGGSIZE, DIF_UNSET);
-    config.dynvarsize = option_number(options, OPT_DYNVARSIZE, DIF_UNSET);
-    config.specsize = option_number(options, OPT_SPECSIZE, DIF_UNSET);
-    config.nspec = option_number(options, OPT_NSPEC, DIF_UNSET);
-    config.maxmem = option_number(options, OPT_MAXMEM, (int64_t)config.maxmem);
-    config.strsize = option_number(options, OPT_STRSIZE, config.strsize);
-    config.stackframes = option_number(options, OPT_STACKFRAMES, config.stackframes);
-    config.ustackframes = option_number(options, OPT_USTACKFRAMES, config.ustackframes);
-    config.seed = dtp->guest.config.seed;
-    config.destructive = option_is_set(options, OPT_DESTRUCTIVE);
-    config.record_threads = output_needs_threads(options);
-    return config;
 }
 
 static bool create_runtime(struct session *session, struct error *err)

@@ -2,12 +2,11 @@
 #include <signal.h>
 
 #include "dif/guest.h"
-#include "probes/scratch.h"
+#include "probes/stacks.h"
 #include "probes/user/user.h"
 #include "probes/watches.h"
 #include "vmm/x86.h"
 
-#define MAX_STACK_DEPTH 1024
 #define MAX_CHILL (500 * NS_PER_MS)
 /* The low bits of a lock's owner are flags. */
 #define OWNER_FLAGS UINT64_C(7)
@@ -17,74 +16,6 @@
 /* What `ipl` is while interrupts are masked, and in a handler that has unmasked them: DTrace's highest and lowest. */
 #define IPL_MASKED 15
 #define IPL_SOFT 1
-
-/* ---- Memory ---- */
-
-static bool is_user_address(const struct firing *firing, uint64_t address)
-{
-    return !is_kernel_address(address) && firing->probes->guest.is_linux;
-}
-
-static size_t read_memory(void *context, uint64_t address, void *buffer, size_t size)
-{
-    struct firing *const firing = context;
-    if (is_user_address(firing, address))
-        return user_read(firing, address, buffer, size);
-    if (unlikely(firing->scratch))
-        return scratch_read(firing->scratch, address, buffer, size);
-    return linux_read(&firing->view, address, buffer, size);
-}
-
-static size_t write_memory(void *context, uint64_t address, const void *data, size_t size)
-{
-    struct firing *const firing = context;
-    if (!firing->probes->config.destructive || !is_user_address(firing, address))
-        return 0;
-    return vcpu_write(firing->view.cpu, linux_cr3(&firing->view), address, data, size);
-}
-
-/* ---- Stacks ---- */
-
-static size_t kernel_stack(void *context, uint64_t *frames, size_t most)
-{
-    struct firing *const firing = context;
-    struct linux_modules *const modules = &firing->probes->modules;
-    if (firing->view.borrowed)
-        return 0;
-    if (firing->place != FIRING_AT_EDGE)
-        return linux_unwind(modules, &firing->view, false, frames, most);
-
-    uint64_t all[MAX_STACK_DEPTH + 1];
-    const size_t count = linux_unwind(modules, &firing->view, true, all, MIN(most, MAX_STACK_DEPTH) + 1);
-    if (count == 0)
-        return 0;
-    memcpy(frames, all + 1, (count - 1) * sizeof *frames);
-    return count - 1;
-}
-
-static size_t process_stack(void *context, uint64_t *frames, size_t most)
-{
-    return user_stack(context, frames, most);
-}
-
-static uint64_t process_space(void *context)
-{
-    return user_space(context);
-}
-
-typedef size_t stack_fn(void *context, uint64_t *frames, size_t most);
-
-static uint64_t depth_of(stack_fn *stack, struct firing *firing)
-{
-    uint64_t frames[MAX_STACK_DEPTH];
-    return stack(firing, frames, ARRAY_LEN(frames));
-}
-
-static uint64_t frame_of(stack_fn *stack, struct firing *firing, size_t index)
-{
-    uint64_t frames[2];
-    return stack(firing, frames, index + 1) > index ? frames[index] : 0;
-}
 
 /* ---- Variables ---- */
 
@@ -147,7 +78,7 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     struct vm *const vm = firing->probes->vm;
     switch (which) {
     case DIF_VAR_ARG0 ... DIF_VAR_ARG9: return firing_argument(firing, which - DIF_VAR_ARG0, value);
-    case DIF_VAR_ARGS: return !firing->untyped && firing_argument(firing, index, value);
+    case DIF_VAR_ARGS: return firing_typed_argument(firing, index, value);
     case DIF_VAR_REGS: return register_at(firing, false, index, value);
     case DIF_VAR_UREGS: return register_at(firing, true, index, value);
     case DIF_VAR_PID: return task_member(firing, LINUX_TASK_TGID, value);
@@ -161,10 +92,10 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     case DIF_VAR_VTIMESTAMP: *value = run_time_of_current(firing); break;
     case DIF_VAR_ERRNO: *value = (uint64_t)firing->error_number; break;
     case DIF_VAR_IPL: *value = interrupt_level(firing); break;
-    case DIF_VAR_STACKDEPTH: *value = depth_of(kernel_stack, firing); break;
-    case DIF_VAR_USTACKDEPTH: *value = depth_of(process_stack, firing); break;
-    case DIF_VAR_CALLER: *value = frame_of(kernel_stack, firing, firing->place == FIRING_IN_BODY); break;
-    case DIF_VAR_UCALLER: *value = frame_of(process_stack, firing, 1); break;
+    case DIF_VAR_STACKDEPTH:
+    case DIF_VAR_USTACKDEPTH:
+    case DIF_VAR_CALLER:
+    case DIF_VAR_UCALLER: *value = firing_stack_variable(firing, which); break;
     default: return false;
     }
     return true;
@@ -216,6 +147,11 @@ static bool string_variable(void *context, enum dif_builtin which, char *buffer,
     case DIF_VAR_ROOT: return directory_name(firing, LINUX_FS_ROOT, buffer, size);
     default: return false;
     }
+}
+
+static uint64_t process_space(void *context)
+{
+    return user_space(context);
 }
 
 static uint64_t thread_key(void *context)
@@ -340,15 +276,15 @@ static bool act(void *context, enum dif_action_kind action, uint64_t argument,
 const struct dif_guest *probes_guest(__attribute__((unused)) struct probes *probes)
 {
     static const struct dif_guest callbacks = {
-        .read = read_memory,
-        .write = write_memory,
+        .read = firing_read,
+        .write = firing_write,
         .variable = variable,
         .string_variable = string_variable,
         .call = call,
         .string_call = string_call,
         .thread_key = thread_key,
-        .stack = kernel_stack,
-        .user_stack = process_stack,
+        .stack = firing_kernel_stack,
+        .user_stack = firing_user_stack,
         .user_space = process_space,
         .act = act,
     };

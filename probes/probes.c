@@ -137,6 +137,12 @@ void probes_watch_process(struct probes *probes, uint32_t pid)
         watch_exits(probes);
 }
 
+bool probes_process_exists(struct probes *probes, uint32_t pid)
+{
+    struct linux_view view = linux_view_of(&probes->guest, probes->cpu);
+    return linux_find_process(&view, pid) != 0;
+}
+
 /* ---- Tracing ---- */
 
 bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage, struct error *err)
@@ -245,14 +251,20 @@ void probes_get_stats(const struct probes *probes, struct probes_stats *stats)
     *stats = (struct probes_stats){.sites = sites_count(probes->sites), .firings = probes->firings};
 }
 
-void probes_report(struct probes *probes)
+bool probes_check_matched(struct probes *probes, struct error *err)
 {
+    AUTO_TEXT struct text names = {0};
     VEC_FOREACH (enabling, &probes->enablings) {
         const struct probe_pattern *const pattern = &enabling->pattern;
         if (enabling->matched == 0 && probes_may_match_later(probes, pattern))
-            probes_warn(probes, "description '%s:%s:%s:%s' never matched a probe", pattern->provider, pattern->module,
+            text_printf(&names, "%s'%s:%s:%s:%s'", names.length ? ", " : "", pattern->provider, pattern->module,
                         pattern->function, pattern->name);
     }
+    return names.length == 0 || error_set(err, "description %s never matched a probe", text_string(&names));
+}
+
+void probes_report(struct probes *probes)
+{
     for (size_t i = 0; i < PROVIDER_COUNT; i++)
         if (providers[i]->report)
             providers[i]->report(probes);

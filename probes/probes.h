@@ -16,9 +16,9 @@
 #pragma once
 
 #include "base/text.h"
+#include "probes/arguments.h"
 #include "vmm/vm.h"
 
-struct btf;
 struct dif_clause;
 struct dif_guest;
 struct dif_runtime;
@@ -87,23 +87,6 @@ bool probes_suggest(struct probes *probes, const struct probe_pattern *pattern, 
 /* NULL if no probe has been matched with that id. */
 const struct probe_info *probes_by_id(struct probes *probes, uint32_t id);
 
-#define PROBE_MAX_ARGS 16
-
-/* args[n] is always made from argument n: there is no mapping. */
-struct probe_arg {
-    const struct btf *btf; /* NULL if `native` alone names the type */
-    uint32_t type;
-    const char *native;     /* as C spells it: "struct file *" */
-    bool user;              /* pointers lead into the process */
-    const char *translated; /* the type that args[n] has through a translator, "psinfo_t *"; or NULL */
-};
-
-struct probe_args {
-    uint32_t count;
-    struct probe_arg args[PROBE_MAX_ARGS];
-    const char *why_untyped; /* with no arguments: what is missing for them to have types, or NULL if there are none */
-};
-
 void probes_argument_types(struct probes *probes, const struct probe_info *probe, struct probe_args *out);
 
 /* The types of a module, from its file; NULL, with the cause, if there are none. */
@@ -124,6 +107,8 @@ enum probes_stage {
 bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage, struct error *err);
 /* For -p, before or after probes_attach; the process need not exist yet. See PROBES_EXITED. */
 void probes_watch_process(struct probes *probes, uint32_t pid);
+/* Once attached: whether a process with that pid lives now. */
+bool probes_process_exists(struct probes *probes, uint32_t pid);
 /* Right after BEGIN, or at VM_STOP_EXEC. Timers count from here. */
 bool probes_arm(struct probes *probes, struct error *err);
 void probes_disarm(struct probes *probes);
@@ -156,8 +141,10 @@ struct probes_stats {
 };
 
 void probes_get_stats(const struct probes *probes, struct probes_stats *stats);
+/* After END: fails, naming them, if descriptions that waited for a process's probes have never matched one. */
+bool probes_check_matched(struct probes *probes, struct error *err);
 /*
- * After END: reports, each as a PROBES_WARNING, what could not be traced, descriptions that never matched, and hints
- * such as that syscall::open never fired because libc calls openat.
+ * After END: reports, each as a PROBES_WARNING, what could not be traced, and hints such as that syscall::open never
+ * fired because libc calls openat.
  */
 void probes_report(struct probes *probes);

@@ -3,7 +3,6 @@
 
 #include "dif/runtime.h"
 #include "probes/sites.h"
-#include "probes/watches.h"
 
 const struct provider *const providers[PROVIDER_COUNT] = {
 #define X(ID, name) &name,
@@ -274,41 +273,4 @@ bool probes_enable(struct probes *probes, const struct probe_pattern *pattern, c
         probes_plant_all(probes);
     *matched = enabling.matched;
     return true;
-}
-
-/* ---- Firing ---- */
-
-void probe_run_clauses(struct probe *probe, struct firing *firing)
-{
-    struct probes *const probes = probe->probes;
-    firing->probe = probe;
-    probe->firings++;
-    probes->firings++;
-    const uint32_t requests = dif_fire(probes->runtime, probe->clauses, firing->view.cpu->index, firing);
-    if (unlikely(requests & probes->stop_requests) && !probes->between_runs)
-        vm_request_stop(probes->vm);
-    if (unlikely(probes->panic_requested))
-        crash_on_request(firing);
-}
-
-void probe_fire(struct probe *probe, struct firing *firing)
-{
-    if (likely(probe->planted))
-        probe_run_clauses(probe, firing);
-}
-
-void probe_fire_with(struct probe *probe, struct firing *firing, const uint64_t *args, uint32_t count)
-{
-    firing->arg_source = ARGS_LISTED;
-    firing->arg_count = count;
-    memmove(firing->args, args, count * sizeof *args);
-    probe_fire(probe, firing);
-}
-
-bool firing_argument(struct firing *firing, uint64_t index, uint64_t *value)
-{
-    if (firing->arg_source == ARGS_OF_CALL)
-        return linux_call_argument(&firing->view, index, value);
-    *value = index < firing->arg_count ? firing->args[index] : 0;
-    return firing->arg_source == ARGS_LISTED;
 }
