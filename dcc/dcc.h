@@ -11,7 +11,7 @@
 
 #define DCC_MAX_SOURCE (16 * MIB)
 #define DCC_MAX_NESTING 1000
-#define DCC_MAX_PROBE_ARGS 32
+#define DCC_MAX_PROBE_ARGS 64
 
 struct btf;
 struct dcc;
@@ -38,6 +38,8 @@ struct dcc_probe_args {
         const char *native;       /* or else its name in D: "struct task_struct *" */
         const char *translated;   /* what args[] shows, through a translator: "psinfo_t *"; or NULL */
         bool user;                /* pointers lead into the process */
+        uint32_t shape;           /* of its type, for the probe to check: see dif/argument.h */
+        const char *refusal;      /* why this one cannot be read, or NULL */
     } args[DCC_MAX_PROBE_ARGS];
 };
 

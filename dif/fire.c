@@ -5,14 +5,16 @@
 
 enum outcome {
     CARRY_ON,
-    ABANDON, /* the rest of the clause and its record, quietly */
+    PASS_OVER, /* the predicate does not hold */
+    ABANDON,   /* the rest of the clause and its record, quietly */
     FAULT,
 };
 
 /* What a clause has decided so far. */
 struct run {
-    const struct dif_loaded_clause *clause;
-    uint32_t action; /* from 1; 0 is the predicate */
+    const struct dif_loaded_clause *clause; /* the block that runs */
+    bool holds_records;                     /* it has several blocks */
+    uint32_t action;                        /* from 1; 0 is the predicate */
     uint64_t speculation;
     bool exits;
     int status;
@@ -48,19 +50,32 @@ static struct dif_record *end_record(struct dif_runtime *runtime)
     return record;
 }
 
-static void keep_record(struct dif_runtime *runtime, const struct run *run)
+static void keep_record(struct dif_runtime *runtime, const struct run *run, const struct dif_record *record)
 {
-    const struct dif_record *record = end_record(runtime);
     struct speculation *speculation;
     if (!run->speculation) {
         dif_buffer_append(runtime, record);
         if (runtime->config.bufpolicy == DIF_BUFFER_SWITCH)
-            runtime->firing.requests |= run->clause->requests;
+            runtime->firing.requests |= record->enabling->clause->requests;
     } else if (dif_speculation_find(runtime, run->speculation, &speculation) && speculation) {
         dif_speculation_append(runtime, speculation, record);
     }
-    if (run->exits)
-        runtime->exit_status = run->status;
+}
+
+static void hold_record(struct dif_runtime *runtime, const struct dif_record *record)
+{
+    const size_t words = dif_record_words(record);
+    memcpy(dif_words_extend(&runtime->held, words), record, words * sizeof(uint64_t));
+}
+
+static void keep_held_records(struct dif_runtime *runtime, const struct run *run)
+{
+    for (size_t index = 0; index < runtime->held.count;) {
+        const struct dif_record *record = dif_record_at(&runtime->held, index);
+        keep_record(runtime, run, record);
+        index += dif_record_words(record);
+    }
+    runtime->held.count = 0;
 }
 
 /* ---- Actions ---- */
@@ -89,9 +104,10 @@ static enum outcome use_speculation(struct dif_runtime *runtime, const struct lo
     struct speculation *speculation;
     if (!dif_evaluate(runtime, action->operands[0].code, &id))
         return FAULT;
+    keep_held_records(runtime, run);
     const bool in_range = dif_speculation_find(runtime, id, &speculation);
     if (action->kind == DIF_ACT_SPECULATE) {
-        const uint64_t size = run->clause->shape.layout.size;
+        const uint64_t size = MAX(run->clause->shape.layout.size, run->clause->room);
         run->speculation = id;
         return speculation && dif_speculation_admits(runtime, speculation, size) ? CARRY_ON : ABANDON;
     }
@@ -134,19 +150,16 @@ static enum outcome run_action(struct dif_runtime *runtime, const struct loaded_
 
 /* ---- Clauses ---- */
 
-static enum outcome run_clause(struct dif_runtime *runtime, struct run *run)
+static enum outcome run_block(struct dif_runtime *runtime, struct run *run)
 {
     const struct dif_loaded_clause *clause = run->clause;
-    /* As in DTrace, a clause whose record would not fit does not run at all, whatever its predicate would say. */
-    if (clause->records && runtime->buffer.limited && !dif_buffer_admits(runtime, clause->shape.layout.size))
-        return ABANDON;
     runtime->fault_offset = -1;
     if (clause->predicate) {
         uint64_t holds;
         if (!dif_evaluate(runtime, clause->predicate, &holds))
             return FAULT;
         if (!holds)
-            return ABANDON;
+            return PASS_OVER;
     }
     begin_record(runtime);
     while (run->action < clause->action_count) {
@@ -154,8 +167,36 @@ static enum outcome run_clause(struct dif_runtime *runtime, struct run *run)
         if (outcome != CARRY_ON)
             return outcome;
     }
-    if (clause->records)
-        keep_record(runtime, run);
+    if (clause->records && run->holds_records)
+        hold_record(runtime, end_record(runtime));
+    else if (clause->records)
+        keep_record(runtime, run, end_record(runtime));
+    return CARRY_ON;
+}
+
+/* Runs the clause that starts at `enabling`. After a fault, the firing's enabling is the block that had it. */
+static enum outcome run_clause(struct dif_runtime *runtime, const struct dif_enabling *enabling, struct run *run)
+{
+    const struct dif_loaded_clause *first = enabling->clause;
+    *run = (struct run){.holds_records = first->further_blocks};
+    runtime->firing.enabling = enabling;
+    /* As in DTrace, a clause whose record would not fit does not run at all, whatever its predicate would say. */
+    if (first->room && runtime->buffer.limited && !dif_buffer_admits(runtime, first->room))
+        return ABANDON;
+    for (size_t block = 0; block <= first->further_blocks && enabling; block++, enabling = enabling->next) {
+        runtime->firing.enabling = enabling;
+        run->clause = enabling->clause;
+        run->action = 0;
+        const enum outcome outcome = run_block(runtime, run);
+        if (outcome != CARRY_ON && (outcome != PASS_OVER || block == 0)) {
+            runtime->held.count = 0;
+            return outcome;
+        }
+    }
+    if (run->holds_records)
+        keep_held_records(runtime, run);
+    if (run->exits)
+        runtime->exit_status = run->status;
     return CARRY_ON;
 }
 
@@ -176,9 +217,9 @@ static void fire_error(struct dif_runtime *runtime, const struct dif_fault_repor
         0, firing->enabling->epid, report->action, (uint64_t)report->offset, report->fault.kind, report->fault.address,
     };
     firing->error_arguments = arguments;
-    for (firing->enabling = runtime->error_probe->first; firing->enabling; firing->enabling = firing->enabling->next) {
-        struct run run = {.clause = firing->enabling->clause};
-        if (run_clause(runtime, &run) == FAULT)
+    for (const struct dif_enabling *enabling = runtime->error_probe->first; enabling; enabling = enabling->next) {
+        struct run run;
+        if (!enabling->clause->continues && run_clause(runtime, enabling, &run) == FAULT)
             dif_count_drop(runtime, &runtime->drops[DIF_DROP_DOUBLE_ERROR]);
     }
     firing->error_arguments = NULL;
@@ -209,9 +250,8 @@ uint32_t dif_fire(struct dif_runtime *runtime, const struct dif_probe *probe, ui
     for (const struct dif_enabling *enabling = probe->first; enabling; enabling = enabling->next) {
         if (unlikely((runtime->requests | firing->requests) & STOPPED) && probe->role != PROBE_END)
             break;
-        struct run run = {.clause = enabling->clause};
-        firing->enabling = enabling;
-        if (unlikely(run_clause(runtime, &run) == FAULT))
+        struct run run;
+        if (!enabling->clause->continues && unlikely(run_clause(runtime, enabling, &run) == FAULT))
             report_fault(runtime, run.action);
     }
     runtime->requests |= firing->requests;

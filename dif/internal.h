@@ -119,7 +119,10 @@ struct dif_loaded_clause {
     size_t action_count;
     struct dif_record_shape shape;
     bool records;
-    uint32_t requests; /* that its record raises */
+    uint32_t requests;     /* that its record raises */
+    bool continues;        /* see struct dif_clause */
+    size_t further_blocks; /* of a first block: how many continue it */
+    uint64_t room;         /* that the records of this block and of those after it may take */
 };
 
 enum probe_role {
@@ -181,6 +184,7 @@ struct dif_runtime {
     uint64_t *registers;
     VEC(struct tuple_item) tuple;
     struct dif_words key, staging;
+    struct dif_words held; /* the records of a clause's blocks, until it has run to its end */
     struct segment segments[SEGMENT_COUNT];
 
     struct dif_guest guest;

@@ -248,6 +248,18 @@ static bool load_clause(struct dif_runtime *runtime, const struct dif_clause *so
     return true;
 }
 
+static void join_blocks(struct dif_runtime *runtime, const struct dif_program *program)
+{
+    const struct dif_loaded_clause *next = NULL;
+    for (size_t i = program->clause_count; i-- > 0;) {
+        struct dif_loaded_clause *clause = map_get(&runtime->clauses, (uintptr_t)&program->clauses[i]);
+        clause->continues = program->clauses[i].continues;
+        clause->further_blocks = next ? next->further_blocks + 1 : 0;
+        clause->room = (clause->records ? clause->shape.layout.size : 0) + (next ? next->room : 0);
+        next = clause->continues ? clause : NULL;
+    }
+}
+
 bool dif_load(struct dif_runtime *runtime, const struct dif_program *program, struct error *err)
 {
     for (size_t i = 0; i < program->variable_count; i++)
@@ -260,5 +272,6 @@ bool dif_load(struct dif_runtime *runtime, const struct dif_program *program, st
         if (!runtime->config.destructive && dif_clause_is_destructive(clause))
             return error_set(err, "destructive actions not allowed");
     }
+    join_blocks(runtime, program);
     return true;
 }

@@ -179,6 +179,11 @@ struct dif_clause {
     const struct dif_object *predicate; /* or NULL */
     const struct dif_action *actions;
     size_t action_count;
+    /*
+     * It is a further block of the clause before it, as `if` makes them. The blocks of a clause share its speculation,
+     * run on after its exit(), and lose all their records to a fault in any of them.
+     */
+    bool continues;
 };
 
 struct dif_program {

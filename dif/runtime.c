@@ -50,6 +50,7 @@ void dif_runtime_destroy(struct dif_runtime *runtime)
     VEC_FREE(&runtime->tuple);
     VEC_FREE(&runtime->key);
     VEC_FREE(&runtime->staging);
+    VEC_FREE(&runtime->held);
     map_free(&runtime->variables);
     map_free(&runtime->aggregations);
     map_free(&runtime->clauses);
