@@ -1,4 +1,4 @@
-/* Assignments and increments, and the variables that they declare. */
+/* Assignments and increments, and the variables that a first use declares. */
 #include "dcc/action.h"
 
 static struct type *pointee(struct type *type)
@@ -43,12 +43,16 @@ struct expr *convert_assigned(struct dcc *dcc, struct type *type, struct expr *v
 static const struct node *new_name_in(struct dcc *dcc, const struct node *place)
 {
     const struct node *name = place->kind == NODE_INDEX ? place->left : place;
-    return name->kind == NODE_NAME && name_is_free(dcc, name) ? name : NULL;
+    if (name->kind != NODE_NAME || !name_is_free(dcc, name))
+        return NULL;
+    return name != place && name_is_provided_array(dcc, name) ? NULL : name;
 }
 
 static struct expr *declare_implicitly(struct dcc *dcc, const struct node *place, struct type *type)
 {
     const struct node *name = place->kind == NODE_INDEX ? place->left : place;
+    if (dcc->now.is_unreached)
+        fail_unknown(dcc, name);
     if (name != place && name->op == TOKEN_THIS)
         dcc_fail(dcc, name->position, "D_ARR_LOCAL",
                  "associative arrays may not be declared as local variables: this->%s", name->text);
@@ -60,6 +64,43 @@ static struct expr *declare_implicitly(struct dcc *dcc, const struct node *place
     variable->is_implicit = true;
     return keys ? check_element(dcc, name->position, variable, keys)
                 : expr_variable(dcc, name->position, variable, NULL);
+}
+
+static bool is_global_scalar(const struct node *place)
+{
+    return place->kind == NODE_NAME && place->op != TOKEN_SELF && place->op != TOKEN_THIS;
+}
+
+void declare_operand(struct dcc *dcc, const struct node *operand, bool needs_integer)
+{
+    const struct node *name = operand->kind == NODE_INDEX ? operand->left : operand;
+    const bool waits = dcc->now.actions_may_declare && (!needs_integer || is_global_scalar(operand));
+    if (name->kind != NODE_NAME || waits || dcc->in_system_library || !name_is_unknown(dcc, name))
+        return;
+    const struct expr *place = declare_implicitly(dcc, operand, type_standard(dcc, "int64_t"));
+    if (place->kind == EXPR_VARIABLE)
+        place->variable->first_read = name->position;
+}
+
+void require_operands_assigned(struct dcc *dcc)
+{
+    MAP_FOREACH (entry, &dcc->script.identifiers) {
+        const struct identifier *variable = entry->value;
+        if (variable->first_read.at && !variable->keys) {
+            map_remove_name(&dcc->script.identifiers, variable->name);
+            fail_unknown(dcc, &(struct node){NODE_NAME, .position = variable->first_read, .text = variable->name});
+        }
+    }
+}
+
+/* A variable that has only been tested so far, as by `!self->file`, may turn out to hold a pointer. */
+static void note_assignment(struct dcc *dcc, struct expr *place, struct type *type)
+{
+    if (place->kind != EXPR_VARIABLE || !place->variable->first_read.at || dcc->now.is_unreached)
+        return;
+    place->variable->first_read.at = NULL;
+    if (type_is(type, TYPE_POINTER))
+        place->type = place->variable->type = type;
 }
 
 static void require_writable(struct dcc *dcc, const struct node *node, const struct expr *place)
@@ -107,6 +148,7 @@ static struct expr *check_plain_assignment(struct dcc *dcc, const struct node *n
                              ? declare_implicitly(dcc, node->left, type_of_new_variable(dcc, value->type))
                              : check_expression(dcc, node->left);
     require_writable(dcc, node, place);
+    note_assignment(dcc, place, type_of_new_variable(dcc, value->type));
     const bool fills_characters =
         place->kind == EXPR_MEMORY && type_is_char_array(place->type) && type_is(value->type, TYPE_STRING);
     if (fills_characters)
@@ -142,6 +184,7 @@ static struct expr *update(struct dcc *dcc, const struct node *node, enum token_
     require_steppable(dcc, node, place);
     require_steppable(dcc, node, operand);
     require_writable(dcc, node, place);
+    note_assignment(dcc, place, place->type);
     struct expr *assignment = expr_assign(dcc, place, NULL);
     struct expr *value = apply_binary(dcc, node->position, op, expr_bound(dcc, assignment, place->type), operand);
     if (!expr_is_scalar(place) || !expr_is_integer(operand))

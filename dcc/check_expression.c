@@ -100,6 +100,8 @@ static struct expr *size_constant(struct dcc *dcc, const struct node *node, uint
 
 static struct expr *check_sizeof(struct dcc *dcc, const struct node *node)
 {
+    if (!node->type)
+        declare_operand(dcc, node->left, false);
     const struct expr *operand = node->type ? NULL : check_expression(dcc, node->left);
     if (operand && operand->kind == EXPR_STRING)
         return size_constant(dcc, node, operand->value + 1);

@@ -38,7 +38,7 @@ bool name_is_free(struct dcc *dcc, const struct node *name)
     return !map_get_name(&scope_current(dcc)->identifiers, name->text) && !is_reserved(dcc, name->text);
 }
 
-static _Noreturn void fail_unknown(struct dcc *dcc, const struct node *node)
+void fail_unknown(struct dcc *dcc, const struct node *node)
 {
     struct suggestion suggestion = {.wanted = node->text};
     const char *prefix = scope_prefix(node->op);
@@ -58,16 +58,38 @@ static _Noreturn void fail_unknown(struct dcc *dcc, const struct node *node)
 }
 
 /* Only a name in capitals is looked for, so that a script's own variables never make us read the kernel's types. */
-static struct expr *check_kernel_enumerator(struct dcc *dcc, const struct node *node)
+static struct type *find_kernel_enumerator(struct dcc *dcc, const struct node *node, int64_t *value)
 {
     bool in_capitals = is_global(node);
     for (const char *letter = node->text; *letter; letter++)
         in_capitals &= !islower((unsigned char)*letter);
+    return in_capitals ? type_of_kernel_enumerator(dcc, node->text, value) : NULL;
+}
+
+static struct expr *check_kernel_enumerator(struct dcc *dcc, const struct node *node)
+{
     int64_t value = 0;
-    struct type *type = in_capitals ? type_of_kernel_enumerator(dcc, node->text, &value) : NULL;
+    struct type *type = find_kernel_enumerator(dcc, node, &value);
     if (!type)
         fail_unknown(dcc, node);
     return expr_constant(dcc, node->position, type, value);
+}
+
+bool name_is_unknown(struct dcc *dcc, const struct node *name)
+{
+    if (!name_is_free(dcc, name))
+        return false;
+    const struct meaning meaning = look_up(dcc, name);
+    int64_t value;
+    return !meaning.builtin && !meaning.identifier && !find_kernel_enumerator(dcc, name, &value);
+}
+
+bool name_is_provided_array(struct dcc *dcc, const struct node *name)
+{
+    const struct meaning meaning = look_up(dcc, name);
+    if (meaning.builtin)
+        return meaning.builtin->kind == BUILTIN_ARRAY;
+    return meaning.identifier && meaning.identifier->is_system && meaning.identifier->keys;
 }
 
 static struct expr *builtin_value(struct dcc *dcc, struct position at, const struct builtin *builtin)

@@ -1,4 +1,4 @@
-/* Unary, binary and conditional operators, by C's rules and D's for strings. */
+/* Unary and binary operators, by C's rules and D's for strings. */
 #include "dcc/expr.h"
 
 void fail_incompatible(struct dcc *dcc, struct position at, enum token_kind op, const struct expr *left,
@@ -53,6 +53,8 @@ struct expr *check_prefix(struct dcc *dcc, const struct node *node)
     if (node->op == TOKEN_AND)
         return check_address(dcc, node);
 
+    if (node->op != TOKEN_MUL)
+        declare_operand(dcc, node->left, node->op != TOKEN_STRINGOF);
     struct expr *operand = check_value(dcc, node->left);
     switch (node->op) {
     case TOKEN_MUL: return dereference(dcc, at, operand);
@@ -148,7 +150,7 @@ static struct expr *apply_additive(struct dcc *dcc, struct position at, enum tok
                            expr_constant(dcc, at, type, stride));
 }
 
-static bool are_comparable(const struct expr *a, const struct expr *b)
+bool are_comparable(const struct expr *a, const struct expr *b)
 {
     if (!expr_is_pointer(a) && !type_is(a->type, TYPE_STRING))
         return false;
@@ -186,7 +188,7 @@ static struct expr *apply_logical(struct dcc *dcc, struct position at, enum toke
     return expr;
 }
 
-static void require_code(struct dcc *dcc, const char *op, const struct expr *operand)
+void require_code(struct dcc *dcc, const char *op, const struct expr *operand)
 {
     if (operand->kind == EXPR_ACTION)
         dcc_fail(dcc, operand->position, "D_OP_ACT", "operator %s operands may not be actions", op);
@@ -224,41 +226,4 @@ struct expr *check_binary(struct dcc *dcc, const struct node *node)
     for (size_t i = 0; i < count; i++)
         result = apply_binary(dcc, steps[i]->position, steps[i]->op, result, check_value(dcc, steps[i]->right));
     return result;
-}
-
-/* ---- Conditional ---- */
-
-/* Whether `a` has the type for both: a string over a pointer, void * over another, anything over NULL. */
-static bool prevails(struct dcc *dcc, const struct expr *a, const struct expr *b)
-{
-    if (expr_is_integer(a) || type_is(b->type, TYPE_STRING))
-        return false;
-    return !expr_is_pointer(b) || type_is(a->type, TYPE_STRING) || !type_is(type_element(dcc, b->type), TYPE_VOID);
-}
-
-struct expr *check_conditional(struct dcc *dcc, const struct node *node)
-{
-    struct expr *condition = check_value(dcc, node->list);
-    struct expr *then = check_value(dcc, node->left), *otherwise = check_value(dcc, node->right);
-    if (!expr_is_scalar(condition))
-        dcc_fail(dcc, node->position, "D_OP_SCALAR", "operator ?: expression must be of scalar type");
-    require_code(dcc, "?:", then);
-    require_code(dcc, "?:", otherwise);
-    if (expr_is_integer(then) && expr_is_integer(otherwise)) {
-        struct type *type = type_common(dcc, then->type, otherwise->type);
-        return expr_conditional(dcc, type, condition, expr_convert(dcc, then, type),
-                                expr_convert(dcc, otherwise, type));
-    }
-    if (!are_comparable(then, otherwise) && !are_comparable(otherwise, then) &&
-        !type_compatible(then->type, otherwise->type))
-        dcc_fail(dcc, node->position, "D_OP_INCOMPAT",
-                 "operator ?: operands must have compatible types: \"%s\" and \"%s\"", expr_type_name(dcc, then),
-                 expr_type_name(dcc, otherwise));
-
-    struct type *type = prevails(dcc, then, otherwise) ? then->type : otherwise->type;
-    if (type_is(type, TYPE_STRING))
-        type = BASIC(dcc, STRING);
-    else if (type_is(type, TYPE_ARRAY) && !type_compatible(then->type, otherwise->type))
-        type = type_pointer_to(dcc, type_element(dcc, type));
-    return expr_conditional(dcc, type, condition, then, otherwise);
 }

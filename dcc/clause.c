@@ -3,13 +3,13 @@
  *
  * An action cannot be conditional, so as in DTrace a clause with `if` becomes several: one for each run of statements.
  * These blocks have numbers. Each ends by leaving its successor's in a hidden clause-local variable, and runs only if
- * it finds its own there. A block that faults names no successor, which ends the whole clause.
+ * it finds its own there. The runtime runs the blocks as one clause: see `continues` in struct dif_clause.
  */
 #include "dcc/action.h"
 
 #define NO_BLOCK 0
 
-/* What a block has done so far. */
+/* What a block has done so far. It speculates, too, if any way to it has. */
 struct history {
     bool commits, speculates, records;
 };
@@ -18,7 +18,7 @@ struct work {
     const struct clause *clause;
     struct dif_probe_pattern pattern;
     struct expr *predicate;         /* the script's */
-    const struct dif_object *guard; /* of the block that is open */
+    const struct dif_object *guard; /* of the block that is open; NULL for the first */
     struct history history;
 };
 
@@ -83,11 +83,11 @@ static struct expr *next_block(struct dcc *dcc, struct position at)
     return expr_variable(dcc, at, dcc->next_block, NULL);
 }
 
-static void open_block(struct dcc *dcc, struct work *work, struct position at, uint32_t block)
+static void open_block(struct dcc *dcc, struct work *work, struct position at, uint32_t block, bool speculates)
 {
     work->guard =
         compile_predicate(dcc, expr_compare(dcc, DIF_OP_BE, next_block(dcc, at), block_number(dcc, at, block)));
-    work->history = (struct history){0};
+    work->history = (struct history){.speculates = speculates};
 }
 
 /* `successor` may be NULL. */
@@ -99,7 +99,8 @@ static void close_block(struct dcc *dcc, const struct work *work, struct expr *s
     const size_t count = dcc->now.actions.count;
     const struct dif_action *actions =
         count ? arena_memdup(&dcc->arena, dcc->now.actions.items, count * sizeof *actions) : NULL;
-    VEC_PUSH(&dcc->now.clauses, (struct dif_clause){work->pattern, work->guard, actions, count});
+    VEC_PUSH(&dcc->now.clauses,
+             (struct dif_clause){work->pattern, work->guard, actions, count, .continues = work->guard});
     dcc->now.actions.count = 0;
 }
 
@@ -120,14 +121,17 @@ static void compile_if(struct dcc *dcc, struct work *work, const struct node *no
     close_block(dcc, work,
                 expr_conditional(dcc, BASIC(dcc, UINT), check_condition(dcc, node->list, "if( ) condition"),
                                  block_number(dcc, at, then), block_number(dcc, at, otherwise)));
+    const bool speculated = work->history.speculates;
     if (node->left) {
-        open_block(dcc, work, at, then);
+        open_block(dcc, work, at, then, speculated);
         compile_block(dcc, work, node->left, after);
     }
+    const bool then_speculates = work->history.speculates;
     if (node->right) {
-        open_block(dcc, work, at, otherwise);
+        open_block(dcc, work, at, otherwise, speculated);
         compile_block(dcc, work, node->right, after);
     }
+    work->history.speculates |= then_speculates;
 }
 
 /* Adds to the block that is open, and leaves none open. */
@@ -135,7 +139,7 @@ static void compile_block(struct dcc *dcc, struct work *work, const struct node 
 {
     for (const struct node *statement = statements; statement; statement = statement->next) {
         if (statement->kind != NODE_IF) {
-            const struct dif_action action = compile_statement(dcc, statement);
+            const struct dif_action action = compile_statement(dcc, fold_statement(dcc, statement));
             check_order(dcc, statement->position, &work->history, &action);
             VEC_PUSH(&dcc->now.actions, action);
             continue;
@@ -144,7 +148,7 @@ static void compile_block(struct dcc *dcc, struct work *work, const struct node 
         compile_if(dcc, work, statement, after);
         if (!statement->next)
             return;
-        open_block(dcc, work, statement->position, after);
+        open_block(dcc, work, statement->position, after, work->history.speculates);
     }
     close_block(dcc, work,
                 successor == NO_BLOCK ? NULL : block_number(dcc, work->clause->descriptions->position, successor));
@@ -182,18 +186,6 @@ static void check_predicate(struct dcc *dcc, void *argument)
     work->predicate = check_condition(dcc, work->clause->predicate, "predicate");
 }
 
-/* The first block must not leave the others a number from an earlier firing. */
-static void guard_first_block(struct dcc *dcc, const struct work *work, size_t first, struct position at)
-{
-    struct expr *predicate = work->predicate;
-    if (dcc->now.clauses.count > first + 1) {
-        struct expr *reset = expr_assign(dcc, next_block(dcc, at), block_number(dcc, at, NO_BLOCK));
-        predicate = expr_sequence(dcc, reset, predicate ? predicate : expr_constant(dcc, at, BASIC(dcc, INT), 1));
-    }
-    if (predicate)
-        dcc->now.clauses.items[first].predicate = compile_predicate(dcc, predicate);
-}
-
 static void compile_for(struct dcc *dcc, const struct clause *clause, const struct description *description)
 {
     const struct dcc_probe_desc *fields = &description->fields;
@@ -202,7 +194,9 @@ static void compile_for(struct dcc *dcc, const struct clause *clause, const stru
     match_description(dcc, description);
 
     /* The actions may declare a variable that the predicate reads. */
+    dcc->now.actions_may_declare = true;
     const bool waits = clause->predicate && !dcc_try(dcc, check_predicate, &work);
+    dcc->now.actions_may_declare = false;
     if (waits && !streq(dcc->diagnostic.tag, "D_IDENT_UNDEF"))
         dcc_rethrow(dcc);
     dcc->diagnostic.hint[0] = '\0';
@@ -211,7 +205,8 @@ static void compile_for(struct dcc *dcc, const struct clause *clause, const stru
     compile_block(dcc, &work, clause->statements, NO_BLOCK);
     if (waits)
         check_predicate(dcc, &work);
-    guard_first_block(dcc, &work, first, description->position);
+    if (work.predicate)
+        dcc->now.clauses.items[first].predicate = compile_predicate(dcc, work.predicate);
     dcc->now.region = NULL;
 }
 
@@ -226,4 +221,6 @@ void compile_clause(struct dcc *dcc, const struct clause *clause)
         arena_free(&dcc->now.checked);
     }
     dcc->nodes = &dcc->arena;
+    if (!clause->next)
+        require_operands_assigned(dcc);
 }

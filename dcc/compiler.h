@@ -55,10 +55,12 @@ struct compilation {
     VEC(struct dif_clause) clauses;
     VEC(struct dif_action) actions; /* of the clause that is being compiled */
 
-    const char *region;                                    /* "predicate" or "action list" */
-    struct position use;                                   /* of what is being taken from a system library */
-    struct probe_context *probe;                           /* NULL outside a clause */
-    struct binding *bindings;                              /* the parameters in sight */
+    const char *region;          /* "predicate" or "action list" */
+    struct position use;         /* of what is being taken from a system library */
+    struct probe_context *probe; /* NULL outside a clause */
+    struct binding *bindings;    /* the parameters in sight */
+    bool actions_may_declare;    /* a predicate is being tried before its clause's actions */
+    bool is_unreached;           /* the arm that a constant ?: does not take is being checked: it declares nothing */
     dtrace_attribute_t attributes, description_attributes; /* the least of what has been used */
     uint32_t nesting;
     uint32_t expansions;     /* of inlines and translators, that are under way */

@@ -42,6 +42,7 @@ bool dcc_try(struct dcc *dcc, void (*body)(struct dcc *dcc, void *argument), voi
     jmp_buf *const outer = dcc->on_failure;
     const struct viewpoint viewpoint = {dcc->in_system_library, dcc->now.bindings, dcc->nodes};
     const uint32_t nesting = dcc->now.nesting, expansions = dcc->now.expansions;
+    const bool is_unreached = dcc->now.is_unreached;
     jmp_buf here;
 
     dcc->diagnostic.hint[0] = '\0';
@@ -54,6 +55,7 @@ bool dcc_try(struct dcc *dcc, void (*body)(struct dcc *dcc, void *argument), voi
     dcc->on_failure = outer;
     dcc->now.nesting = nesting;
     dcc->now.expansions = expansions;
+    dcc->now.is_unreached = is_unreached;
     viewpoint_restore(dcc, viewpoint);
     return false;
 }

@@ -126,16 +126,29 @@ struct expr *dereference(struct dcc *dcc, struct position at, struct expr *point
 
 struct expr *check_prefix(struct dcc *dcc, const struct node *node);
 struct expr *check_binary(struct dcc *dcc, const struct node *node);
-struct expr *check_conditional(struct dcc *dcc, const struct node *node);
 struct expr *apply_binary(struct dcc *dcc, struct position at, enum token_kind op, struct expr *left,
                           struct expr *right);
 _Noreturn void fail_incompatible(struct dcc *dcc, struct position at, enum token_kind op, const struct expr *left,
                                  const struct expr *right);
+/* Whether `a` is a pointer or a string that `b` can be compared with. */
+bool are_comparable(const struct expr *a, const struct expr *b);
+/* Fails if the operand of `op` is an action, or has no value of its own. */
+void require_code(struct dcc *dcc, const char *op, const struct expr *operand);
+
+/* ---- check_conditional.c ---- */
+
+struct expr *check_conditional(struct dcc *dcc, const struct node *node);
+/* What a statement comes to once each constant ?: at its top is replaced by the arm that it takes. */
+const struct node *fold_statement(struct dcc *dcc, const struct node *statement);
 
 /* ---- check_assignment.c ---- */
 
 struct expr *check_assignment(struct dcc *dcc, const struct node *node);
 struct expr *check_increment(struct dcc *dcc, const struct node *node);
+/* As in DTrace, a variable that is first seen as the operand of a unary operator is an int64_t. */
+void declare_operand(struct dcc *dcc, const struct node *operand, bool needs_integer);
+/* Fails if such a global scalar is assigned nowhere in the program, since its name is then a slip. */
+void require_operands_assigned(struct dcc *dcc);
 /* Whether it can be assigned to, or passed as, that type. */
 bool is_assignable(struct type *type, const struct expr *value);
 bool types_interchange(struct type *a, struct type *b);
@@ -149,6 +162,11 @@ struct expr *check_name(struct dcc *dcc, const struct node *node);
 struct expr *check_named_element(struct dcc *dcc, const struct node *node);
 /* Whether an assignment would declare it. */
 bool name_is_free(struct dcc *dcc, const struct node *name);
+/* Whether it stands for nothing at all: not even in a library, or among the kernel's enumerators. */
+bool name_is_unknown(struct dcc *dcc, const struct node *name);
+/* Whether it stands for args[], regs[], fds[] or another array that D provides. */
+bool name_is_provided_array(struct dcc *dcc, const struct node *name);
+_Noreturn void fail_unknown(struct dcc *dcc, const struct node *name);
 /* The signature that a first use gives. `name` is for messages, as in the next. */
 struct member *signature_of(struct dcc *dcc, const char *name, const struct expr *keys);
 /* Holds keys to a signature. */

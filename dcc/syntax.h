@@ -66,7 +66,8 @@ struct identifier {
     bool is_system;
 
     struct dif_variable variable;
-    bool is_implicit; /* declared by an assignment */
+    bool is_implicit;           /* declared by its first use */
+    struct position first_read; /* where an operator has declared it, until something is assigned to it */
 
     const struct node *definition; /* of an inline */
     bool is_constant;              /* then `value` is all there is to it */
