@@ -234,6 +234,11 @@ __attribute__((cold)) static void report_fault(struct dif_runtime *runtime, uint
         fire_error(runtime, &report);
 }
 
+int32_t dif_only_cpu(const struct dif_runtime *runtime)
+{
+    return runtime->config.cpu;
+}
+
 static bool is_wanted(const struct dif_runtime *runtime, const struct dif_probe *probe, uint32_t cpu)
 {
     return runtime->config.cpu == DIF_UNSET || (uint32_t)runtime->config.cpu == cpu || probe->role != PROBE_PLAIN;

@@ -40,3 +40,8 @@ bool dif_clause_reads(const struct dif_clause *clause, enum dif_builtin variable
 {
     return clause_has(clause, DIF_OP_LDGS, variable) || clause_has(clause, DIF_OP_LDGA, variable);
 }
+
+bool dif_clause_calls(const struct dif_clause *clause, enum dif_subroutine subroutine)
+{
+    return clause_has(clause, DIF_OP_CALL, subroutine);
+}

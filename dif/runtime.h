@@ -71,6 +71,9 @@ enum dif_request {
 /* Runs the probe's clauses, and ERROR's after a fault. Returns the requests that this firing raised: mostly 0. */
 uint32_t dif_fire(struct dif_runtime *runtime, const struct dif_probe *probe, uint32_t cpu, void *context);
 
+/* The only CPU whose firings count, or DIF_UNSET. */
+int32_t dif_only_cpu(const struct dif_runtime *runtime);
+
 /* All that stand. A drain clears DIF_MUST_DRAIN and DIF_WANTS_DRAIN. */
 uint32_t dif_requests(const struct dif_runtime *runtime);
 /* After DIF_EXITED. */

@@ -128,7 +128,9 @@ static bool directory_name(struct firing *firing, enum linux_member which, char 
         return false;
     if (!fs)
         return copy_string(buffer, size, "<none>");
-    return linux_path_name(&firing->view, fs + linux_field(firing->view.guest, which).offset, buffer, size);
+    AUTO_TEXT struct text name = {0};
+    return linux_path_name(&firing->view, fs + linux_field(firing->view.guest, which).offset, &name) &&
+           copy_string(buffer, size, text_string(&name));
 }
 
 static bool string_variable(void *context, enum dif_builtin which, char *buffer, size_t size,
@@ -156,7 +158,7 @@ static uint64_t process_space(void *context)
 
 static uint64_t thread_key(void *context)
 {
-    return linux_thread_key(&((struct firing *)context)->view);
+    return current_thread_key(context);
 }
 
 /* ---- Subroutines ---- */
@@ -219,7 +221,7 @@ static bool call(void *context, enum dif_subroutine which, const uint64_t *argum
     case DIF_SUBR_PROGENYOF:
         if (!task_member(firing, LINUX_TASK_TGID, value))
             return false;
-        *value = linux_descends_from(&firing->view, (uint32_t)arguments[0]);
+        *value = current_descends_from(firing, (uint32_t)arguments[0]);
         return true;
     case DIF_SUBR_GETF: *value = linux_file_of_descriptor(&firing->view, (uint32_t)arguments[0]); return true;
     case DIF_SUBR_PERCPU: return per_cpu(firing, arguments, count, value);
@@ -233,15 +235,13 @@ static bool string_call(void *context, enum dif_subroutine which, const uint64_t
                         size_t size, struct dif_fault *fault)
 {
     struct linux_view *const view = &((struct firing *)context)->view;
-    bool done;
-    switch (which) {
-    case DIF_SUBR_D_PATH: done = linux_path_name(view, arguments[0], buffer, size); break;
-    case DIF_SUBR_DENTRY_PATH:
-        done = linux_dentry_name(view, arguments[0], count > 1 ? arguments[1] : 0, buffer, size);
-        break;
-    default: done = linux_task_arguments(view, arguments[0], buffer, size); break;
-    }
-    return done || bad_address(fault, arguments[0]);
+    if (which != DIF_SUBR_D_PATH && which != DIF_SUBR_DENTRY_PATH)
+        return linux_task_arguments(view, arguments[0], buffer, size) || bad_address(fault, arguments[0]);
+    AUTO_TEXT struct text name = {0};
+    const bool named = which == DIF_SUBR_D_PATH
+                           ? linux_path_name(view, arguments[0], &name)
+                           : linux_dentry_name(view, arguments[0], count > 1 ? arguments[1] : 0, &name);
+    return named ? copy_string(buffer, size, text_string(&name)) : bad_address(fault, arguments[0]);
 }
 
 /* ---- Destructive actions ---- */

@@ -31,6 +31,7 @@ struct probes *probes_create(const struct probes_config *config, struct error *e
     probes->decoder = decoder_create();
     probes->scratch = scratch_create();
     probes->run_times = run_times_create();
+    probes->lives = lives_create();
     probes->crash_watch = crash_watch_create();
     for (size_t i = 0; i < PROVIDER_COUNT; i++)
         if (providers[i]->create)
@@ -47,6 +48,7 @@ void probes_destroy(struct probes *probes)
         if (providers[i]->destroy)
             providers[i]->destroy(probes->states[i]);
     crash_watch_destroy(probes->crash_watch);
+    lives_destroy(probes->lives);
     run_times_destroy(probes->run_times);
     scratch_destroy(probes->scratch);
     decoder_destroy(probes->decoder);
@@ -133,6 +135,7 @@ static void watch_exits(struct probes *probes)
 void probes_watch_process(struct probes *probes, uint32_t pid)
 {
     VEC_PUSH(&probes->watched_pids, pid);
+    lives_note_target(probes, pid);
     if (probes->vm && probes->watched_pids.count == 1)
         watch_exits(probes);
 }
@@ -160,6 +163,7 @@ bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage
         modules_attach(probes, stage);
         patching_attach(probes, stage);
         crash_watch_attach(probes);
+        lives_attach(probes);
     }
     if (probes->watched_pids.count)
         watch_exits(probes);

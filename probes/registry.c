@@ -3,6 +3,7 @@
 
 #include "dif/runtime.h"
 #include "probes/sites.h"
+#include "probes/watches.h"
 
 const struct provider *const providers[PROVIDER_COUNT] = {
 #define X(ID, name) &name,
@@ -265,6 +266,8 @@ bool probes_enable(struct probes *probes, const struct probe_pattern *pattern, c
     own->function = arena_strdup(&probes->arena, own->function);
     own->name = arena_strdup(&probes->arena, own->name);
 
+    if (dif_clause_calls(clause, DIF_SUBR_PROGENYOF))
+        lives_need_ancestry(probes);
     provide(probes, own);
     VEC_FOREACH (probe, &probes->all)
         enable_if_matched(*probe, &enabling);

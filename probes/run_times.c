@@ -29,10 +29,11 @@ void run_times_destroy(struct run_times *times)
 }
 
 /* NULL if it has not been asked for and `create` is false. A count starts from the kernel's, and is never 0. */
-static struct run_time *record_of_current(struct run_times *times, struct linux_view *view, bool create)
+static struct run_time *record_of_current(struct run_times *times, struct firing *firing, bool create)
 {
+    struct linux_view *const view = &firing->view;
     struct run_time *record = map_get(&times->by_task, linux_current(view));
-    if (record && record->thread == linux_thread_key(view))
+    if (record && record->thread == current_thread_key(firing))
         return record;
     if (!create || (!record && times->by_task.count == MAX_THREADS))
         return NULL;
@@ -42,7 +43,7 @@ static struct run_time *record_of_current(struct run_times *times, struct linux_
     }
     uint64_t so_far;
     linux_current_get(view, LINUX_TASK_RUNTIME, &so_far);
-    *record = (struct run_time){linux_thread_key(view), so_far + 1};
+    *record = (struct run_time){current_thread_key(firing), so_far + 1};
     return record;
 }
 
@@ -51,7 +52,7 @@ TRAP(on_switch)
     struct run_times *const times = context;
     uint64_t *const switched_at = &times->switched_at[firing->view.cpu->index];
     const uint64_t now = vm_time(firing->probes->vm);
-    struct run_time *const leaving = record_of_current(times, &firing->view, false);
+    struct run_time *const leaving = record_of_current(times, firing, false);
     if (leaving)
         leaving->total += now - *switched_at;
     *switched_at = now;
@@ -68,7 +69,7 @@ uint64_t run_time_of_current(struct firing *firing)
             times->switched_at[cpu] = now;
         trap_entry_named(probes, "__switch_to", (struct trap){on_switch, times, .watch = true});
     }
-    const struct run_time *const record = record_of_current(times, &firing->view, true);
+    const struct run_time *const record = record_of_current(times, firing, true);
     const uint64_t running = firing->view.borrowed ? 0 : now - times->switched_at[firing->view.cpu->index];
     return record ? record->total + running : now;
 }

@@ -30,6 +30,20 @@ void run_times_destroy(struct run_times *times);
 /* D's vtimestamp. Context switches are followed from the first call on. */
 uint64_t run_time_of_current(struct firing *firing);
 
+/* ---- Who is who (lives.c) ---- */
+
+struct lives *lives_create(void);
+void lives_destroy(struct lives *lives);
+/* For a clause that calls progenyof(): from now on, or from when there is a machine, every fork is noted. */
+void lives_need_ancestry(struct probes *probes);
+void lives_attach(struct probes *probes);
+/* To progenyof(), this pid means the first process that has it. */
+void lives_note_target(struct probes *probes, uint32_t pid);
+/* No two threads have the same key, and a thread keeps its own through execve. */
+uint64_t current_thread_key(struct firing *firing);
+/* Whether the current process is `pid`, or was forked by it or by its progeny. */
+bool current_descends_from(struct firing *firing, uint32_t pid);
+
 /* ---- The ends of processes (providers/proc.c) ---- */
 
 /* The function at whose entry an exiting task still has its memory, and no longer counts as live. */

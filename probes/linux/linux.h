@@ -10,6 +10,7 @@
 
 #define LINUX_COMM_SIZE 16
 #define LINUX_MAX_ERRNO 4095
+#define LINUX_MAX_PIDS (UINT32_C(1) << 22)
 
 /* X(ID, struct, member): those that this folder and the kernel's providers use. Some kernels lack some. */
 /* clang-format off */
@@ -31,9 +32,12 @@
     X(FILE_PATH, file, f_path) X(PATH_MOUNT, path, mnt) X(PATH_DENTRY, path, dentry) \
     X(DENTRY_PARENT, dentry, d_parent) X(DENTRY_NAME, dentry, d_name.name) X(DENTRY_INODE, dentry, d_inode) \
     X(DENTRY_SUPER, dentry, d_sb) X(SUPER_MAGIC, super_block, s_magic) X(INODE_NUMBER, inode, i_ino) \
+    X(DENTRY_HASHED, dentry, d_hash.pprev) X(DENTRY_OPERATIONS, dentry, d_op) X(DENTRY_DATA, dentry, d_fsdata) \
+    X(OPERATIONS_NAMER, dentry_operations, d_dname) X(INODE_DATA, inode, i_private) \
+    X(NAMESPACE_OPERATIONS, ns_common, ops) X(NAMESPACE_KIND, proc_ns_operations, name) \
     X(MOUNT_PUBLIC, mount, mnt) X(MOUNT_ROOT, mount, mnt.mnt_root) X(MOUNT_PARENT, mount, mnt_parent) \
     X(MOUNT_POINT, mount, mnt_mountpoint) X(MOUNT_INSTANCE, mount, mnt_instance) \
-    X(SUPER_MOUNTS, super_block, s_mounts.next) \
+    X(MOUNT_NEXT_INSTANCE, mount, mnt_instance.next) X(SUPER_MOUNTS, super_block, s_mounts.next) \
     X(MUTEX_OWNER, mutex, owner) X(RT_MUTEX_OWNER, mutex, rtmutex.owner) X(RWSEM_COUNT, rw_semaphore, count) \
     X(RWSEM_OWNER, rw_semaphore, owner) \
     X(HOT_TASK, pcpu_hot, current_task) X(HOT_PREEMPT_COUNT, pcpu_hot, preempt_count) \
@@ -168,14 +172,12 @@ bool linux_current_get(struct linux_view *view, enum linux_member member, uint64
 bool linux_current_name(struct linux_view *view, char name[LINUX_COMM_SIZE]);
 /* The leader of that process, or 0. */
 uint64_t linux_find_process(struct linux_view *view, uint32_t pid);
-/* Whether the current process is `pid` or descends from it. */
-bool linux_descends_from(struct linux_view *view, uint32_t pid);
+/* The leader after this one in the list of processes, or the first after 0. It is 0 at the end; bound the walk. */
+uint64_t linux_next_process(struct linux_view *view, uint64_t leader);
 /* Its arguments joined by spaces; for a kernel thread, its name. */
 bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, size_t size);
 /* Whether this vCPU is in a hard or soft interrupt. */
 bool linux_in_interrupt(struct linux_view *view);
-/* Tells threads apart, also those that have had the same pid or task_struct. */
-uint64_t linux_thread_key(struct linux_view *view);
 /* Destructive: makes the signal pending for the current task. False for a kernel thread. */
 bool linux_raise(struct linux_view *view, uint32_t signal);
 
@@ -189,6 +191,8 @@ struct linux_regs {
 struct linux_regs linux_cpu_regs(struct vcpu *cpu);
 /* The current task's in user mode: the vCPU's own, or those saved on entry to the kernel. False for a kernel thread. */
 bool linux_user_regs(struct linux_view *view, struct linux_regs *regs);
+/* For a vCPU on its task's kernel stack: reads the saved ones, and returns their address or 0. It needs no types. */
+uint64_t linux_user_frame(struct linux_view *view, struct linux_regs *regs);
 
 /* Argument `index` of the C function at whose entry the vCPU stands. */
 bool linux_call_argument(struct linux_view *view, uint64_t index, uint64_t *value);
@@ -199,7 +203,10 @@ void linux_format_message(struct linux_view *view, struct text *out);
 
 /* The current process's struct file, or 0. */
 uint64_t linux_file_of_descriptor(struct linux_view *view, uint64_t descriptor);
-/* The name of the struct path at `path`, from the current task's root, as /proc/self/fd would show it. */
-bool linux_path_name(struct linux_view *view, uint64_t path, char *out, size_t size);
-/* The same of a dentry under a vfsmount, or if that is 0, under the first mount of its file system. */
-bool linux_dentry_name(struct linux_view *view, uint64_t dentry, uint64_t vfsmount, char *out, size_t size);
+/*
+ * Appends the name of the struct path at `path`, as the guest's init would read it in /proc/PID/fd: a deleted file's
+ * ends in " (deleted)". One that no path from init's root leads to begins with "(unreachable)".
+ */
+bool linux_path_name(struct linux_view *view, uint64_t path, struct text *out);
+/* The same of a dentry under a vfsmount, or if that is 0, under the oldest mount that shows it. */
+bool linux_dentry_name(struct linux_view *view, uint64_t dentry, uint64_t vfsmount, struct text *out);

@@ -9,6 +9,7 @@
 #define MM_MEMBERS(X) \
     X(CONTEXT_ID, mm_struct, context.ctx_id) X(MAP_COUNT, mm_struct, map_count) X(TOTAL_PAGES, mm_struct, total_vm) \
     X(TEXT_PAGES, mm_struct, exec_vm) X(PROGRAM, mm_struct, exe_file) X(TREE, mm_struct, mm_mt.ma_root) \
+    X(CODE_START, mm_struct, start_code) \
     X(LIST, mm_struct, mmap) X(VDSO, mm_struct, context.vdso) X(VDSO_IMAGE, mm_struct, context.vdso_image) \
     X(VDSO_DATA, vdso_image, data) X(VDSO_SIZE, vdso_image, size) \
     X(PIVOTS, maple_range_64, pivot) X(SLOTS, maple_range_64, slot) \

@@ -1,13 +1,15 @@
 /* Open files and their names. */
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <stdio.h>
 
+#include "base/vec.h"
 #include "probes/linux/linux.h"
 
 #define MAX_NAME 256
-#define MAX_PATH 4096
-#define MAX_STEPS 4096
+#define MAX_STEPS 65536
+#define MAX_MOUNTS 65536
+#define INIT_PID 1
+#define PIDFD_MAGIC 0x50494446
 
 uint64_t linux_file_of_descriptor(struct linux_view *view, uint64_t descriptor)
 {
@@ -25,19 +27,41 @@ static bool dentry_name(struct linux_view *view, uint64_t dentry, char name[MAX_
     return linux_read_string(view, linux_get(view, dentry, LINUX_DENTRY_NAME), name, MAX_NAME);
 }
 
-/* Files that are in no tree. */
-static bool name_pseudo_file(struct linux_view *view, uint64_t dentry, char *out, size_t size)
+/* ---- Files that are in no tree ---- */
+
+/* The dentry leads to the namespace's operations until Linux 6.8, and the inode from then on. */
+static bool namespace_kind(struct linux_view *view, uint64_t dentry, char name[MAX_NAME])
 {
-    const uint64_t magic = linux_get(view, linux_get(view, dentry, LINUX_DENTRY_SUPER), LINUX_SUPER_MAGIC);
-    char name[MAX_NAME];
-    if (magic == PIPEFS_MAGIC || magic == SOCKFS_MAGIC) {
-        const uint64_t inode = linux_get(view, linux_get(view, dentry, LINUX_DENTRY_INODE), LINUX_INODE_NUMBER);
-        snprintf(out, size, "%s:[%" PRIu64 "]", magic == PIPEFS_MAGIC ? "pipe" : "socket", inode);
-        return true;
-    }
-    return magic == ANON_INODE_FS_MAGIC && dentry_name(view, dentry, name) &&
-           snprintf(out, size, "anon_inode:%s", name) > 0;
+    const uint64_t namespace = linux_get(view, linux_get(view, dentry, LINUX_DENTRY_INODE), LINUX_INODE_DATA);
+    const uint64_t operations =
+        linux_get(view, namespace, LINUX_NAMESPACE_OPERATIONS) ?: linux_get(view, dentry, LINUX_DENTRY_DATA);
+    return linux_read_string(view, linux_get(view, operations, LINUX_NAMESPACE_KIND), name, MAX_NAME);
 }
+
+/* Such a file has a function that makes its name. This says what each of those functions would. */
+static bool name_pseudo_file(struct linux_view *view, uint64_t dentry, struct text *out)
+{
+    const uint64_t inode = linux_get(view, linux_get(view, dentry, LINUX_DENTRY_INODE), LINUX_INODE_NUMBER);
+    char name[MAX_NAME];
+    if (!dentry_name(view, dentry, name))
+        return false;
+    switch (linux_get(view, linux_get(view, dentry, LINUX_DENTRY_SUPER), LINUX_SUPER_MAGIC)) {
+    case PIPEFS_MAGIC: text_printf(out, "pipe:[%" PRIu64 "]", inode); break;
+    case SOCKFS_MAGIC: text_printf(out, "socket:[%" PRIu64 "]", inode); break;
+    case ANON_INODE_FS_MAGIC: text_printf(out, "anon_inode:%s", name); break;
+    case PIDFD_MAGIC: text_puts(out, "anon_inode:[pidfd]"); break;
+    case DMA_BUF_MAGIC: text_printf(out, "/%s:", name); break;
+    case NSFS_MAGIC:
+        if (!namespace_kind(view, dentry, name))
+            return false;
+        text_printf(out, "%s:[%" PRIu64 "]", name, inode);
+        break;
+    default: text_printf(out, "/%s (deleted)", name); break;
+    }
+    return true;
+}
+
+/* ---- The tree ---- */
 
 struct place {
     uint64_t mount, dentry; /* a struct mount, not the vfsmount inside it */
@@ -51,50 +75,141 @@ static struct place place_of(struct linux_view *view, uint64_t path)
     };
 }
 
-static bool name_place(struct linux_view *view, struct place at, char *out, size_t size)
+/* Before there is an init, and once it has exited, the root is that of the kernel's first task. */
+static struct place root_of_init(struct linux_view *view)
 {
-    if (!at.dentry)
-        return false;
-    if (name_pseudo_file(view, at.dentry, out, size))
-        return true;
+    const uint64_t fs = linux_get(view, linux_find_process(view, INIT_PID), LINUX_TASK_FS)
+                            ?: linux_get(view, linux_next_process(view, 0), LINUX_TASK_FS);
+    return place_of(view, fs ? fs + linux_field(view->guest, LINUX_FS_ROOT).offset : 0);
+}
 
-    const uint64_t fs = linux_get(view, linux_current(view), LINUX_TASK_FS);
-    const struct place root = place_of(view, fs ? fs + linux_field(view->guest, LINUX_FS_ROOT).offset : 0);
-    char buffer[MAX_PATH + 1], *start = buffer + MAX_PATH;
-    *start = '\0';
+/* The way up from a place. */
+struct climb {
+    VEC(uint64_t) dentries; /* those whose names make the path, the last first */
+    enum {
+        CLIMB_REACHED_ROOT,
+        CLIMB_ENDED_ELSEWHERE,
+        CLIMB_FAILED,
+    } end;
+};
 
-    for (uint32_t step = 0; step < MAX_STEPS && (at.dentry != root.dentry || at.mount != root.mount); step++) {
-        if (at.dentry == linux_get(view, at.mount, LINUX_MOUNT_ROOT)) {
-            const uint64_t parent = linux_get(view, at.mount, LINUX_MOUNT_PARENT);
-            if (parent == at.mount)
-                break;
-            at = (struct place){parent, linux_get(view, at.mount, LINUX_MOUNT_POINT)};
-            continue;
+struct namer {
+    struct linux_view *view;
+    struct place root;
+    uint32_t steps; /* of all its climbs */
+};
+
+static void climb_free(struct climb *climb)
+{
+    VEC_FREE(&climb->dentries);
+}
+
+#define AUTO_CLIMB __attribute__((cleanup(climb_free)))
+
+static void climb_from(struct namer *namer, struct place at, struct climb *climb)
+{
+    struct linux_view *const view = namer->view;
+    climb->dentries.count = 0;
+    climb->end = CLIMB_FAILED;
+    for (; at.dentry && namer->steps < MAX_STEPS; namer->steps++) {
+        if (at.dentry == namer->root.dentry && at.mount == namer->root.mount) {
+            climb->end = CLIMB_REACHED_ROOT;
+            return;
         }
-        char name[MAX_NAME];
-        if (!dentry_name(view, at.dentry, name) || strlen(name) >= (size_t)(start - buffer))
-            return false;
-        start -= strlen(name);
-        memcpy(start, name, strlen(name));
-        *--start = '/';
-
-        const uint64_t parent = linux_get(view, at.dentry, LINUX_DENTRY_PARENT);
-        if (parent == at.dentry)
-            break;
-        at.dentry = parent;
+        struct place above = {at.mount, linux_get(view, at.dentry, LINUX_DENTRY_PARENT)};
+        bool at_top = above.dentry == at.dentry;
+        if (at.dentry == linux_get(view, at.mount, LINUX_MOUNT_ROOT)) {
+            above.mount = linux_get(view, at.mount, LINUX_MOUNT_PARENT);
+            above.dentry = linux_get(view, at.mount, LINUX_MOUNT_POINT);
+            at_top = above.mount == at.mount;
+        } else if (!at_top) {
+            VEC_PUSH(&climb->dentries, at.dentry);
+        }
+        if (at_top) {
+            climb->end = CLIMB_ENDED_ELSEWHERE;
+            return;
+        }
+        at = above;
     }
-    snprintf(out, size, "%s", *start ? start : "/");
+}
+
+static void swap_climbs(struct climb *a, struct climb *b)
+{
+    const struct climb first = *a;
+    *a = *b;
+    *b = first;
+}
+
+static bool same_way(const struct climb *a, const struct climb *b)
+{
+    return a->dentries.count == b->dentries.count &&
+           (!a->dentries.count ||
+            memcmp(a->dentries.items, b->dentries.items, a->dentries.count * sizeof *a->dentries.items) == 0);
+}
+
+/*
+ * A place in another mount namespace, or under a detached mount, may be in init's tree too, through another mount of
+ * its file system. Of several such mounts this takes one that gives the same name, and else the oldest.
+ */
+static void find_way_from_root(struct namer *namer, uint64_t dentry, struct climb *own)
+{
+    struct linux_view *const view = namer->view;
+    const uint64_t super = linux_get(view, dentry, LINUX_DENTRY_SUPER);
+    const uint64_t head = super + linux_field(view->guest, LINUX_SUPER_MOUNTS).offset;
+    AUTO_CLIMB struct climb best = {.end = CLIMB_FAILED}, other = {0};
+
+    uint64_t link = linux_get(view, super, LINUX_SUPER_MOUNTS);
+    for (uint32_t i = 0; link && link != head && i < MAX_MOUNTS; i++) {
+        const uint64_t mount = link - linux_field(view->guest, LINUX_MOUNT_INSTANCE).offset;
+        link = linux_get(view, mount, LINUX_MOUNT_NEXT_INSTANCE);
+        climb_from(namer, (struct place){mount, dentry}, &other);
+        if (other.end == CLIMB_FAILED)
+            own->end = CLIMB_FAILED;
+        if (other.end == CLIMB_REACHED_ROOT && (best.end != CLIMB_REACHED_ROOT || same_way(&other, own)))
+            swap_climbs(&best, &other);
+    }
+    if (best.end == CLIMB_REACHED_ROOT)
+        swap_climbs(&best, own);
+}
+
+static bool name_place(struct linux_view *view, struct place at, struct text *out)
+{
+    const bool is_top = linux_get(view, at.dentry, LINUX_DENTRY_PARENT) == at.dentry;
+    const bool is_mounted = is_top && at.dentry == linux_get(view, at.mount, LINUX_MOUNT_ROOT);
+    if (!is_mounted && linux_get(view, linux_get(view, at.dentry, LINUX_DENTRY_OPERATIONS), LINUX_OPERATIONS_NAMER))
+        return name_pseudo_file(view, at.dentry, out);
+
+    struct namer namer = {view, root_of_init(view), 0};
+    AUTO_CLIMB struct climb climb = {0};
+    climb_from(&namer, at, &climb);
+    if (climb.end == CLIMB_ENDED_ELSEWHERE)
+        find_way_from_root(&namer, at.dentry, &climb);
+    if (climb.end == CLIMB_FAILED)
+        return false;
+
+    if (climb.end == CLIMB_ENDED_ELSEWHERE)
+        text_puts(out, "(unreachable)");
+    if (climb.dentries.count == 0)
+        text_putc(out, '/');
+    for (size_t i = climb.dentries.count; i-- > 0;) {
+        char name[MAX_NAME];
+        if (!dentry_name(view, climb.dentries.items[i], name))
+            return false;
+        text_putc(out, '/');
+        text_puts(out, name);
+    }
+    if (!is_top && !linux_get(view, at.dentry, LINUX_DENTRY_HASHED))
+        text_puts(out, " (deleted)");
     return true;
 }
 
-bool linux_path_name(struct linux_view *view, uint64_t path, char *out, size_t size)
+bool linux_path_name(struct linux_view *view, uint64_t path, struct text *out)
 {
-    return name_place(view, place_of(view, path), out, size);
+    return name_place(view, place_of(view, path), out);
 }
 
-bool linux_dentry_name(struct linux_view *view, uint64_t dentry, uint64_t vfsmount, char *out, size_t size)
+bool linux_dentry_name(struct linux_view *view, uint64_t dentry, uint64_t vfsmount, struct text *out)
 {
-    const uint64_t link = vfsmount ?: linux_get(view, linux_get(view, dentry, LINUX_DENTRY_SUPER), LINUX_SUPER_MOUNTS);
-    const uint64_t mount = link - linux_field(view->guest, vfsmount ? LINUX_MOUNT_PUBLIC : LINUX_MOUNT_INSTANCE).offset;
-    return name_place(view, (struct place){mount, dentry}, out, size);
+    const uint64_t mount = vfsmount ? vfsmount - linux_field(view->guest, LINUX_MOUNT_PUBLIC).offset : 0;
+    return name_place(view, (struct place){mount, dentry}, out);
 }

@@ -4,9 +4,6 @@
 #define PF_KTHREAD 0x00200000
 #define TIF_SIGPENDING 2
 #define SIGNAL_COUNT 64
-#define PID_BITS 22
-#define MAX_PROCESSES (1u << PID_BITS)
-#define MAX_ANCESTORS 65536
 /* In the preemption count: serving a softirq, and the hardirq and NMI counts. */
 #define IN_INTERRUPT_MASK 0x00ff0100
 /* Kernels with CONFIG_X86_FRED leave this much free above the saved registers. */
@@ -74,46 +71,25 @@ bool linux_current_name(struct linux_view *view, char name[LINUX_COMM_SIZE])
     return true;
 }
 
-uint64_t linux_thread_key(struct linux_view *view)
+uint64_t linux_next_process(struct linux_view *view, uint64_t leader)
 {
-    uint64_t pid, start_time;
-    if (!linux_current_get(view, LINUX_TASK_PID, &pid) || !linux_current_get(view, LINUX_TASK_START_TIME, &start_time))
-        return linux_current(view) ? linux_current(view) : view->cpu->index + 1;
-    /* The idle tasks all have pid 0. */
-    return pid ? start_time << PID_BITS | pid : (view->cpu->index + UINT64_C(1)) << PID_BITS;
+    linux_need_layout(view->guest);
+    const uint64_t first =
+        view->guest->init_task ? view->guest->init_task : linux_get(view, linux_current(view), LINUX_TASK_LEADER);
+    if (!leader)
+        return first;
+    const uint64_t link = linux_get(view, leader, LINUX_TASK_NEXT);
+    const uint64_t next = link - linux_field(view->guest, LINUX_TASK_NEXT).offset;
+    return link && next != first ? next : 0;
 }
 
 uint64_t linux_find_process(struct linux_view *view, uint32_t pid)
 {
-    linux_need_layout(view->guest);
-    const uint32_t link = linux_field(view->guest, LINUX_TASK_NEXT).offset;
-    const uint64_t first =
-        view->guest->init_task ? view->guest->init_task : linux_get(view, linux_current(view), LINUX_TASK_LEADER);
-    uint64_t task = first;
-    for (uint32_t i = 0; i < MAX_PROCESSES; i++) {
-        uint64_t found;
-        if (!linux_load(view, task, linux_field(view->guest, LINUX_TASK_TGID), &found))
-            break;
-        if (found == pid)
+    uint64_t task = 0, found;
+    for (uint32_t i = 0; i < LINUX_MAX_PIDS && (task = linux_next_process(view, task)); i++)
+        if (linux_load(view, task, linux_field(view->guest, LINUX_TASK_TGID), &found) && found == pid)
             return task;
-        const uint64_t next = linux_get(view, task, LINUX_TASK_NEXT);
-        if (!next || next - link == first)
-            break;
-        task = next - link;
-    }
     return 0;
-}
-
-bool linux_descends_from(struct linux_view *view, uint32_t pid)
-{
-    uint64_t task = linux_current(view);
-    for (uint32_t i = 0; task && i < MAX_ANCESTORS; i++) {
-        const uint64_t found = linux_get(view, task, LINUX_TASK_TGID);
-        if (found == pid || found == 0)
-            return found == pid;
-        task = linux_get(view, task, LINUX_TASK_PARENT);
-    }
-    return false;
 }
 
 bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, size_t size)
@@ -199,11 +175,19 @@ struct linux_regs linux_cpu_regs(struct vcpu *cpu)
     };
 }
 
-static bool read_user_frame(struct linux_view *view, uint64_t end, struct linux_regs *regs)
+static bool read_user_frame(struct linux_view *view, uint64_t address, struct linux_regs *regs)
 {
     const uint16_t user_code_32 = 0x23, user_code_64 = 0x33;
-    return linux_read(view, end - sizeof *regs, regs, sizeof *regs) == sizeof *regs &&
+    return linux_read(view, address, regs, sizeof *regs) == sizeof *regs &&
            ((uint16_t)regs->cs == user_code_64 || (uint16_t)regs->cs == user_code_32) && (regs->ss & 3) == 3;
+}
+
+static uint64_t find_user_frame(struct linux_view *view, uint64_t stack, struct linux_regs *regs)
+{
+    const uint64_t address = stack + view->guest->stack_size - sizeof *regs;
+    if (read_user_frame(view, address, regs))
+        return address;
+    return read_user_frame(view, address - FRED_STACK_PADDING, regs) ? address - FRED_STACK_PADDING : 0;
 }
 
 bool linux_user_regs(struct linux_view *view, struct linux_regs *regs)
@@ -215,6 +199,12 @@ bool linux_user_regs(struct linux_view *view, struct linux_regs *regs)
     uint64_t stack;
     if (!is_user_task(view) || !linux_current_get(view, LINUX_TASK_STACK, &stack))
         return false;
-    const uint64_t top = stack + view->guest->stack_size;
-    return read_user_frame(view, top, regs) || read_user_frame(view, top - FRED_STACK_PADDING, regs);
+    return find_user_frame(view, stack, regs);
+}
+
+/* A task's stack is aligned to its size. */
+uint64_t linux_user_frame(struct linux_view *view, struct linux_regs *regs)
+{
+    linux_need_layout(view->guest);
+    return find_user_frame(view, align_down(view->cpu->gpr[VM_RSP], view->guest->stack_size), regs);
 }

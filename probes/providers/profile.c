@@ -1,8 +1,11 @@
-/* profile-N on every CPU and tick-N on the first. They are the machine's timers, so masked interrupts do not delay
- * them. */
+/*
+ * profile-N on every CPU, and tick-N on the first that is traced. They are the machine's timers, so masked interrupts
+ * do not delay them.
+ */
 #include <ctype.h>
 #include <strings.h>
 
+#include "dif/runtime.h"
 #include "probes/provider.h"
 
 #define SHORTEST_PERIOD (200 * NS_PER_US)
@@ -11,7 +14,7 @@
 struct timers {
     uint64_t period, first;
     uint32_t count;
-    struct vm_timer *of_cpu[VM_MAX_CPUS];
+    struct vm_timer *running[VM_MAX_CPUS];
 };
 
 /* Of "5ms" or "997". It is 0 if there is no such timer. */
@@ -82,16 +85,18 @@ static void plant(struct probe *probe)
     struct timers *const timers = probe->data = probe->data ?: ARENA_NEW(&probes->arena, struct timers);
     timers->period = probe->number;
     timers->first = vm_time(probes->vm) + timers->period;
-    timers->count = starts_with(probe->info.name, "tick-") ? 1 : probes->guest.cpu_count;
-    for (uint32_t cpu = 0; cpu < timers->count; cpu++)
-        timers->of_cpu[cpu] = vm_timer_start(probes->vm, cpu, timers->first, timers->period, on_timer, probe);
+    const int32_t only = dif_only_cpu(probes->runtime);
+    const uint32_t first_cpu = only == DIF_UNSET ? 0 : (uint32_t)only;
+    timers->count = only != DIF_UNSET || starts_with(probe->info.name, "tick-") ? 1 : probes->guest.cpu_count;
+    for (uint32_t i = 0; i < timers->count; i++)
+        timers->running[i] = vm_timer_start(probes->vm, first_cpu + i, timers->first, timers->period, on_timer, probe);
 }
 
 static void unplant(struct probe *probe)
 {
     const struct timers *const timers = probe->data;
-    for (uint32_t cpu = 0; cpu < timers->count; cpu++)
-        vm_timer_cancel(probe->probes->vm, timers->of_cpu[cpu]);
+    for (uint32_t i = 0; i < timers->count; i++)
+        vm_timer_cancel(probe->probes->vm, timers->running[i]);
 }
 
 const struct provider profile_provider = {

@@ -9,6 +9,7 @@
 #include <libgen.h>
 
 #include "probes/user/catalog.h"
+#include "probes/watches.h"
 
 #define COMMAND_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define LIBRARY_PATH "/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
@@ -18,6 +19,7 @@
 
 void user_expect_command(struct probes *probes, uint32_t pid, const char *program)
 {
+    lives_note_target(probes, pid);
     VEC_FOREACH (command, &user_of(probes)->commands)
         if (command->pid == pid)
             return;

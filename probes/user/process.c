@@ -84,7 +84,7 @@ struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t a
 struct survey {
     struct user *user;
     const struct mm_view *space;
-    uint64_t program; /* its inode */
+    uint64_t program_code; /* an address in it */
     VEC(struct image) found;
 };
 
@@ -123,7 +123,7 @@ static void note_mapping(void *context, const struct mapping *mapping)
     if (survey->found.count == MAX_IMAGES || !identify(survey->user, survey->space, mapping, &image) ||
         (survey->found.count && image.at.start < VEC_LAST(&survey->found).at.end))
         return;
-    image.is_program = mapping->file && image.file.inode == survey->program;
+    image.is_program = placement_holds(&image.at, survey->program_code);
     VEC_PUSH(&survey->found, image);
 }
 
@@ -152,9 +152,11 @@ static bool is_still_mapped(struct survey *survey, struct image *image)
 
 static void read_images(struct user *user, struct process *process, const struct mm_view *space)
 {
-    struct survey survey = {.user = user, .space = space};
-    survey.program = mm_get(space, mm_get(space, space->mm, MM_PROGRAM), MM_FILE_INODE);
-    mm_visit_mappings(space, note_mapping, &survey);
+    /* The program is known by its place, because a stacked file system maps another file than the one it ran. */
+    struct survey survey = {.user = user, .space = space, .program_code = mm_get(space, space->mm, MM_CODE_START)};
+    /* It has none while the kernel is loading it, and no code can run then. */
+    if (survey.program_code)
+        mm_visit_mappings(space, note_mapping, &survey);
 
     for (size_t i = process->images.count; i-- > 0;)
         if (!process->images.items[i]->gone && !is_still_mapped(&survey, process->images.items[i]))
@@ -222,8 +224,15 @@ static uint64_t stamp_of(const struct mm_view *space)
         mm_get(space, space->mm, MM_MAP_COUNT),
         mm_get(space, space->mm, MM_TOTAL_PAGES),
         mm_get(space, space->mm, MM_TEXT_PAGES),
+        mm_get(space, space->mm, MM_CODE_START),
     };
     return XXH3_64bits(counters, sizeof counters);
+}
+
+/* A thread that calls execve takes over its leader's. */
+static uint64_t start_time_of(struct linux_view *view)
+{
+    return linux_get(view, linux_get(view, linux_current(view), LINUX_TASK_LEADER), LINUX_TASK_START_TIME);
 }
 
 struct process *process_current(struct user *user, struct linux_view *view, struct mm_view *space)
@@ -236,7 +245,7 @@ struct process *process_current(struct user *user, struct linux_view *view, stru
         if (user->processes.count == MAX_SPACES)
             return NULL;
         process = ARENA_NEW(&user->probes->arena, struct process);
-        process->pid = pid;
+        *process = (struct process){.pid = pid, .start_time = start_time_of(view)};
         map_put(&user->processes, pid, process);
     }
 
@@ -244,6 +253,7 @@ struct process *process_current(struct user *user, struct linux_view *view, stru
     const bool is_new = process->mm != space->mm || process->context_id != context_id;
     if (is_new) {
         process_exited(process);
+        process->is_namesake |= process->start_time != start_time_of(view);
         process->mm = space->mm;
         process->context_id = context_id;
         start_space(user, process);

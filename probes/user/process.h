@@ -41,6 +41,8 @@ struct image {
 
 struct process {
     uint32_t pid;
+    uint64_t start_time;
+    bool is_namesake; /* an earlier process had its pid, and is the one that a script means by that number */
     uint64_t mm, context_id;
     uint64_t stamp;
     bool waits_to_exec; /* a command that is still a fork of the bundled init */

@@ -96,7 +96,7 @@ static bool first_offer(struct image *image, const struct probe_pattern *pattern
 
 static void provide_mapped(struct user *user, struct process *process, const struct probe_pattern *pattern)
 {
-    if (process->waits_to_exec)
+    if (process->waits_to_exec || (process->is_namesake && pid_of_pattern(pattern) != ANY_PROCESS))
         return;
     VEC_FOREACH (entry, &process->images) {
         struct image *image = *entry;
