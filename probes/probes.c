@@ -1,6 +1,7 @@
 /* The life cycle, and the reports. */
 #include <inttypes.h>
 
+#include "probes/attempts.h"
 #include "probes/decode.h"
 #include "probes/functions.h"
 #include "probes/providers/dtrace.h"
@@ -32,6 +33,7 @@ struct probes *probes_create(const struct probes_config *config, struct error *e
     probes->scratch = scratch_create();
     probes->run_times = run_times_create();
     probes->lives = lives_create();
+    probes->attempts = attempts_create();
     probes->crash_watch = crash_watch_create();
     for (size_t i = 0; i < PROVIDER_COUNT; i++)
         if (providers[i]->create)
@@ -48,6 +50,7 @@ void probes_destroy(struct probes *probes)
         if (providers[i]->destroy)
             providers[i]->destroy(probes->states[i]);
     crash_watch_destroy(probes->crash_watch);
+    attempts_destroy(probes->attempts);
     lives_destroy(probes->lives);
     run_times_destroy(probes->run_times);
     scratch_destroy(probes->scratch);

@@ -113,6 +113,7 @@ struct probes {
     struct decoder *decoder;
     struct run_times *run_times;
     struct lives *lives;
+    struct attempts *attempts;
     struct crash_watch *crash_watch;
     struct scratch *scratch;       /* for one firing at a time */
     struct linux_module *arriving; /* while it is set, the providers look at this module alone */

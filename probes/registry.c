@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 
 #include "dif/runtime.h"
-#include "probes/sites.h"
+#include "probes/attempts.h"
 #include "probes/watches.h"
 
 const struct provider *const providers[PROVIDER_COUNT] = {
@@ -87,6 +87,7 @@ void probes_unplant_all(struct probes *probes)
         unplant(probes->all.items[i]);
     sites_forget_returns(probes->sites);
     sites_remove_probes(probes->sites);
+    attempts_unwatch(probes->attempts, true);
 }
 
 void probes_replant_kernel(struct probes *probes)
@@ -95,6 +96,7 @@ void probes_replant_kernel(struct probes *probes)
         if (providers[(*probe)->provider]->in_kernel_text)
             unplant(*probe);
     sites_remove_probes(probes->sites);
+    attempts_unwatch(probes->attempts, false);
     probes_plant_all(probes);
 }
 

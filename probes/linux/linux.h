@@ -25,6 +25,7 @@
     X(TASK_EXIT_CODE, task_struct, exit_code) X(SIGNAL_LIVE, signal_struct, live) \
     X(SIGNAL_EXIT_CODE, signal_struct, group_exit_code) X(SIGACTION_HANDLER, k_sigaction, sa.sa_handler) \
     X(TASK_THREAD_STATUS, task_struct, thread_info.status) X(TASK_VOLUNTARY_SWITCHES, task_struct, nvcsw) \
+    X(TASK_SYSCALL_WORK, task_struct, thread_info.syscall_work) \
     X(FILENAME_NAME, filename, name) X(CRED_UID, cred, uid) X(CRED_GID, cred, gid) \
     X(MM_PGD, mm_struct, pgd) X(MM_ARG_START, mm_struct, arg_start) X(MM_ARG_END, mm_struct, arg_end) \
     X(FS_ROOT, fs_struct, root) X(FS_PWD, fs_struct, pwd) \

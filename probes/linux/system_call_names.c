@@ -157,7 +157,7 @@ static const char *const ia32[FIRST_COMMON] = {
 };
 
 /* From here on, all architectures share the numbers. */
-static const char *const common[LINUX_SYSTEM_CALLS] = {
+static const char *const common[LINUX_FIRST_X32_ONLY] = {
     [424] = "pidfd_send_signal", [425] = "io_uring_setup", [426] = "io_uring_enter", [427] = "io_uring_register",
     [428] = "open_tree", [429] = "move_mount", [430] = "fsopen", [431] = "fsconfig", [432] = "fsmount",
     [433] = "fspick", [434] = "pidfd_open", [435] = "clone3", [436] = "close_range", [437] = "openat2",
@@ -170,11 +170,35 @@ static const char *const common[LINUX_SYSTEM_CALLS] = {
     [463] = "setxattrat", [464] = "getxattrat", [465] = "listxattrat", [466] = "removexattrat",
     [467] = "open_tree_attr", [468] = "file_getattr", [469] = "file_setattr",
 };
+
+static const char *const x32_only[] = {
+    "rt_sigaction", "rt_sigreturn", "ioctl", "readv", "writev", "recvfrom", "sendmsg", "recvmsg", "execve", "ptrace",
+    "rt_sigpending", "rt_sigtimedwait", "rt_sigqueueinfo", "sigaltstack", "timer_create", "mq_notify", "kexec_load",
+    "waitid", "set_robust_list", "get_robust_list", "vmsplice", "move_pages", "preadv", "pwritev", "rt_tgsigqueueinfo",
+    "recvmmsg", "sendmmsg", "process_vm_readv", "process_vm_writev", "setsockopt", "getsockopt", "io_setup",
+    "io_submit", "execveat", "preadv2", "pwritev2",
+};
 /* clang-format on */
 
 const char *linux_system_call_name(enum linux_abi abi, uint32_t number)
 {
-    if (number >= LINUX_SYSTEM_CALLS)
-        return NULL;
+    if (number >= LINUX_FIRST_X32_ONLY) {
+        const uint32_t index = number - LINUX_FIRST_X32_ONLY;
+        return abi == LINUX_ABI_X32 && index < ARRAY_LEN(x32_only) ? x32_only[index] : NULL;
+    }
     return number >= FIRST_COMMON ? common[number] : abi == LINUX_ABI_IA32 ? ia32[number] : native[number];
+}
+
+const char *linux_system_call_source_name(const char *name)
+{
+    static const struct {
+        const char *known, *in_source;
+    } renamed[] = {
+        {"stat", "newstat"},        {"fstat", "newfstat"}, {"lstat", "newlstat"}, {"uname", "newuname"},
+        {"sendfile", "sendfile64"}, {"umount2", "umount"}, {"_sysctl", "sysctl"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(renamed); i++)
+        if (streq(name, renamed[i].known))
+            return renamed[i].in_source;
+    return name;
 }

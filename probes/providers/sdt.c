@@ -1,5 +1,7 @@
 /* The kernel's own tracepoints, as sdt:MODULE:SUBSYSTEM:NAME. */
+#include "probes/attempts.h"
 #include "probes/prototype.h"
+#include "probes/scratch.h"
 #include "probes/tracepoints.h"
 #include "probes/units.h"
 
@@ -113,31 +115,56 @@ TRAP(on_tracepoint)
     probe_fire(context, firing);
 }
 
-TRAP(on_system_call_done)
+/* The kernel comes to these two only for tasks that its own tracer has flagged, so they fire from our own record. */
+struct system_call_probes {
+    struct probe *enter, *exit;
+};
+
+static void *create(struct probes *probes)
 {
-    PROBE_FIRE(context, firing, datum, firing->args[0]);
+    return ARENA_NEW(&probes->arena, struct system_call_probes);
 }
 
-/* The dispatchers take the saved registers and the call's number. */
-TRAP(on_system_call)
+static bool on_call_begun(struct firing *firing, __attribute__((unused)) const struct attempt *attempt)
 {
-    const uint64_t *const gpr = firing->view.cpu->gpr;
-    if (datum)
-        trap_return(firing, (struct trap){on_system_call_done, context, .datum = gpr[VM_RDI]});
-    else
-        PROBE_FIRE(context, firing, gpr[VM_RDI], (uint32_t)gpr[VM_RSI]);
+    const struct system_call_probes *const own = firing->probes->states[PROVIDER_SDT];
+    return own->exit != NULL;
 }
 
-/* The kernel comes to these two only for tasks that its own tracer has flagged. */
+static void on_call_admitted(struct firing *firing, const struct attempt *attempt)
+{
+    const struct system_call_probes *const own = firing->probes->states[PROVIDER_SDT];
+    if (!own->enter)
+        return;
+    /* At some gates the kernel has yet to put the number and the sixth argument among the saved registers. */
+    struct scratch *const scratch = firing->probes->scratch;
+    if (attempt->abi == LINUX_ABI_IA32) {
+        const uint64_t number = (uint32_t)attempt->number;
+        scratch_begin(scratch, &firing->view);
+        scratch_write(scratch, attempt->frame + offsetof(struct linux_regs, orig_ax), &number, sizeof number);
+        scratch_write(scratch, attempt->frame + offsetof(struct linux_regs, bp), &attempt->args[5], sizeof(uint32_t));
+        firing->scratch = scratch;
+    }
+    PROBE_FIRE(own->enter, firing, attempt->frame, (uint64_t)attempt->number);
+    firing->scratch = NULL;
+}
+
+static void on_call_leaving(struct firing *firing, uint64_t frame, const struct linux_regs *regs)
+{
+    const struct system_call_probes *const own = firing->probes->states[PROVIDER_SDT];
+    if (own->exit)
+        PROBE_FIRE(own->exit, firing, frame, regs->ax);
+}
+
 static bool plant_system_calls(struct probe *probe)
 {
+    static const struct attempt_watch watch = {on_call_begun, on_call_admitted, .leaving = on_call_leaving};
+    struct system_call_probes *const own = probe->probes->states[PROVIDER_SDT];
     const bool is_exit = streq(probe->info.name, "sys_exit");
     if (!is_exit && !streq(probe->info.name, "sys_enter"))
         return false;
-    const struct trap trap = {on_system_call, probe, .datum = is_exit};
-    trap_entry_named(probe->probes, "ia32_sys_call", trap);
-    if (!trap_entry_named(probe->probes, "x64_sys_call", trap))
-        probes_warn(probe->probes, "sdt:::%s does not fire on this kernel: use the syscall provider", probe->info.name);
+    *(is_exit ? &own->exit : &own->enter) = probe;
+    attempts_watch(probe->probes, &watch, ATTEMPTS_ALL);
     return true;
 }
 
@@ -163,6 +190,7 @@ static void plant_in_module(struct probe *probe, struct linux_module *module)
 }
 
 const struct provider sdt_provider = {
+    .create = create,
     .provide = provide,
     .argument_types = argument_types,
     .plant = plant,

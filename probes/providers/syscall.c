@@ -1,47 +1,61 @@
 /*
- * System calls. Each is trapped at its own handler, so that one that no script names costs nothing on entry. A handler
- * takes the saved registers, and may serve several numbers and both ABIs.
+ * System calls. Where it can be, each is trapped at its own handler, so that one that no script names costs nothing.
+ * Attempts that may never reach a handler come from probes/attempts.h, and so do all if a probe has no handler.
  */
 #include <errno.h>
 
-#include "probes/linux/system_calls.h"
-#include "probes/scratch.h"
-#include "probes/sites.h"
+#include "probes/attempts.h"
 
-#define MAX_DISPATCH_STEPS 1024
-#define TS_COMPAT 2
-#define USER_CODE_32 0x23
 /* With these the kernel tells itself to deliver a signal, and then perhaps to restart the call. */
 #define FIRST_RESTART_ERROR 512
 #define LAST_RESTART_ERROR 516
+/* The slot after the last number is that of the probe for all numbers that have no name. */
+#define UNNAMED LINUX_SYSTEM_CALLS
+#define SLOTS (UNNAMED + 1)
+#define ID_COUNT (LINUX_ABI_COUNT * SLOTS * 2)
+_Static_assert(FIRST_SYSCALL_ID + ID_COUNT <= FIRST_STABLE_ID, "the ids fit");
 
-static const struct abi {
-    const char *module, *table, *dispatcher, *not_implemented;
-} abis[LINUX_ABI_COUNT] = {
-    [LINUX_ABI_NATIVE] = {LINUX_CORE_NAME, "sys_call_table", "x64_sys_call", "__x64_sys_ni_syscall"},
-    [LINUX_ABI_IA32] = {"ia32", "ia32_sys_call_table", "ia32_sys_call", "__ia32_sys_ni_syscall"},
+static const char *const modules[LINUX_ABI_COUNT] = {
+    [LINUX_ABI_NATIVE] = LINUX_CORE_NAME,
+    [LINUX_ABI_IA32] = "ia32",
+    [LINUX_ABI_X32] = "x32",
 };
+
+struct state {
+    struct linux_system_calls *table; /* read at the first need */
+    struct probe *probes[LINUX_ABI_COUNT][SLOTS][2];
+    /* Whether an enabled probe lacks a handler, as of so many enablings. */
+    bool lacks_handler;
+    size_t enablings_seen;
+};
+
+static void *create(__attribute__((unused)) struct probes *probes)
+{
+    return must_calloc(1, sizeof(struct state));
+}
+
+static void destroy(void *state)
+{
+    linux_system_calls_free(((struct state *)state)->table);
+    free(state);
+}
+
+static struct state *state_of(struct probes *probes)
+{
+    return probes->states[PROVIDER_SYSCALL];
+}
 
 /* A probe's id says all about it. */
 struct call {
     enum linux_abi abi;
-    uint32_t number;
+    uint32_t slot;
     bool is_return;
 };
-
-#define ID_COUNT (LINUX_ABI_COUNT * LINUX_SYSTEM_CALLS * 2)
-_Static_assert(FIRST_SYSCALL_ID + ID_COUNT <= FIRST_STABLE_ID, "the ids fit");
 
 static struct call call_of(uint32_t id)
 {
     const uint32_t index = id - FIRST_SYSCALL_ID;
-    return (struct call){index / 2 / LINUX_SYSTEM_CALLS, index / 2 % LINUX_SYSTEM_CALLS, index % 2};
-}
-
-static bool has_abi(const struct linux_guest *guest, enum linux_abi abi)
-{
-    return abi == LINUX_ABI_NATIVE || symtab_address(guest->symbols, abis[abi].dispatcher) ||
-           symtab_address(guest->symbols, abis[abi].table);
+    return (struct call){index / 2 / SLOTS, index / 2 % SLOTS, index % 2};
 }
 
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
@@ -49,110 +63,160 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
     if (!probes->guest.is_linux || !field_matches(pattern->provider, "syscall") ||
         !(field_matches(pattern->name, "entry") || field_matches(pattern->name, "return")))
         return;
+    struct state *const state = state_of(probes);
+    if (!state->table)
+        state->table = linux_system_calls_read(&probes->modules, probes->scratch);
     for (uint32_t id = FIRST_SYSCALL_ID; id < FIRST_SYSCALL_ID + ID_COUNT; id++) {
         const struct call call = call_of(id);
-        const struct probe_info info = {id, "syscall", abis[call.abi].module,
-                                        linux_system_call_name(call.abi, call.number),
+        const struct probe_info info = {id, "syscall", modules[call.abi],
+                                        call.slot == UNNAMED ? "unknown" : state->table->calls[call.abi][call.slot].name,
                                         call.is_return ? "return" : "entry"};
-        if (info.function && pattern_matches(pattern, &info) && has_abi(&probes->guest, call.abi))
-            probe_add(probes, &(struct probe){info, .provider = PROVIDER_SYSCALL});
+        if (info.function && pattern_matches(pattern, &info) && (call.abi != LINUX_ABI_IA32 || state->table->has_ia32))
+            state->probes[call.abi][call.slot][call.is_return] =
+                probe_add(probes, &(struct probe){info, .provider = PROVIDER_SYSCALL});
     }
 }
 
-/* ---- Finding handlers ---- */
+/* ---- Types ---- */
 
-/* Runs the dispatcher's switch in the image, until it leaves for a handler. There is no stack, and none is needed. */
-static uint64_t dispatch(struct probes *probes, const struct symbol *dispatcher, uint32_t number)
+/* Some compilers leave "__attribute__((btf_type_tag("user")))" where the source has __user. */
+static const char *without_attributes(struct probes *probes, const char *type)
 {
-    struct step_regs *const regs = scratch_regs(probes->scratch);
-    scratch_begin_on_image(probes->scratch, &probes->guest);
-    regs->rip = dispatcher->address;
-    regs->gpr[VM_RSI] = number;
-
-    struct insn insn;
-    for (int step = 0; step < MAX_DISPATCH_STEPS && scratch_fetch(probes->scratch, &insn); step++) {
-        if (insn.op == OP_CALL && !linux_is_ftrace_site(&probes->modules, &probes->modules.core, regs->rip))
-            return insn.imm;
-        if (insn.op == OP_CALL || insn.op == OP_PUSH || insn.op == OP_POP)
-            regs->rip += insn.length;
-        else if (!scratch_execute(probes->scratch, &insn))
-            break;
-        /* The jump table of a relocatable kernel has not been moved in the image. */
-        if (insn.op == OP_JMP_INDIRECT)
-            regs->rip += kernel_slide(probes->guest.kernel);
-        if (regs->rip - dispatcher->address >= dispatcher->size)
-            return regs->rip;
+    AUTO_TEXT struct text plain = {0};
+    for (const char *start, *end; (start = strstr(type, "__attribute__")) && (end = strrchr(start, ')'));) {
+        const char *const star = strchr(start, '*');
+        text_printf(&plain, "%.*s", (int)(start - type), type);
+        type = star && star < end ? star : end + 1;
     }
-    return 0;
+    text_puts(&plain, type);
+    return probes_intern(probes, text_string(&plain));
 }
 
-/* Where there is a dispatcher, the table is left over for tracers, and may be missing. */
-static uint64_t find_handler(struct probes *probes, struct call call)
+static void argument_types(struct probe *probe, struct probe_args *args)
 {
-    const struct symtab *const symbols = probes->guest.symbols;
-    const struct abi *const abi = &abis[call.abi];
-    struct symbol source, handler;
-    uint64_t address = 0;
-    if (symtab_find(symbols, abi->dispatcher, &source))
-        address = dispatch(probes, &source, call.number);
-    if (!address && symtab_find(symbols, abi->table, &source)) {
-        const uint64_t offset = call.number * sizeof address;
-        address = offset < source.size ? linux_image_pointer(&probes->guest, source.address + offset) : 0;
-        if (!linux_module_with_code(&probes->modules, address))
-            address = symtab_address(symbols, abi->not_implemented);
+    struct probes *const probes = probe->probes;
+    const struct call call = call_of(probe->info.id);
+    struct linux_call_types types;
+    if (call.is_return) {
+        args->count = 2;
+        args->args[0] = args->args[1] = (struct probe_arg){.native = "long"};
+    } else if (call.slot != UNNAMED &&
+               linux_system_call_types(&probes->guest, state_of(probes)->table, call.abi, call.slot, &types)) {
+        args->count = types.count;
+        for (uint32_t i = 0; i < types.count; i++)
+            args->args[i] = (struct probe_arg){.native = without_attributes(probes, types.types[i]), .user = true};
+        probe->number = types.misfits;
+    } else {
+        args->why_untyped = "the kernel does not describe this call: it lacks the call, or CONFIG_FTRACE_SYSCALLS";
     }
-    return symtab_at(symbols, address, &handler) && handler.address == address ? address : 0;
 }
 
 /* ---- Firing ---- */
 
-/* A 64-bit process can make 32-bit calls too, which only its thread's status shows. */
-static enum linux_abi abi_in_use(struct linux_view *view, const struct linux_regs *regs)
+static struct probe *planted_probe(struct probes *probes, const struct attempt *attempt, bool is_return)
 {
-    uint64_t status;
-    const bool compat = linux_current_get(view, LINUX_TASK_THREAD_STATUS, &status) ? status & TS_COMPAT
-                                                                                   : (uint16_t)regs->cs == USER_CODE_32;
-    return compat ? LINUX_ABI_IA32 : LINUX_ABI_NATIVE;
+    const struct state *const state = state_of(probes);
+    const uint32_t number = (uint32_t)attempt->number - (attempt->abi == LINUX_ABI_X32 ? LINUX_X32_BIT : 0);
+    const bool named = number < LINUX_SYSTEM_CALLS && state->table->calls[attempt->abi][number].name;
+    struct probe *const probe = state->probes[attempt->abi][named ? number : UNNAMED][is_return];
+    return probe && probe->planted ? probe : NULL;
 }
 
-TRAP(on_return)
+static void fire_entry(struct probe *probe, struct firing *firing, const struct attempt *attempt)
 {
-    const uint64_t raw = firing->args[0];
-    const int64_t value = datum == LINUX_ABI_IA32 ? (int32_t)raw : (int64_t)raw;
+    const uint64_t *const args = attempt->args;
+    firing->untyped = (uint32_t)probe->number;
+    PROBE_FIRE(probe, firing, args[0], args[1], args[2], args[3], args[4], args[5], (uint64_t)attempt->number);
+    firing->untyped = 0;
+}
+
+static void fire_return(struct probe *probe, struct firing *firing, uint64_t raw)
+{
+    const bool narrow = call_of(probe->info.id).abi == LINUX_ABI_IA32;
+    const int64_t value = narrow ? (int32_t)raw : (int64_t)raw;
     const bool failed = value < 0 && value >= -LINUX_MAX_ERRNO;
     if (failed)
         firing->error_number = -value >= FIRST_RESTART_ERROR && -value <= LAST_RESTART_ERROR ? EINTR : (int32_t)-value;
-    const uint64_t result = failed ? UINT64_MAX : datum == LINUX_ABI_IA32 ? (uint32_t)raw : raw;
-    PROBE_FIRE(context, firing, result, result);
+    const uint64_t result = failed ? UINT64_MAX : narrow ? (uint32_t)raw : raw;
+    PROBE_FIRE(probe, firing, result, result);
+    firing->error_number = 0;
 }
 
+static bool on_begun(struct firing *firing, const struct attempt *attempt)
+{
+    struct probe *const entry = planted_probe(firing->probes, attempt, false);
+    if (entry)
+        fire_entry(entry, firing, attempt);
+    /* While an attempt is followed, the trap at its handler keeps quiet. */
+    return planted_probe(firing->probes, attempt, true) || (entry && !attempts_see_all(firing->probes->attempts));
+}
+
+static void on_ended(struct firing *firing, const struct attempt *attempt, uint64_t result)
+{
+    struct probe *const probe = planted_probe(firing->probes, attempt, true);
+    if (probe)
+        fire_return(probe, firing, result);
+}
+
+static void on_replaced(struct firing *firing, const struct attempt *attempt)
+{
+    on_ended(firing, attempt, -(uint64_t)ENOSYS);
+}
+
+TRAP(on_handler_return)
+{
+    fire_return(context, firing, firing->args[0]);
+}
+
+/* A handler may serve several numbers and both ABIs. */
 TRAP(on_handler)
 {
-    struct probe *const probe = context;
-    const struct call call = call_of(probe->info.id);
-    struct linux_regs regs;
-    if (linux_read(&firing->view, firing->view.cpu->gpr[VM_RDI], &regs, sizeof regs) != sizeof regs ||
-        (uint32_t)regs.orig_ax != call.number || abi_in_use(&firing->view, &regs) != call.abi)
+    struct attempt attempt;
+    if (!attempt_is_untold(firing, &attempt) || attempt.abi == LINUX_ABI_X32 ||
+        planted_probe(firing->probes, &attempt, datum) != context)
         return;
-    if (call.is_return)
-        trap_return(firing, (struct trap){on_return, probe, .datum = call.abi});
-    else if (call.abi == LINUX_ABI_NATIVE)
-        PROBE_FIRE(probe, firing, regs.di, regs.si, regs.dx, regs.r10, regs.r8, regs.r9);
+    if (datum)
+        trap_return(firing, (struct trap){on_handler_return, .context = context});
     else
-        PROBE_FIRE(probe, firing, (uint32_t)regs.bx, (uint32_t)regs.cx, (uint32_t)regs.dx, (uint32_t)regs.si,
-                   (uint32_t)regs.di, (uint32_t)regs.bp);
+        fire_entry(context, firing, &attempt);
+}
+
+/* ---- Planting ---- */
+
+static uint64_t handler_of(struct probes *probes, struct call call)
+{
+    const uint64_t handler = call.slot == UNNAMED ? 0 : state_of(probes)->table->calls[call.abi][call.slot].handler;
+    return handler ? handler + kernel_slide(probes->guest.kernel) : 0;
+}
+
+static bool lacks_handler(struct probes *probes, const struct probe *probe)
+{
+    const struct call call = call_of(probe->info.id);
+    return call.slot == UNNAMED || (call.abi != LINUX_ABI_X32 && !handler_of(probes, call));
+}
+
+static enum attempt_scope scope_needed(struct probe *planted)
+{
+    struct probes *const probes = planted->probes;
+    struct state *const state = state_of(probes);
+    if (state->enablings_seen != probes->enablings.count) {
+        state->enablings_seen = probes->enablings.count;
+        VEC_FOREACH (probe, &probes->all)
+            state->lacks_handler |=
+                (*probe)->provider == PROVIDER_SYSCALL && (*probe)->clauses && lacks_handler(probes, *probe);
+    }
+    return state->lacks_handler || lacks_handler(probes, planted) ? ATTEMPTS_ALL : ATTEMPTS_IRREGULAR;
 }
 
 static void plant(struct probe *probe)
 {
+    static const struct attempt_watch watch = {.begun = on_begun, .replaced = on_replaced, .ended = on_ended};
     struct probes *const probes = probe->probes;
-    const uint64_t handler = find_handler(probes, call_of(probe->info.id));
-    if (handler)
-        trap_instruction(probes, function_body(probes, handler), TRAP_ENTRY,
-                         (struct trap){on_handler, .context = probe});
-    else
-        probes_warn(probes,
-                    "some system calls are not traced: their handlers were not found (is CONFIG_KALLSYMS_ALL on?)");
+    const struct call call = call_of(probe->info.id);
+    attempts_watch(probes, &watch, scope_needed(probe));
+    if (!attempts_see_all(probes->attempts) && handler_of(probes, call))
+        trap_instruction(probes, function_body(probes, handler_of(probes, call)), TRAP_ENTRY,
+                         (struct trap){on_handler, probe, .datum = call.is_return});
 }
 
 /* ---- Hints ---- */
@@ -189,7 +253,10 @@ static void report(struct probes *probes)
 }
 
 const struct provider syscall_provider = {
+    .create = create,
+    .destroy = destroy,
     .provide = provide,
+    .argument_types = argument_types,
     .plant = plant,
     .report = report,
     .in_kernel_text = true,
