@@ -1,10 +1,12 @@
 #include "probes/attempts.h"
 
+#include <errno.h>
 #include <signal.h>
 
 #include "probes/functions.h"
-#include "probes/scratch.h"
 #include "probes/watches.h"
+#include "vmm/emu/decode.h"
+#include "vmm/x86.h"
 
 #define TS_COMPAT 2
 #define USER_CODE_32 0x23
@@ -29,6 +31,7 @@ struct open_attempt {
     enum check last_check;
     bool begun; /* false for the return of a new task */
     bool dispatched;
+    bool signalled; /* refused with SIGSYS, which leaves the number of the call where its result would be */
 };
 
 struct attempts {
@@ -86,7 +89,8 @@ static void describe(struct attempt *attempt, uint64_t frame, const struct linux
                                     frame};
 }
 
-/* For a call that is past its gate. A 64-bit process can make 32-bit calls too, which only its thread's status shows. */
+/* For a call that is past its gate. A 64-bit process can make 32-bit calls too, which only its thread's status shows.
+ */
 static bool read_current(struct linux_view *view, struct attempt *attempt)
 {
     struct linux_regs regs;
@@ -165,7 +169,7 @@ TRAP(on_end)
         return;
     FOR_WATCHES (watch, firing->probes->attempts) {
         if ((*watch)->ended && open && open->begun)
-            (*watch)->ended(firing, &open->attempt, regs.ax);
+            (*watch)->ended(firing, &open->attempt, open->signalled ? -(uint64_t)ENOSYS : regs.ax);
         if ((*watch)->leaving && !(open && open->dispatched))
             (*watch)->leaving(firing, frame, &regs);
     }
@@ -179,9 +183,9 @@ TRAP(on_new_task)
 
 enum gate {
     GATE_NATIVE,
-    GATE_INTERRUPT,    /* the number is still in AX */
+    GATE_INTERRUPT, /* the number is still in AX */
     GATE_OLD_INTERRUPT,
-    GATE_FAST,         /* the sixth argument is on the program's stack */
+    GATE_FAST, /* the sixth argument is on the program's stack */
 };
 
 /* Of the names in one row, the first that the kernel has is the gate. */
@@ -256,10 +260,10 @@ static void begin(struct firing *firing, const struct attempt *attempt, enum che
         trap_checks(firing->probes);
 }
 
-static bool is_being_killed(struct linux_view *view)
+static bool is_pending(struct linux_view *view, uint32_t signal)
 {
     uint64_t pending;
-    return linux_current_get(view, LINUX_TASK_PENDING, &pending) && pending >> (SIGKILL - 1) & 1;
+    return linux_current_get(view, LINUX_TASK_PENDING, &pending) && pending >> (signal - 1) & 1;
 }
 
 TRAP(on_checked)
@@ -269,9 +273,10 @@ TRAP(on_checked)
     if (!open)
         return;
     const bool refused = datum == CHECK_DISPATCH ? (uint8_t)answer != 0
-                         : datum == CHECK_PTRACE ? is_being_killed(&firing->view)
+                         : datum == CHECK_PTRACE ? is_pending(&firing->view, SIGKILL)
                                                  : (int32_t)answer == -1;
     open->dispatched = refused && datum == CHECK_DISPATCH;
+    open->signalled = refused && is_pending(&firing->view, SIGSYS);
     if (!refused && datum != open->last_check)
         return;
     open->last_check = CHECK_NONE;
@@ -354,7 +359,12 @@ TRAP(on_past_table)
 /* Traps where the native gate goes with a number that is past its table. False if there is no such place. */
 static bool trap_past_table(struct probes *probes)
 {
-    enum { BELOW = 2, ABOVE_OR_EQUAL, BELOW_OR_EQUAL = 6, ABOVE };
+    enum {
+        BELOW = 2,
+        ABOVE_OR_EQUAL,
+        BELOW_OR_EQUAL = 6,
+        ABOVE
+    };
     struct symbol gate;
     if (!symtab_find(probes->guest.symbols, NATIVE_GATE, &gate))
         return false;
@@ -388,8 +398,9 @@ void attempts_watch(struct probes *probes, const struct attempt_watch *watch, en
         attempts->watches[attempts->watch_count++] = watch;
 
     if (scope == ATTEMPTS_IRREGULAR && !attempts->at_gates && !attempts->at_detours)
-        attempts->at_detours = trap_entry_of_copies(probes, "syscall_trace_enter", (struct trap){.run = on_slow_path}) &&
-                               trap_past_table(probes);
+        attempts->at_detours =
+            trap_entry_of_copies(probes, "syscall_trace_enter", (struct trap){.run = on_slow_path}) &&
+            trap_past_table(probes);
     if (!attempts->at_gates && (scope == ATTEMPTS_ALL || !attempts->at_detours))
         trap_gates(probes);
     if (attempts->open.count) {

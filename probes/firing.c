@@ -40,7 +40,7 @@ bool firing_argument(struct firing *firing, uint64_t index, uint64_t *value)
 
 bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *value)
 {
-    return !firing->untyped && firing_argument(firing, index, value);
+    return index < PROBE_MAX_ARGS && !(firing->untyped >> index & 1) && firing_argument(firing, index, value);
 }
 
 /* ---- Memory ---- */

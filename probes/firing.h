@@ -25,7 +25,7 @@ struct firing {
         ARGS_UNKNOWN, /* reading one is a fault */
     } arg_source;
     uint32_t arg_count;
-    bool untyped;                  /* arg0 can be read, but args[] would have the wrong types */
+    uint32_t untyped;              /* bit n: argN can be read, but args[n] would have the wrong type */
     int32_t error_number;          /* D's errno */
     uint64_t pc;                   /* what regs[] shows as RIP, if not 0 */
     const struct scratch *scratch; /* pages that the clauses see in place of the guest's, or NULL */
@@ -39,7 +39,7 @@ static inline void firing_reset(struct firing *firing)
     firing->place = FIRING_IN_BODY;
     firing->arg_source = ARGS_LISTED;
     firing->arg_count = 0;
-    firing->untyped = false;
+    firing->untyped = 0;
     firing->error_number = 0;
     firing->pc = 0;
     firing->scratch = NULL;

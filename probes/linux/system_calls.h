@@ -1,6 +1,7 @@
 /* The system calls of a kernel: their names, the functions that handle them, and the types of their arguments. */
 #pragma once
 
+#include "base/arena.h"
 #include "probes/linux/module.h"
 
 /* Numbers from here on have no name. */

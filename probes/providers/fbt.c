@@ -194,7 +194,7 @@ static void learn_result(struct probe *probe)
 /* `datum` says whether this copy is a clone. */
 TRAP(on_entry)
 {
-    firing->untyped = datum;
+    firing->untyped = datum ? UINT32_MAX : 0;
     probe_fire(context, firing);
 }
 

@@ -69,7 +69,8 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
     for (uint32_t id = FIRST_SYSCALL_ID; id < FIRST_SYSCALL_ID + ID_COUNT; id++) {
         const struct call call = call_of(id);
         const struct probe_info info = {id, "syscall", modules[call.abi],
-                                        call.slot == UNNAMED ? "unknown" : state->table->calls[call.abi][call.slot].name,
+                                        call.slot == UNNAMED ? "unknown"
+                                                             : state->table->calls[call.abi][call.slot].name,
                                         call.is_return ? "return" : "entry"};
         if (info.function && pattern_matches(pattern, &info) && (call.abi != LINUX_ABI_IA32 || state->table->has_ia32))
             state->probes[call.abi][call.slot][call.is_return] =
@@ -105,6 +106,7 @@ static void argument_types(struct probe *probe, struct probe_args *args)
         args->count = types.count;
         for (uint32_t i = 0; i < types.count; i++)
             args->args[i] = (struct probe_arg){.native = without_attributes(probes, types.types[i]), .user = true};
+        /* No clause reads args[] before the compiler has asked for their types. */
         probe->number = types.misfits;
     } else {
         args->why_untyped = "the kernel does not describe this call: it lacks the call, or CONFIG_FTRACE_SYSCALLS";

@@ -8,7 +8,7 @@ same '1:0:0 2:0:0 3:2:0 1' "$(run -c /p/identity -n 'self int last, leader; self
     printf("%d:%d:%d ", arg1, self->last, self->leader); self->leader = arg1 == 1; self->last = arg1;
     onward = vtimestamp > self->time && self->time; self->time = vtimestamp; } END { trace(onward); }' | xargs)"
 # A thread has no variables of the dead one whose task_struct it has.
-same '50 0 1' "$(run -c '/p/identity threads' -n "$step"' {
+same '50 0 1' "$(run -c '/p/identity threads' -n 'self int seen; int used[void *]; '"$step"' {
     steps++; stale += self->seen; self->seen = 1; reused += used[curthread]; used[curthread] = 1; }
     END { printf("%d %d %d", steps, stale, reused > 0); }')"
 
