@@ -10,15 +10,17 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/vec.h"
 
 #define KEY_DIGITS 32
 
-/* It ends each entry, so that one cut short is never taken for whole. */
+/* It ends each entry, so that one that was cut short, damaged or renamed is never taken for whole. */
 struct trailer {
     uint64_t hash[2];
     uint64_t size;
+    uint64_t checksum;
 };
 
 void cache_key_add(struct cache_key *key, const void *data, size_t size)
@@ -66,20 +68,22 @@ static char *entry_path(const char *folder, const struct cache_key *key)
     return must_asprintf("%s/%s-%016" PRIx64 "%016" PRIx64, folder, key->kind, key->hash[0], key->hash[1]);
 }
 
-static struct trailer trailer_for(const struct cache_key *key, uint64_t size)
+/* The trailer that belongs after the file's first `size` bytes. */
+static bool make_trailer(int fd, const struct cache_key *key, uint64_t size, struct trailer *trailer)
 {
-    return (struct trailer){{key->hash[0], key->hash[1]}, size};
+    *trailer = (struct trailer){.hash = {key->hash[0], key->hash[1]}, .size = size};
+    return checksum_file(fd, size, &trailer->checksum);
 }
 
 static bool map_entry(int fd, const struct cache_key *key, struct span *contents)
 {
     struct stat status;
-    struct trailer found;
+    struct trailer found, expected;
     if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || (size_t)status.st_size < sizeof found)
         return false;
     const size_t size = (size_t)status.st_size - sizeof found;
-    const struct trailer expected = trailer_for(key, size);
-    if (pread(fd, &found, sizeof found, (off_t)size) != sizeof found || memcmp(&found, &expected, sizeof found) != 0)
+    if (pread(fd, &found, sizeof found, (off_t)size) != sizeof found || found.size != size ||
+        !make_trailer(fd, key, size, &expected) || memcmp(&found, &expected, sizeof found) != 0)
         return false;
     const void *const data = mmap(NULL, size + sizeof found, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
@@ -165,12 +169,23 @@ static void evict(const char *folder, uint64_t room)
     closedir(directory);
 }
 
-static bool write_parts(int fd, const struct span *parts, size_t count, const struct trailer *trailer)
+static uint64_t total_size(const struct span *parts, size_t count)
 {
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].size;
+    return size;
+}
+
+/* The sync keeps a power failure from leaving a name whose contents never reached the disk. */
+static bool write_entry(int fd, const struct cache_key *key, const struct span *parts, size_t count)
+{
+    struct trailer trailer;
     for (size_t i = 0; i < count; i++)
         if (!write_all(fd, parts[i].data, parts[i].size))
             return false;
-    return write_all(fd, trailer, sizeof *trailer);
+    return make_trailer(fd, key, total_size(parts, count), &trailer) && write_all(fd, &trailer, sizeof trailer) &&
+           fsync(fd) == 0;
 }
 
 static bool give_name(int fd, const char *path)
@@ -181,13 +196,13 @@ static bool give_name(int fd, const char *path)
 }
 
 /* For file systems without O_TMPFILE. What a killed process leaves here is evicted in its turn. */
-static bool store_by_rename(const char *path, const struct span *parts, size_t count, const struct trailer *trailer)
+static bool store_by_rename(const char *path, const struct cache_key *key, const struct span *parts, size_t count)
 {
     AUTO_FREE char *const temporary = must_asprintf("%s.XXXXXX", path);
     AUTO_CLOSE const int fd = mkostemp(temporary, O_CLOEXEC);
     if (fd < 0)
         return false;
-    if (write_parts(fd, parts, count, trailer) && rename(temporary, path) == 0)
+    if (write_entry(fd, key, parts, count) && rename(temporary, path) == 0)
         return true;
     unlink(temporary);
     return false;
@@ -195,18 +210,16 @@ static bool store_by_rename(const char *path, const struct span *parts, size_t c
 
 bool cache_store(const struct cache_key *key, const struct span *parts, size_t count)
 {
-    struct trailer trailer = trailer_for(key, 0);
-    for (size_t i = 0; i < count; i++)
-        trailer.size += parts[i].size;
+    const uint64_t size = total_size(parts, count) + sizeof(struct trailer);
     AUTO_FREE char *const folder = cache_directory();
-    if (!folder || trailer.size > CACHE_MAX_SIZE - sizeof trailer)
+    if (!folder || size > CACHE_MAX_SIZE)
         return false;
     make_folders(folder);
-    evict(folder, trailer.size + sizeof trailer);
+    evict(folder, size);
 
     AUTO_FREE char *const path = entry_path(folder, key);
-    AUTO_CLOSE const int fd = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+    AUTO_CLOSE const int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0)
-        return store_by_rename(path, parts, count, &trailer);
-    return write_parts(fd, parts, count, &trailer) && give_name(fd, path);
+        return store_by_rename(path, key, parts, count);
+    return write_entry(fd, key, parts, count) && give_name(fd, path);
 }

@@ -24,10 +24,7 @@ void cache_key_add_string(struct cache_key *key, const char *string);
 /* Adds a file's identity, size and times without reading it. False if there is no such file. */
 bool cache_key_add_file(struct cache_key *key, const char *path);
 
-/*
- * The size is checked, so an entry is never a truncated one. The contents are not: that would read them all. A
- * reader checks the offsets that it finds in them.
- */
+/* An open entry holds what was stored: cache_open checks all its bytes, and takes any damage for a miss. */
 struct cache_entry {
     struct span contents; /* mapped read-only, at a page boundary */
     int fd;               /* for more mappings: the contents start at offset 0 */

@@ -7,7 +7,6 @@
 #include <cpuid.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
-#include <xxhash.h>
 
 #include "base/build_id.h"
 #include "vmm/channel/channel.h"
@@ -20,7 +19,6 @@
 
 struct header {
     uint64_t state_size;
-    uint64_t checksum; /* of the state */
 };
 
 struct extent {
@@ -139,7 +137,6 @@ void boot_cache_save(struct vm *vm)
     transfer_extents(&extents, &snapshot);
     transfer_machine(vm, &snapshot);
     header.state_size = head->length - sizeof header;
-    header.checksum = XXH3_64bits(head->data + sizeof header, header.state_size);
     memcpy(head->data, &header, sizeof header);
     text_repeat(head, '\0', align_up(head->length, VM_PAGE_SIZE) - head->length);
 
@@ -156,8 +153,7 @@ static bool find_state(struct span contents, struct span *state)
         return false;
     memcpy(&header, contents.data, sizeof header);
     *state = (struct span){contents.data + sizeof header, header.state_size};
-    return range_within(sizeof header, state->size, contents.size) &&
-           XXH3_64bits(state->data, state->size) == header.checksum;
+    return range_within(sizeof header, state->size, contents.size);
 }
 
 static bool map_extents(const struct ram *ram, const struct extents *extents, const struct cache_entry *entry,

@@ -13,7 +13,10 @@ run | cmp expected -
 vdtrace -q --seed 7 -c 'echo other' -n 'BEGIN {}' >/dev/null
 same "$before" "$(stat -c '%i %s' cache/vdtrace/boot-*)"
 
-printf 'damage' | dd of="$entry" bs=1 seek=100 conv=notrunc status=none
+for file in cache/vdtrace/*; do
+    size=$(stat -c %s "$file")
+    yes | head -c $((size / 4)) | dd of="$file" bs=1M seek=$((size / 4)) oflag=seek_bytes conv=notrunc status=none
+done
 run | cmp expected -
 truncate -s 1M "$entry"
 run | cmp expected -

@@ -96,6 +96,37 @@ UNIT_TEST(a_truncated_entry_is_a_miss_and_is_replaced)
     assert_true(is_there("a"));
 }
 
+static void flip_byte(const char *path, off_t offset)
+{
+    const int fd = open(path, O_RDWR);
+    uint8_t byte;
+    assert_int_equal(pread(fd, &byte, 1, offset), 1);
+    byte ^= 1;
+    assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
+    close(fd);
+}
+
+UNIT_TEST(a_flipped_bit_anywhere_is_a_miss)
+{
+    const size_t size = 40 * MIB + 5;
+    const struct cache_key key = key_for("big");
+    AUTO_FREE uint8_t *const zeros = must_calloc(size, 1);
+    assert_true(cache_store(&key, &(struct span){zeros, size}, 1));
+    AUTO_FREE char *const path = only_match("vdtrace/*");
+    struct stat status;
+    assert_int_equal(stat(path, &status), 0);
+
+    struct cache_entry entry;
+    const size_t offsets[] = {0, MIB - 1, MIB, 33 * MIB + 77, size - 1, size, status.st_size - 1};
+    for (size_t i = 0; i < ARRAY_LEN(offsets); i++) {
+        flip_byte(path, (off_t)offsets[i]);
+        assert_false(cache_open(&key, &entry));
+        flip_byte(path, (off_t)offsets[i]);
+    }
+    assert_true(cache_open(&key, &entry));
+    cache_close(&entry);
+}
+
 UNIT_TEST(the_least_recently_used_go_first)
 {
     assert_true(store("old") && store("used"));
@@ -124,6 +155,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keys_tell_their_parts_apart),
         cmocka_unit_test_setup_teardown(a_truncated_entry_is_a_miss_and_is_replaced, enter_new_home, remove_home),
+        cmocka_unit_test_setup_teardown(a_flipped_bit_anywhere_is_a_miss, enter_new_home, remove_home),
         cmocka_unit_test_setup_teardown(the_least_recently_used_go_first, enter_new_home, remove_home),
         cmocka_unit_test_setup_teardown(an_unusable_folder_is_only_a_miss, enter_new_home, remove_home),
     };

@@ -21,7 +21,7 @@ struct call {
     struct tree *tree;
     struct fuse_in_header header;
     struct node *node; /* the header's */
-    uint64_t now;
+    struct timespec now;
     struct span arguments; /* what is left of them */
     uint8_t *reply;
     size_t reply_size, room;

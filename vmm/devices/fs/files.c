@@ -1,6 +1,7 @@
 /* The operations on one file: its attributes and its contents. */
 #include <errno.h>
 #include <fcntl.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -76,7 +77,7 @@ int fs_write(struct call *call)
     const int written = checked(pwrite(call->node->writer, call->arguments.data, in.size, (off_t)in.offset));
     if (written < 0)
         return written;
-    call->node->changed_at = call->now;
+    node_date(call->node, call->now);
     const struct fuse_write_out out = {.size = (uint32_t)written};
     return REPLY(call, out);
 }
@@ -88,7 +89,7 @@ int fs_fallocate(struct call *call)
         return -EINVAL;
     if (in.mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
         return -EOPNOTSUPP;
-    call->node->changed_at = call->now;
+    node_date(call->node, call->now);
     return checked(fallocate(call->node->writer, (int)in.mode, (off_t)in.offset, (off_t)in.length));
 }
 
@@ -109,7 +110,7 @@ static int set_size(const struct call *call, const struct fuse_setattr_in *in)
     const int fd = node->writer < 0 ? opened : node->writer;
     const int result = fd < 0 ? fd : checked(ftruncate(fd, (off_t)in->size));
     if (result == 0)
-        node->changed_at = call->now;
+        node_date(node, call->now);
     return result;
 }
 
@@ -120,19 +121,28 @@ static int set_mode(const struct call *call, int fd, const struct fuse_setattr_i
     return checked(chmod(fd_path(fd).text, in->mode & ALLPERMS & ~SETID_BITS));
 }
 
-/* "Now" is the host's time to the host, and the guest's to the guest. Times of access are not kept. */
+static bool is_in_hosts_future(int64_t seconds, uint32_t nanoseconds)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return seconds > now.tv_sec || (seconds == now.tv_sec && nanoseconds > now.tv_nsec);
+}
+
+/*
+ * "Now" is the host's time to the host, and the guest's to the guest. The guest's clock may be years ahead, so any time
+ * in the host's future is "now" to the host too, while the guest reads back what it set. Times of access are not kept.
+ */
 static int set_time(const struct call *call, int fd, const struct fuse_setattr_in *in)
 {
     const bool now = in->valid & FATTR_MTIME_NOW;
     if (in->mtimensec >= NS_PER_SECOND)
         return -EINVAL;
-    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {(time_t)in->mtime, now ? UTIME_NOW : in->mtimensec}};
+    const bool host_now = now || is_in_hosts_future((int64_t)in->mtime, in->mtimensec);
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                                     {(time_t)in->mtime, host_now ? UTIME_NOW : in->mtimensec}};
     if (utimensat(AT_FDCWD, fd_path(fd).text, times, 0) < 0)
         return -errno;
-    if (now)
-        call->node->changed_at = call->now;
-    else
-        call->node->changed_at = call->node->type == S_IFDIR ? in->mtime * NS_PER_SECOND + in->mtimensec : 0;
+    node_date(call->node, now ? call->now : (struct timespec){(time_t)in->mtime, in->mtimensec});
     return 0;
 }
 

@@ -61,7 +61,8 @@ static int adopt(struct call *call, const struct place *place, uint32_t mode, st
     struct node *node = *made;
     node->uid = call->header.uid;
     node->gid = call->header.gid;
-    node->changed_at = place->folder->changed_at = call->now;
+    node_date(node, call->now);
+    node_date(place->folder, call->now);
     if (node->type == S_IFLNK)
         return 0;
     AUTO_CLOSE const int fd = node_open(call->tree, node);
@@ -152,7 +153,7 @@ int fs_link(struct call *call)
         return -EPERM;
     if (linkat(AT_FDCWD, fd_path(fd).text, place.fd, place.name, AT_SYMLINK_FOLLOW) < 0)
         return -errno;
-    place.folder->changed_at = call->now;
+    node_date(place.folder, call->now);
     return reply_entry(call, node);
 }
 
@@ -170,7 +171,7 @@ static int remove_name(struct call *call, int flags)
         close(fd);
         return result;
     }
-    place.folder->changed_at = call->now;
+    node_date(place.folder, call->now);
     node_unlinked(call->tree, node, fd);
     return 0;
 }
@@ -214,7 +215,8 @@ static int rename_name(struct call *call, uint64_t new_folder, uint32_t flags)
         close_indirect(&replaced_fd);
         return result;
     }
-    from.folder->changed_at = to.folder->changed_at = call->now;
+    node_date(from.folder, call->now);
+    node_date(to.folder, call->now);
     if (replaced && (flags & RENAME_EXCHANGE))
         node_move(call->tree, replaced, from.folder, from.name);
     node_move(call->tree, moved, to.folder, to.name);

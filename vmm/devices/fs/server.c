@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "vmm/devices/fs/call.h"
 
 /* The first version that virtio-fs had. A newer client keeps to it. */
@@ -85,7 +86,7 @@ int fs_init(struct call *call)
         .max_pages = FS_MAX_IO / PAGE_BYTES,
         .time_gran = 1,
     };
-    call->tree->mounted_at = call->now - call->now % NS_PER_SECOND;
+    call->tree->mounted_at = call->now.tv_sec;
     return REPLY(call, out);
 }
 
@@ -166,7 +167,7 @@ size_t fs_serve(struct fs_server *server, const struct fs_exchange *exchange)
     struct call call = {
         .server = server,
         .tree = &server->tree,
-        .now = exchange->now,
+        .now = timespec_from_ns(exchange->now),
         .arguments = exchange->message,
         .reply = exchange->reply,
         .reply_size = sizeof header,

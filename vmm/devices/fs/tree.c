@@ -265,9 +265,10 @@ int node_attributes(const struct tree *tree, const struct node *node, struct fus
         .gid = node->gid,
         .blksize = IO_BLOCK_SIZE,
     };
-    const uint64_t time = node->changed_at ?: tree->mounted_at;
-    if (node->changed_at || folder)
-        set_times(attributes, (int64_t)(time / NS_PER_SECOND), time % NS_PER_SECOND);
+    if (node->dated)
+        set_times(attributes, node->date.tv_sec, node->date.tv_nsec);
+    else if (folder)
+        set_times(attributes, tree->mounted_at, 0);
     else
         set_times(attributes, status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec);
     return 0;

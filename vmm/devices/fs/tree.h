@@ -28,11 +28,12 @@ struct node {
     uint64_t lookups;  /* that the guest has yet to forget */
     uint64_t parent;   /* 0 once the name has been removed */
     char *name;
-    uint64_t changed_at; /* by the guest, or 0 */
-    uint32_t uid, gid;   /* chown goes no further than here */
-    uint16_t type;       /* as in st_mode */
-    bool sealed;         /* a mount of a kernel's own file system, which shows as an empty folder */
-    bool deleted;        /* the host's file has no name left */
+    struct timespec date; /* what the guest reads as its time, if `dated` */
+    bool dated;           /* the guest has changed the file or set its time */
+    uint32_t uid, gid;    /* chown goes no further than here */
+    uint16_t type;        /* as in st_mode */
+    bool sealed;          /* a mount of a kernel's own file system, which shows as an empty folder */
+    bool deleted;         /* the host's file has no name left */
 
     int pin; /* O_PATH, or -1: reaches a file whose name was removed, while the guest still uses it */
     int writer;
@@ -43,7 +44,7 @@ struct tree {
     int root_fd;
     struct map by_id, by_identity;
     uint64_t last_id;
-    uint64_t mounted_at;
+    time_t mounted_at;
     uint32_t held, max_held; /* pins and writers */
     struct {
         uint64_t id;
@@ -76,6 +77,12 @@ void node_move(struct tree *tree, struct node *node, const struct node *folder, 
 /* The node's name has been removed. `fd` is from a node_open before that, and is taken over. */
 void node_unlinked(struct tree *tree, struct node *node, int fd);
 void node_forget(struct tree *tree, struct node *node, uint64_t count);
+
+static inline void node_date(struct node *node, struct timespec date)
+{
+    node->date = date;
+    node->dated = true;
+}
 
 int node_attributes(const struct tree *tree, const struct node *node, struct fuse_attr *attributes);
 /* A descriptor that the tree keeps. */
