@@ -70,6 +70,7 @@ int dtrace_aggregate_print(dtrace_hdl_t *dtp, FILE *out, dtrace_aggregate_walk_f
 
 void dtrace_aggregate_clear(dtrace_hdl_t *dtp)
 {
+    SESSION_HELD(&dtp->session);
     pay_snap(dtp);
     output_clear(dtp->output);
 }

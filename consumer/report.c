@@ -21,7 +21,7 @@ static void describe_cpu(struct session *session, uint32_t index, struct text *o
     text_printf(out, "\n  CPU %" PRIu32 "%s%s:", index, task.length ? ", " : "", text_string(&task));
     for (size_t i = 0; i < count; i++) {
         text_puts(out, "\n    ");
-        output_kernel_address(dtp->output, frames[i], out);
+        output_kernel_frame(dtp->output, frames[i], out);
     }
 }
 

@@ -1,6 +1,7 @@
 /* A session's life, its end, and its notices. */
 #include "consumer/session.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -10,7 +11,9 @@
 
 bool session_init(struct session *session, dtrace_hdl_t *dtp)
 {
+    alloc_keep_reserve();
     session->dtp = dtp;
+    session->refusals = alloc_refusals();
     session->timeout_at = NO_DEADLINE;
     session->deadman_at = NO_DEADLINE;
     session->streams = (struct streams){.input = STDIN_FILENO, .output = STDOUT_FILENO, .error = STDERR_FILENO};
@@ -129,6 +132,9 @@ void session_check_clocks(struct session *session)
         session_fail(session, VDTRACE_TIMED_OUT, &cause);
     } else if (now >= session->deadman_at) {
         session_fail_deadman(session);
+    } else if (alloc_refusals() != session->refusals) {
+        error_format(&cause, "the host is out of memory");
+        session_fail(session, VDTRACE_FAILED, &cause);
     }
 }
 
@@ -142,9 +148,19 @@ void session_notify(struct session *session, vdtrace_notice_t kind, const char *
     VEC_PUSH(&session->notices, (struct notice){kind, text_take(&message)});
 }
 
+static void mention_lowered_maxmem(struct session *session)
+{
+    if (!session->runtime || !dif_budget(session->runtime)->lowered || session->told_lowered)
+        return;
+    session->told_lowered = true;
+    session_notify(session, VDTRACE_NOTICE_INFO, "the host is short of memory: maxmem is lowered to %" PRIu64 " MiB",
+                   dif_budget(session->runtime)->limit / MIB);
+}
+
 void session_tell(struct session *session)
 {
     dtrace_hdl_t *const dtp = session->dtp;
+    mention_lowered_maxmem(session);
     for (size_t i = 0; i < session->notices.count; i++) {
         AUTO_FREE char *const message = session->notices.items[i].message;
         if (dtp->on_notice)

@@ -39,7 +39,9 @@ struct session {
     enum phase phase;
     bool lock_step;
     uint64_t timeout_at;
-    bool snap_owed; /* dtrace_work has promised a snap, which is taken when someone looks */
+    uint32_t refusals; /* of memory to this process, before the session began */
+    bool told_lowered; /* that the host has lowered maxmem */
+    bool snap_owed;    /* dtrace_work has promised a snap, which is taken when someone looks */
 
     /* Any thread reads these. */
     struct vm *_Atomic vm;
@@ -98,7 +100,7 @@ PRINTF_LIKE(2) void session_crash(struct session *session, const char *format, .
 void session_fail_deadman(struct session *session);
 /* Whether an interrupt has come or the timeout has passed. Any thread may ask. */
 bool session_is_overdue(const struct session *session);
-/* Ends it on an interrupt, the timeout or the deadman. */
+/* Ends it on an interrupt, the timeout or the deadman, or when the host has refused memory. */
 void session_check_clocks(struct session *session);
 
 PRINTF_LIKE(3) void session_notify(struct session *session, vdtrace_notice_t kind, const char *format, ...);

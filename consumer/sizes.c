@@ -14,9 +14,9 @@ struct dif_config runtime_config(const dtrace_hdl_t *dtp)
     config.specsize = option_number(options, OPT_SPECSIZE, DIF_UNSET);
     config.nspec = option_number(options, OPT_NSPEC, DIF_UNSET);
     config.maxmem = option_number(options, OPT_MAXMEM, (int64_t)config.maxmem);
-    config.strsize = option_number(options, OPT_STRSIZE, config.strsize);
-    config.stackframes = option_number(options, OPT_STACKFRAMES, config.stackframes);
-    config.ustackframes = option_number(options, OPT_USTACKFRAMES, config.ustackframes);
+    config.strsize = option_number(options, OPT_STRSIZE, DIF_UNSET);
+    config.stackframes = option_number(options, OPT_STACKFRAMES, DIF_UNSET);
+    config.ustackframes = option_number(options, OPT_USTACKFRAMES, DIF_UNSET);
     config.seed = dtp->guest.config.seed;
     config.destructive = option_is_set(options, OPT_DESTRUCTIVE);
     config.record_threads = output_needs_threads(options);

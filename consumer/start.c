@@ -50,6 +50,7 @@ static bool create_runtime(struct session *session, struct error *err)
         return error_set(err, "the option cpu is %" PRId32 ", but the guest's last CPU is %" PRIu32, config.cpu,
                          config.cpus - 1);
     session->runtime = dif_runtime_create(&config, probes_guest(dtp->guest.probes));
+    output_attach(dtp->output, session->runtime);
     probes_set_runtime(dtp->guest.probes, session->runtime);
     VEC_FOREACH (program, &dtp->enabled)
         if (!session_enable(session, *program, err))

@@ -45,11 +45,12 @@ struct dif_expression compile_value(struct dcc *dcc, struct expr *expr)
         if (type_size(dcc, expr->type) > MAX_RECORDED_BYTES)
             dcc_fail(dcc, expr->position, "D_TRACE_SIZE", "%s is larger than the limit of 256 MiB for one value",
                      expr_type_name(dcc, expr));
-        return (struct dif_expression){value_type_of(dcc, expr->type), generate(dcc, expr)};
+        return (struct dif_expression){.type = value_type_of(dcc, expr->type), .object = generate(dcc, expr)};
     }
     if (expr->type == BASIC(dcc, STACK))
-        return (struct dif_expression){.type = {.kind = expr->value, .size = count_frames(dcc, expr)}};
-    return (struct dif_expression){{.kind = expr->value}, generate(dcc, expr->list)};
+        return (struct dif_expression){.type = {.kind = expr->value, .size = count_frames(dcc, expr)},
+                                       .size_is_limit = !expr->list};
+    return (struct dif_expression){.type.kind = expr->value, .object = generate(dcc, expr->list)};
 }
 
 struct dif_expression compile_text(struct dcc *dcc, struct expr *expr)
@@ -68,8 +69,8 @@ struct dif_expression compile_text(struct dcc *dcc, struct expr *expr)
 struct dif_action action_evaluating(struct dcc *dcc, struct expr *expr)
 {
     struct dif_action action = {.kind = DIF_ACT_EVALUATE};
-    *action_arguments(dcc, &action, 1) =
-        (struct dif_expression){{.kind = DIF_VALUE_INTEGER, .size = sizeof(uint64_t)}, generate(dcc, expr)};
+    *action_arguments(dcc, &action, 1) = (struct dif_expression){
+        .type = {.kind = DIF_VALUE_INTEGER, .size = sizeof(uint64_t)}, .object = generate(dcc, expr)};
     return action;
 }
 
@@ -96,8 +97,6 @@ static void compile_print(struct dcc *dcc, const struct expr *call, struct dif_a
     require_traceable(dcc, call);
     struct expr *value = call->list;
     action->type = describe_type(dcc, value->position, value->type);
-    if (type_is(value->type, TYPE_STRING))
-        value = expr_in_scratch(dcc, value, value->type, type_array_of(dcc, BASIC(dcc, CHAR), action->type->size));
     *action_arguments(dcc, action, 1) = compile_value(dcc, value);
 }
 
@@ -115,7 +114,8 @@ static void compile_tracemem(struct dcc *dcc, const struct expr *call, struct di
         dcc_fail(dcc, call->position, "D_TRACEMEM_ARGS", "tracemem( ) prototype mismatch: too many arguments");
 
     struct dif_expression *arguments = action_arguments(dcc, action, dynamic_size ? 2 : 1);
-    arguments[0] = (struct dif_expression){{.kind = DIF_VALUE_BYTES, .size = size->value}, generate(dcc, address)};
+    arguments[0] = (struct dif_expression){.type = {.kind = DIF_VALUE_BYTES, .size = size->value},
+                                           .object = generate(dcc, address)};
     if (dynamic_size)
         arguments[1] = compile_value(dcc, dynamic_size);
 }

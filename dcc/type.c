@@ -65,7 +65,9 @@ struct type *type_pointer_to(struct dcc *dcc, struct type *target)
 
 struct type *type_with_fixed_size(struct dcc *dcc, struct type *type)
 {
-    return type_resolve(type) == BASIC(dcc, STRING) ? type_sized_string(dcc, BASIC(dcc, STRING)->size) : type;
+    if (type_resolve(type) != BASIC(dcc, STRING))
+        return type;
+    return type_sized_string(dcc, dcc->settings.strsize ?: LONGEST_PATH_SIZE);
 }
 
 struct type *type_sized_string(struct dcc *dcc, uint64_t size)

@@ -94,6 +94,7 @@ struct type_table {
 
 #define BASIC(dcc, id) (&(dcc)->types.basic[BASIC_##id])
 #define TYPE_MAX_SIZE UINT32_MAX
+#define LONGEST_PATH_SIZE 4096
 
 void type_table_init(struct dcc *dcc);
 void type_table_free(struct type_table *table);
@@ -102,7 +103,8 @@ struct type *type_standard(struct dcc *dcc, const char *name);
 
 struct type *type_new(struct dcc *dcc, enum type_kind kind, const char *name, struct type *target);
 struct type *type_pointer_to(struct dcc *dcc, struct type *target);
-/* The string type follows the option strsize. A member or an element must not, once it is laid out. */
+/* The string type follows the option strsize. A member or an element must not, once it is laid out. It cannot
+ * grow as a variable does, so with strsize unset it has room for any path that a system call takes. */
 struct type *type_with_fixed_size(struct dcc *dcc, struct type *type);
 struct type *type_sized_string(struct dcc *dcc, uint64_t size);
 struct type *type_array_of(struct dcc *dcc, struct type *element, uint64_t count);

@@ -12,16 +12,17 @@ static bool afford_entry(struct dif_runtime *runtime, const struct dif_loaded_ag
 {
     const struct dif_config *config = &runtime->config;
     const uint64_t cost = dif_entry_cost(key.count + loaded->value_words);
-    if (runtime->interval.bytes + cost > config->maxmem)
+    uint64_t *used = &runtime->interval.used[runtime->firing.cpu];
+    const uint64_t charge =
+        ENTRY_OVERHEAD + MAX(loaded->keys.size, key.count * sizeof(uint64_t)) + loaded->value_words * sizeof(uint64_t);
+    if ((config->aggsize != DIF_UNSET && *used + charge > (uint64_t)(config->aggsize - config->aggsize / HASH_SHARE)) ||
+        !dif_budget_take(&runtime->budget, DIF_SHARE_INTERVAL, cost))
         return false;
-    if (config->aggsize != DIF_UNSET) {
-        uint64_t *used = &runtime->interval.used[runtime->firing.cpu];
-        const uint64_t charge = ENTRY_OVERHEAD + loaded->keys.size + loaded->value_words * sizeof(uint64_t);
-        if (*used + charge > (uint64_t)(config->aggsize - config->aggsize / HASH_SHARE))
-            return false;
-        *used += charge;
-    }
+    *used += charge;
     runtime->interval.bytes += cost;
+    /* A key that the totals have already is paid for twice until the next snap. */
+    if (dif_budget_wants_back(&runtime->budget, runtime->interval.bytes))
+        runtime->firing.requests |= DIF_MUST_DRAIN;
     return true;
 }
 
@@ -86,6 +87,7 @@ bool dif_aggregate(struct dif_runtime *runtime, const struct loaded_action *acti
     const struct dif_layout *keys = &aggregation->loaded.keys;
     struct dif_words *staging = &runtime->staging;
     const size_t start = staging->count;
+    const bool outgrown = runtime->firing.outgrown;
     for (size_t i = 0; i < keys->count; i++)
         if (!dif_pack_as(runtime, &action->operands[i], keys->fields[i].type))
             return false;
@@ -97,6 +99,7 @@ bool dif_aggregate(struct dif_runtime *runtime, const struct loaded_action *acti
 
     const struct dif_key key = dif_key_of(staging->items + start, staging->count - start);
     staging->count = start;
+    runtime->firing.outgrown = outgrown;
     if (aggregation->table.count >= LARGE_TABLE && key.count <= WAITING_KEY_WORDS &&
         runtime->config.aggsize == DIF_UNSET)
         put_off(runtime, aggregation, key, numbers);
@@ -124,6 +127,7 @@ struct dif_snapshot *dif_snap(struct dif_runtime *runtime)
     }
     memcpy(snapshot->drops, runtime->interval.drops, sizeof snapshot->drops);
     VEC_FREE(&runtime->interval.touched);
+    dif_budget_return(&runtime->budget, runtime->interval.bytes);
     memset(&runtime->interval, 0, sizeof runtime->interval);
     return snapshot;
 }

@@ -40,7 +40,9 @@ bool dif_buffer_start(struct dif_runtime *runtime, struct error *err)
 
 uint64_t dif_record_size(const struct dif_record *record)
 {
-    return record->is_fault ? FAULT_RECORD_SIZE : record->enabling->shape->layout.size;
+    if (record->is_fault)
+        return FAULT_RECORD_SIZE;
+    return MAX(record->enabling->shape->layout.size, record->outgrown ? record->words * sizeof(uint64_t) : 0);
 }
 
 static bool is_ending(const struct dif_runtime *runtime)
@@ -83,40 +85,70 @@ static void close_up(struct buffer *buffer)
     memset(buffer->oldest, 0, sizeof buffer->oldest);
 }
 
-static void overwrite_oldest(struct buffer *buffer, uint32_t cpu, uint64_t wanted)
+/* Returns how many records that took. */
+static uint64_t overwrite_oldest(struct buffer *buffer, uint32_t cpu, uint64_t wanted)
 {
+    uint64_t count = 0;
     while (buffer->used[cpu] && buffer->used[cpu] + wanted > buffer->limit) {
         struct dif_record *record = dif_record_at(&buffer->log, buffer->oldest[cpu]);
         buffer->oldest[cpu] += dif_record_words(record);
         if (record->cpu == cpu) {
             record->overwritten = true;
+            count++;
             buffer->used[cpu] -= dif_record_size(record);
             buffer->overwritten_words += dif_record_words(record);
         }
     }
     if (buffer->overwritten_words > buffer->log.count / 2)
         close_up(buffer);
+    return count;
+}
+
+/* A ring that maxmem does not let grow to its size becomes smaller. What it gives up for that is dropped. */
+static void shrink_ring(struct dif_runtime *runtime, uint32_t cpu, uint64_t wanted)
+{
+    struct buffer *buffer = &runtime->buffer;
+    if (buffer->overwritten_words <= buffer->log.count / 8) {
+        buffer->limit = MAX(buffer->used[cpu] / 4 * 3, wanted);
+        for (uint64_t count = overwrite_oldest(buffer, cpu, wanted); count; count--)
+            dif_count_drop(runtime, &buffer->drops[cpu]);
+    }
+    close_up(buffer);
 }
 
 /* ---- In and out ---- */
+
+static bool make_room(struct dif_runtime *runtime, size_t words)
+{
+    struct dif_words *log = &runtime->buffer.log;
+    if (likely(log->count + words <= log->capacity))
+        return true;
+    const enum dif_share share = is_ending(runtime)                               ? DIF_SHARE_ENDING
+                                 : runtime->config.bufpolicy == DIF_BUFFER_SWITCH ? DIF_SHARE_RECORDS
+                                                                                  : DIF_SHARE_LASTING;
+    return DIF_BUDGET_RESERVE(&runtime->budget, share, log, log->count + words);
+}
 
 void dif_buffer_append(struct dif_runtime *runtime, const struct dif_record *record)
 {
     struct buffer *buffer = &runtime->buffer;
     const size_t words = dif_record_words(record);
-    if (buffer->limited) {
-        if (runtime->config.bufpolicy == DIF_BUFFER_RING)
-            overwrite_oldest(buffer, record->cpu, dif_record_size(record));
-        buffer->used[record->cpu] += dif_record_size(record);
-    } else {
-        const uint64_t bytes = (buffer->log.count + words) * sizeof(uint64_t);
-        if (bytes >= MIN(DRAIN_AT_BYTES, runtime->config.maxmem / 2))
+    if (!buffer->limited) {
+        if ((buffer->log.count + words) * sizeof(uint64_t) >= MIN(DRAIN_AT_BYTES, runtime->budget.limit / 64))
             runtime->firing.requests |= DIF_MUST_DRAIN;
-        if (bytes > runtime->config.maxmem) {
-            dif_count_drop(runtime, &buffer->drops[record->cpu]);
-            return;
-        }
+    } else if (runtime->config.bufpolicy == DIF_BUFFER_RING) {
+        overwrite_oldest(buffer, record->cpu, dif_record_size(record));
+        if (!make_room(runtime, words))
+            shrink_ring(runtime, record->cpu, dif_record_size(record));
     }
+    if (!make_room(runtime, words)) {
+        dif_count_drop(runtime, &buffer->drops[record->cpu]);
+        if (runtime->config.bufpolicy == DIF_BUFFER_FILL)
+            runtime->firing.requests |= DIF_FILLED;
+        return;
+    }
+    if (buffer->limited)
+        buffer->used[record->cpu] += dif_record_size(record);
     memcpy(dif_words_extend(&buffer->log, words), record, words * sizeof(uint64_t));
     runtime->statistics.records++;
 }
@@ -138,6 +170,7 @@ struct dif_batch *dif_drain(struct dif_runtime *runtime, bool final)
     if (gives_records) {
         if (buffer->overwritten_words)
             close_up(buffer);
+        dif_budget_return(&runtime->budget, buffer->log.capacity * sizeof(uint64_t));
         batch->log = buffer->log;
         buffer->log = (struct dif_words){0};
         memset(buffer->used, 0, sizeof buffer->used);

@@ -35,13 +35,12 @@ static bool own_string(struct dif_runtime *runtime, const char *text, uint64_t *
 
 static bool guest_string(struct dif_runtime *runtime, enum dif_builtin variable, uint64_t *address)
 {
-    const size_t size = runtime->config.strsize;
-    char *buffer = dif_scratch(runtime, size, address);
-    if (!buffer ||
-        !runtime->guest.string_variable(runtime->firing.context, variable, buffer, size, dif_default_fault(runtime)))
-        return false;
-    dif_scratch_trim(runtime, *address);
-    return true;
+    size_t size;
+    char *buffer = dif_scratch_offer(runtime, &size);
+    return buffer &&
+           runtime->guest.string_variable(runtime->firing.context, variable, buffer, size,
+                                          dif_default_fault(runtime)) &&
+           dif_scratch_accept(runtime, size, address);
 }
 
 static bool is_argument(enum dif_builtin variable)
@@ -62,6 +61,10 @@ bool dif_builtin(struct dif_runtime *runtime, enum dif_builtin variable, uint64_
     case DIF_VAR_PROBEMOD: return own_string(runtime, probe->module, value);
     case DIF_VAR_PROBEFUNC: return own_string(runtime, probe->function, value);
     case DIF_VAR_PROBENAME: return own_string(runtime, probe->name, value);
+    case DIF_VAR_STACKDEPTH: *value = dif_stack_depth(runtime, DIF_VALUE_STACK); return true;
+    case DIF_VAR_USTACKDEPTH: *value = dif_stack_depth(runtime, DIF_VALUE_USTACK); return true;
+    case DIF_VAR_CALLER:
+    case DIF_VAR_UCALLER: return dif_caller(runtime, variable, value);
     default: break;
     }
     if (dif_builtins[variable].kind == BUILTIN_STRING)

@@ -74,7 +74,8 @@ enum dif_operands {
     X(PUSHTR, pushtr, PUSH) X(PUSHTV, pushtv, PUSH) X(POPTS, popts, NONE) X(FLUSHTS, flushts, NONE) \
     X(CALL, call, CALL) X(ALLOCS, allocs, 1D) X(COPYS, copys, COPY) X(COPY, copy, COPY)
 
-/* X(NAME, name, kind): ldga reads the arrays and ldgs the rest. dif/ itself answers for those up to PROBENAME. */
+/* X(NAME, name, kind): ldga reads the arrays and ldgs the rest. dif/ itself answers for those up to PROBENAME,
+ * and for the depths of the stacks. */
 #define DIF_BUILTINS(X) \
     X(EPID, epid, INTEGER) X(ID, id, INTEGER) X(CPU, cpu, INTEGER) \
     X(PROBEPROV, probeprov, STRING) X(PROBEMOD, probemod, STRING) X(PROBEFUNC, probefunc, STRING) \

@@ -29,6 +29,7 @@ static enum outcome unless_faulted(bool ok)
 
 static void begin_record(struct dif_runtime *runtime)
 {
+    runtime->firing.outgrown = false;
     runtime->staging.count = DIF_WORDS(sizeof(struct dif_record));
     if (runtime->config.record_threads)
         runtime->staging.count += DIF_WORDS(sizeof(struct dif_thread));
@@ -44,6 +45,7 @@ static struct dif_record *end_record(struct dif_runtime *runtime)
         .firing = (uint16_t)runtime->statistics.firings,
         .cpu = (uint8_t)runtime->firing.cpu,
         .has_thread = runtime->config.record_threads,
+        .outgrown = runtime->firing.outgrown,
     };
     if (record->has_thread)
         dif_describe_thread(runtime, (struct dif_thread *)(void *)record->data);
@@ -54,11 +56,15 @@ static void keep_record(struct dif_runtime *runtime, const struct run *run, cons
 {
     struct speculation *speculation;
     if (!run->speculation) {
+        if (unlikely(record->outgrown) && runtime->buffer.limited &&
+            !dif_buffer_admits(runtime, dif_record_size(record)))
+            return;
         dif_buffer_append(runtime, record);
         if (runtime->config.bufpolicy == DIF_BUFFER_SWITCH)
             runtime->firing.requests |= record->enabling->clause->requests;
     } else if (dif_speculation_find(runtime, run->speculation, &speculation) && speculation) {
-        dif_speculation_append(runtime, speculation, record);
+        if (!record->outgrown || dif_speculation_admits(runtime, speculation, dif_record_size(record)))
+            dif_speculation_append(runtime, speculation, record);
     }
 }
 

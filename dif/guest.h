@@ -23,6 +23,27 @@ struct dif_fault {
     uint64_t address;
 };
 
+/*
+ * A frame of a stack is a canonical address, with one bit flipped if it is a return address. That one is named by the
+ * call before it, which may be the last instruction of its function.
+ */
+#define DIF_FRAME_FLIP (UINT64_C(1) << 62)
+
+static inline uint64_t dif_frame(uint64_t address, bool returns)
+{
+    return returns ? address ^ DIF_FRAME_FLIP : address;
+}
+
+static inline bool dif_frame_returns(uint64_t frame)
+{
+    return (frame ^ frame >> 1) & DIF_FRAME_FLIP;
+}
+
+static inline uint64_t dif_frame_address(uint64_t frame)
+{
+    return dif_frame(frame, dif_frame_returns(frame));
+}
+
 struct dif_guest {
     /* Kernel or user addresses. Each returns how many bytes it moved before the first bad one. */
     size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
@@ -32,6 +53,7 @@ struct dif_guest {
     /*
      * An integer built-in, or with `index` an element of args[], regs[] or uregs[]. arg0 to arg9 are asked for as
      * themselves, args[] as DIF_VAR_ARGS. DIF_VAR_TIMESTAMP is asked for once in a firing, and must not fail.
+     * caller and ucaller are given as frames. The depths of the stacks are not asked for.
      */
     bool (*variable)(void *context, enum dif_builtin variable, uint64_t index, uint64_t *value,
                      struct dif_fault *fault);
@@ -47,7 +69,7 @@ struct dif_guest {
     /* Whose self-> variables these are. No two threads of a run share a key. */
     uint64_t (*thread_key)(void *context);
 
-    /* Fill at most `most` program counters, innermost first, and return how many. */
+    /* Fill at most `most` frames, innermost first, and return how many. */
     size_t (*stack)(void *context, uint64_t *frames, size_t most);
     size_t (*user_stack)(void *context, uint64_t *frames, size_t most);
     /*

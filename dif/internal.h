@@ -56,11 +56,17 @@ struct string {
 
 struct variable {
     const struct dif_variable *source;
-    uint32_t size; /* in D's memory; 0 for an integer */
-    uint64_t word; /* a static one's value or address */
-    /* A dynamic one's entries, each with its value or address as its word, and what it is charged as its mark. */
+    uint32_t
+        size; /* in D's memory; 0 for an integer. A longer string moves to a room that is twice as large, or more. */
+    uint64_t word;      /* a static one's value or address */
+    uint32_t doublings; /* of a static one's room */
+    bool from_caller;   /* it may hold what caller or ucaller gave */
+    /*
+     * A dynamic one's entries, each with its value or address as its word, and what it takes of dynvarsize as its mark.
+     * A string's has the doublings of its room as its value.
+     */
     struct dif_table table;
-    struct dif_words spare; /* the addresses of deleted values */
+    VEC(struct dif_words) spare; /* the addresses of deleted values, by their doublings */
 };
 
 /* Opcodes that only the loader makes. */
@@ -88,6 +94,8 @@ struct op {
 struct operand {
     struct dif_value_type type; /* with its size filled in */
     const struct op *code;
+    uint32_t most; /* characters or frames */
+    bool is_limit; /* to go past `most` is a cut; else the script wants no more */
 };
 
 struct aggregation {
@@ -114,6 +122,7 @@ struct loaded_action {
 };
 
 struct dif_loaded_clause {
+    const struct dif_clause *source;
     const struct op *predicate;
     const struct loaded_action *actions;
     size_t action_count;
@@ -150,6 +159,7 @@ struct firing {
     uint64_t timestamp, thread_key;
     uint64_t next_token;             /* strtok's place */
     const uint64_t *error_arguments; /* while ERROR runs */
+    bool outgrown;                   /* of the record in the making */
     uint32_t requests;
 };
 
@@ -189,6 +199,10 @@ struct dif_runtime {
 
     struct dif_guest guest;
     struct dif_config config;
+    struct dif_budget budget;
+    uint32_t string_room;    /* in DTrace's layouts, and for a variable at first */
+    uint32_t longest_string; /* strsize, or else a share of scratch */
+    struct map callers;
     uint32_t requests;
     int exit_status;
     uint64_t random;
@@ -217,7 +231,6 @@ struct dif_runtime {
     struct {
         VEC(struct speculation) all;
         struct dif_words idle; /* ids */
-        size_t words;
     } speculations;
 };
 
@@ -242,6 +255,17 @@ static inline void dif_count_drop(struct dif_runtime *runtime, uint64_t *counter
     runtime->drops_pending = true;
 }
 
+static inline void dif_count_cut_string(struct dif_runtime *runtime)
+{
+    dif_count_drop(runtime, &runtime->drops[DIF_DROP_CUT_STRING]);
+}
+
+/* A stack's frames are as many bytes as the longest string that strsize does not limit. */
+static inline uint32_t dif_longest_value(const struct dif_runtime *runtime)
+{
+    return (uint32_t)(runtime->segments[SEGMENT_SCRATCH].capacity / 8);
+}
+
 /* Returns `count` more words, with no value yet. */
 static inline uint64_t *dif_words_extend(struct dif_words *words, size_t count)
 {
@@ -262,19 +286,24 @@ static inline void dif_words_append(struct dif_words *words, const void *bytes, 
 /* memory.c */
 void dif_memory_create(struct dif_runtime *runtime);
 void dif_memory_destroy(struct dif_runtime *runtime);
-/* Adds zeroes to any segment but scratch, which may move it, and returns their address. */
+/* Adds zeroes to any segment but scratch, which may move it, and returns their address. 0 if maxmem has no room. */
 uint64_t dif_memory_grow(struct dif_runtime *runtime, enum segment_id id, size_t size);
 /* For an address that came from dif_memory_grow(). */
 uint8_t *dif_memory_at(struct dif_runtime *runtime, uint64_t address);
 /* NULL unless it is a variable or allocated scratch. */
 uint8_t *dif_writable(struct dif_runtime *runtime, uint64_t address, uint64_t size);
 bool dif_read(struct dif_runtime *runtime, uint64_t address, void *buffer, size_t size);
-/* At most `most` characters. */
-bool dif_read_string(struct dif_runtime *runtime, uint64_t address, size_t most, struct string *string);
+/* Whether it lies in D's own memory. */
+bool dif_is_own(uint64_t address);
+/* The whole string. If it has more than `limit` characters, it is cut there, and that is counted. */
+bool dif_read_string(struct dif_runtime *runtime, uint64_t address, size_t limit, struct string *string);
+/* At most `most` characters, of a string that need not end. */
+bool dif_read_prefix(struct dif_runtime *runtime, uint64_t address, size_t most, struct string *string);
 /* NULL if there is no room. The bytes have no value yet. */
 void *dif_scratch(struct dif_runtime *runtime, uint64_t size, uint64_t *address);
-/* Gives back all that follows the string at `address`, which is the last allocation. */
-void dif_scratch_trim(struct dif_runtime *runtime, uint64_t address);
+/* Room in free scratch for a guest callback to put a string in, and then the string that it has put there. */
+char *dif_scratch_offer(struct dif_runtime *runtime, size_t *size);
+bool dif_scratch_accept(struct dif_runtime *runtime, size_t size, uint64_t *address);
 /* A terminated copy, cut to strsize. */
 bool dif_scratch_string(struct dif_runtime *runtime, struct string string, uint64_t *address);
 
@@ -291,6 +320,11 @@ bool dif_evaluate(struct dif_runtime *runtime, const struct op *code, uint64_t *
 bool dif_builtin(struct dif_runtime *runtime, enum dif_builtin variable, uint64_t index, uint64_t *value);
 uint64_t dif_timestamp(struct dif_runtime *runtime);
 void dif_describe_thread(struct dif_runtime *runtime, struct dif_thread *thread);
+
+/* callers.c */
+bool dif_caller(struct dif_runtime *runtime, enum dif_builtin variable, uint64_t *address);
+/* Marks the variables and fields of all loaded clauses that may get the value of caller or ucaller. */
+void dif_follow_callers(struct dif_runtime *runtime);
 
 /* variables.c; those of a dynamic variable use the tuple. */
 static inline bool dif_is_dynamic(const struct dif_variable *variable)
@@ -325,6 +359,8 @@ bool dif_pack(struct dif_runtime *runtime, const struct operand *operand);
 /* `type` is of the aggregation's key, which the operand's need only be compatible with. */
 bool dif_pack_as(struct dif_runtime *runtime, const struct operand *operand, struct dif_value_type type);
 bool dif_pack_tracemem(struct dif_runtime *runtime, const struct loaded_action *action);
+/* Of the whole stack, whatever the options. */
+uint64_t dif_stack_depth(struct dif_runtime *runtime, enum dif_value_kind kind);
 
 /* buffer.c */
 bool dif_buffer_start(struct dif_runtime *runtime, struct error *err);

@@ -39,7 +39,7 @@ static bool read_or_empty(struct dif_runtime *runtime, uint64_t address, size_t 
 static bool compare_strings(struct dif_runtime *runtime, uint64_t first, uint64_t second, uint64_t *order)
 {
     struct string a, b;
-    const size_t most = runtime->config.strsize;
+    const size_t most = runtime->longest_string;
     if (!read_or_empty(runtime, first, most, &a) || !read_or_empty(runtime, second, most, &b))
         return false;
     const int difference = memcmp(a.text, b.text, MIN(a.length, b.length));

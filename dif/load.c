@@ -2,17 +2,40 @@
 #include "dif/aggregator.h"
 #include "dif/internal.h"
 
+/* The room of a stack in DTrace's layouts, if no option says. */
+#define USUAL_FRAMES 100
+
+static int64_t frames_option(const struct dif_runtime *runtime, enum dif_value_kind kind)
+{
+    return kind == DIF_VALUE_STACK ? runtime->config.stackframes : runtime->config.ustackframes;
+}
+
 static struct dif_value_type with_size(const struct dif_runtime *runtime, struct dif_value_type type)
 {
     if (type.size)
         return type;
-    switch (type.kind) {
-    case DIF_VALUE_STRING: type.size = runtime->config.strsize; break;
-    case DIF_VALUE_STACK: type.size = runtime->config.stackframes; break;
-    case DIF_VALUE_USTACK: type.size = runtime->config.ustackframes; break;
-    default: type.size = 1; break; /* an empty struct, or a symbol */
-    }
+    if (dif_is_stack(type.kind))
+        type.size = frames_option(runtime, type.kind) == DIF_UNSET ? USUAL_FRAMES : frames_option(runtime, type.kind);
+    else /* The others are an empty struct and a symbol. */
+        type.size = type.kind == DIF_VALUE_STRING ? runtime->string_room : 1;
     return type;
+}
+
+/* All of it but its code. */
+static struct operand operand_of(const struct dif_runtime *runtime, const struct dif_expression *source)
+{
+    const struct dif_value_type given = source->type;
+    struct operand operand = {.type = with_size(runtime, given)};
+    operand.most = operand.type.size;
+    if (given.kind == DIF_VALUE_STRING) {
+        operand.is_limit = !given.size;
+        operand.most = given.size ? given.size - 1 : runtime->longest_string;
+    } else if (dif_is_stack(given.kind)) {
+        operand.is_limit = !given.size || source->size_is_limit;
+        if (!given.size && frames_option(runtime, given.kind) == DIF_UNSET)
+            operand.most = dif_longest_value(runtime) / sizeof(uint64_t);
+    }
+    return operand;
 }
 
 static bool fits_memory(const struct dif_runtime *runtime, uint64_t size)
@@ -33,9 +56,10 @@ static bool load_variable(struct dif_runtime *runtime, const struct dif_variable
     if (source->type.kind != DIF_VALUE_INTEGER)
         variable->size = with_size(runtime, source->type).size + (source->type.kind == DIF_VALUE_STRING);
     if (variable->size && !dif_is_dynamic(source)) {
-        if (runtime->segments[SEGMENT_STATIC].used + variable->size > runtime->config.maxmem)
-            return error_set(err, "variable %s does not fit in maxmem", source->name);
         variable->word = dif_memory_grow(runtime, SEGMENT_STATIC, variable->size);
+        if (!variable->word)
+            return error_set(err, "variable %s does not fit in %s", source->name,
+                             runtime->budget.lowered ? "the host's memory" : "maxmem");
     }
     map_put(&runtime->variables, source->id, variable);
     return true;
@@ -106,7 +130,8 @@ static void bind_variable(struct op *op, struct variable *variable)
 /* Whether the guest alone answers for it, whatever the probe. */
 static bool is_plain_guest_integer(enum dif_builtin variable)
 {
-    return variable > DIF_VAR_TIMESTAMP && dif_builtins[variable].kind == BUILTIN_INTEGER;
+    const bool of_stack = variable >= DIF_VAR_STACKDEPTH && variable <= DIF_VAR_UCALLER;
+    return variable > DIF_VAR_TIMESTAMP && !of_stack && dif_builtins[variable].kind == BUILTIN_INTEGER;
 }
 
 static struct op load_instruction(struct dif_runtime *runtime, const struct dif_instruction *in, uint64_t strings)
@@ -159,7 +184,7 @@ static bool load_action(struct dif_runtime *runtime, const struct dif_action *so
     struct operand *operands = ARENA_ARRAY(&runtime->arena, struct operand, source->argument_count);
     for (size_t i = 0; i < source->argument_count; i++) {
         const struct dif_expression *argument = &source->arguments[i];
-        operands[i].type = with_size(runtime, argument->type);
+        operands[i] = operand_of(runtime, argument);
         if (dif_is_stack(argument->type.kind))
             continue;
         operands[i].code = load_object(runtime, &argument->object, err);
@@ -240,6 +265,7 @@ static bool load_clause(struct dif_runtime *runtime, const struct dif_clause *so
     for (size_t i = 0; i < source->action_count; i++)
         if (!load_action(runtime, &source->actions[i], &actions[i], err))
             return error_prefix(err, "action #%zu", i + 1);
+    clause->source = source;
     clause->actions = actions;
     clause->action_count = source->action_count;
     if (!shape_record(runtime, source, clause, err))
@@ -273,5 +299,6 @@ bool dif_load(struct dif_runtime *runtime, const struct dif_program *program, st
             return error_set(err, "destructive actions not allowed");
     }
     join_blocks(runtime, program);
+    dif_follow_callers(runtime);
     return true;
 }

@@ -14,7 +14,7 @@
 
 enum dif_value_kind {
     DIF_VALUE_INTEGER, /* or pointer, enum or float's bits: 1, 2, 4 or 8 bytes */
-    DIF_VALUE_STRING,  /* by reference, at most `size` bytes; 0 is strsize */
+    DIF_VALUE_STRING,  /* by reference, at most `size` bytes with its terminator; 0 is strsize */
     DIF_VALUE_BYTES,   /* by reference, exactly `size` bytes */
     /* The kinds below are recorded or aggregated only. The code gives an address. */
     DIF_VALUE_SYM, /* sym() and func() */
@@ -36,6 +36,7 @@ struct dif_value_type {
 struct dif_expression {
     struct dif_value_type type;
     struct dif_object object;
+    bool size_is_limit; /* a stack's size is from an option, and not a part that the script asks for */
 };
 
 /* ---- Variables and aggregations ---- */

@@ -1,8 +1,9 @@
 #include "dif/record.h"
 
-const uint64_t *dif_unpack(const uint64_t *words, struct dif_value_type type, struct dif_value *value)
+const uint64_t *dif_unpack(const uint64_t *words, const struct dif_field *field, struct dif_value *value)
 {
-    *value = (struct dif_value){.type = type, .data = words};
+    const struct dif_value_type type = field->type;
+    *value = (struct dif_value){.type = type, .from_caller = field->from_caller, .data = words};
     switch (type.kind) {
     case DIF_VALUE_INTEGER:
         value->integer = words[0];
@@ -22,6 +23,7 @@ const uint64_t *dif_unpack(const uint64_t *words, struct dif_value_type type, st
     default:
         value->type.kind = (uint32_t)words[0];
         value->space = words[1];
+        value->from_caller &= !(words[0] & DIF_SYMBOL_ROUNDED);
         value->integer = words[2];
         return words + 3;
     }

@@ -6,11 +6,12 @@
  *   integer   the value, extended as its type says
  *   string    the text and its terminator, padded with zeroes
  *   bytes     the bytes, padded with zeroes
- *   symbol    the kind, the address space, the address
+ *   symbol    the kind and above it DIF_SYMBOL_ROUNDED, the address space, the address
  *   stack     the kind and above it the depth, the address space, the frames
  *
  * DTrace gives every value a fixed size and place instead. That layout is worked out too, as `fields`: it is what a
- * record counts for against bufsize and specsize, and what dtrace.h's callbacks see.
+ * record counts for against bufsize and specsize, and what dtrace.h's callbacks see. A string or a
+ * stack whose size is not set has DTrace's default size there, and may outgrow it.
  */
 #pragma once
 
@@ -24,8 +25,12 @@
 
 /* ---- Values ---- */
 
+/* The address stands for its whole function or module, and is no return address. */
+#define DIF_SYMBOL_ROUNDED (UINT64_C(1) << 32)
+
 struct dif_value {
     struct dif_value_type type;
+    bool from_caller; /* it is a return address if dif_callers() has it */
     uint64_t integer; /* or a symbol's address */
     uint64_t space;
     const void *data; /* a terminated string, bytes or frames */
@@ -38,9 +43,6 @@ static inline uint64_t dif_narrow(uint64_t integer, struct dif_value_type type)
     return type.is_signed ? (uint64_t)sign_extend(integer, 8 * type.size) : integer << spare_bits >> spare_bits;
 }
 
-/* Returns the words that follow. */
-const uint64_t *dif_unpack(const uint64_t *words, struct dif_value_type type, struct dif_value *value);
-
 /* ---- Layouts ---- */
 
 #define DIF_RECORD_HEADER_SIZE 12
@@ -49,7 +51,11 @@ const uint64_t *dif_unpack(const uint64_t *words, struct dif_value_type type, st
 struct dif_field {
     struct dif_value_type type;
     uint32_t offset, size, alignment;
+    bool from_caller; /* its value may be one that caller or ucaller gave */
 };
+
+/* Returns the words that follow. */
+const uint64_t *dif_unpack(const uint64_t *words, const struct dif_field *field, struct dif_value *value);
 
 struct dif_layout {
     struct dif_field *fields;
@@ -103,6 +109,7 @@ struct dif_record {
     uint16_t firing; /* neighbours have the same number if one firing made them */
     uint8_t cpu;
     bool has_thread : 1, is_fault : 1, overwritten : 1;
+    bool outgrown : 1; /* a value is larger than its field */
     uint64_t data[];
 };
 
@@ -136,6 +143,8 @@ enum dif_drop {
     DIF_DROP_SPECULATIVE,
     DIF_DROP_NO_SPECULATION,
     DIF_DROP_DOUBLE_ERROR,
+    DIF_DROP_CUT_STRING,
+    DIF_DROP_CUT_STACK,
     DIF_DROP_COUNT,
 };
 

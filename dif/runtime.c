@@ -14,9 +14,9 @@ struct dif_config dif_default_config(void)
         .specsize = DIF_UNSET,
         .nspec = DIF_UNSET,
         .maxmem = DIF_DEFAULT_MAXMEM,
-        .strsize = 256,
-        .stackframes = 100,
-        .ustackframes = 100,
+        .strsize = DIF_UNSET,
+        .stackframes = DIF_UNSET,
+        .ustackframes = DIF_UNSET,
     };
 }
 
@@ -25,6 +25,7 @@ struct dif_runtime *dif_runtime_create(const struct dif_config *config, const st
     struct dif_runtime *runtime = must_calloc(1, sizeof *runtime);
     runtime->config = *config;
     runtime->guest = *guest;
+    runtime->budget.limit = config->maxmem;
     runtime->random = random_start(config->seed, RANDOM_SCRIPT);
     runtime->registers = must_calloc(SINK_REGISTER + 1, sizeof *runtime->registers);
     VEC_RESERVE(&runtime->staging, DIF_WORDS(sizeof(struct dif_record) + sizeof(struct dif_thread)));
@@ -39,6 +40,8 @@ void dif_runtime_destroy(struct dif_runtime *runtime)
     MAP_FOREACH (entry, &runtime->variables) {
         struct variable *variable = entry->value;
         dif_table_free(&variable->table);
+        VEC_FOREACH (addresses, &variable->spare)
+            VEC_FREE(addresses);
         VEC_FREE(&variable->spare);
     }
     dif_snapshot_free(dif_snap(runtime));
@@ -54,6 +57,7 @@ void dif_runtime_destroy(struct dif_runtime *runtime)
     map_free(&runtime->variables);
     map_free(&runtime->aggregations);
     map_free(&runtime->clauses);
+    map_free(&runtime->callers);
     dif_memory_destroy(runtime);
     arena_free(&runtime->arena);
     free(runtime->registers);
@@ -115,6 +119,11 @@ uint32_t dif_requests(const struct dif_runtime *runtime)
 int dif_exit_status(const struct dif_runtime *runtime)
 {
     return runtime->exit_status;
+}
+
+struct dif_budget *dif_budget(struct dif_runtime *runtime)
+{
+    return &runtime->budget;
 }
 
 struct dif_statistics dif_statistics(const struct dif_runtime *runtime)

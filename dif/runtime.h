@@ -5,10 +5,12 @@
  *   create -> load each program -> make probes, enable clauses -> start -> fire ... drain, snap ... -> destroy
  *
  * Programs may be loaded and clauses enabled after the start too. A drain or a snap takes constant time and hands
- * over a thing that any thread may then read while the guest runs on, until the runtime is destroyed.
+ * over a thing that any thread may then read, until the runtime is destroyed.
  */
 #pragma once
 
+#include "base/map.h"
+#include "dif/budget.h"
 #include "dif/guest.h"
 
 #define DIF_UNSET (-1)
@@ -27,14 +29,14 @@ struct dif_config {
     enum dif_buffer_policy bufpolicy;
     bool bufresize_manual;
     int64_t bufsize, aggsize, dynvarsize, specsize, nspec; /* or DIF_UNSET */
+    int64_t strsize, stackframes, ustackframes;            /* likewise */
     uint64_t maxmem;
-    uint32_t strsize, stackframes, ustackframes;
     uint64_t seed;
     bool destructive;
     bool record_threads; /* every record also gets the pid, tid and execname: see output_needs_threads() */
 };
 
-/* One CPU, the switch policy, no size set, maxmem 1G, strsize 256, 100 frames. */
+/* One CPU, the switch policy, no size set, maxmem 1G. */
 struct dif_config dif_default_config(void);
 
 struct dif_runtime;
@@ -91,6 +93,11 @@ void dif_batch_free(struct dif_batch *batch);
 /* Takes what was aggregated since the last snap. */
 struct dif_snapshot *dif_snap(struct dif_runtime *runtime);
 void dif_snapshot_free(struct dif_snapshot *snapshot);
+
+/* The output charges its totals to the same account. */
+struct dif_budget *dif_budget(struct dif_runtime *runtime);
+/* Its keys are the return addresses that caller and ucaller have given. */
+const struct map *dif_callers(const struct dif_runtime *runtime);
 
 struct dif_statistics {
     uint64_t firings, records, drops, faults;

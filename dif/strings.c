@@ -7,7 +7,7 @@ static const char digits[MOST_BASE + 1] = "0123456789abcdefghijklmnopqrstuvwxyz"
 
 static bool argument(struct call *call, size_t index, struct string *string)
 {
-    return dif_read_string(call->runtime, call->arguments[index], call->runtime->config.strsize, string);
+    return dif_read_string(call->runtime, call->arguments[index], call->runtime->longest_string, string);
 }
 
 static struct string slice(struct string string, size_t start, size_t end)
@@ -32,7 +32,7 @@ static bool join(struct call *call, struct string first)
     if (!argument(call, 1, &second))
         return false;
     const size_t length = first.length + second.length;
-    if (length >= call->runtime->config.strsize)
+    if (length >= call->runtime->longest_string)
         return dif_raise(call->runtime, DIF_FAULT_NOSCRATCH, 0);
     char *joined = dif_scratch(call->runtime, length + 1, &call->result);
     if (!joined)
@@ -104,7 +104,7 @@ static bool next_token(struct call *call)
     const uint64_t address = call->arguments[0] ? call->arguments[0] : *place;
     struct string string, separators;
     if (!argument(call, 1, &separators) ||
-        !dif_read_string(call->runtime, address, call->runtime->config.strsize, &string))
+        !dif_read_string(call->runtime, address, call->runtime->longest_string, &string))
         return false;
     size_t start = 0;
     while (start < string.length && memchr(separators.text, string.text[start], separators.length))

@@ -19,12 +19,12 @@ static bool call_guest(struct call *call)
 static bool call_guest_for_string(struct call *call)
 {
     struct dif_runtime *runtime = call->runtime;
-    char *buffer = dif_scratch(runtime, runtime->config.strsize, &call->result);
-    if (!buffer || !runtime->guest.string_call(runtime->firing.context, call->subroutine, call->arguments, call->count,
-                                               buffer, runtime->config.strsize, dif_default_fault(runtime)))
-        return false;
-    dif_scratch_trim(runtime, call->result);
-    return true;
+    size_t size;
+    char *buffer = dif_scratch_offer(runtime, &size);
+    return buffer &&
+           runtime->guest.string_call(runtime->firing.context, call->subroutine, call->arguments, call->count, buffer,
+                                      size, dif_default_fault(runtime)) &&
+           dif_scratch_accept(runtime, size, &call->result);
 }
 
 static bool allocate(struct call *call, uint64_t size)
@@ -35,17 +35,29 @@ static bool allocate(struct call *call, uint64_t size)
     return bytes;
 }
 
+/* A terminator follows the bytes, so that stringof() of them does not run on into what an earlier firing left. */
 static bool copy_in(struct call *call, uint64_t source, uint64_t size)
 {
-    void *bytes = dif_scratch(call->runtime, size, &call->result);
-    return bytes && dif_read(call->runtime, source, bytes, size);
+    char *bytes = dif_scratch(call->runtime, size + (size < UINT64_MAX), &call->result);
+    if (!bytes || !dif_read(call->runtime, source, bytes, size))
+        return false;
+    bytes[size] = '\0';
+    return true;
+}
+
+/* A script that asks for no more than `most` characters has lost nothing. */
+static bool read_at_most(struct dif_runtime *runtime, uint64_t address, uint64_t most, size_t limit,
+                         struct string *string)
+{
+    return most <= limit ? dif_read_prefix(runtime, address, most, string)
+                         : dif_read_string(runtime, address, limit, string);
 }
 
 static bool copy_in_string(struct call *call)
 {
     struct string string;
-    const uint64_t most = MIN(call->count > 1 ? call->arguments[1] : UINT64_MAX, call->runtime->config.strsize - 1);
-    return dif_read_string(call->runtime, call->arguments[0], most, &string) &&
+    const uint64_t most = call->count > 1 ? call->arguments[1] : UINT64_MAX;
+    return read_at_most(call->runtime, call->arguments[0], most, call->runtime->longest_string - 1, &string) &&
            dif_scratch_string(call->runtime, string, &call->result);
 }
 
@@ -72,7 +84,7 @@ static bool copy_out(struct dif_runtime *runtime, uint64_t destination, uint64_t
 static bool copy_out_string(struct dif_runtime *runtime, uint64_t destination, uint64_t source, uint64_t size)
 {
     struct string string;
-    return dif_read_string(runtime, source, MIN(size, runtime->config.strsize), &string) &&
+    return read_at_most(runtime, source, size, runtime->longest_string, &string) &&
            write_guest(runtime, destination, string.text, string.length) &&
            (string.length == size || write_guest(runtime, destination + string.length, "", 1));
 }

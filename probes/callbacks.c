@@ -92,10 +92,8 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     case DIF_VAR_VTIMESTAMP: *value = run_time_of_current(firing); break;
     case DIF_VAR_ERRNO: *value = (uint64_t)firing->error_number; break;
     case DIF_VAR_IPL: *value = interrupt_level(firing); break;
-    case DIF_VAR_STACKDEPTH:
-    case DIF_VAR_USTACKDEPTH:
     case DIF_VAR_CALLER:
-    case DIF_VAR_UCALLER: *value = firing_stack_variable(firing, which); break;
+    case DIF_VAR_UCALLER: *value = firing_caller(firing, which); break;
     default: return false;
     }
     return true;

@@ -250,7 +250,7 @@ size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, s
         frames[0] = vcpu_register(view.cpu, VM_RIP);
         return 1;
     }
-    return linux_unwind(&probes->modules, &view, false, frames, capacity);
+    return linux_unwind(&probes->modules, &view, UNWIND_FROM_RIP, frames, capacity);
 }
 
 void probes_get_stats(const struct probes *probes, struct probes_stats *stats)

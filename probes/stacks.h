@@ -8,5 +8,5 @@
 size_t firing_kernel_stack(void *context, uint64_t *frames, size_t most);
 size_t firing_user_stack(void *context, uint64_t *frames, size_t most);
 
-/* The value of stackdepth, ustackdepth, caller or ucaller. */
-uint64_t firing_stack_variable(struct firing *firing, enum dif_builtin which);
+/* The frame that is caller or ucaller, or 0. */
+uint64_t firing_caller(struct firing *firing, enum dif_builtin which);

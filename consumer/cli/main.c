@@ -6,6 +6,7 @@
 
 #include "consumer/cli/modes.h"
 #include "consumer/cli/say.h"
+#include "consumer/cli/terminal.h"
 
 static void on_notice(vdtrace_notice_t kind, const char *message, void *arg)
 {
@@ -115,12 +116,21 @@ static void plug_closed_streams(void)
             open("/dev/null", O_RDWR);
 }
 
+/* It must not allocate, and may run on any thread. */
+static void end_for_lack_of_memory(void)
+{
+    terminal_restore();
+    fputs("vdtrace: the host is out of memory\n", stderr);
+    _exit(STATUS_ERROR);
+}
+
 int main(int argc, char **argv)
 {
     if (argc < 2) {
         print_help(stderr);
         return STATUS_USAGE;
     }
+    alloc_set_last_resort(end_for_lack_of_memory);
     plug_closed_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

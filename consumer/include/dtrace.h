@@ -435,7 +435,9 @@ typedef enum dtrace_dropkind {
     DTRACEDROP_SPECBUSY,
     DTRACEDROP_SPECUNAVAIL,
     DTRACEDROP_STKSTROVERFLOW,
-    DTRACEDROP_DBLERROR
+    DTRACEDROP_DBLERROR,
+    DTRACEDROP_CUTSTRING, /* these two are vdtrace's own: a limit has cut a value short */
+    DTRACEDROP_CUTSTACK
 } dtrace_dropkind_t;
 
 typedef struct dtrace_dropdata {

@@ -164,7 +164,7 @@ static struct values unpack_record(struct output *output, const struct dif_recor
         const struct dif_action *action = recorded->action;
         for (size_t i = 0; i < recorded->field_count; i++, value++, field++) {
             if (i >= recorded->field_count - action->argument_count)
-                words = dif_unpack(words, field->type, value);
+                words = dif_unpack(words, field, value);
             else
                 *value = (struct dif_value){field->type,
                                             .integer = i < action->aggregation_count ? action->aggregations[i]->id : 0};
@@ -177,13 +177,13 @@ static void describe(struct consumer *consumer, struct values fields)
 {
     struct output *output = consumer->output;
     const struct event *event = &consumer->event;
-    struct description *description = describe_enabling(output, event->record->enabling);
+    struct description *description = describe_enabling(output, event->record->enabling, fields);
     consumer->data = (dtrace_probedata_t){
         .dtpda_handle = output->host.handle,
         .dtpda_edesc = description->enabling,
         .dtpda_pdesc = &description->probe,
         .dtpda_cpu = event->record->cpu,
-        .dtpda_data = describe_record(output, event->record, fields),
+        .dtpda_data = describe_record(output, description, event->record, fields),
         .dtpda_flow = event->flow,
         .dtpda_prefix = event->flow_prefix,
         .dtpda_indent = event->indent,

@@ -1,5 +1,11 @@
-/* Records and aggregation entries as dtrace.h has them: every value at a fixed offset, with a description. */
+/*
+ * Records and aggregation entries as dtrace.h has them: every value at a fixed offset, with a description. One that has
+ * outgrown its layout gets another description, in which the room of each string and stack is doubled until all fit.
+ */
 #include "consumer/output/internal.h"
+
+/* No string or stack of the runtime is larger. */
+#define WIDEST_FIELD (16 * MIB)
 
 static dtrace_actkind_t kind_of_value(enum dif_value_kind kind)
 {
@@ -41,6 +47,49 @@ static dtrace_recdesc_t describe_field(const struct dif_field *field, dtrace_act
     };
 }
 
+/* ---- Wider layouts ---- */
+
+static bool may_outgrow(struct dif_value_type type)
+{
+    return type.size && (type.kind == DIF_VALUE_STRING || dif_is_stack(type.kind));
+}
+
+static uint32_t doublings_for(const struct dif_layout *layout, struct values values)
+{
+    uint32_t doublings = 0;
+    for (size_t i = 0; i < values.count; i++) {
+        const struct dif_value_type type = layout->fields[i].type;
+        const size_t length = values.items[i].length;
+        /* A string that has outgrown its field gets a terminator again. */
+        const size_t needed = length + (type.kind == DIF_VALUE_STRING && length > type.size);
+        while (may_outgrow(type) && (uint64_t)type.size << doublings < needed)
+            doublings++;
+    }
+    return doublings;
+}
+
+static struct dif_layout widened(struct output *output, const struct dif_layout *layout, uint32_t doublings)
+{
+    if (!doublings)
+        return *layout;
+    struct dif_layout wide = {ARENA_ARRAY(&output->arena, struct dif_field, layout->count), 0,
+                              layout->fields[0].offset};
+    for (size_t i = 0; i < layout->count; i++) {
+        struct dif_value_type type = layout->fields[i].type;
+        if (may_outgrow(type))
+            type.size = MAX(type.size, MIN((uint64_t)type.size << doublings,
+                                           WIDEST_FIELD / (dif_is_stack(type.kind) ? sizeof(uint64_t) : 1)));
+        dif_layout_add(&wide, type);
+    }
+    wide.size = align_up(wide.size, sizeof(uint32_t));
+    return wide;
+}
+
+static uint64_t description_key(uint32_t id, uint32_t doublings)
+{
+    return (uint64_t)doublings << 32 | id;
+}
+
 /* ---- Images ---- */
 
 /* As in DTrace, a string that fills its field has no terminator. One more byte keeps a consumer's strlen inside. */
@@ -50,36 +99,48 @@ static char *blank_image(struct dif_words *image, size_t size)
     return memset(image->items, 0, size + 1);
 }
 
-static void place(char *image, const struct dif_field *field, const struct dif_value *value)
+/* Offsets have 32 bits, so a value of an absurdly wide record may lie outside its image of `size` bytes. */
+static void place(char *image, size_t size, const dtrace_recdesc_t *field, enum dif_value_kind kind,
+                  const struct dif_value *value)
 {
-    char *at = image + field->offset;
-    size_t room = field->size;
-    if (dif_is_user(field->type.kind)) {
+    char *at = image + field->dtrd_offset;
+    size_t room = field->dtrd_size;
+    if (!range_within(field->dtrd_offset, room, size))
+        return;
+    if (dif_is_user(kind)) {
         const uint64_t pid = (uint32_t)value->space;
         at = mempcpy(at, &pid, sizeof pid);
         room -= sizeof pid;
     }
-    if (field->type.kind == DIF_VALUE_INTEGER || dif_is_symbol(field->type.kind))
+    if (kind == DIF_VALUE_INTEGER || dif_is_symbol(kind)) {
         memcpy(at, &value->integer, room);
-    else
-        memcpy(at, value->data, MIN(value->length * (dif_is_stack(field->type.kind) ? sizeof(uint64_t) : 1), room));
+    } else if (dif_is_stack(kind)) {
+        for (size_t i = 0; i < MIN(value->length, room / sizeof(uint64_t)); i++) {
+            const uint64_t address = dif_frame_address(((const uint64_t *)value->data)[i]);
+            at = mempcpy(at, &address, sizeof address);
+        }
+    } else {
+        memcpy(at, value->data, MIN(value->length, room));
+    }
 }
 
 /* ---- Records ---- */
 
-static dtrace_eprobedesc_t *describe_shape(struct output *output, const struct dif_enabling *enabling)
+static dtrace_eprobedesc_t *describe_shape(struct output *output, const struct dif_enabling *enabling,
+                                           uint32_t doublings)
 {
     const struct dif_record_shape *shape = enabling->shape;
+    const struct dif_layout layout = widened(output, &shape->layout, doublings);
     dtrace_eprobedesc_t *description =
-        arena_alloc(&output->arena, sizeof *description + shape->layout.count * sizeof(dtrace_recdesc_t));
+        arena_alloc(&output->arena, sizeof *description + layout.count * sizeof(dtrace_recdesc_t));
     description->dtepd_epid = enabling->epid;
     description->dtepd_probeid = enabling->probe->id;
-    description->dtepd_size = (uint32_t)shape->layout.size;
-    description->dtepd_nrecs = (int)shape->layout.count;
+    description->dtepd_size = (uint32_t)layout.size;
+    description->dtepd_nrecs = (int)layout.count;
     for (size_t i = 0; i < shape->action_count; i++) {
         const struct dif_recorded_action *action = &shape->actions[i];
         for (size_t index = 0; index < action->field_count; index++) {
-            const struct dif_field *field = &shape->layout.fields[action->first_field + index];
+            const struct dif_field *field = &layout.fields[action->first_field + index];
             dtrace_recdesc_t *record = &description->dtepd_rec[action->first_field + index];
             *record = describe_field(field, kind_of_action(action->action->kind, index, field->type.kind));
             record->dtrd_format = action->action->format && index == 0;
@@ -89,9 +150,11 @@ static dtrace_eprobedesc_t *describe_shape(struct output *output, const struct d
     return description;
 }
 
-struct description *describe_enabling(struct output *output, const struct dif_enabling *enabling)
+struct description *describe_enabling(struct output *output, const struct dif_enabling *enabling, struct values values)
 {
-    struct description *description = map_get(&output->descriptions, enabling->epid);
+    const uint32_t doublings = doublings_for(&enabling->shape->layout, values);
+    const uint64_t key = description_key(enabling->epid, doublings);
+    struct description *description = map_get(&output->descriptions, key);
     if (description)
         return description;
     description = ARENA_NEW(&output->arena, struct description);
@@ -101,19 +164,21 @@ struct description *describe_enabling(struct output *output, const struct dif_en
     snprintf(probe->dtpd_mod, sizeof probe->dtpd_mod, "%s", enabling->probe->module);
     snprintf(probe->dtpd_func, sizeof probe->dtpd_func, "%s", enabling->probe->function);
     snprintf(probe->dtpd_name, sizeof probe->dtpd_name, "%s", enabling->probe->name);
-    description->enabling = describe_shape(output, enabling);
-    map_put(&output->descriptions, enabling->epid, description);
+    description->enabling = describe_shape(output, enabling, doublings);
+    map_put(&output->descriptions, key, description);
     return description;
 }
 
-char *describe_record(struct output *output, const struct dif_record *record, struct values values)
+char *describe_record(struct output *output, const struct description *description, const struct dif_record *record,
+                      struct values values)
 {
     const struct dif_layout *layout = &record->enabling->shape->layout;
     const uint32_t header[] = {record->enabling->epid, record->timestamp >> 32, (uint32_t)record->timestamp};
-    char *image = blank_image(&output->record_image, layout->size);
+    const size_t size = MAX(description->enabling->dtepd_size, sizeof header);
+    char *image = blank_image(&output->record_image, size);
     memcpy(image, header, sizeof header);
     for (size_t i = 0; i < values.count; i++)
-        place(image, &layout->fields[i], &values.items[i]);
+        place(image, size, &description->enabling->dtepd_rec[i], layout->fields[i].type.kind, &values.items[i]);
     return image;
 }
 
@@ -131,25 +196,25 @@ static uint64_t parameters_of(const struct dif_aggregation *source)
     return 0;
 }
 
-static dtrace_aggdesc_t *describe_total(struct output *output, const struct total *total)
+static dtrace_aggdesc_t *describe_total(struct output *output, const struct total *total, uint32_t doublings)
 {
-    const struct dif_layout *keys = &total->loaded->keys;
+    const struct dif_layout keys = widened(output, &total->loaded->keys, doublings);
     const struct dif_field id = {.size = sizeof(dtrace_aggvarid_t), .alignment = sizeof(uint64_t)};
     const struct dif_field value = {
-        .offset = (uint32_t)align_up(keys->size, sizeof(uint64_t)),
+        .offset = (uint32_t)align_up(keys.size, sizeof(uint64_t)),
         .size = (uint32_t)((total->loaded->value_words + !!parameters_of(total->source)) * sizeof(uint64_t)),
         .alignment = sizeof(uint64_t),
     };
     dtrace_aggdesc_t *description =
-        arena_alloc(&output->arena, sizeof *description + (keys->count + 2) * sizeof(dtrace_recdesc_t));
+        arena_alloc(&output->arena, sizeof *description + (keys.count + 2) * sizeof(dtrace_recdesc_t));
     description->dtagd_name = arena_strdup(&output->arena, *total->source->name ? total->source->name : "_");
     description->dtagd_varid = description->dtagd_id = total->source->id;
     description->dtagd_size = value.offset + value.size;
-    description->dtagd_nrecs = (int)keys->count + 2;
+    description->dtagd_nrecs = (int)keys.count + 2;
     dtrace_recdesc_t *record = description->dtagd_rec;
     *record++ = describe_field(&id, DTRACEACT_DIFEXPR);
-    for (size_t i = 0; i < keys->count; i++)
-        *record++ = describe_field(&keys->fields[i], kind_of_value(keys->fields[i].type.kind));
+    for (size_t i = 0; i < keys.count; i++)
+        *record++ = describe_field(&keys.fields[i], kind_of_value(keys.fields[i].type.kind));
     *record = describe_field(&value, DTRACEAGG_COUNT + total->source->function);
     record->dtrd_arg = parameters_of(total->source);
     return description;
@@ -158,16 +223,21 @@ static dtrace_aggdesc_t *describe_total(struct output *output, const struct tota
 dtrace_aggdata_t describe_cell(struct output *output, const struct cell *cell)
 {
     struct total *total = cell->total;
-    if (!total->description)
-        total->description = describe_total(output, total);
-    dtrace_aggdesc_t *description = total->description;
+    const struct values keys = row_keys(output, cell);
+    const uint32_t doublings = doublings_for(&total->loaded->keys, keys);
+    const uint64_t key = description_key(total->source->id, doublings);
+    dtrace_aggdesc_t *description = map_get(&output->total_descriptions, key);
+    if (!description) {
+        description = describe_total(output, total, doublings);
+        map_put(&output->total_descriptions, key, description);
+    }
     description->dtagd_flags = total->printed ? DTRACE_AGD_PRINTED : 0;
 
     char *image = blank_image(&output->entry_image, description->dtagd_size);
     memcpy(image, &description->dtagd_varid, sizeof description->dtagd_varid);
-    const struct values keys = row_keys(output, cell);
     for (size_t i = 0; i < keys.count; i++)
-        place(image, &total->loaded->keys.fields[i], &keys.items[i]);
+        place(image, description->dtagd_size, &description->dtagd_rec[i + 1], total->loaded->keys.fields[i].type.kind,
+              &keys.items[i]);
     const dtrace_recdesc_t *value = &description->dtagd_rec[keys.count + 1];
     char *at = mempcpy(image + value->dtrd_offset, &value->dtrd_arg, value->dtrd_arg ? sizeof value->dtrd_arg : 0);
     memcpy(at, cell_value(cell), total->loaded->value_words * sizeof(int64_t));

@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 
+/* A path is kept, copied for sorting, and has its share of a map that is at least a quarter full. */
+#define PATH_OVERHEAD (2 * sizeof(struct path) + 4 * sizeof(struct map_entry))
+
 struct gathering {
     struct map paths;   /* by their frames, of which the first names the source */
     const char *source; /* of the first path */
@@ -45,7 +48,9 @@ static void put_path(struct output *output, struct values values, struct text *p
                 put_frame(output, value, frame - 1, path);
 }
 
-static void gather(struct output *output, const char *source, struct values values, uint64_t weight)
+/* Returns false if there is no memory for a new path. */
+static bool gather(struct output *output, enum dif_share share, const char *source, struct values values,
+                   uint64_t weight)
 {
     struct gathering *gathering = output->format_state;
     AUTO_TEXT struct text frames = {0};
@@ -57,6 +62,8 @@ static void gather(struct output *output, const char *source, struct values valu
 
     struct path *path = map_get_name(&gathering->paths, frames.data);
     if (!path) {
+        if (!dif_budget_take(output->budget, share, frames.length + PATH_OVERHEAD))
+            return false;
         path = ARENA_NEW(&output->arena, struct path);
         path->frames = arena_strdup(&output->arena, frames.data);
         map_put_name(&gathering->paths, path->frames, path);
@@ -64,14 +71,15 @@ static void gather(struct output *output, const char *source, struct values valu
         gathering->has_many_sources |= !streq(gathering->source, source);
     }
     path->weight += weight;
+    return true;
 }
 
-static void gather_cell(struct output *output, const struct cell *cell)
+static void gather_cell(struct output *output, enum dif_share share, const struct cell *cell)
 {
     const int64_t weight = cell_result(cell);
     AUTO_FREE char *source = must_asprintf("@%s", cell->total->source->name);
-    if (weight > 0)
-        gather(output, source, row_keys(output, cell), (uint64_t)weight);
+    if (weight > 0 && !gather(output, share, source, row_keys(output, cell), (uint64_t)weight))
+        output->aggregation_drops[0]++;
 }
 
 void folded_start(struct output *output)
@@ -86,11 +94,12 @@ void folded_action(struct output *output, const struct dif_recorded_action *acti
         VEC_PUSH(&gathering->stacks, *values.items);
 }
 
-void folded_end_record(struct output *output, __attribute__((unused)) const struct event *event)
+void folded_end_record(struct output *output, const struct event *event)
 {
     struct gathering *gathering = output->format_state;
-    if (gathering->stacks.count)
-        gather(output, "records", (struct values){gathering->stacks.items, gathering->stacks.count}, 1);
+    const struct values stacks = {gathering->stacks.items, gathering->stacks.count};
+    if (stacks.count && !gather(output, DIF_SHARE_LASTING, "records", stacks, 1))
+        output->aggregation_drops[event->record->cpu]++;
     gathering->stacks.count = 0;
 }
 
@@ -99,7 +108,7 @@ void folded_rows(struct output *output, __attribute__((unused)) const struct eve
 {
     VEC_FOREACH (cell, &rows->cells) {
         if (!printa)
-            gather_cell(output, cell);
+            gather_cell(output, DIF_SHARE_ENDING, cell);
         else if (cell->entry)
             cell->entry->mark |= MARK_SHOWN;
     }
@@ -108,7 +117,7 @@ void folded_rows(struct output *output, __attribute__((unused)) const struct eve
 void folded_forget(struct output *output, const struct cell *cell)
 {
     if (cell->entry->mark & MARK_SHOWN)
-        gather_cell(output, cell);
+        gather_cell(output, DIF_SHARE_LASTING, cell);
 }
 
 void folded_destroy(struct output *output)

@@ -27,7 +27,6 @@ struct total {
     struct dif_table table;
     int64_t *zero; /* the value of a key that it lacks */
     bool printed;
-    dtrace_aggdesc_t *description; /* made when a walk first needs it */
 };
 
 struct cell {
@@ -139,6 +138,8 @@ struct sink {
 struct output {
     struct output_host host;
     struct output_handlers handlers;
+    struct dif_budget *budget; /* these two are the runtime's */
+    const struct map *callers;
     const struct format *format; /* NULL until the first output */
     void *format_state;
     struct text text;
@@ -149,13 +150,13 @@ struct output {
     struct map modules;         /* the address that stands for each module in a key */
     VEC(struct dif_value) values, keys;
     struct dif_words record_image, entry_image; /* in DTrace's layout */
-    struct map descriptions;                    /* by epid */
+    struct map descriptions;                    /* by epid and doublings: see describe.c */
+    struct map total_descriptions;              /* by the aggregation's id and doublings */
 
     bool heading_printed;
     int indents[DIF_MOST_CPUS];
-    uint64_t total_bytes;                      /* of all their entries */
     uint64_t aggregation_drops[DIF_MOST_CPUS]; /* not yet reported */
-    uint64_t drop_totals[DTRACEDROP_DBLERROR + 1];
+    uint64_t drop_totals[DTRACEDROP_CUTSTACK + 1];
 };
 
 static inline bool output_option(const struct output *output, enum option option)
@@ -196,8 +197,10 @@ struct description {
     dtrace_eprobedesc_t *enabling;
 };
 
-struct description *describe_enabling(struct output *output, const struct dif_enabling *enabling);
-char *describe_record(struct output *output, const struct dif_record *record, struct values values);
+/* Its fields have room for these values, of which there may be none. */
+struct description *describe_enabling(struct output *output, const struct dif_enabling *enabling, struct values values);
+char *describe_record(struct output *output, const struct description *description, const struct dif_record *record,
+                      struct values values);
 dtrace_aggdata_t describe_cell(struct output *output, const struct cell *cell);
 
 /* totals.c */
@@ -222,7 +225,12 @@ const struct cell *row_owner(const struct cell *row);
 struct values row_keys(struct output *output, const struct cell *row);
 
 /* names.c */
-struct output_symbol look_up_name(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address);
+/* Of a symbol, or of an integer as `kind`. `inside` gets an address that has this name even if it is no return address.
+ */
+struct output_symbol look_up_name(struct output *output, enum dif_value_kind kind, const struct dif_value *value,
+                                  uint64_t *inside);
+/* An integer as %a or %A prints it. */
+void name_integer(struct output *output, enum dif_value_kind kind, const struct dif_value *value, struct text *out);
 /* Of a sym(), mod(), usym(), umod() or uaddr(). */
 void name_symbol(struct output *output, const struct dif_value *value, struct text *out);
 /* Frame 0 is the innermost. */
@@ -299,6 +307,8 @@ static inline bool typed_has_members(const struct dif_type *type)
     return type->kind == DIF_TYPE_STRUCT || type->kind == DIF_TYPE_UNION;
 }
 
+/* That of print(), where a string is an array as long as its text. */
+struct dif_type typed_type(const struct dif_action *print, const struct dif_value *value);
 /* An integer is stood for by its low bytes. */
 struct span typed_bytes(const struct dif_value *value);
 /* An integer, pointer or enum at a bit offset, extended as its type says. 0 if it lies outside `bytes`. */

@@ -143,10 +143,12 @@ json_object *json_of_action(struct output *output, const struct dif_recorded_act
         json_put(object, "text", json_of_text(text_string(&text), text.length));
         json_put(object, "values", json_of_values(output, values));
         break;
-    case DIF_ACT_PRINT:
+    case DIF_ACT_PRINT: {
+        const struct dif_type type = typed_type(action, values.items);
         json_put(object, "type", json_of_name(action->type->name));
-        json_put(object, "value", json_of_typed(action->type, typed_bytes(values.items), 0, 0));
+        json_put(object, "value", json_of_typed(&type, typed_bytes(values.items), 0, 0));
         break;
+    }
     case DIF_ACT_TRACEMEM: json_put(object, "value", json_of_bytes(values.items->data, traced_size(values))); break;
     default: json_put(object, "value", json_of_value(output, values.items)); break;
     }

@@ -3,7 +3,7 @@
 
 #include "consumer/output/internal.h"
 
-struct output_symbol look_up_name(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address)
+static struct output_symbol look_up(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address)
 {
     struct output_symbol symbol = {0};
     if (dif_is_user(kind))
@@ -11,6 +11,19 @@ struct output_symbol look_up_name(struct output *output, enum dif_value_kind kin
     else
         output->host.kernel_symbol(output->host.context, address, &symbol);
     return symbol;
+}
+
+static struct output_symbol look_up_frame(struct output *output, enum dif_value_kind kind, uint64_t space,
+                                          uint64_t frame)
+{
+    return look_up(output, kind, space, dif_frame_address(frame) - dif_frame_returns(frame));
+}
+
+struct output_symbol look_up_name(struct output *output, enum dif_value_kind kind, const struct dif_value *value,
+                                  uint64_t *inside)
+{
+    *inside = value->integer - (value->from_caller && map_get(output->callers, value->integer));
+    return look_up(output, kind, value->space, *inside);
 }
 
 static void name_address(struct output_symbol symbol, uint64_t address, bool with_offset, struct text *out)
@@ -28,20 +41,32 @@ static void name_address(struct output_symbol symbol, uint64_t address, bool wit
         text_printf(out, "+0x%" PRIx64, address - symbol.start);
 }
 
+void output_kernel_frame(struct output *output, uint64_t frame, struct text *text)
+{
+    name_address(look_up_frame(output, DIF_VALUE_STACK, 0, frame), dif_frame_address(frame), true, text);
+}
+
 void output_kernel_address(struct output *output, uint64_t address, struct text *text)
 {
-    name_address(look_up_name(output, DIF_VALUE_SYM, 0, address), address, true, text);
+    name_address(look_up(output, DIF_VALUE_SYM, 0, address), address, true, text);
 }
 
 void output_user_address(struct output *output, uint64_t space, uint64_t address, struct text *text)
 {
-    name_address(look_up_name(output, DIF_VALUE_UADDR, space, address), address, true, text);
+    name_address(look_up(output, DIF_VALUE_UADDR, space, address), address, true, text);
+}
+
+void name_integer(struct output *output, enum dif_value_kind kind, const struct dif_value *value, struct text *out)
+{
+    uint64_t inside;
+    name_address(look_up_name(output, kind, value, &inside), value->integer, true, out);
 }
 
 void name_symbol(struct output *output, const struct dif_value *value, struct text *out)
 {
     const enum dif_value_kind kind = value->type.kind;
-    const struct output_symbol symbol = look_up_name(output, kind, value->space, value->integer);
+    uint64_t inside;
+    const struct output_symbol symbol = look_up_name(output, kind, value, &inside);
     if (symbol.module && (kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD))
         put_name(out, symbol.module);
     else
@@ -50,6 +75,7 @@ void name_symbol(struct output *output, const struct dif_value *value, struct te
 
 void name_frame(struct output *output, const struct dif_value *stack, size_t frame, bool with_offset, struct text *out)
 {
-    const uint64_t address = ((const uint64_t *)stack->data)[frame];
-    name_address(look_up_name(output, stack->type.kind, stack->space, address), address, with_offset, out);
+    const uint64_t word = ((const uint64_t *)stack->data)[frame];
+    name_address(look_up_frame(output, stack->type.kind, stack->space, word), dif_frame_address(word), with_offset,
+                 out);
 }

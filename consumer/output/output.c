@@ -28,6 +28,7 @@ void output_destroy(struct output *output)
         fclose(output->sink.redirect);
     totals_free(output);
     map_free(&output->descriptions);
+    map_free(&output->total_descriptions);
     VEC_FREE(&output->values);
     VEC_FREE(&output->keys);
     VEC_FREE(&output->record_image);
@@ -35,6 +36,12 @@ void output_destroy(struct output *output)
     text_free(&output->text);
     arena_free(&output->arena);
     free(output);
+}
+
+void output_attach(struct output *output, struct dif_runtime *runtime)
+{
+    output->budget = dif_budget(runtime);
+    output->callers = dif_callers(runtime);
 }
 
 struct output_handlers *output_handlers(struct output *output)
@@ -117,9 +124,11 @@ bool output_print_aggregations(struct output *output, FILE *out, enum output_ord
 bool output_finish(struct output *output, FILE *out, struct error *err)
 {
     output_begin(output, out);
-    const bool handled = report_drops(output, NULL, err);
+    bool handled = report_drops(output, NULL, err);
     FORMAT_CALL(output, before_totals);
     print_the_rest(output, ORDER_OPTIONS);
+    /* The folded formats need memory for what they gather, and may have dropped some. */
+    handled = handled && report_drops(output, NULL, err);
     FORMAT_CALL(output, finish);
     return sink_close(output, err) && handled;
 }

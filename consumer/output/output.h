@@ -1,7 +1,7 @@
 /*
  * Turns drained records and snapped aggregations into text or another format, calls the dtrace.h callbacks and
- * handlers, and carries out the actions that are the consumer's (printa, clear, trunc, ...). It never touches the
- * runtime, so the guest may run meanwhile. One thread at a time.
+ * handlers, and carries out the actions that are the consumer's (printa, clear, trunc, ...). It shares the
+ * runtime's budget, so the guest stands still meanwhile. One thread at a time.
  */
 #pragma once
 
@@ -75,6 +75,8 @@ struct output;
 /* `host` is copied. Destroy the output before the runtime whose batches it was given. */
 struct output *output_create(const struct output_host *host);
 void output_destroy(struct output *output);
+/* Comes before the first batch or snapshot of that runtime. */
+void output_attach(struct output *output, struct dif_runtime *runtime);
 struct output_handlers *output_handlers(struct output *output);
 
 /* For dif_config's record_threads. */
@@ -108,5 +110,6 @@ bool output_print_aggregations(struct output *output, FILE *out, enum output_ord
 bool output_finish(struct output *output, FILE *out, struct error *err);
 
 /* "module`function+0x1c", as %a and %A print it. */
+void output_kernel_frame(struct output *output, uint64_t frame, struct text *text);
 void output_kernel_address(struct output *output, uint64_t address, struct text *text);
 void output_user_address(struct output *output, uint64_t space, uint64_t address, struct text *text);

@@ -70,8 +70,8 @@ static bool spell_integer(const struct field *field, const struct dif_value *val
 {
     const char character = (char)value->integer;
     switch (field->spec.letter) {
-    case 'a': output_kernel_address(field->output, value->integer, out); return true;
-    case 'A': output_user_address(field->output, 0, value->integer, out); return true;
+    case 'a': name_integer(field->output, DIF_VALUE_SYM, value, out); return true;
+    case 'A': name_integer(field->output, DIF_VALUE_UADDR, value, out); return true;
     case 'C': dif_escape(out, &character, 1); return true;
     case 'Y': spell_time(out, "%Y %b %e %T", value->integer); return true;
     case 'T': spell_time(out, "%a, %d %b %Y %T %Z", value->integer); return true;

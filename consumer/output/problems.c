@@ -13,6 +13,8 @@ static const struct {
     [DTRACEDROP_SPECUNAVAIL] = {"SPECUNAVAIL", "speculation", "failed speculation",
                                 " (no speculative buffer available)"},
     [DTRACEDROP_DBLERROR] = {"DBLERROR", "error", "error", " in ERROR probe enabling"},
+    [DTRACEDROP_CUTSTRING] = {"CUTSTRING", "string", "cut string", ""},
+    [DTRACEDROP_CUTSTACK] = {"CUTSTACK", "stack", "cut stack", ""},
 };
 
 const char *drop_name(dtrace_dropkind_t kind)
@@ -54,7 +56,7 @@ static bool report_error(struct output *output, const struct event *event, dtrac
                          struct error *err)
 {
     const struct dif_probe_name *probe = event->probe;
-    struct description *description = describe_enabling(output, event->record->enabling);
+    struct description *description = describe_enabling(output, event->record->enabling, (struct values){0});
     AUTO_FREE char *line =
         must_asprintf("error on enabled probe ID %u (ID %u: %s:%s:%s:%s): %s", event->record->enabling->epid, probe->id,
                       probe->provider, probe->module, probe->function, probe->name, cause);
@@ -127,6 +129,8 @@ bool report_drops(struct output *output, const struct dif_batch *batch, struct e
         [DIF_DROP_SPECULATIVE] = DTRACEDROP_SPEC,
         [DIF_DROP_NO_SPECULATION] = DTRACEDROP_SPECUNAVAIL,
         [DIF_DROP_DOUBLE_ERROR] = DTRACEDROP_DBLERROR,
+        [DIF_DROP_CUT_STRING] = DTRACEDROP_CUTSTRING,
+        [DIF_DROP_CUT_STACK] = DTRACEDROP_CUTSTACK,
     };
     for (int cpu = 0; cpu < DIF_MOST_CPUS; cpu++) {
         const uint64_t aggregation_drops = output->aggregation_drops[cpu];

@@ -74,7 +74,7 @@ struct values row_keys(struct output *output, const struct cell *row)
     const uint64_t *words = owner->entry->data;
     VEC_RESERVE(&output->keys, layout->count);
     for (size_t i = 0; i < layout->count; i++)
-        words = dif_unpack(words, layout->fields[i].type, &output->keys.items[i]);
+        words = dif_unpack(words, &layout->fields[i], &output->keys.items[i]);
     return (struct values){output->keys.items, layout->count};
 }
 
@@ -91,7 +91,7 @@ static struct dif_value key_at(const struct cell *cell, size_t index)
     const uint64_t *words = cell->entry->data;
     struct dif_value value;
     for (size_t i = 0; i <= index; i++)
-        words = dif_unpack(words, cell->total->loaded->keys.fields[i].type, &value);
+        words = dif_unpack(words, &cell->total->loaded->keys.fields[i], &value);
     return value;
 }
 

@@ -48,7 +48,7 @@ static void print_bytes(struct output *output, const struct dif_value *value, in
 {
     const size_t length = strnlen(value->data, value->length);
     if (output_option(output, OPT_RAWBYTES) || !is_text(value))
-        print_dump(&output->text, value->data, value->length, value->type.size);
+        print_dump(&output->text, value->data, value->length, MAX(value->type.size, value->length));
     else
         text_printf(&output->text, "%s%*.*s",
                     width < 0 ? "  "
@@ -125,7 +125,11 @@ static void print_action(struct output *output, const struct dif_recorded_action
     switch (action->action->kind) {
     case DIF_ACT_TRACE: print_value(output, first, output_option(output, OPT_QUIET) ? 0 : TRACED_WIDTH); break;
     case DIF_ACT_TRACEMEM: print_dump(out, first->data, first->length, traced_size(values)); break;
-    case DIF_ACT_PRINT: print_typed(action->action->type, typed_bytes(first), out); break;
+    case DIF_ACT_PRINT: {
+        const struct dif_type type = typed_type(action->action, first);
+        print_typed(&type, typed_bytes(first), out);
+        break;
+    }
     case DIF_ACT_PRINTF:
         print_formatted(output, &(struct printing){out, action, values, .guards_terminal = output->sink.is_terminal});
         break;

@@ -28,12 +28,12 @@ void totals_free(struct output *output)
 /* ---- Merging ---- */
 
 /* The first address that was seen in a module stands for all of them. */
-static uint64_t module_address(struct output *output, const char *module, const struct dif_value *value)
+static uint64_t module_address(struct output *output, const char *module, uint64_t space, uint64_t inside)
 {
-    AUTO_FREE char *name = must_asprintf("%" PRIx64 " %s", value->space, module);
+    AUTO_FREE char *name = must_asprintf("%" PRIx64 " %s", space, module);
     uint64_t *address = map_get_name(&output->modules, name);
     if (!address) {
-        address = arena_memdup(&output->arena, &value->integer, sizeof *address);
+        address = arena_memdup(&output->arena, &inside, sizeof *address);
         map_put_name(&output->modules, arena_strdup(&output->arena, name), address);
     }
     return *address;
@@ -46,17 +46,19 @@ static bool round_symbols(struct output *output, const struct dif_layout *keys, 
     const uint64_t *words = entry->data;
     for (size_t i = 0; i < keys->count; i++) {
         struct dif_value value;
-        words = dif_unpack(words, keys->fields[i].type, &value);
+        uint64_t *const packed = &entry->data[words - entry->data];
+        words = dif_unpack(words, &keys->fields[i], &value);
         const enum dif_value_kind kind = value.type.kind;
         if (!dif_is_symbol(kind) || kind == DIF_VALUE_UADDR)
             continue;
-        const struct output_symbol symbol = look_up_name(output, kind, value.space, value.integer);
-        uint64_t *address = &entry->data[words - entry->data - 1];
-        if (kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD)
-            *address = symbol.module ? module_address(output, symbol.module, &value) : *address;
-        else if (symbol.name)
-            *address = symbol.start;
-        changed |= *address != value.integer;
+        uint64_t inside;
+        const struct output_symbol symbol = look_up_name(output, kind, &value, &inside);
+        const bool by_module = kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD;
+        if (!(by_module ? symbol.module : symbol.name))
+            continue;
+        packed[0] |= DIF_SYMBOL_ROUNDED;
+        packed[2] = by_module ? module_address(output, symbol.module, value.space, inside) : symbol.start;
+        changed = true;
     }
     return changed;
 }
@@ -69,20 +71,19 @@ static bool has_symbols(const struct dif_layout *keys)
     return false;
 }
 
+/* Printing takes a cell for each entry, and qsort two pointers. */
 static size_t cost_of(const struct total *total, const struct dif_entry *entry)
 {
-    return dif_entry_cost(entry->key_words + total->loaded->value_words);
+    return dif_entry_cost(entry->key_words + total->loaded->value_words) + sizeof(struct cell) + 2 * sizeof(void *);
 }
 
 static void keep_entry(struct output *output, struct total *total, uint64_t hash, struct dif_entry *entry)
 {
-    const uint64_t most = option_number(output->host.options, OPT_MAXMEM, DIF_DEFAULT_MAXMEM);
-    if (output->total_bytes + cost_of(total, entry) > most) {
+    if (!dif_budget_take(output->budget, DIF_SHARE_LASTING, cost_of(total, entry))) {
         output->aggregation_drops[0] += entry->word;
         free(entry);
         return;
     }
-    output->total_bytes += cost_of(total, entry);
     entry->word = 0;
     dif_table_insert(&total->table, hash, entry);
 }
@@ -149,7 +150,7 @@ void cell_clear(struct output *output, const struct cell *cell)
 void cell_remove(struct output *output, const struct cell *cell)
 {
     forget(output, cell);
-    output->total_bytes -= cost_of(cell->total, cell->entry);
+    dif_budget_return(output->budget, cost_of(cell->total, cell->entry));
     dif_table_remove(&cell->total->table, cell->entry);
 }
 

@@ -5,6 +5,14 @@
 
 #define INDENT 4
 
+struct dif_type typed_type(const struct dif_action *print, const struct dif_value *value)
+{
+    struct dif_type type = *print->type;
+    if (value->type.kind == DIF_VALUE_STRING && type.kind == DIF_TYPE_ARRAY)
+        type.count = value->length + 1;
+    return type;
+}
+
 struct span typed_bytes(const struct dif_value *value)
 {
     if (value->type.kind == DIF_VALUE_INTEGER)

@@ -46,6 +46,16 @@
     X(READAHEAD_PAGES, readahead_control, _nr_pages) X(KPROBE_ADDRESS, kprobe, addr) \
     X(TRACEPOINT_KEY, tracepoint, key) X(TRACEPOINT_FUNCS, tracepoint, funcs) \
     X(EVENT_CLASS, trace_event_call, class) X(EVENT_CLASS_SYSTEM, trace_event_class, system) \
+    X(TASK_HOOKS, task_struct, rethooks.first) X(HOOK_NEXT, rethook_node, llist.next) \
+    X(HOOK_SLOT, rethook_node, frame) X(HOOK_RETURN, rethook_node, ret_addr) \
+    X(TASK_GRAPH, task_struct, ret_stack) X(TASK_GRAPH_TOP, task_struct, curr_ret_stack) \
+    X(GRAPH_SLOT, ftrace_ret_stack, retp) X(GRAPH_RETURN, ftrace_ret_stack, ret) \
+    X(FTRACE_NEXT, ftrace_ops, next) X(FTRACE_FLAGS, ftrace_ops, flags) X(FTRACE_COPY, ftrace_ops, trampoline) \
+    X(FTRACE_COPY_SIZE, ftrace_ops, trampoline_size) X(TASK_UPROBES, task_struct, utask) \
+    X(MM_UPROBES_AREA, mm_struct, uprobes_state.xol_area) X(UPROBES_AREA_ADDRESS, xol_area, vaddr) \
+    X(UPROBES_STEP_COPY, uprobe_task, xol_vaddr) X(UPROBES_STEP_ORIGINAL, uprobe_task, vaddr) \
+    X(UPROBES_CALLS, uprobe_task, return_instances) X(UPROBES_CALL_NEXT, return_instance, next) \
+    X(UPROBES_CALL_SLOT, return_instance, stack) X(UPROBES_CALL_RETURN, return_instance, orig_ret_vaddr) \
     X(MODULE_NAME, module, name) X(MODULE_NEXT, module, list.next) X(MODULE_STATE, module, state) \
     X(MODULE_SYMBOLS, module, kallsyms) X(MODULE_MEMORY, module, mem) \
     X(MODULE_CORE_BASE, module, core_layout.base) X(MODULE_CORE_SIZE, module, core_layout.size) \

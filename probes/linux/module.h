@@ -1,7 +1,7 @@
 /* The pieces of code that make up a kernel: its core, and the modules as the guest has laid them out. */
 #pragma once
 
-#include "probes/linux/linux.h"
+#include "probes/linux/own_tracers.h"
 
 #define LINUX_CORE_NAME "vmlinux"
 #define LINUX_MODULE_NAME_SIZE 64
@@ -31,6 +31,9 @@ struct linux_modules {
     struct linux_guest *guest;
     struct linux_module core;
     VEC(struct linux_module *) all; /* oldest first */
+    /* The first unwinding finds these two. */
+    struct own_tracers own_tracers;
+    uint64_t task_start; /* where a new task "returns" to, with no call before it */
 };
 
 void linux_modules_init(struct linux_modules *modules, struct linux_guest *guest);
@@ -61,6 +64,12 @@ struct linux_jump {
 
 struct linux_jump linux_jump_of(const uint8_t entry[LINUX_JUMP_ENTRY_SIZE], uint64_t address);
 
-/* Program counters, innermost first, from RIP on. `at_edge` says that RSP points at a return address. */
-size_t linux_unwind(struct linux_modules *modules, struct linux_view *view, bool at_edge, uint64_t *frames,
+enum unwind_start {
+    UNWIND_FROM_RIP,
+    UNWIND_FROM_RETURN, /* RIP is where a call has just returned to */
+    UNWIND_FROM_CALLER, /* RSP points at a return address, which is the first frame */
+};
+
+/* Frames as dif/guest.h has them, innermost first. */
+size_t linux_unwind(struct linux_modules *modules, struct linux_view *view, enum unwind_start start, uint64_t *frames,
                     size_t most);

@@ -1,4 +1,5 @@
 /* Kernel stacks: by ORC where the kernel has it, else by frame pointers. Both go on through interrupts. */
+#include "probes/linux/frames.h"
 #include "probes/linux/module.h"
 
 struct unwinder {
@@ -6,6 +7,7 @@ struct unwinder {
     struct linux_view *view;
     struct linux_regs regs; /* ip, sp and bp are this frame's, and the rest those of the last interrupted one */
     bool interrupted;       /* ip is that of an instruction yet to run, and not a return address */
+    struct hook_cursor hooks;
 };
 
 static bool read_regs(struct unwinder *unwinder, uint64_t address, size_t skipped)
@@ -76,38 +78,87 @@ static bool step_by_rule(struct unwinder *unwinder, const struct orc_rule *rule)
     return rule->frame == ORC_FRAME_CALL && pop_return_address(unwinder);
 }
 
+/*
+ * Older kernels have no rule for the graph tracer's trampoline. It calls its handler with two registers saved, the
+ * second over the slot that it has taken.
+ */
+static bool leave_graph_trampoline(struct unwinder *unwinder)
+{
+    const struct own_tracers *const tracers = &unwinder->modules->own_tracers;
+    struct linux_regs *const regs = &unwinder->regs;
+    if (unwinder->interrupted || regs->ip <= tracers->graph_trampoline || regs->ip >= tracers->graph_trampoline_end)
+        return false;
+    regs->ip = tracers->graph_trampoline;
+    regs->sp += 2 * sizeof(uint64_t);
+    return own_tracers_true_return(tracers, unwinder->view, &unwinder->hooks, regs->sp - sizeof(uint64_t), &regs->ip);
+}
+
 static bool step(struct unwinder *unwinder, bool at_edge)
 {
     struct linux_modules *const modules = unwinder->modules;
     /* A call that never returns may be its function's last instruction. */
-    const uint64_t inside = unwinder->regs.ip - !unwinder->interrupted;
+    uint64_t inside = unwinder->regs.ip - !unwinder->interrupted;
     const struct linux_module *module = linux_module_with_code(modules, inside);
     /* The first CPU's idle stack still starts in code that was freed after the boot. */
     if (!module && linux_module_that_held(modules, inside) == &modules->core)
+        module = &modules->core;
+    if (!module && (inside = own_tracers_original_code(&modules->own_tracers, unwinder->view, inside)))
         module = &modules->core;
     const struct orc_table *const table = module == &modules->core ? kernel_orc(modules->guest->kernel)
                                           : module                 ? &module->orc
                                                                    : NULL;
     struct orc_rule rule;
-    if (table && table->ips.size)
-        return orc_find(table, inside, &rule) && step_by_rule(unwinder, &rule);
-    return at_edge ? pop_return_address(unwinder) : step_by_frame_pointer(unwinder);
+    if (!table || !table->ips.size)
+        return at_edge ? pop_return_address(unwinder) : step_by_frame_pointer(unwinder);
+    if (orc_find(table, inside, &rule) && rule.sp_base != ORC_BASE_UNDEFINED)
+        return step_by_rule(unwinder, &rule);
+    return leave_graph_trampoline(unwinder);
 }
 
-size_t linux_unwind(struct linux_modules *modules, struct linux_view *view, bool at_edge, uint64_t *frames, size_t most)
+/* A frame at a trampoline, to which a function will return or just has, is that of the function's true caller. */
+static void settle(struct unwinder *unwinder)
 {
-    struct unwinder unwinder = {modules, view, linux_cpu_regs(view->cpu), .interrupted = true};
-    if (most == 0 || vcpu_register(view->cpu, VM_CPL) != 0)
-        return 0;
+    const struct own_tracers *const tracers = &unwinder->modules->own_tracers;
+    struct linux_regs *const regs = &unwinder->regs;
+    if (unlikely(is_return_trampoline(tracers, regs->ip)))
+        unwinder->interrupted =
+            !own_tracers_true_return(tracers, unwinder->view, &unwinder->hooks, regs->sp - sizeof(uint64_t), &regs->ip);
+    unwinder->interrupted |= regs->ip == unwinder->modules->task_start;
+}
 
-    size_t count = 0;
-    frames[count++] = unwinder.regs.ip;
-    while (count < most && step(&unwinder, at_edge && count == 1)) {
+static void find_landmarks(struct linux_modules *modules)
+{
+    const struct symtab *const symbols = modules->guest->symbols;
+    struct symbol symbol;
+    own_tracers_find(&modules->own_tracers, modules->guest);
+    if (symtab_find(symbols, "ret_from_fork_asm", &symbol) || symtab_find(symbols, "ret_from_fork", &symbol))
+        modules->task_start = symbol.address;
+}
+
+size_t linux_unwind(struct linux_modules *modules, struct linux_view *view, enum unwind_start start, uint64_t *frames,
+                    size_t most)
+{
+    struct unwinder unwinder = {modules, view, linux_cpu_regs(view->cpu), .interrupted = start != UNWIND_FROM_RETURN};
+    struct frames found = {frames, most, .to_skip = start == UNWIND_FROM_CALLER};
+    if (vcpu_register(view->cpu, VM_CPL) != 0)
+        return 0;
+    if (unlikely(!modules->own_tracers.known))
+        find_landmarks(modules);
+
+    if (start != UNWIND_FROM_CALLER)
+        settle(&unwinder);
+    for (bool at_edge = start == UNWIND_FROM_CALLER;; at_edge = false) {
         const uint64_t ip = unwinder.regs.ip;
-        /* Linux also runs code that it has generated: BPF programs and trampolines. */
-        if (modules->guest->is_linux ? !is_kernel_address(ip) : !linux_module_with_code(modules, ip))
+        if (!frames_add(&found, ip, unwinder.regs.sp, !unwinder.interrupted))
             break;
-        frames[count++] = ip;
+        /* The true return address is lost, and with it the layout of the next frame. */
+        if ((!at_edge && is_return_trampoline(&modules->own_tracers, ip)) || !step(&unwinder, at_edge))
+            break;
+        settle(&unwinder);
+        /* Linux also runs code that it has generated: BPF programs and trampolines. */
+        const uint64_t inside = unwinder.regs.ip - !unwinder.interrupted;
+        if (modules->guest->is_linux ? !is_kernel_address(unwinder.regs.ip) : !linux_module_with_code(modules, inside))
+            break;
     }
-    return count;
+    return found.count;
 }

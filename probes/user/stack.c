@@ -1,8 +1,11 @@
 /* User stacks: each frame by its object's .eh_frame, or else by the frame pointer. */
+#include "probes/linux/frames.h"
 #include "probes/user/process.h"
 #include "probes/user/user.h"
 
 #define USER32_CS 0x23
+#define SYSCALL_INSTRUCTION 0x050f
+#define INT80_INSTRUCTION 0x80cd
 
 struct unwinder {
     struct firing *firing;
@@ -37,17 +40,42 @@ static bool follow_frame_pointer(struct unwinder *unwinder)
     return load_word(unwinder, frame, &registers[CFI_RBP]) && pop_return_address(unwinder);
 }
 
-static bool step(struct unwinder *unwinder, bool at_edge)
+static bool find_row(const struct unwinder *unwinder, struct cfi_row *row)
 {
     const uint64_t address = unwinder->registers[CFI_RIP] - !unwinder->interrupted;
     const struct image *image = unwinder->process ? process_image_at(unwinder->process, address) : NULL;
-    struct cfi_row row;
-    const bool has_row =
-        !at_edge && image && eh_frame_row(object_frames(image->at.object), address - image->at.bias, &row);
-    unwinder->interrupted = has_row && row.signal;
-    if (has_row)
-        return cfi_step(&row, unwinder->registers, load_word, unwinder);
-    return at_edge ? pop_return_address(unwinder) : follow_frame_pointer(unwinder);
+    return image && eh_frame_row(object_frames(image->at.object), address - image->at.bias, row);
+}
+
+/* A system call is a call too, and may be its function's last instruction. */
+static bool is_in_system_call(struct linux_view *view, const struct linux_regs *regs)
+{
+    uint16_t before;
+    return vcpu_register(view->cpu, VM_CPL) == 0 && (int64_t)regs->orig_ax >= 0 &&
+           linux_read(view, regs->ip - sizeof before, &before, sizeof before) == sizeof before &&
+           (before == SYSCALL_INSTRUCTION || before == INT80_INSTRUCTION);
+}
+
+static void walk(struct unwinder *unwinder, bool at_edge, struct frames *found)
+{
+    struct linux_view *view = &unwinder->firing->view;
+    uint64_t *ip = &unwinder->registers[CFI_RIP], *sp = &unwinder->registers[CFI_RSP];
+    const uint64_t page = uprobes_page(view);
+    for (bool goes_on = true; goes_on && *ip && !is_kernel_address(*ip); at_edge = false) {
+        const enum uprobes_place place =
+            page ? uprobes_leave_page(view, page, unwinder->word, ip, sp) : UPROBES_ELSEWHERE;
+        if (place != UPROBES_ELSEWHERE)
+            unwinder->interrupted = place == UPROBES_STEP;
+        struct cfi_row row;
+        const bool has_row = !at_edge && find_row(unwinder, &row), is_signal = has_row && row.signal;
+        /* A signal handler returns to the start of a trampoline, which has not called it. */
+        if (!frames_add(found, *ip, *sp, !unwinder->interrupted && !(is_signal && found->count)))
+            return;
+        unwinder->interrupted = is_signal;
+        goes_on = has_row   ? cfi_step(&row, unwinder->registers, load_word, unwinder)
+                  : at_edge ? pop_return_address(unwinder)
+                            : follow_frame_pointer(unwinder);
+    }
 }
 
 size_t user_stack(struct firing *firing, uint64_t *frames, size_t most)
@@ -63,18 +91,13 @@ size_t user_stack(struct firing *firing, uint64_t *frames, size_t most)
         .word = r.cs == USER32_CS ? sizeof(uint32_t) : sizeof(uint64_t),
         .registers = {r.ax, r.dx, r.cx, r.bx, r.si, r.di, r.bp, r.sp, r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14,
                       r.r15, r.ip},
-        .interrupted = !user->tail_jump,
+        .interrupted = !user->tail_jump && !is_in_system_call(&firing->view, &r),
     };
 
-    size_t count = 0;
+    struct frames found = {frames, most, .count = 0};
     if (user->tail_jump)
-        frames[count++] = user->tail_jump;
-    bool at_edge = firing->probe && firing->probe->provider == PROVIDER_USER && firing->place == FIRING_AT_EDGE;
-    while (count < most && unwinder.registers[CFI_RIP] && !is_kernel_address(unwinder.registers[CFI_RIP])) {
-        frames[count++] = unwinder.registers[CFI_RIP];
-        if (!step(&unwinder, at_edge))
-            break;
-        at_edge = false;
-    }
-    return count;
+        frames_add(&found, user->tail_jump, 0, false);
+    walk(&unwinder, firing->probe && firing->probe->provider == PROVIDER_USER && firing->place == FIRING_AT_EDGE,
+         &found);
+    return found.count;
 }

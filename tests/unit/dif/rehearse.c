@@ -158,6 +158,7 @@ static void fire_and_print(struct dif_runtime *runtime, struct dif_probe *const 
     FILE *const out = fopen("/dev/null", "we");
     struct error ignored;
     uint64_t fired = 0;
+    output_attach(output, runtime);
     *output_handlers(output) = (struct output_handlers){.on_error = on_error, .on_drop = on_drop};
     for (uint32_t round = 1; round <= ROUNDS; round++) {
         for (size_t i = 0; i < count; i++, fired++)

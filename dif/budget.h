@@ -1,0 +1,54 @@
+/*
+ * maxmem: one account for all that grows at a script's will, in the runtime and in the output alike.
+ *
+ * It also stays clear of the end of the host's memory. As the account grows, it asks whether the host would still give
+ * enough to finish the run and print it. When the answer is no, the limit comes down, and what follows is dropped.
+ */
+#pragma once
+
+#include "base/util.h"
+
+/* The values are sixteenths of the limit. What the next drain gives back may go further than what stays. */
+enum dif_share {
+    DIF_SHARE_LASTING = 14,  /* variables, speculations, totals, and ring and fill buffers */
+    DIF_SHARE_INTERVAL = 15, /* aggregations since the last snap */
+    DIF_SHARE_RECORDS = 16,
+    DIF_SHARE_ENDING, /* what the end of a run needs, which only the host can refuse */
+};
+
+struct dif_budget {
+    uint64_t limit, used;
+    uint64_t vouched; /* the host had room for this much */
+    bool lowered;     /* by the host's refusal */
+};
+
+bool dif_budget_take(struct dif_budget *budget, enum dif_share share, uint64_t bytes);
+
+static inline void dif_budget_return(struct dif_budget *budget, uint64_t bytes)
+{
+    budget->used -= bytes;
+}
+
+/* Whether what a drain would give back is worth having now. */
+static inline bool dif_budget_wants_back(const struct dif_budget *budget, uint64_t bytes)
+{
+    return bytes >= budget->limit / 64 && budget->used >= budget->limit / 4 * 3;
+}
+
+/*
+ * Enlarges an array to hold `wanted` items, and charges for its new capacity. Returns its new place, or NULL with
+ * nothing changed.
+ */
+void *dif_budget_enlarge(struct dif_budget *budget, enum dif_share share, void *items, size_t item_size,
+                         size_t *capacity, size_t wanted);
+
+/* VEC_RESERVE on the account. It gives whether there is room. */
+#define DIF_BUDGET_RESERVE(budget, share, vec, wanted)                                                                 \
+    ({                                                                                                                 \
+        void *moved_ = NULL;                                                                                           \
+        if (unlikely((wanted) > (vec)->capacity))                                                                      \
+            moved_ = dif_budget_enlarge(budget, share, (vec)->items, sizeof *(vec)->items, &(vec)->capacity, wanted);  \
+        if (moved_)                                                                                                    \
+            (vec)->items = moved_;                                                                                     \
+        (wanted) <= (vec)->capacity;                                                                                   \
+    })
