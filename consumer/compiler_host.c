@@ -102,32 +102,21 @@ static enum dcc_match match(void *context, const struct dcc_probe_desc *desc, dt
 /* The arguments on which all probes of a description agree. */
 struct agreement {
     struct probes *probes;
-    const struct probe_info *first, *dissenter;
+    char *first; /* the name of the first probe */
     struct probe_args common;
 };
-
-static bool same_argument(const struct probe_arg *a, const struct probe_arg *b)
-{
-    return streq(a->native, b->native) && streq(a->translated ?: "", b->translated ?: "");
-}
 
 static bool agree(void *context, const struct probe_info *probe)
 {
     struct agreement *const agreement = context;
     struct probe_args own;
     probes_argument_types(agreement->probes, probe, &own);
-    if (!agreement->first) {
-        agreement->first = probe;
-        agreement->common = own;
-    }
-    uint32_t count = 0;
-    while (count < MIN(own.count, agreement->common.count) &&
-           same_argument(&own.args[count], &agreement->common.args[count]))
-        count++;
-    if (count == 0 && (own.count > 0 || agreement->common.count > 0))
-        agreement->dissenter = probe;
-    agreement->common.count = count;
-    return !agreement->dissenter;
+    AUTO_FREE char *name = must_asprintf("%s:%s:%s", probe->module, probe->function, probe->name);
+    if (agreement->first)
+        return probe_args_intersect(agreement->probes, &agreement->common, agreement->first, &own, name);
+    agreement->first = must_strdup(name);
+    agreement->common = own;
+    return true;
 }
 
 static bool get_probe_args(void *context, const struct dcc_probe_desc *desc, struct dcc_probe_args *args,
@@ -139,9 +128,7 @@ static bool get_probe_args(void *context, const struct dcc_probe_desc *desc, str
     const struct probe_pattern pattern = pattern_of(desc);
     struct agreement found = {.probes = dtp->guest.probes};
     probes_match(found.probes, &pattern, agree, &found);
-    if (found.dissenter)
-        return error_set(err, "%s:%s and %s:%s have different argument types", found.first->function, found.first->name,
-                         found.dissenter->function, found.dissenter->name);
+    free(found.first);
     if (found.common.count == 0 && found.common.why_untyped)
         return error_set(err, "%s", found.common.why_untyped);
 
@@ -150,10 +137,12 @@ static bool get_probe_args(void *context, const struct dcc_probe_desc *desc, str
         const struct probe_arg *const from = &found.common.args[i];
         args->args[i] = (struct dcc_probe_arg){
             .mapping = i,
-            .type = {from->btf, from->type},
+            .type = {from->types ? types_btf(from->types) : NULL, from->type},
             .native = from->native,
             .translated = from->translated,
             .user = from->user,
+            .shape = probe_arg_shape(from),
+            .refusal = from->refusal,
         };
     }
     return true;

@@ -95,7 +95,7 @@ static void require_traceable(struct dcc *dcc, const struct expr *call)
 static void compile_print(struct dcc *dcc, const struct expr *call, struct dif_action *action)
 {
     require_traceable(dcc, call);
-    struct expr *value = call->list;
+    struct expr *value = as_record(dcc, call->list);
     action->type = describe_type(dcc, value->position, value->type);
     *action_arguments(dcc, action, 1) = compile_value(dcc, value);
 }

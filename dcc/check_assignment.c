@@ -149,6 +149,8 @@ static struct expr *check_plain_assignment(struct dcc *dcc, const struct node *n
                              : check_expression(dcc, node->left);
     require_writable(dcc, node, place);
     note_assignment(dcc, place, type_of_new_variable(dcc, value->type));
+    if (type_is_record(place->type))
+        value = as_record(dcc, value);
     const bool fills_characters =
         place->kind == EXPR_MEMORY && type_is_char_array(place->type) && type_is(value->type, TYPE_STRING);
     if (fills_characters)

@@ -24,6 +24,8 @@ static struct expr *check_member(struct dcc *dcc, const struct node *node)
     const struct position at = node->position;
     const char *op = token_spelling(node->op);
     struct expr *base = check_expression(dcc, node->left);
+    if (node->op != TOKEN_ARROW)
+        base = as_record(dcc, base);
     struct type *record = base->type;
     if (node->op == TOKEN_ARROW) {
         if (!type_is(record, TYPE_POINTER) && !type_is(record, TYPE_ARRAY))
@@ -69,6 +71,8 @@ static struct expr *check_index(struct dcc *dcc, const struct node *node)
     if (element)
         return element;
     struct expr *base = check_value(dcc, node->left);
+    if (type_resolve(base->type)->is_wide_integer)
+        base = expr_retype(dcc, base, type_array_of(dcc, BASIC(dcc, ULONG), 2));
     if (node->list->next)
         dcc_fail(dcc, node->position, "D_ARR_BADREF", "cannot access %s as an associative array",
                  node->left->kind == NODE_NAME ? node->left->text : expr_type_name(dcc, base));
@@ -82,6 +86,10 @@ static struct expr *check_cast(struct dcc *dcc, const struct node *node)
 {
     struct type *type = node->type;
     struct expr *operand = check_value(dcc, node->left);
+    if (type_is_record(type))
+        operand = as_record(dcc, operand);
+    else if (type_is_scalar(type) && type_resolve(operand->type)->is_wide_integer)
+        operand = expr_member(dcc, operand, type_resolve(operand->type)->members);
     const bool has_value = operand->kind != EXPR_ACTION && !expr_is_dynamic(operand);
     const bool is_number = expr_is_scalar(operand) || expr_is_pointer(operand) || type_is(operand->type, TYPE_STRING);
     if (type_is_scalar(type) && is_number)
@@ -107,7 +115,7 @@ static struct expr *check_sizeof(struct dcc *dcc, const struct node *node)
         return size_constant(dcc, node, operand->value + 1);
     if (operand && operand->bit_size)
         dcc_fail(dcc, node->position, "D_SIZEOF_BITFIELD", "cannot apply sizeof to a bit-field");
-    struct type *type = operand ? operand->type : node->type;
+    struct type *type = operand ? operand->type->stands_for ?: operand->type : node->type;
     const uint64_t size = type_size(dcc, type);
     if (size == 0 && (!type_is_record(type) || type_resolve(type)->incomplete)) {
         hint_at_missing_type(dcc);
@@ -130,6 +138,8 @@ static struct expr *check_xlate(struct dcc *dcc, const struct node *node)
 {
     struct expr *input = check_value(dcc, node->left);
     struct expr *output = expr_translate(dcc, node->position, node->type, input);
+    if (!output && input->type->stands_for)
+        output = expr_translate(dcc, node->position, node->type, as_record(dcc, input));
     if (!output)
         dcc_fail(dcc, node->position, "D_XLATE_NONE", "cannot translate from \"%s\" to \"%s\"",
                  expr_type_name(dcc, input), type_name(dcc, node->type));

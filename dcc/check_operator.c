@@ -20,6 +20,8 @@ static struct expr *check_address(struct dcc *dcc, const struct node *node)
     const struct node *name = node->left;
     const bool is_symbol = name->kind == NODE_NAME && scoped_name_split(dcc, name->text).scope;
     struct expr *place = is_symbol ? check_symbol(dcc, name, false) : check_expression(dcc, name);
+    if (place->is_read_only)
+        place = as_record(dcc, place);
     if (place->kind == EXPR_VARIABLE || place->kind == EXPR_BUILTIN || place->kind == EXPR_AGGREGATION)
         dcc_fail(dcc, node->position, "D_ADDROF_VAR", "cannot take address of dynamic variable");
     if (place->kind != EXPR_MEMORY)

@@ -179,8 +179,13 @@ struct expr *check_element(struct dcc *dcc, struct position at, struct identifie
 
 /* module`name. Under `&` it needs no type. */
 struct expr *check_symbol(struct dcc *dcc, const struct node *node, bool needs_type);
+
+/* ---- check_argument.c ---- */
+
 /* args[index] */
 struct expr *check_probe_argument(struct dcc *dcc, const struct node *node);
+/* The struct that a value stands for, if its type says so; else the value. */
+struct expr *as_record(struct dcc *dcc, struct expr *value);
 
 /* ---- check_call.c ---- */
 

@@ -150,7 +150,7 @@ static void put_operand_forms(struct text *out, const struct member *parameter)
         if (streq(name, "long") || streq(name, "unsigned long"))
             text_printf(out, "\" VDTRACE_WORD \"@%%%zu", i);
         else
-            text_printf(out, "%u@%%%zu", (unsigned)type->size, i);
+            text_printf(out, "%u%s@%%%zu", (unsigned)type->size, type->kind == TYPE_FLOAT ? "f" : "", i);
     }
 }
 

@@ -47,6 +47,10 @@ struct type {
     struct member *members;
     struct map member_index; /* has those of anonymous members too */
     struct type *pointer;    /* to this type, once it is made */
+    /* An argument that is a struct of one word, such as a kuid_t, is a number too. This is the struct of that number.
+     */
+    struct type *stands_for;
+    bool is_wide_integer; /* an __int128, which is a struct of two words */
     struct dcc_btf_type origin;
     bool members_pending;             /* they are still in `origin` */
     const struct dif_type *described; /* for print() */

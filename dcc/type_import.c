@@ -1,7 +1,6 @@
 /* Types from BTF. A struct's members are read when one is asked for, so a script pays for the types that it uses. */
-#include <bpf/btf.h>
-
 #include "dcc/compiler.h"
+#include "symbols/types.h"
 
 /* BTF may hold cycles that C cannot. */
 #define MAX_DEPTH 100
@@ -14,8 +13,49 @@ static const char *name_at(const struct btf *btf, uint32_t offset)
     return name && *name ? name : NULL;
 }
 
+/* A number that D cannot compute with is a struct of its parts, which are all of one type. `second` may be NULL. */
+static struct type *number_in_parts(struct dcc *dcc, const char *name, struct type *part, const char *first,
+                                    const char *second)
+{
+    struct type *type = type_new(dcc, TYPE_STRUCT, name, NULL);
+    type->alignment = part->alignment;
+    struct member **link = &type->members;
+    for (const char *const *each = (const char *const[]){first, second, NULL}; *each; each++) {
+        struct member *member = *link = ARENA_NEW(&dcc->arena, struct member);
+        *member = (struct member){.name = *each, .type = part, .bit_offset = 8 * type->size};
+        type_index_member(dcc, type, member);
+        type->size += part->size;
+        link = &member->next;
+    }
+    return type;
+}
+
+static struct type *import_float(struct dcc *dcc, const struct btf *btf, const struct btf_type *raw, const char *name)
+{
+    const struct float_format format = types_float_format(btf, raw);
+    struct type *part = format.size == sizeof(float) ? BASIC(dcc, FLOAT) : BASIC(dcc, DOUBLE);
+    if (format.kind == FLOAT_X87)
+        part = BASIC(dcc, LDOUBLE);
+    else if (format.kind == FLOAT_OTHER && format.size > sizeof(uint64_t))
+        part = number_in_parts(dcc, name, BASIC(dcc, ULONG), "low", "high");
+    else if (format.kind == FLOAT_OTHER)
+        part = number_in_parts(dcc, name,
+                               format.size == sizeof(uint64_t)   ? BASIC(dcc, ULONG)
+                               : format.size == sizeof(uint32_t) ? BASIC(dcc, UINT)
+                                                                 : BASIC(dcc, USHORT),
+                               "bits", NULL);
+    return format.is_complex ? number_in_parts(dcc, name, part, "real", "imag") : part;
+}
+
 static struct type *import_integer(struct dcc *dcc, const struct btf_type *raw, const char *name)
 {
+    if (raw->size == 2 * sizeof(uint64_t)) {
+        const bool is_signed = btf_int_encoding(raw) & BTF_INT_SIGNED;
+        struct type *wide =
+            number_in_parts(dcc, is_signed ? "__int128" : "unsigned __int128", BASIC(dcc, ULONG), "low", "high");
+        wide->is_wide_integer = true;
+        return wide;
+    }
     if (raw->size != 1 && raw->size != 2 && raw->size != 4 && raw->size != 8)
         return type_array_of(dcc, BASIC(dcc, ULONG), MAX(raw->size / sizeof(uint64_t), 1));
     if (btf_int_encoding(raw) & BTF_INT_BOOL)
@@ -70,8 +110,7 @@ static struct type *convert(struct dcc *dcc, struct dcc_btf_type origin, const s
     const char *name = name_at(btf, raw->name_off);
     switch (btf_kind(raw)) {
     case BTF_KIND_INT: return import_integer(dcc, raw, name);
-    case BTF_KIND_FLOAT:
-        return raw->size == 4 ? BASIC(dcc, FLOAT) : raw->size == 8 ? BASIC(dcc, DOUBLE) : BASIC(dcc, LDOUBLE);
+    case BTF_KIND_FLOAT: return import_float(dcc, btf, raw, name);
     case BTF_KIND_PTR: return type_pointer_to(dcc, import(dcc, btf, raw->type, depth));
     case BTF_KIND_ARRAY: return import_array(dcc, btf, raw, depth);
     case BTF_KIND_STRUCT: return import_tagged(dcc, origin, TYPE_STRUCT);

@@ -1,4 +1,5 @@
 /* The built-in variables. */
+#include "dif/argument.h"
 #include "dif/internal.h"
 
 uint64_t dif_timestamp(struct dif_runtime *runtime)
@@ -70,7 +71,7 @@ bool dif_builtin(struct dif_runtime *runtime, enum dif_builtin variable, uint64_
     if (dif_builtins[variable].kind == BUILTIN_STRING)
         return guest_string(runtime, variable, value);
     if (firing->error_arguments && is_argument(variable)) {
-        const uint64_t number = variable == DIF_VAR_ARGS ? index : variable - DIF_VAR_ARG0;
+        const uint64_t number = variable == DIF_VAR_ARGS ? dif_argument_at(index).number : variable - DIF_VAR_ARG0;
         *value = number < ERROR_ARGUMENTS ? firing->error_arguments[number] : 0;
         return true;
     }

@@ -52,8 +52,8 @@ struct dif_guest {
 
     /*
      * An integer built-in, or with `index` an element of args[], regs[] or uregs[]. arg0 to arg9 are asked for as
-     * themselves, args[] as DIF_VAR_ARGS. DIF_VAR_TIMESTAMP is asked for once in a firing, and must not fail.
-     * caller and ucaller are given as frames. The depths of the stacks are not asked for.
+     * themselves, args[] as DIF_VAR_ARGS with an index of dif/argument.h. DIF_VAR_TIMESTAMP is asked for once in a
+     * firing, and must not fail. caller and ucaller are given as frames. The depths of the stacks are not asked for.
      */
     bool (*variable)(void *context, enum dif_builtin variable, uint64_t index, uint64_t *value,
                      struct dif_fault *fault);

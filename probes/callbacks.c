@@ -71,14 +71,13 @@ static uint64_t interrupt_level(struct firing *firing)
     return linux_in_interrupt(&firing->view) ? IPL_SOFT : 0;
 }
 
-static bool variable(void *context, enum dif_builtin which, uint64_t index, uint64_t *value,
-                     __attribute__((unused)) struct dif_fault *fault)
+static bool variable(void *context, enum dif_builtin which, uint64_t index, uint64_t *value, struct dif_fault *fault)
 {
     struct firing *const firing = context;
     struct vm *const vm = firing->probes->vm;
     switch (which) {
     case DIF_VAR_ARG0 ... DIF_VAR_ARG9: return firing_argument(firing, which - DIF_VAR_ARG0, value);
-    case DIF_VAR_ARGS: return firing_typed_argument(firing, index, value);
+    case DIF_VAR_ARGS: return firing_typed_argument(firing, index, value, fault);
     case DIF_VAR_REGS: return register_at(firing, false, index, value);
     case DIF_VAR_UREGS: return register_at(firing, true, index, value);
     case DIF_VAR_PID: return task_member(firing, LINUX_TASK_TGID, value);
@@ -202,12 +201,36 @@ static bool ask_rwsem(struct firing *firing, enum dif_subroutine question, uint6
     return true;
 }
 
-static bool per_cpu(struct firing *firing, const uint64_t *arguments, size_t count, uint64_t *value)
+/*
+ * The kernel's own per-CPU pointers are offsets. But &`symbol is the copy of the CPU that evaluated it, so the offset
+ * is worked out again. False for a symbol that is not per-CPU.
+ */
+static bool per_cpu_offset(struct linux_view *view, uint64_t address, uint64_t *offset)
+{
+    const struct linux_guest *const guest = view->guest;
+    *offset = address;
+    if (address - guest->per_cpu_start < guest->per_cpu_size || !is_kernel_address(address))
+        return true;
+    for (uint32_t cpu = 0; cpu < guest->cpu_count; cpu++) {
+        uint64_t area;
+        if (linux_cpu_area(view, cpu, &area) && address - area - guest->per_cpu_start < guest->per_cpu_size) {
+            *offset = address - area;
+            return true;
+        }
+    }
+    return address - guest->image_start >= guest->image_size;
+}
+
+static bool per_cpu(struct firing *firing, const uint64_t *arguments, size_t count, uint64_t *value,
+                    struct dif_fault *fault)
 {
     const uint64_t cpu = count > 1 ? arguments[1] : firing->view.cpu->index;
+    uint64_t offset;
     if (cpu >= VM_MAX_CPUS || !linux_cpu_area(&firing->view, (uint32_t)cpu, value))
         return false;
-    *value += arguments[0];
+    if (!per_cpu_offset(&firing->view, arguments[0], &offset))
+        return bad_address(fault, arguments[0]);
+    *value += offset;
     return true;
 }
 
@@ -222,7 +245,7 @@ static bool call(void *context, enum dif_subroutine which, const uint64_t *argum
         *value = current_descends_from(firing, (uint32_t)arguments[0]);
         return true;
     case DIF_SUBR_GETF: *value = linux_file_of_descriptor(&firing->view, (uint32_t)arguments[0]); return true;
-    case DIF_SUBR_PERCPU: return per_cpu(firing, arguments, count, value);
+    case DIF_SUBR_PERCPU: return per_cpu(firing, arguments, count, value, fault);
     case DIF_SUBR_MUTEX_OWNED ... DIF_SUBR_MUTEX_TYPE_SPIN: return ask_mutex(firing, which, arguments[0], value, fault);
     case DIF_SUBR_RW_READ_HELD ... DIF_SUBR_RW_ISWRITER: return ask_rwsem(firing, which, arguments[0], value, fault);
     default: return false;

@@ -30,19 +30,6 @@ void probe_fire_with(struct probe *probe, struct firing *firing, const uint64_t 
     probe_fire(probe, firing);
 }
 
-bool firing_argument(struct firing *firing, uint64_t index, uint64_t *value)
-{
-    if (firing->arg_source == ARGS_OF_CALL)
-        return linux_call_argument(&firing->view, index, value);
-    *value = index < firing->arg_count ? firing->args[index] : 0;
-    return firing->arg_source == ARGS_LISTED;
-}
-
-bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *value)
-{
-    return index < PROBE_MAX_ARGS && !(firing->untyped >> index & 1) && firing_argument(firing, index, value);
-}
-
 /* ---- Memory ---- */
 
 static bool is_user_address(const struct firing *firing, uint64_t address)

@@ -1,6 +1,7 @@
 /* One firing of a probe: where the vCPU stands, the arguments, and the memory that the clauses see. */
 #pragma once
 
+#include "dif/guest.h"
 #include "probes/arguments.h"
 #include "probes/linux/linux.h"
 
@@ -22,10 +23,12 @@ struct firing {
     enum {
         ARGS_LISTED,  /* in `args`; those past the count are 0 */
         ARGS_OF_CALL, /* where the calling convention has them at a function's entry */
-        ARGS_UNKNOWN, /* reading one is a fault */
     } arg_source;
     uint32_t arg_count;
-    uint32_t untyped;              /* bit n: argN can be read, but args[n] would have the wrong type */
+    uint32_t untyped; /* bit n: argN can be read, but args[n] would have the wrong type */
+    uint32_t unknown; /* bit n: the listed argument n has no known value, and reading it is a fault */
+    const char *why_unknown;
+    struct probe_copy *copy;       /* the function whose types args[] has, or NULL for the probe's */
     int32_t error_number;          /* D's errno */
     uint64_t pc;                   /* what regs[] shows as RIP, if not 0 */
     const struct scratch *scratch; /* pages that the clauses see in place of the guest's, or NULL */
@@ -39,16 +42,16 @@ static inline void firing_reset(struct firing *firing)
     firing->place = FIRING_IN_BODY;
     firing->arg_source = ARGS_LISTED;
     firing->arg_count = 0;
-    firing->untyped = 0;
+    firing->untyped = firing->unknown = 0;
+    firing->copy = NULL;
     firing->error_number = 0;
     firing->pc = 0;
     firing->scratch = NULL;
 }
 
-/* Argument `index`, whatever the source. */
-bool firing_argument(struct firing *firing, uint64_t index, uint64_t *value);
-/* The value of args[index]. */
-bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *value);
+/* For clauses: argN, and a word of args[] by an index of dif/argument.h. */
+bool firing_argument(struct firing *firing, uint64_t number, uint64_t *value);
+bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *value, struct dif_fault *fault);
 
 /* These are dif_guest.read and dif_guest.write. The context is a struct firing. */
 size_t firing_read(void *context, uint64_t address, void *buffer, size_t size);

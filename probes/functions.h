@@ -29,10 +29,5 @@ struct copy_walk function_copies(struct probes *probes, const struct symtab *sym
 /* Those of that very name come first. */
 bool function_next_copy(struct copy_walk *walk, struct symbol *symbol);
 
-static inline bool symbol_is_clone(const struct symbol *symbol)
-{
-    return strchr(symbol->name, '.') != NULL;
-}
-
 /* trap_entry_named, with the clones. The caller knows that they keep the arguments that it reads. */
 bool trap_entry_of_copies(struct probes *probes, const char *name, struct trap trap);

@@ -1,8 +1,6 @@
 #include "probes/prototype.h"
 
 #define MAX_NESTING 8
-/* A larger result is stored through a hidden first argument. */
-#define LARGEST_RESULT_IN_REGISTERS 16
 
 static const struct btf_type *resolved(const struct types *types, uint32_t type)
 {
@@ -11,59 +9,151 @@ static const struct btf_type *resolved(const struct types *types, uint32_t type)
 
 struct width width_of_type(const struct types *types, uint32_t type)
 {
-    const struct btf_type *const info = resolved(types, type);
+    const struct btf_type *info = resolved(types, type);
+    /* A struct such as kuid_t travels as its one member. */
+    for (int depth = 0; depth < MAX_NESTING && btf_is_composite(info) && btf_vlen(info) == 1; depth++)
+        info = resolved(types, btf_members(info)[0].type);
     if (!(btf_is_int(info) || btf_is_enum(info) || btf_is_composite(info)) || info->size >= sizeof(uint64_t))
         return (struct width){0};
     const bool is_signed = btf_is_int(info) ? btf_int_encoding(info) & BTF_INT_SIGNED : btf_is_enum(info);
     return (struct width){info->size * 8, is_signed};
 }
 
+/* ---- Finding a function ---- */
+
+static const struct btf_type *prototype_at(const struct types *types, uint32_t function)
+{
+    return resolved(types, btf__type_by_id(types_btf(types), function)->type);
+}
+
+/* A weak function and the one that overrides it differ at most in the names of their parameters. */
+static bool are_called_alike(const struct types *types, uint32_t first, uint32_t second)
+{
+    const struct btf_type *const a = prototype_at(types, first), *const b = prototype_at(types, second);
+    bool alike = btf_vlen(a) == btf_vlen(b) && types_digest(types, a->type) == types_digest(types, b->type) &&
+                 types_traits(types, first).flags == types_traits(types, second).flags;
+    for (uint32_t i = 0; alike && i < btf_vlen(a); i++)
+        alike = types_digest(types, btf_params(a)[i].type) == types_digest(types, btf_params(b)[i].type);
+    return alike;
+}
+
+uint32_t function_named(const struct types *types, const char *name)
+{
+    const struct btf *const base = btf__base_btf(types_btf(types));
+    uint32_t found = 0;
+    for (uint32_t id = types_find(types, name, BTF_KIND_FUNC); id; id = types_find_next(types, id)) {
+        if (base && id < btf__type_cnt(base))
+            break;
+        if (found && !are_called_alike(types, found, id))
+            return 0;
+        found = found ?: id;
+    }
+    return found;
+}
+
 uint32_t prototype_of_function(const struct types *types, const char *name)
 {
-    const struct btf *const btf = types_btf(types), *const base = btf__base_btf(btf);
-    for (uint32_t id = types_find(types, name, BTF_KIND_FUNC); id; id = types_find_next(types, id)) {
-        const uint32_t prototype = btf__type_by_id(btf, id)->type;
-        if ((!base || id >= btf__type_cnt(base)) && btf_is_func_proto(btf__type_by_id(btf, prototype)))
-            return prototype;
-    }
-    return 0;
+    const uint32_t function = function_named(types, name);
+    return function ? btf__type_by_id(types_btf(types), function)->type : 0;
 }
 
-/* A struct such as kuid_t or pte_t travels as its one member. */
-static uint32_t unwrapped(const struct types *types, uint32_t type)
+enum alteration alteration_of(const char *symbol)
 {
-    for (int depth = 0; depth < MAX_NESTING; depth++) {
-        const struct btf_type *const info = resolved(types, type);
-        if (!btf_is_composite(info) || btf_vlen(info) != 1)
-            break;
-        type = btf_members(info)[0].type;
+    static const char *const renamings[] = {".lto_priv", ".llvm", ".__uniq", ".localalias"};
+    enum alteration alteration = ALTERED_NOTHING;
+    for (const char *dot = symbol; (dot = strchr(dot, '.')); dot++) {
+        bool harmless = dot[1] >= '0' && dot[1] <= '9';
+        for (size_t i = 0; i < ARRAY_LEN(renamings); i++)
+            harmless |= starts_with(dot, renamings[i]);
+        if (!harmless && !starts_with(dot, ".constprop"))
+            return ALTERED_ALL;
+        alteration = harmless ? alteration : ALTERED_ARGUMENTS;
     }
-    return type;
+    return alteration;
 }
 
-bool probe_args_add(struct probes *probes, struct probe_args *args, const struct types *types, uint32_t type)
+/* Where one address has several names, as after identical functions were folded, the function's own name wins. */
+uint32_t function_of(const struct types *types, struct function_identity identity)
 {
-    type = unwrapped(types, type);
-    const struct btf_type *const info = resolved(types, type);
-    const uint64_t size = types_size(types, type);
-    if (args->count == PROBE_MAX_ARGS || size == 0 || size > sizeof(uint64_t) || btf_is_float(info))
-        return false;
-    struct probe_arg *const arg = &args->args[args->count++];
-    if (btf_is_composite(info) || btf_is_array(info)) {
-        *arg = (struct probe_arg){.native = size > sizeof(uint32_t) ? "uint64_t" : "uint32_t"};
-        return true;
-    }
+    const struct btf *const btf = types_btf(types);
+    AUTO_FREE char *name = must_strndup(identity.symbol, strcspn(identity.symbol, "."));
+    const uint32_t there = identity.address ? types_function_at(types, identity.address, name) : 0;
+    if (identity.has_namesakes ||
+        (there && streq(btf__name_by_offset(btf, btf__type_by_id(btf, there)->name_off), name)))
+        return there;
+    return function_named(types, name) ?: there;
+}
+
+/* ---- Arguments ---- */
+
+static const char *explained(struct probes *probes, const char *symbol, const char *why)
+{
+    AUTO_FREE char *text = must_asprintf("%s: %s", symbol, why);
+    return probes_intern(probes, text);
+}
+
+static struct probe_arg *add_argument(struct probes *probes, struct probe_args *args, const struct types *types,
+                                      uint32_t type)
+{
     AUTO_FREE char *spelling = types_spell(types, type);
-    *arg = (struct probe_arg){types_btf(types), type, .native = probes_intern(probes, spelling)};
-    return true;
+    args->args[args->count] = (struct probe_arg){types, type, .native = probes_intern(probes, spelling)};
+    return &args->args[args->count++];
+}
+
+static void set_place(struct probes *probes, struct probe_arg *arg, const char *symbol, struct abi_place place)
+{
+    arg->has_place = true;
+    arg->place = place;
+    arg->refusal = place.unknown ? explained(probes, symbol, place.unknown) : NULL;
+}
+
+static const char *why_not_typed(struct function_identity identity, uint32_t function, bool at_return)
+{
+    const enum alteration alteration = alteration_of(identity.symbol);
+    if (alteration == ALTERED_ALL || (alteration == ALTERED_ARGUMENTS && !at_return))
+        return at_return ? "the compiler may have dropped the result of this clone"
+                         : "the compiler may have changed the arguments of this clone";
+    if (function)
+        return NULL;
+    return identity.has_namesakes ? "several functions have this name, and their arguments may differ"
+                                  : "the types have no prototype for it";
+}
+
+void probe_args_of_function(struct probes *probes, struct probe_args *args, const struct types *types,
+                            struct function_identity identity, bool at_return)
+{
+    const uint32_t function = function_of(types, identity);
+    const char *const why = why_not_typed(identity, function, at_return);
+    if (why) {
+        args->why_untyped = explained(probes, identity.symbol, why);
+        return;
+    }
+
+    const struct btf_type *const prototype = prototype_at(types, function);
+    struct abi_call call;
+    const struct abi_place result = abi_begin_call(&call, types, function);
+    if (at_return) {
+        args->args[args->count++] = (struct probe_arg){.native = "int"};
+        if (types_resolve(types, prototype->type))
+            set_place(probes, add_argument(probes, args, types, prototype->type), identity.symbol, result);
+        return;
+    }
+    /* Type 0 stands for the dots of a variadic function. */
+    const struct btf_param *const parameters = btf_params(prototype);
+    for (uint32_t i = 0; i < MIN(btf_vlen(prototype), PROBE_MAX_TYPED_ARGS) && parameters[i].type; i++)
+        set_place(probes, add_argument(probes, args, types, parameters[i].type), identity.symbol,
+                  abi_next_argument(&call, parameters[i].type));
 }
 
 void probe_args_add_parameters(struct probes *probes, struct probe_args *args, const struct types *types,
                                uint32_t prototype, uint32_t first)
 {
     const struct btf_type *const info = btf__type_by_id(types_btf(types), prototype);
-    if (types_size(types, info->type) > LARGEST_RESULT_IN_REGISTERS)
-        return;
-    for (uint32_t i = first; i < btf_vlen(info) && probe_args_add(probes, args, types, btf_params(info)[i].type);)
-        i++;
+    for (uint32_t i = first; i < btf_vlen(info) && args->count < PROBE_MAX_ARGS; i++) {
+        const uint32_t type = btf_params(info)[i].type;
+        const uint64_t size = types_size(types, type);
+        if (size == 0 || size > sizeof(uint64_t) || btf_is_float(resolved(types, type)))
+            break;
+        add_argument(probes, args, types, type);
+    }
 }

@@ -18,11 +18,33 @@ static inline uint64_t width_extend(struct width width, uint64_t value)
     return width.is_signed ? (uint64_t)sign_extend(value, width.bits) : value & (UINT64_MAX >> (64 - width.bits));
 }
 
-/* The FUNC_PROTO of the function of that name in `types` itself, not in its base; or 0. */
+/* The FUNC of that name in `types` itself, not in its base. 0 if there is none, or several that differ. */
+uint32_t function_named(const struct types *types, const char *name);
+/* The FUNC_PROTO of that, or 0. */
 uint32_t prototype_of_function(const struct types *types, const char *name);
 
-/* Adds an argument. False, and it adds none, if a value of that type does not travel in one general register. */
-bool probe_args_add(struct probes *probes, struct probe_args *args, const struct types *types, uint32_t type);
-/* Adds the parameters from `first` on, as far as each has its own register or stack slot. */
+/* What the compiler may have done to a function, by the suffix of its symbol. */
+enum alteration {
+    ALTERED_NOTHING,
+    ALTERED_ARGUMENTS, /* f.constprop.0 */
+    ALTERED_ALL,       /* f.isra.0 and f.part.0 may have lost their results too */
+};
+
+enum alteration alteration_of(const char *symbol);
+
+/* A function's code, to be found among the types. */
+struct function_identity {
+    const char *symbol;
+    uint64_t address;   /* as linked; 0 if that is not known */
+    bool has_namesakes; /* then only its address can tell which it is */
+};
+
+/* Its FUNC, or 0. */
+uint32_t function_of(const struct types *types, struct function_identity identity);
+/* What a probe at the entry or the return of that function has, or else `why_untyped`. */
+void probe_args_of_function(struct probes *probes, struct probe_args *args, const struct types *types,
+                            struct function_identity identity, bool at_return);
+
+/* For a firing that lists its arguments: adds the parameters from `first` on, as far as each is one integer word. */
 void probe_args_add_parameters(struct probes *probes, struct probe_args *args, const struct types *types,
                                uint32_t prototype, uint32_t first);

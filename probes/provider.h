@@ -53,6 +53,7 @@ struct probe {
     struct dif_probe *clauses; /* NULL until it is enabled */
     bool planted;
     uint64_t firings;
+    const struct argument_reader *reader; /* made when args[] is first read */
 
     /* The provider's own. */
     void *data;
@@ -75,6 +76,8 @@ struct provider {
     bool (*may_provide)(struct probes *probes, const struct probe_pattern *pattern);
     /* `args` arrives zeroed. */
     void (*argument_types)(struct probe *probe, struct probe_args *args);
+    /* The same for one function, from a provider whose firings name their `copy`. */
+    void (*copy_argument_types)(struct probe *probe, const struct probe_copy *copy, struct probe_args *args);
 
     /* From now on it fires. What cannot be done is told with probes_warn. */
     void (*plant)(struct probe *probe);

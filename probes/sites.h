@@ -15,11 +15,11 @@ typedef void trap_fn(struct firing *firing, void *context, uint64_t datum);
     static void name(__attribute__((unused)) struct firing *firing, __attribute__((unused)) void *context,             \
                      __attribute__((unused)) uint64_t datum)
 
-/* 0 if it cannot be read. */
-static inline uint64_t trap_argument(struct firing *firing, uint64_t index)
+/* One of the first six at an entry, which are in registers; or one that the firing lists. Neither can fail. */
+static inline uint64_t trap_argument(const struct firing *firing, uint64_t number)
 {
-    uint64_t value;
-    return firing_argument(firing, index, &value) ? value : 0;
+    static const uint8_t registers[] = {VM_RDI, VM_RSI, VM_RDX, VM_RCX, VM_R8, VM_R9};
+    return firing->arg_source == ARGS_OF_CALL ? firing->view.cpu->gpr[registers[number]] : firing->args[number];
 }
 
 /* The order in which the traps of a site run: that of events in the guest. */

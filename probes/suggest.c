@@ -61,11 +61,22 @@ static bool mend(struct probes *probes, struct probe_pattern *pattern, const cha
     return search.best != NULL;
 }
 
+static bool is_inlined(struct probes *probes, const char *function)
+{
+    const struct symtab *const copies = kernel_inlined_copies(probes->guest.kernel);
+    return copies && symtab_address(copies, function);
+}
+
 static const char *known_cause(struct probes *probes, const struct probe_pattern *pattern)
 {
     if (starts_with(pattern->name, "tick-") || starts_with(pattern->name, "profile-"))
         return "a timer is named like tick-1s or profile-997, and has a period of at least 200us";
     const bool anywhere = streq(pattern->provider, "fbt") || streq(pattern->provider, "kinst");
+    if (streq(pattern->name, "inline") && !kernel_inlined_copies(probes->guest.kernel))
+        return "inline probes need the kernel's DWARF: name it with --debuginfo";
+    if (anywhere && is_inlined(probes, pattern->function) && !streq(pattern->name, "inline") &&
+        !symtab_address(probes->guest.symbols, pattern->function))
+        return "that function is only ever inlined: its copies have the fbt probe named inline";
     if (!probes->guest.is_linux)
         return anywhere ? NULL : "a kernel that is not Linux has only dtrace, profile, fbt and kinst probes";
     if (streq(pattern->provider, "sdt") && !symtab_address(probes->guest.symbols, "__start___tracepoints_ptrs"))

@@ -285,6 +285,19 @@ static struct die *origin_with(struct dwarf *dwarf, uint64_t offset, uint32_t at
     return NULL;
 }
 
+struct die *die_abstract_instance(struct dwarf *dwarf, struct die *die)
+{
+    struct die *found = NULL;
+    for (int i = 0; i < MAX_ORIGINS; i++) {
+        struct die *origin = die_at(dwarf, die_reference(found ?: die, DW_AT_abstract_origin));
+        if (!origin)
+            break;
+        die_free(&found);
+        found = origin;
+    }
+    return found;
+}
+
 const char *die_symbol_name(struct dwarf *dwarf, struct die *die)
 {
     AUTO_DIE struct die *mangled = origin_with(dwarf, die_offset(die), DW_AT_linkage_name);

@@ -35,6 +35,9 @@ uint64_t die_reference(struct die *die, uint32_t attribute);
 uint64_t die_entry_address(struct dwarf *dwarf, struct die *die, uint64_t unit_base);
 uint64_t die_low_address(struct die *die);
 
+/* The entry to free that a concrete instance stems from, or NULL. Link-time optimization puts others in between. */
+struct die *die_abstract_instance(struct dwarf *dwarf, struct die *die);
+
 /* These also look in the declaration or the abstract instance that the entry completes. */
 const char *die_symbol_name(struct dwarf *dwarf, struct die *die);
 uint64_t die_inherited_reference(struct dwarf *dwarf, struct die *die, uint32_t attribute);

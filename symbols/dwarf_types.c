@@ -11,7 +11,8 @@
 
 #include "base/arena.h"
 #include "base/map.h"
-#include "symbols/die.h"
+#include "symbols/dwarf_traits.h"
+#include "symbols/type_notes.h"
 
 #define MAX_DEPTH 128
 #define MAX_ITEMS 0xffff
@@ -41,6 +42,8 @@ struct converter {
     struct map ids_by_offset; /* in this unit */
     VEC(struct pending_struct) pending;
     bool is_c;
+    uint32_t unit_traits;
+    uint64_t unit_base;
     int depth;
 };
 
@@ -101,6 +104,32 @@ static uint32_t intern(struct converter *converter, struct btf_type type, const 
     const uint64_t key = key_of(type, items, count);
     return recall(&converter->ids_by_key, key)
                ?: remember(&converter->ids_by_key, key, add_record(converter, type, items, count));
+}
+
+static void add_note(struct converter *converter, struct note_name name, uint32_t id, struct type_traits traits)
+{
+    uint32_t item;
+    memcpy(&item, &traits, sizeof item);
+    intern(converter, (struct btf_type){add_string(converter, name.text), info(BTF_KIND_DECL_TAG, 0, false), {id}},
+           &item, 1);
+}
+
+static uint32_t with_traits(struct converter *converter, uint32_t id, struct type_traits traits)
+{
+    if (traits.flags || traits.alignment)
+        add_note(converter, note_name(NOTE_OF_TRAITS, id), id, traits);
+    return id;
+}
+
+/* As intern, for a type that its TRAIT_ flags set apart from others with the same contents. */
+static uint32_t intern_flagged(struct converter *converter, struct btf_type type, const uint32_t *items, size_t count,
+                               uint16_t flags)
+{
+    const uint64_t key = key_of(type, items, count) + flags;
+    return recall(&converter->ids_by_key, key)
+               ?: remember(&converter->ids_by_key, key,
+                           with_traits(converter, add_record(converter, type, items, count),
+                                       (struct type_traits){.flags = flags}));
 }
 
 static struct span serialize(const struct converter *converter)
@@ -195,9 +224,22 @@ static uint32_t convert_array(struct converter *converter, struct die *die)
     const uint32_t index = integer(converter, add_string(converter, "int"), sizeof(int32_t), BTF_INT_SIGNED);
     uint32_t id = type_of(converter, die);
     while (count--)
-        id = intern(converter, (struct btf_type){.info = info(BTF_KIND_ARRAY, 0, false)},
-                    (const uint32_t[]){id, index, lengths[count]}, 3);
+        id = intern_flagged(converter, (struct btf_type){.info = info(BTF_KIND_ARRAY, 0, false)},
+                            (const uint32_t[]){id, index, lengths[count]}, 3,
+                            die_has(die, DW_AT_GNU_vector) ? TRAIT_VECTOR : 0);
     return id;
+}
+
+/* A pointer to a data member is an offset. One to a method is a pair, as the C++ ABI lays it out. */
+static uint32_t convert_member_pointer(struct converter *converter, struct die *die)
+{
+    const uint32_t word = integer(converter, add_string(converter, "long"), sizeof(int64_t), BTF_INT_SIGNED);
+    AUTO_DIE struct die *target = die_at(converter->dwarf, die_reference(die, DW_AT_type));
+    if (!target || die_tag(target) != DW_TAG_subroutine_type)
+        return word;
+    const uint32_t members[] = {add_string(converter, "__pfn"), word, 0, add_string(converter, "__delta"), word, 64};
+    return intern(converter, (struct btf_type){0, info(BTF_KIND_STRUCT, 2, false), {2 * sizeof(int64_t)}}, members,
+                  ARRAY_LEN(members));
 }
 
 static uint32_t convert_enum(struct converter *converter, struct die *die)
@@ -285,15 +327,21 @@ static void fill_struct(struct converter *converter, struct pending_struct pendi
     }
     converter->records.items[pending.id].type.info |= info(0, items.count / 3, has_bit_fields);
     set_items(converter, pending.id, items.items, items.count);
+    with_traits(converter, pending.id, dwarf_record_traits(converter->dwarf, die));
     VEC_FREE(&items);
 }
 
+/* The list ends at a hidden parameter other than `this`: only some variants of a constructor have it. */
 static void add_parameters(struct converter *converter, struct die *die, words *items)
 {
     DIE_FOREACH (parameter, converter->dwarf, die) {
         const uint32_t tag = die_tag(parameter);
+        if (tag == DW_TAG_GNU_formal_parameter_pack && die_tag(die) != tag)
+            add_parameters(converter, parameter, items);
         if ((tag != DW_TAG_formal_parameter && tag != DW_TAG_unspecified_parameters) || items->count / 2 == MAX_ITEMS)
             continue;
+        if (items->count && die_has(parameter, DW_AT_artificial))
+            return;
         VEC_PUSH(items, name_of(converter, parameter));
         VEC_PUSH(items, convert_at(converter, die_inherited_reference(converter->dwarf, parameter, DW_AT_type)));
     }
@@ -318,8 +366,8 @@ static uint32_t convert_by_tag(struct converter *converter, struct die *die)
     case DW_TAG_pointer_type:
     case DW_TAG_reference_type:
     case DW_TAG_rvalue_reference_type:
-    case DW_TAG_ptr_to_member_type:
     case DW_TAG_unspecified_type: return derive(converter, BTF_KIND_PTR, 0, type_of(converter, die));
+    case DW_TAG_ptr_to_member_type: return convert_member_pointer(converter, die);
     case DW_TAG_const_type: return derive(converter, BTF_KIND_CONST, 0, type_of(converter, die));
     case DW_TAG_volatile_type: return derive(converter, BTF_KIND_VOLATILE, 0, type_of(converter, die));
     case DW_TAG_restrict_type:
@@ -361,9 +409,16 @@ static void convert_function(struct converter *converter, struct die *die)
     if (die_has(die, DW_AT_declaration))
         return;
     const uint32_t name = add_string(converter, die_symbol_name(converter->dwarf, die));
-    AUTO_DIE struct die *abstract = die_at(converter->dwarf, die_reference(die, DW_AT_abstract_origin));
-    if (name)
-        derive(converter, BTF_KIND_FUNC, name, convert_prototype(converter, abstract ?: die));
+    AUTO_DIE struct die *abstract = die_abstract_instance(converter->dwarf, die);
+    if (!name)
+        return;
+    const uint32_t prototype = convert_prototype(converter, abstract ?: die);
+    const uint32_t id =
+        intern_flagged(converter, (struct btf_type){name, info(BTF_KIND_FUNC, 0, false), {prototype}}, NULL, 0,
+                       converter->unit_traits | dwarf_function_traits(die, abstract ?: die, converter->is_c));
+    const uint64_t entry = die_entry_address(converter->dwarf, die, converter->unit_base);
+    if (entry)
+        add_note(converter, note_name(NOTE_OF_ADDRESS, entry), id, (struct type_traits){0});
 }
 
 static void convert_variable(struct converter *converter, struct die *die)
@@ -403,12 +458,11 @@ static void convert_scope(struct converter *converter, struct die *scope, int de
 
 static void convert_unit(struct converter *converter, struct die *unit)
 {
-    const uint64_t language = die_number(unit, DW_AT_language);
-    if (language == DW_LANG_Mips_Assembler)
+    if (die_number(unit, DW_AT_language) == DW_LANG_Mips_Assembler)
         return;
-    const uint64_t c17 = 0x2c, c23 = 0x3e;
-    converter->is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-                      language == DW_LANG_C11 || language == c17 || language == c23;
+    converter->is_c = dwarf_unit_is_c(unit);
+    converter->unit_traits = dwarf_unit_traits(unit);
+    converter->unit_base = die_low_address(unit);
     convert_scope(converter, unit, 0);
     while (converter->pending.count)
         fill_struct(converter, converter->pending.items[--converter->pending.count]);

@@ -296,9 +296,28 @@ const char *kernel_default_modules(struct kernel_image *kernel)
 
 /* ---- Symbols, types and unwind tables ---- */
 
+static void copy_symbols(const struct symtab *from, bool of_text, struct symtab_builder *to)
+{
+    for (uint32_t i = 0; i < symtab_count(from); i++) {
+        const struct symbol symbol = symtab_get(from, i);
+        if (symbol_is_text(&symbol) == of_text)
+            symtab_add(to, symbol.name, symbol.address, symbol.size, symbol.kind);
+    }
+}
+
+/* The image's own table decides what the functions are and where they end, so a debug file changes no probe. */
 static struct symtab *make_symbols(const struct kernel_image *kernel)
 {
-    return elf_read_symbols(&kernel->debug.elf) ?: elf_read_symbols(&kernel->elf) ?: kallsyms_read(&kernel->elf);
+    struct symtab *own = elf_read_symbols(&kernel->elf) ?: kallsyms_read(&kernel->elf);
+    struct symtab *debug = elf_read_symbols(&kernel->debug.elf);
+    if (!own || !debug)
+        return own ?: debug;
+    struct symtab_builder both = {0};
+    copy_symbols(own, true, &both);
+    copy_symbols(debug, false, &both);
+    symtab_free(own);
+    symtab_free(debug);
+    return symtab_build(&both);
 }
 
 const struct symtab *kernel_symbols(struct kernel_image *kernel, struct error *err)

@@ -39,7 +39,7 @@ uint64_t kernel_slide(const struct kernel_image *kernel);
 /* Its sections, and its bytes by address, as they are before the kernel patches itself. */
 const struct elf_file *kernel_elf(const struct kernel_image *kernel);
 
-/* From the ELF's or the debuginfo's symbol table, else from kallsyms. The error names the CONFIG_ option to turn on. */
+/* From the ELF's symbol table or kallsyms, and the debuginfo's. The error names the CONFIG_ option to turn on. */
 const struct symtab *kernel_symbols(struct kernel_image *kernel, struct error *err);
 /* From BTF, else from DWARF. The error names the CONFIG_ option to turn on. */
 struct types *kernel_types(struct kernel_image *kernel, struct error *err);

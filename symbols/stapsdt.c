@@ -125,6 +125,12 @@ static bool parse_registers(const char **text, struct stapsdt_argument *argument
 /* operand: register | '$' displacement | displacement [registers] */
 static bool parse_operand(const char **text, const struct symtab *symbols, struct stapsdt_argument *argument)
 {
+    if (skip(text, "%xmm")) {
+        const uint64_t number = parse_number(text);
+        argument->in_vector = true;
+        argument->base = (int8_t)(number % REGISTER_COUNT);
+        return number < REGISTER_COUNT;
+    }
     if (**text == '%')
         return parse_register(text, &argument->base, &argument->high_byte);
     argument->in_memory = !skip(text, "$");
@@ -150,6 +156,7 @@ bool stapsdt_next_argument(const char **text, const struct symtab *symbols, stru
         if (size != 1 && size != 2 && size != 4 && size != 8)
             return true;
         argument->size = size;
+        argument->is_float = *at == 'f' && size >= sizeof(float);
         at = sign + 1;
     }
     argument->readable = parse_operand(&at, symbols, argument) && at == *text;

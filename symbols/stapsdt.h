@@ -17,9 +17,10 @@ bool stapsdt_next_probe(const struct elf_file *elf, struct span *notes, struct s
 
 /* displacement + base + index * scale, or what is stored there. Registers are numbered as in instructions. */
 struct stapsdt_argument {
-    bool readable; /* false for a vector register, a thread-local variable or a symbol that was stripped */
+    bool readable; /* false for a thread-local variable or a symbol that was stripped */
     uint8_t size;
-    bool is_signed;
+    bool is_signed, is_float;
+    bool in_vector; /* `base` is the number of an XMM register */
     bool in_memory;
     bool relocated; /* the displacement is an address in the file */
     bool high_byte; /* %ah to %bh */
@@ -27,6 +28,15 @@ struct stapsdt_argument {
     uint8_t scale;
     uint64_t displacement;
 };
+
+/* Whether a value of the second's type keeps its bits in the first's. */
+static inline bool stapsdt_type_holds(const struct stapsdt_argument *a, const struct stapsdt_argument *b)
+{
+    if (a->is_float || b->is_float)
+        return a->is_float == b->is_float && a->size == b->size;
+    return a->size == sizeof(uint64_t) ||
+           (a->is_signed == b->is_signed ? a->size >= b->size : a->is_signed && a->size > b->size);
+}
 
 /* Takes the first argument off `text`. */
 bool stapsdt_next_argument(const char **text, const struct symtab *symbols, struct stapsdt_argument *argument);

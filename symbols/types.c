@@ -6,6 +6,7 @@
 #include "base/vec.h"
 #include "symbols/memory_file.h"
 #include "symbols/name_hash.h"
+#include "symbols/type_notes.h"
 
 #define MAX_TYPE_DEPTH 64
 #define MAX_MEMBERS_SEARCHED 100000
@@ -115,7 +116,7 @@ static void build_index(struct types *types, uint32_t raw_size)
     VEC(struct named) names = {0};
     for (uint32_t id = types->first_id; is_id(types, id); id++) {
         const struct btf_type *type = btf__type_by_id(types->btf, id);
-        if (type->name_off && !btf_is_decl_tag(type) && !btf_is_type_tag(type))
+        if (type->name_off && !btf_is_type_tag(type))
             VEC_PUSH(&names, (struct named){id, type->name_off});
         for (int i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
             VEC_PUSH(&names, (struct named){id, enumerator_name(type, i)});
@@ -276,7 +277,46 @@ uint32_t types_find_enumerator(const struct types *types, const char *name, int6
     return 0;
 }
 
+/* ---- Notes ---- */
+
+struct type_traits types_traits(const struct types *types, uint32_t id)
+{
+    const uint32_t note = types_find(types, note_name(NOTE_OF_TRAITS, id).text, BTF_KIND_DECL_TAG);
+    struct type_traits traits = {0};
+    if (note)
+        memcpy(&traits, btf_decl_tag(btf__type_by_id(types->btf, note)), sizeof traits);
+    return traits;
+}
+
+uint32_t types_function_at(const struct types *types, uint64_t address, const char *name)
+{
+    uint32_t found = 0;
+    for (uint32_t note = types_find(types, note_name(NOTE_OF_ADDRESS, address).text, BTF_KIND_DECL_TAG); note;
+         note = types_find_next(types, note)) {
+        const uint32_t id = btf__type_by_id(types->btf, note)->type;
+        const struct btf_type *function = btf__type_by_id(types->btf, id);
+        if (btf_is_func(function) && (!found || streq(name_at(types, function->name_off), name)))
+            found = id;
+    }
+    return found;
+}
+
 /* ---- Layout ---- */
+
+/* BTF has only a name and a size for it. Clang calls every complex type "complex". */
+struct float_format types_float_format(const struct btf *btf, const struct btf_type *type)
+{
+    const char *name = btf__name_by_offset(btf, type->name_off) ?: "";
+    const bool is_complex = starts_with(name, "complex");
+    struct float_format format = {FLOAT_OTHER, type->size >> is_complex, is_complex};
+    if (strstr(name, "Decimal") || strstr(name, "128"))
+        return format;
+    if (format.size == sizeof(float) || format.size == sizeof(double))
+        format.kind = FLOAT_BINARY;
+    else if (format.size == sizeof(long double))
+        format.kind = FLOAT_X87;
+    return format;
+}
 
 uint32_t types_resolve(const struct types *types, uint32_t id)
 {

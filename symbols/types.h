@@ -42,6 +42,42 @@ bool types_member(const struct types *types, uint32_t id, const char *path, stru
 /* The same, in the struct or union of that name: types_struct_member(types, "file", "f_path.dentry", &member). */
 bool types_struct_member(const struct types *types, const char *name, const char *path, struct type_member *member);
 
+/* Equal for types that are read alike. That of a basic integer is the XXH3 of its usual name. */
+uint64_t types_digest(const struct types *types, uint32_t id);
+
+/* Only types from DWARF have these. */
+enum type_trait {
+    TRAIT_VECTOR = 1 << 0,           /* an array that is one SIMD value */
+    TRAIT_BY_REFERENCE = 1 << 1,     /* a C++ class that a copy of its bytes cannot pass */
+    TRAIT_OTHER_CONVENTION = 1 << 2, /* a FUNC, as are the rest, that is not called as C calls */
+    TRAIT_SCALARS_ONLY = 1 << 3,     /* only its numbers and pointers are passed as C passes them */
+    TRAIT_UNPROTOTYPED = 1 << 4,     /* defined in the old style */
+    TRAIT_SPLITS_INT128 = 1 << 5,    /* its compiler may split an __int128 between a register and the stack */
+};
+
+#define TRAIT_MAX_ALIGNMENT UINT16_C(0x8000)
+
+struct type_traits {
+    uint16_t flags;
+    uint16_t alignment; /* what the source asks for, or 0 */
+};
+
+struct type_traits types_traits(const struct types *types, uint32_t id);
+/* The FUNC that is entered at this address, as linked. Where several are, `name` chooses. Only DWARF tells. */
+uint32_t types_function_at(const struct types *types, uint64_t address, const char *name);
+
+struct float_format {
+    enum {
+        FLOAT_BINARY, /* float or double */
+        FLOAT_X87,
+        FLOAT_OTHER, /* such as _Float128 or _Decimal64 */
+    } kind;
+    uint32_t size; /* of one part */
+    bool is_complex;
+};
+
+struct float_format types_float_format(const struct btf *btf, const struct btf_type *type);
+
 /* The type as a cast would spell it, such as "const char *" or "int (*)(void)". The caller frees it. */
 char *types_spell(const struct types *types, uint32_t id);
 

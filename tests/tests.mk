@@ -17,6 +17,13 @@ $(BUILD)/tests/programs/%: tests/programs/%.c | $(DEPS)
 	@mkdir -p $(@D)
 	$(call say,CC,$<) $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -static -pthread $< -o $@
 
+# Functions with random signatures and the script that reads them, for where a test has no compiler.
+TEST_PROGRAMS += $(BUILD)/tests/programs/signatures
+
+$(BUILD)/tests/programs/signatures: tests/e2e/user/data/signatures.awk | $(DEPS)
+	@mkdir -p $(@D) && awk -v seed=1 -v count=60 -v program=$@.c -v script=$@.d -f $<
+	$(call say,CC,$@) $(CC) -w -Wno-psabi -O2 -g -static $@.c -o $@
+
 .PHONY: test-inputs test test-long
 test-inputs: all libraries $(UNIT_TESTS) $(TEST_PROGRAMS)
 

@@ -11,6 +11,11 @@ uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which)
     return cpu->vm->engine->ops->cpu_register(cpu, which);
 }
 
+bool vcpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out)
+{
+    return cpu->vm->engine->ops->cpu_float_registers(cpu, out);
+}
+
 bool vcpu_online(struct vcpu *cpu)
 {
     return cpu->vm->engine->ops->cpu_online(cpu);

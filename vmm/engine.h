@@ -84,6 +84,7 @@ struct engine_ops {
 
     /* These are the functions of vm.h with the same names. Each engine has its own struct vm_breakpoint. */
     uint64_t (*cpu_register)(struct vcpu *cpu, enum vm_register which);
+    bool (*cpu_float_registers)(struct vcpu *cpu, struct vm_float_registers *out);
     bool (*cpu_online)(struct vcpu *cpu);
     bool (*cpu_idle)(struct vcpu *cpu);
     void (*cpu_stall)(struct vcpu *cpu, uint64_t duration);

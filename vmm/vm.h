@@ -120,6 +120,12 @@ enum vm_register {
     VM_CPL,
 };
 
+/* Each as two words, the lower first. */
+struct vm_float_registers {
+    uint64_t x87[8][2]; /* from the top of its stack */
+    uint64_t xmm[16][2];
+};
+
 /* A vCPU that stands still: the one that a hook was called for, or any between runs. Engines embed it. */
 struct vcpu {
     struct vm *vm;
@@ -129,6 +135,7 @@ struct vcpu {
 
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index);
 uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which);
+bool vcpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out);
 /* Whether it has been started, and whether it now waits for an interrupt. */
 bool vcpu_online(struct vcpu *cpu);
 bool vcpu_idle(struct vcpu *cpu);

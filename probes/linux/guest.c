@@ -85,6 +85,10 @@ static void learn_layout(struct linux_guest *guest)
         return;
     guest->init_task = symtab_address(symbols, "init_task");
     guest->cpu_areas = symtab_address(symbols, "__per_cpu_offset");
+    guest->per_cpu_start = symtab_address(symbols, "__per_cpu_start");
+    guest->per_cpu_size = symtab_address(symbols, "__per_cpu_end") - guest->per_cpu_start;
+    guest->image_start = symtab_address(symbols, "_stext");
+    guest->image_size = MAX(symtab_address(symbols, "_end"), guest->image_start) - guest->image_start;
     guest->stack_size = symtab_address(symbols, "kasan_report") ? 32 * KIB : 16 * KIB;
 
     uint64_t hot;

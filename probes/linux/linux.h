@@ -107,6 +107,8 @@ struct linux_guest {
     bool has_current;
     uint64_t current_offset; /* of the current task's pointer in a per-CPU area */
     uint64_t init_task, cpu_areas, preempt_count_offset, stack_size;
+    uint64_t per_cpu_start, per_cpu_size; /* of the static per-CPU variables, as offsets */
+    uint64_t image_start, image_size;
     struct linux_cpu cpus[VM_MAX_CPUS];
 };
 

@@ -1,8 +1,12 @@
-/* The entry and the return of every function of the kernel and its modules. A probe covers all copies of its function.
+/*
+ * The entry and the return of every function of the kernel and its modules. A probe covers all copies of its function.
+ * Those that were inlined have a probe of their own, which only its very name matches: DWARF changes no other count.
  */
 #include "probes/functions.h"
 #include "probes/prototype.h"
 #include "probes/units.h"
+
+#define INLINE_NAME "inline"
 
 enum edge {
     EDGE_ENTRY,
@@ -14,30 +18,29 @@ static const char *const edge_names[EDGE_COUNT] = {"entry", "return"};
 
 struct fbt_probe {
     enum edge edge;
-    const struct symtab *symbols; /* with `first`, its first copy; NULL if it has only inlined ones */
+    const struct symtab *symbols; /* with `first`, its first copy; NULL for an inline probe */
     uint32_t first;
-    bool inlined_too;
+};
+
+/* A function's code in the guest. */
+struct fbt_copy {
+    struct probe_copy copy;
+    struct probe *probe;
+    const struct symtab *symbols;
     bool result_known;
     struct width result;
 };
 
 /* ---- Providing ---- */
 
-/* Tracing everything leaves inlined copies out: they outnumber the functions tenfold, and have no return. */
-static bool wants_inlined(const struct unit *unit, const struct probe_pattern *pattern)
-{
-    return unit_is_core(unit) && !field_matches_all(pattern->function) && field_matches(pattern->name, "entry");
-}
-
-static struct fbt_probe *offer(struct probes *probes, const struct probe_pattern *pattern, struct probe_info info,
-                               struct fbt_probe own)
+static void offer(struct probes *probes, const struct probe_pattern *pattern, struct probe_info info,
+                  struct fbt_probe own)
 {
     info.provider = "fbt";
-    info.name = edge_names[own.edge];
+    info.name = own.symbols ? edge_names[own.edge] : INLINE_NAME;
     struct probe *const probe = probe_offer(probes, pattern, &(struct probe){info, .provider = PROVIDER_FBT});
     if (probe && !probe->data)
         probe->data = arena_memdup(&probes->arena, &own, sizeof own);
-    return probe ? probe->data : NULL;
 }
 
 static bool offer_function(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern,
@@ -55,25 +58,21 @@ static bool offer_function(struct probes *probes, const struct unit *unit, const
     return true;
 }
 
-static bool offer_inlined(struct probes *probes, const struct probe_pattern *pattern, const char *name)
+static void offer_inlined(struct probes *probes, const struct probe_pattern *pattern, const char *name)
 {
-    offer(probes, pattern, (struct probe_info){.module = LINUX_CORE_NAME, .function = name},
-          (struct fbt_probe){.edge = EDGE_ENTRY})
-        ->inlined_too = true;
-    return true;
+    offer(probes, pattern, (struct probe_info){.module = LINUX_CORE_NAME, .function = name}, (struct fbt_probe){0});
 }
 
-static bool provide_inlined(struct probes *probes, const struct probe_pattern *pattern)
+static void provide_inlined(struct probes *probes, const struct probe_pattern *pattern)
 {
     const struct symtab *const copies = kernel_inlined_copies(probes->guest.kernel);
     struct symbol copy;
-    if (!copies || field_is_literal(pattern->function))
-        return copies && symtab_find(copies, pattern->function, &copy) && offer_inlined(probes, pattern, copy.name);
-    bool found = false;
-    for (uint32_t i = 0; i < symtab_count(copies); i++)
-        if (field_matches(pattern->function, (copy = symtab_get(copies, i)).name))
-            found = offer_inlined(probes, pattern, copy.name);
-    return found;
+    if (copies && !field_is_literal(pattern->function)) {
+        for (uint32_t i = 0; i < symtab_count(copies); i++)
+            offer_inlined(probes, pattern, symtab_get(copies, i).name);
+    } else if (copies && symtab_find(copies, pattern->function, &copy)) {
+        offer_inlined(probes, pattern, copy.name);
+    }
 }
 
 static bool provide_unit(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern)
@@ -90,7 +89,7 @@ static bool provide_unit(struct probes *probes, const struct unit *unit, const s
                 found |= offer_function(probes, unit, pattern, name);
         }
     }
-    return (wants_inlined(unit, pattern) && provide_inlined(probes, pattern)) || found;
+    return found;
 }
 
 static void provide_id(struct probes *probes, const struct probe_pattern *pattern)
@@ -104,10 +103,13 @@ static void provide_id(struct probes *probes, const struct probe_pattern *patter
 
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
 {
+    if (!field_matches(pattern->provider, "fbt"))
+        return;
     if (pattern->id)
         provide_id(probes, pattern);
-    else if (field_matches(pattern->provider, "fbt") &&
-             (field_matches(pattern->name, "entry") || field_matches(pattern->name, "return")))
+    else if (streq(pattern->name, INLINE_NAME))
+        provide_inlined(probes, pattern);
+    else if (field_matches(pattern->name, "entry") || field_matches(pattern->name, "return"))
         units_provide(probes, pattern, pattern->function, provide_unit);
 }
 
@@ -118,7 +120,7 @@ static bool matches(const struct probe *probe, const struct probe_pattern *patte
     if (!pattern_matches(pattern, &probe->info))
         return false;
     if (!own->symbols)
-        return !field_matches_all(pattern->function);
+        return streq(pattern->name, INLINE_NAME);
     const uint64_t address = symtab_get(own->symbols, own->first).address;
     for (uint32_t i = own->first; i-- > 0 && !field_is_literal(pattern->function);) {
         const struct symbol alias = symtab_get(own->symbols, i);
@@ -133,84 +135,85 @@ static bool matches(const struct probe *probe, const struct probe_pattern *patte
 
 /* ---- Types ---- */
 
-/* Returns the prototype, or 0 and why there is none. */
-static uint32_t find_prototype(struct probe *probe, struct types **types, struct error *why)
+static const char no_arguments[] = "the arguments of an inlined copy have no fixed place";
+
+static struct function_identity identify(const struct probe *probe, const struct fbt_copy *own)
 {
-    const struct fbt_probe *const own = probe->data;
-    const char *const name = probe->info.function;
-    if (!own->symbols)
-        return error_set(why, "%s is only ever inlined, so its arguments have no known place", name);
-
-    struct copy_walk walk = function_copies(probe->probes, own->symbols, name);
-    struct symbol copy;
-    if (!function_next_copy(&walk, &copy) || symbol_is_clone(&copy))
-        return error_set(why, "the compiler may have changed the arguments of %s: use arg0 to arg9", copy.name);
-    if (function_next_copy(&walk, &copy) && !symbol_is_clone(&copy))
-        return error_set(why, "several functions are named %s, and their arguments may differ: use arg0 to arg9", name);
-
-    *types = probes_module_types(probe->probes, probe->info.module, why);
-    if (!*types)
-        return 0;
-    return prototype_of_function(*types, name) ?: error_set(why, "%s has no prototype: use arg0 to arg9", name);
+    struct probes *const probes = probe->probes;
+    uint32_t originals = 0;
+    struct symbol each;
+    for (struct copy_walk walk = function_copies(probes, own->symbols, probe->info.function);
+         function_next_copy(&walk, &each);)
+        originals += alteration_of(each.name) == ALTERED_NOTHING;
+    const bool in_core = own->symbols == probes->guest.symbols;
+    return (struct function_identity){
+        own->copy.symbol, in_core ? own->copy.address - kernel_slide(probes->guest.kernel) : 0, originals > 1};
 }
 
-static uint32_t result_type(const struct types *types, uint32_t prototype)
+static void copy_argument_types(struct probe *probe, const struct probe_copy *copy, struct probe_args *args)
 {
-    return btf__type_by_id(types_btf(types), prototype)->type;
+    const struct fbt_probe *const own = probe->data;
+    struct error why;
+    const struct types *const types = probes_module_types(probe->probes, probe->info.module, &why);
+    if (types)
+        probe_args_of_function(probe->probes, args, types, identify(probe, CONTAINER_OF(copy, struct fbt_copy, copy)),
+                               own->edge == EDGE_RETURN);
+    else
+        args->why_untyped = probes_intern(probe->probes, why.message);
 }
 
 static void argument_types(struct probe *probe, struct probe_args *args)
 {
     const struct fbt_probe *const own = probe->data;
-    struct types *types;
-    struct error why;
-    const uint32_t prototype = find_prototype(probe, &types, &why);
-    if (!prototype) {
-        args->why_untyped = probes_intern(probe->probes, why.message);
-    } else if (own->edge == EDGE_ENTRY) {
-        probe_args_add_parameters(probe->probes, args, types, prototype, 0);
-    } else {
-        args->args[args->count++].native = "int";
-        probe_args_add(probe->probes, args, types, result_type(types, prototype));
+    if (!own->symbols) {
+        args->why_untyped = no_arguments;
+        return;
+    }
+    struct symbol each;
+    for (struct copy_walk walk = function_copies(probe->probes, own->symbols, probe->info.function);
+         function_next_copy(&walk, &each);) {
+        const struct fbt_copy copy = {{each.name, .address = each.address}, .symbols = own->symbols};
+        probe_args_add_copy(probe, args, &copy.copy);
     }
 }
 
 /* A clone that still has a result has the original's. */
-static void learn_result(struct probe *probe)
+static void learn_result(struct fbt_copy *own)
 {
-    struct fbt_probe *const own = probe->data;
+    struct probe *const probe = own->probe;
     struct error untyped;
     const struct types *const types = probes_module_types(probe->probes, probe->info.module, &untyped);
-    const uint32_t prototype = types ? prototype_of_function(types, probe->info.function) : 0;
-    struct symbol namesake;
+    const uint32_t function = types ? function_of(types, identify(probe, own)) : 0;
     own->result_known = true;
-    if (prototype &&
-        !(symtab_find(own->symbols, probe->info.function, &namesake) && symtab_find_next(own->symbols, &namesake)))
-        own->result = width_of_type(types, result_type(types, prototype));
+    if (function) {
+        const struct btf *const btf = types_btf(types);
+        own->result = width_of_type(types, btf__type_by_id(btf, btf__type_by_id(btf, function)->type)->type);
+    }
 }
 
 /* ---- Firing ---- */
 
-/* `datum` says whether this copy is a clone. */
 TRAP(on_entry)
 {
-    firing->untyped = datum ? UINT32_MAX : 0;
-    probe_fire(context, firing);
+    struct fbt_copy *const own = context;
+    firing->copy = &own->copy;
+    probe_fire(own->probe, firing);
 }
 
 TRAP(on_return)
 {
-    struct probe *const probe = context;
-    const struct fbt_probe *const own = probe->data;
+    struct fbt_copy *const own = context;
     if (unlikely(!own->result_known))
-        learn_result(probe);
+        learn_result(own);
     firing->args[1] = width_extend(own->result, firing->args[1]);
-    probe_fire(probe, firing);
+    firing->copy = &own->copy;
+    probe_fire(own->probe, firing);
 }
 
 TRAP(on_inlined_entry)
 {
-    firing->arg_source = ARGS_UNKNOWN;
+    firing->unknown = UINT32_MAX;
+    firing->why_unknown = no_arguments;
     probe_fire(context, firing);
 }
 
@@ -229,22 +232,27 @@ static void plant_in_module(struct probe *probe, struct linux_module *module)
     const struct fbt_probe *const own = probe->data;
     if (!streq(module->name, probe->info.module))
         return;
-    struct symbol copy;
-    for (struct copy_walk walk = function_copies(probes, module->symbols, probe->info.function);
-         function_next_copy(&walk, &copy);) {
-        if (own->edge == EDGE_ENTRY)
-            trap_entry(probes, copy.address, (struct trap){on_entry, probe, .datum = symbol_is_clone(&copy)});
-        else
-            trap_exits(probes, copy.address, (struct trap){on_return, .context = probe});
-    }
-    if (own->inlined_too)
+    if (!own->symbols) {
         plant_inlined(probe);
+        return;
+    }
+    struct symbol each;
+    for (struct copy_walk walk = function_copies(probes, module->symbols, probe->info.function);
+         function_next_copy(&walk, &each);) {
+        struct fbt_copy *const copy = ARENA_NEW(&probes->arena, struct fbt_copy);
+        *copy = (struct fbt_copy){{each.name, .address = each.address}, probe, .symbols = module->symbols};
+        if (own->edge == EDGE_ENTRY)
+            trap_entry(probes, each.address, (struct trap){on_entry, .context = copy});
+        else
+            trap_exits(probes, each.address, (struct trap){on_return, .context = copy});
+    }
 }
 
 const struct provider fbt_provider = {
     .provide = provide,
     .matches = matches,
     .argument_types = argument_types,
+    .copy_argument_types = copy_argument_types,
     .plant = probe_plant_in_own_module,
     .plant_in_module = plant_in_module,
     .in_kernel_text = true,

@@ -24,6 +24,7 @@ void offer_binding(const struct offer *offer, const struct binding *model);
 
 void pid_offer(const struct offer *offer);
 void pid_argument_types(struct probe *probe, struct probe_args *args);
+void pid_copy_argument_types(struct probe *probe, const struct probe_copy *copy, struct probe_args *args);
 void usdt_offer(const struct offer *offer);
 void usdt_argument_types(const struct user_probe *own, struct probe_args *args);
 

@@ -12,19 +12,28 @@ struct hit {
     struct firing firing;
     uint64_t *gpr;
     uint64_t bias;
+    bool is_32_bit;
 };
 
 /* ---- USDT ---- */
 
 static bool argument_value(struct hit *hit, const struct stapsdt_argument *argument, uint64_t *value)
 {
+    struct vcpu *cpu = hit->firing.view.cpu;
     uint64_t sum = argument->displacement + (argument->relocated ? hit->bias : 0);
-    if (argument->base != STAPSDT_NO_REGISTER)
+    if (argument->in_vector) {
+        struct vm_float_registers floats;
+        if (!vcpu_float_registers(cpu, &floats))
+            return false;
+        sum = floats.xmm[argument->base][0];
+    } else if (argument->base != STAPSDT_NO_REGISTER) {
         sum += hit->gpr[argument->base] >> (argument->high_byte ? 8 : 0);
+    }
     if (argument->index != STAPSDT_NO_REGISTER)
         sum += hit->gpr[argument->index] * argument->scale;
-    if (!argument->readable ||
-        (argument->in_memory && user_read(&hit->firing, sum, &sum, argument->size) != argument->size))
+    if (argument->in_memory && hit->is_32_bit)
+        sum = (uint32_t)sum;
+    if (argument->in_memory && user_read(&hit->firing, sum, &sum, argument->size) != argument->size)
         return false;
     const uint32_t bits = 8 * argument->size;
     *value = argument->is_signed ? (uint64_t)sign_extend(sum, bits) : sum << (64 - bits) >> (64 - bits);
@@ -33,18 +42,24 @@ static bool argument_value(struct hit *hit, const struct stapsdt_argument *argum
 
 static void fire_usdt(struct hit *hit, const struct binding *binding)
 {
+    const struct user_probe *own = binding->probe->data;
+    struct firing *firing = &hit->firing;
     uint64_t values[PROBE_MAX_ARGS] = {0};
+    firing->why_unknown = "its operand is not understood, or lies in memory that is not there";
     for (uint32_t i = 0; i < binding->argument_count; i++)
-        if (!argument_value(hit, &binding->arguments[i], &values[i]))
-            probes_warn(hit->user->probes, "arg%" PRIu32 " of " PROBE_FORMAT " cannot be read, and shows as 0", i,
-                        PROBE_FIELDS(binding->probe));
-    probe_fire_with(binding->probe, &hit->firing, values, binding->argument_count);
+        if (!binding->arguments[i].readable || !argument_value(hit, &binding->arguments[i], &values[i]))
+            firing->unknown |= UINT32_C(1) << i;
+    for (uint32_t i = 0; i < own->argument_count; i++)
+        if (i >= binding->argument_count || !stapsdt_type_holds(&own->arguments[i], &binding->arguments[i]))
+            firing->untyped |= UINT32_C(1) << i;
+    probe_fire_with(binding->probe, firing, values, binding->argument_count);
 }
 
 /* ---- Returns ---- */
 
 static void fire_return(struct hit *hit, const struct binding *exit, uint64_t value)
 {
+    hit->firing.copy = exit->copy;
     PROBE_FIRE(exit->probe, &hit->firing, exit->address - exit->function.parts[0].start, value);
 }
 
@@ -89,8 +104,10 @@ static void follow_tail_call(struct hit *hit, const struct binding *exit)
     struct probes *probes = hit->user->probes;
     struct user_trap *trap = trap_at_caller(hit, exit->probe, true);
     if (!trap) {
-        probes_warn(probes, PROBE_FORMAT " fires before its tail call, with 0 for the value",
+        probes_warn(probes, PROBE_FORMAT " fires before its tail call: its caller cannot be trapped",
                     PROBE_FIELDS(exit->probe));
+        hit->firing.unknown = UINT32_C(1) << 1;
+        hit->firing.why_unknown = "the tail call that gives the value has yet to be made";
         fire_return(hit, exit, 0);
         return;
     }
@@ -155,13 +172,14 @@ static void check_resolver(struct hit *hit, const struct binding *binding)
 static void fire_binding(struct hit *hit, const struct binding *binding)
 {
     struct firing *firing = &hit->firing;
+    firing_reset(firing);
     firing->place = binding->kind == BINDING_ENTRY || binding->kind == BINDING_EXIT ? FIRING_AT_EDGE : FIRING_IN_BODY;
     switch (binding->kind) {
     case BINDING_ENTRY:
     case BINDING_INSTRUCTION:
         firing->arg_source = ARGS_OF_CALL;
+        firing->copy = binding->copy;
         probe_fire(binding->probe, firing);
-        firing->arg_source = ARGS_LISTED;
         break;
     case BINDING_USDT: fire_usdt(hit, binding); break;
     case BINDING_EXIT: fire_exit(hit, binding); break;
@@ -191,6 +209,7 @@ void user_hit(void *context, struct vcpu *cpu)
 
     hit.gpr = cpu->gpr;
     hit.bias = image->at.bias;
+    hit.is_32_bit = !image->at.object->elf.is_64_bit;
     finish_tail_calls(&hit, trap);
     VEC_FOREACH (binding, &trap->bindings)
         fire_binding(&hit, *binding);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "probes/prototype.h"
 #include "probes/user/catalog.h"
 
 #define HEX_NAME_SIZE (2 * sizeof(uint64_t) + 1)
@@ -24,9 +25,25 @@ static struct probe *probe_named(const struct function_offer *function, const ch
         &(struct user_probe){.names = function->names, .name_count = function->name_count, .kind = kind});
 }
 
-static void bind_exits(const struct offer *offer, struct probe *probe, enum binding_kind kind, struct code_range code)
+/* Static functions of one name share their probes, as do the choices of an IFUNC. */
+static struct probe_copy *copy_at(const struct offer *offer, struct probe *probe, uint64_t address)
 {
-    struct binding model = {.probe = probe, .kind = kind, .function = {.parts = {code}, .part_count = 1}};
+    struct user_probe *own = probe->data;
+    struct user_copy **link = &own->copies;
+    while (*link && ((*link)->object != offer->object || (*link)->copy.address != address))
+        link = &(*link)->next;
+    if (!*link) {
+        *link = ARENA_NEW(&offer->probes->arena, struct user_copy);
+        **link =
+            (struct user_copy){{own->names[own->name_count - 1].symbol, .address = address}, .object = offer->object};
+    }
+    return &(*link)->copy;
+}
+
+static void bind_exits(const struct offer *offer, struct probe *probe, enum binding_kind kind, struct code_range code,
+                       struct probe_copy *copy)
+{
+    struct binding model = {.probe = probe, .kind = kind, .copy = copy, .function = {.parts = {code}, .part_count = 1}};
     struct instructions exits = {0};
     function_find_exits(offer->probes->decoder, offer->object, &model.function, &exits);
     VEC_FOREACH (exit, &exits.list) {
@@ -45,13 +62,15 @@ static void offer_edges(const struct function_offer *function, struct code_range
     const struct offer *offer = function->offer;
     struct probe *entry = probe_named(function, "entry", BINDING_ENTRY);
     struct probe *leaving = probe_named(function, "return", BINDING_EXIT);
-    if (!offer->image)
-        return;
     if (entry)
-        offer_binding(offer, &(struct binding){.probe = entry, .kind = BINDING_ENTRY, .address = code.start});
-    if (leaving) {
+        offer_binding(offer, &(struct binding){.probe = entry,
+                                               .kind = BINDING_ENTRY,
+                                               .address = code.start,
+                                               .copy = copy_at(offer, entry, code.start)});
+    struct probe_copy *copy = leaving ? copy_at(offer, leaving, code.start) : NULL;
+    if (leaving && offer->image) {
         ((struct user_probe *)leaving->data)->was_mapped = true;
-        bind_exits(offer, leaving, BINDING_EXIT, code);
+        bind_exits(offer, leaving, BINDING_EXIT, code, copy);
     }
 }
 
@@ -64,7 +83,7 @@ static void offer_choice(void *context, struct code_range choice)
     if (!probe || !function->offer->image)
         return;
     offer_binding(function->offer, &(struct binding){.probe = probe, .kind = BINDING_CHOICE, .address = choice.start});
-    bind_exits(function->offer, probe, BINDING_RESOLVED, function->resolver);
+    bind_exits(function->offer, probe, BINDING_RESOLVED, function->resolver, NULL);
 }
 
 static void offer_instruction(const struct function_offer *function, uint64_t address, uint64_t number)
@@ -171,58 +190,31 @@ void pid_offer(const struct offer *offer)
 
 /* ---- Types ---- */
 
-/* Floating-point values and structs travel otherwise, and the arguments after them are not where their number says. */
-static bool fits_register(const struct types *types, uint32_t id)
+void pid_copy_argument_types(struct probe *probe, const struct probe_copy *copy, struct probe_args *args)
 {
-    const struct btf_type *type = btf__type_by_id(types_btf(types), types_resolve(types, id));
-    return (btf_is_int(type) || btf_is_any_enum(type) || btf_is_ptr(type)) && types_size(types, id) <= sizeof(uint64_t);
-}
-
-static void add_argument(struct probe_args *args, struct probes *probes, const struct types *types, uint32_t id)
-{
-    AUTO_FREE char *spelled = types_spell(types, id);
-    args->args[args->count++] = (struct probe_arg){
-        .btf = types_btf(types), .type = id, .native = arena_strdup(&probes->arena, spelled), .user = true};
-}
-
-static const struct btf_type *find_prototype(const struct types *types, struct object *object, const char *name)
-{
-    const struct symtab *symbols = object_symbols(object);
-    struct symbol symbol;
-    uint32_t id = types_find(types, name, BTF_KIND_FUNC);
-    if (!id && symtab_find(symbols, name, &symbol) && symtab_at(symbols, symbol.address, &symbol))
-        for (uint32_t i = symbol.index;
-             !id && i < symtab_count(symbols) && symtab_get(symbols, i).address == symbol.address; i++)
-            id = types_find(types, symtab_get(symbols, i).name, BTF_KIND_FUNC);
-    const struct btf *btf = types_btf(types);
-    const struct btf_type *prototype = id ? btf__type_by_id(btf, btf__type_by_id(btf, id)->type) : NULL;
-    return prototype && btf_is_func_proto(prototype) ? prototype : NULL;
+    const struct user_probe *own = probe->data;
+    const struct user_copy *code = CONTAINER_OF(copy, struct user_copy, copy);
+    const struct types *types = object_types(code->object);
+    if (!types) {
+        args->why_untyped = code->object->why_no_types;
+        return;
+    }
+    const struct symtab *symbols = object_symbols(code->object);
+    struct symbol namesake;
+    bool has_namesakes = false;
+    /* The name of an IFUNC leads to its resolver, so there too only the address tells. */
+    for (bool more = symtab_find(symbols, copy->symbol, &namesake); more; more = symtab_find_next(symbols, &namesake))
+        has_namesakes |= namesake.address != copy->address;
+    probe_args_of_function(probe->probes, args, types,
+                           (struct function_identity){copy->symbol, copy->address, has_namesakes},
+                           own->kind == BINDING_EXIT);
+    for (uint32_t i = 0; i < args->count; i++)
+        args->args[i].user = true;
 }
 
 void pid_argument_types(struct probe *probe, struct probe_args *args)
 {
     const struct user_probe *own = probe->data;
-    if (own->kind == BINDING_INSTRUCTION)
-        return;
-    const struct types *types = object_types(own->object);
-    const struct btf_type *prototype =
-        types ? find_prototype(types, own->object, own->names[own->name_count - 1].symbol) : NULL;
-    if (!prototype) {
-        args->why_untyped = types ? "its DWARF does not describe that function" : own->object->why_no_types;
-        return;
-    }
-
-    if (own->kind == BINDING_EXIT) {
-        args->args[args->count++] = (struct probe_arg){.native = "int"};
-        if (fits_register(types, prototype->type))
-            add_argument(args, probe->probes, types, prototype->type);
-        return;
-    }
-    if (btf_is_composite(btf__type_by_id(types_btf(types), types_resolve(types, prototype->type)))) {
-        args->why_untyped = "the function returns a struct, whose address may take the place of the first argument";
-        return;
-    }
-    const struct btf_param *parameters = btf_params(prototype);
-    for (uint32_t i = 0; i < MIN(btf_vlen(prototype), PROBE_MAX_ARGS) && fits_register(types, parameters[i].type); i++)
-        add_argument(args, probe->probes, types, parameters[i].type);
+    for (const struct user_copy *code = own->copies; code; code = code->next)
+        probe_args_add_copy(probe, args, &code->copy);
 }

@@ -244,6 +244,7 @@ const struct provider user_provider = {
     .may_provide = may_provide,
     .matches = matches,
     .argument_types = argument_types,
+    .copy_argument_types = pid_copy_argument_types,
     .plant = plant,
     .unplant = unplant,
     .report = report,

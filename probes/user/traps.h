@@ -26,7 +26,8 @@ enum binding_kind {
 struct binding {
     struct probe *probe;
     enum binding_kind kind;
-    uint64_t address; /* as linked, like all that follows */
+    uint64_t address;        /* as linked, like all that follows */
+    struct probe_copy *copy; /* of an entry or an exit */
 
     struct instruction exit;
     struct function function; /* of an exit */
@@ -40,6 +41,12 @@ struct binding {
     bool planted;
 };
 
+struct user_copy {
+    struct probe_copy copy;
+    struct object *object;
+    struct user_copy *next;
+};
+
 /* A probe's `data`. */
 struct user_probe {
     struct object *object; /* the first that had it */
@@ -48,7 +55,9 @@ struct user_probe {
     const struct function_name *names;
     uint32_t name_count;
     enum binding_kind kind;
-    const struct stapsdt_argument *arguments;
+    struct user_copy *copies;
+    /* The types that suit all of a USDT probe's sites in that object. */
+    struct stapsdt_argument *arguments;
     uint32_t argument_count;
 
     bool was_mapped;

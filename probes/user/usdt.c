@@ -22,6 +22,18 @@ static const struct function_name *function_at(struct object *object, uint64_t a
     return symtab_at(object_symbols(object), address, &symbol) ? object_function_name(object, symbol.index) : &nameless;
 }
 
+/* Each site has the types of the expressions that the program wrote there. */
+static void widen_types(struct user_probe *own, const struct stapsdt_argument *arguments, uint32_t count)
+{
+    for (uint32_t i = 0; i < MIN(own->argument_count, count); i++) {
+        struct stapsdt_argument *common = &own->arguments[i];
+        if (stapsdt_type_holds(common, &arguments[i]) || common->is_float || arguments[i].is_float)
+            continue;
+        common->size = sizeof(uint64_t);
+        common->is_signed |= arguments[i].is_signed;
+    }
+}
+
 static void offer_note(const struct offer *offer, const struct stapsdt_probe *note)
 {
     AUTO_FREE char *stem = with_dashes(note->provider);
@@ -38,13 +50,17 @@ static void offer_note(const struct offer *offer, const struct stapsdt_probe *no
          own.argument_count < PROBE_MAX_ARGS &&
          stapsdt_next_argument(&text, object_symbols(offer->object), &arguments[own.argument_count]);)
         own.argument_count++;
-    own.arguments = arena_memdup(&offer->probes->arena, arguments, own.argument_count * sizeof *arguments);
+    const size_t size = own.argument_count * sizeof *arguments;
+    own.arguments = arena_memdup(&offer->probes->arena, arguments, size);
+    struct probe *probe = offer_probe(offer, provider, name, &own);
+    if (probe->provider == PROVIDER_USER && !probe->clauses)
+        widen_types(probe->data, arguments, own.argument_count);
     offer_binding(offer, &(struct binding){
-                             .probe = offer_probe(offer, provider, name, &own),
+                             .probe = probe,
                              .kind = BINDING_USDT,
                              .address = note->address,
                              .semaphore = note->semaphore,
-                             .arguments = own.arguments,
+                             .arguments = arena_memdup(&offer->probes->arena, arguments, size),
                              .argument_count = own.argument_count,
                          });
 }
@@ -64,6 +80,8 @@ void usdt_argument_types(const struct user_probe *own, struct probe_args *args)
     };
     for (; args->count < own->argument_count; args->count++) {
         const struct stapsdt_argument *argument = &own->arguments[args->count];
-        args->args[args->count].native = integers[argument->is_signed][__builtin_ctz(argument->size)];
+        const char *real = argument->size == sizeof(float) ? "float" : "double";
+        args->args[args->count].native =
+            argument->is_float ? real : integers[argument->is_signed][__builtin_ctz(argument->size)];
     }
 }

@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "vmm/emu/emu.h"
+#include "vmm/emu/fp/x87.h"
 #include "vmm/emu/jit/jit.h"
 
 static struct emu *emu_of(struct engine *engine)
@@ -160,6 +161,16 @@ static uint64_t emu_cpu_register(struct vcpu *cpu, enum vm_register which)
     return 0;
 }
 
+static bool emu_cpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out)
+{
+    const struct fp_state *fp = &vcpu_regs(vcpu_of(cpu)->emu, cpu->index)->fp;
+    *out = (struct vm_float_registers){0};
+    for (uint32_t i = 0; i < ARRAY_LEN(out->x87); i++)
+        memcpy(out->x87[i], &fp->x87[x87_physical(fp, i)], X87_REGISTER_BYTES);
+    memcpy(out->xmm, fp->xmm, sizeof out->xmm);
+    return true;
+}
+
 static bool emu_cpu_online(struct vcpu *cpu)
 {
     return vcpu_of(cpu)->activity != ACTIVITY_AWAITING_STARTUP;
@@ -213,6 +224,7 @@ static const struct engine_ops emu_ops = {
     .send_msi = emu_send_msi,
     .ram_written = emu_ram_written,
     .cpu_register = emu_cpu_register,
+    .cpu_float_registers = emu_cpu_float_registers,
     .cpu_online = emu_cpu_online,
     .cpu_idle = emu_cpu_idle,
     .cpu_stall = emu_cpu_stall,

@@ -158,6 +158,7 @@ static const struct engine_ops kvm_ops = {
     .send_msi = kvm_send_msi,
     .hide_breakpoints = kvm_hide_breakpoints,
     .cpu_register = kvm_cpu_register,
+    .cpu_float_registers = kvm_cpu_float_registers,
     .cpu_online = kvm_cpu_online,
     .cpu_idle = kvm_cpu_idle,
     .cpu_stall = kvm_cpu_stall,

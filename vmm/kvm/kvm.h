@@ -160,6 +160,7 @@ bool kvm_flush_regs(struct kvm_cpu *cpu);
 bool kvm_read_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t *value);
 bool kvm_write_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t value);
 uint64_t kvm_cpu_register(struct vcpu *vcpu, enum vm_register which);
+bool kvm_cpu_float_registers(struct vcpu *vcpu, struct vm_float_registers *out);
 bool kvm_cpu_online(struct vcpu *vcpu);
 bool kvm_cpu_idle(struct vcpu *vcpu);
 /* Whether only another vCPU could wake it. */

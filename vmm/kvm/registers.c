@@ -7,6 +7,9 @@
     X(R8, r8) X(R9, r9) X(R10, r10) X(R11, r11) X(R12, r12) X(R13, r13) X(R14, r14) X(R15, r15)
 /* clang-format on */
 
+/* From here on an XSAVE area is laid out as struct vm_float_registers. */
+#define XSAVE_REGISTERS_OFFSET 32
+
 union one_msr {
     struct kvm_msrs list;
     uint8_t room[sizeof(struct kvm_msrs) + sizeof(struct kvm_msr_entry)];
@@ -87,6 +90,16 @@ uint64_t kvm_cpu_register(struct vcpu *vcpu, enum vm_register which)
     }
     /* clang-format on */
     return value;
+}
+
+/* KVM_GET_FPU would give stale bytes for registers that are in their initial state. */
+bool kvm_cpu_float_registers(struct vcpu *vcpu, struct vm_float_registers *out)
+{
+    struct kvm_xsave state;
+    if (ioctl(kvm_cpu_of(vcpu)->fd, KVM_GET_XSAVE, &state) != 0)
+        return false;
+    memcpy(out, (const uint8_t *)state.region + XSAVE_REGISTERS_OFFSET, sizeof *out);
+    return true;
 }
 
 static uint32_t mp_state(const struct kvm_cpu *cpu)
