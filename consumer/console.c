@@ -1,11 +1,12 @@
 #include "consumer/console.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
-#include "base/file.h"
-
 #define TAIL_SIZE (32 * KIB)
+#define LOOK_MS 100
 #define MAX_LINE_LENGTH 400
 #define LINES_OF_UNKNOWN_OOPS 20
 
@@ -14,6 +15,7 @@ bool console_open_log(struct console *console, const char *path, struct error *e
     console->log = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (console->log < 0)
         return error_errno(err, "cannot open the console log %s", path);
+    fcntl(console->log, F_SETFL, O_NONBLOCK);
     console->log_path = path;
     return true;
 }
@@ -31,21 +33,53 @@ void console_free(struct console *console)
     text_free(&console->tail);
 }
 
-bool console_append(struct console *console, const void *data, size_t size, struct error *err)
+/* Whether the phrase ends within the last `fresh` bytes. */
+static bool has_just_said(const struct text *tail, size_t fresh, const char *phrase)
+{
+    const size_t size = MIN(tail->length, fresh + strlen(phrase) - 1);
+    return memmem(text_string(tail) + tail->length - size, size, phrase, strlen(phrase));
+}
+
+void console_append(struct console *console, const void *data, size_t size)
 {
     struct text *const tail = &console->tail;
     text_append(tail, data, size);
+    /* A cgroup at its own limit says "Memory cgroup out of memory", and more memory would not help it. */
+    console->out_of_memory |=
+        has_just_said(tail, size, "Out of memory: Kill") || has_just_said(tail, size, "Out of memory and no killable");
+    console->refused_memory |= has_just_said(tail, size, "enough memory for the allocation");
     if (tail->length > 2 * TAIL_SIZE) {
         const size_t cut = tail->length - TAIL_SIZE;
         memmove(tail->data, tail->data + cut, TAIL_SIZE);
         text_truncate(tail, TAIL_SIZE);
         console->reported -= MIN(console->reported, cut);
     }
-    if (!console->log_path || write_all(console->log, data, size))
-        return true;
-    error_format_errno(err, "cannot write the console log %s", console->log_path);
-    close_log(console);
-    return false;
+}
+
+static bool await_room(int fd, const struct log_patience *patience)
+{
+    uint64_t waited = 0;
+    while (waited < patience->once_overdue && poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, LOOK_MS) <= 0)
+        waited += patience->is_overdue(patience->context) ? LOOK_MS * NS_PER_MS : 0;
+    errno = ETIMEDOUT;
+    return waited < patience->once_overdue;
+}
+
+bool console_log(struct console *console, struct span text, const struct log_patience *patience, struct error *err)
+{
+    for (size_t done = 0; console->log_path && done < text.size;) {
+        const ssize_t written = write(console->log, text.data + done, text.size - done);
+        done += MAX(written, 0);
+        if (written >= 0 || errno == EINTR || (errno == EAGAIN && await_room(console->log, patience)))
+            continue;
+        if (errno == ETIMEDOUT)
+            error_format(err, "the console log %s is cut short: its reader has stalled", console->log_path);
+        else
+            error_format_errno(err, "cannot write the console log %s", console->log_path);
+        close_log(console);
+        return false;
+    }
+    return true;
 }
 
 /* Where the line begins that `offset` is in, or that ends there. */

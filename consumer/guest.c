@@ -1,11 +1,11 @@
 #include "consumer/guest.h"
 
 #include <dlfcn.h>
-#include <limits.h>
 #include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "consumer/environment.h"
 #include "consumer/handle.h"
 
 #define DEFAULT_MEMORY (512 * MIB)
@@ -87,6 +87,9 @@ static bool parse_share(struct arena *arena, const char *argument, struct vm_sha
         return error_set(err, "cannot share %s: it is not a folder", folder);
     share->host_path = arena_strdup(arena, resolved);
     share->guest_path = colon ? colon + 1 : folder[0] == '/' ? folder : share->host_path;
+    /* A mount on the root is seen by no process that runs already, or by its children. */
+    if (!share->guest_path[strspn(share->guest_path, "/")])
+        return error_set(err, "cannot share %s as the guest's root: name a folder in the guest, or use --host", folder);
     return true;
 }
 
@@ -103,11 +106,7 @@ static bool configure_files(struct guest *guest, const struct options *options, 
     configure_disks(guest, &options->values[OPT_DISK]);
 
     config->host_root = option_is_set(options, OPT_HOST);
-    char folder[PATH_MAX];
-    if (config->host_root && !getcwd(folder, sizeof folder))
-        return error_errno(err, "--host cannot find the working directory");
-    config->working_dir = config->host_root ? arena_strdup(&guest->arena, folder) : NULL;
-    return true;
+    return environment_configure(&guest->arena, options, config, err);
 }
 
 static const char *joined_words(struct arena *arena, const struct option_value *option)
@@ -155,7 +154,7 @@ static bool open_kernel(struct guest *guest, const struct options *options, stru
     guest->config.guest_dir = arena_printf(&guest->arena, "%s/guest", find_data_dir(&guest->arena));
     const char *const path = kernel_path(guest, options);
     guest->kernel = kernel_open(path, option_string(options, OPT_DEBUGINFO), err);
-    if (!guest->kernel && !option_is_set(options, OPT_KERNEL))
+    if (!guest->kernel && !option_is_set(options, OPT_KERNEL) && access(path, R_OK) != 0)
         return error_prefix(err, "the bundled guest is not in place (build it with make, or set VDTRACE_DATA)");
     if (!guest->kernel)
         return false;
@@ -172,11 +171,9 @@ static bool open_kernel(struct guest *guest, const struct options *options, stru
     return true;
 }
 
-bool guest_open(dtrace_hdl_t *dtp, struct error *err)
+static bool open_probes(dtrace_hdl_t *dtp, struct error *err)
 {
     struct guest *const guest = &dtp->guest;
-    if (guest->probes)
-        return true;
     if ((!guest->kernel && !open_kernel(guest, &dtp->options, err)) ||
         !wanted_slide(guest, &dtp->options, &guest->config.kernel_slide, err) ||
         !configure_machine(guest, &dtp->options, err))
@@ -194,6 +191,15 @@ bool guest_open(dtrace_hdl_t *dtp, struct error *err)
     guest->probes = probes_create(&config, err);
     processes_announce(dtp);
     return guest->probes != NULL;
+}
+
+bool guest_open(dtrace_hdl_t *dtp, struct error *err)
+{
+    struct guest *const guest = &dtp->guest;
+    guest->failed = !guest->probes && !open_probes(dtp, &guest->failure);
+    if (guest->failed)
+        *err = guest->failure;
+    return !guest->failed;
 }
 
 bool guest_configure(dtrace_hdl_t *dtp, struct error *err)

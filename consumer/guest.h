@@ -16,6 +16,8 @@ struct guest {
     struct vm_config config;
     struct kernel_image *kernel;
     struct probes *probes;
+    bool failed; /* the last guest_open did */
+    struct error failure;
 };
 
 /* The bundled D libraries. They and the default guest are found from where the program or the library is. */

@@ -37,6 +37,7 @@ void dtrace_close(dtrace_hdl_t *dtp)
     if (!dtp)
         return;
     session_join(&dtp->session);
+    session_flush_storage(&dtp->session);
     output_destroy(dtp->output);
     guest_destroy_probes(&dtp->guest);
     session_deinit(&dtp->session);
@@ -53,6 +54,7 @@ void dtrace_close(dtrace_hdl_t *dtp)
 
 int api_failed(dtrace_hdl_t *dtp, enum api_error code)
 {
+    dtp->error_kind = code;
     dtp->error_code = dtp->error.errnum ?: (int)code;
     return -1;
 }
@@ -70,6 +72,11 @@ int api_fail(dtrace_hdl_t *dtp, enum api_error code, const char *format, ...)
 int dtrace_errno(dtrace_hdl_t *dtp)
 {
     return dtp->error_code;
+}
+
+int vdtrace_error_is_in_setup(dtrace_hdl_t *dtp)
+{
+    return dtp->error_kind == API_GUEST;
 }
 
 const char *dtrace_errmsg(dtrace_hdl_t *dtp, int error)
@@ -96,6 +103,10 @@ bool handle_set_option(dtrace_hdl_t *dtp, const char *name, const char *value, e
         return error_set(err, "Invalid value for specified option: amin takes the form Stable/Stable/Common");
     if (value && option == OPT_VERSION && !dcc_version_is_known(value))
         return error_set(err, "Requested version is not supported by compiler");
+    if (value && option == OPT_ENV && value[0] == '=')
+        return error_set(err, "Invalid value for specified option: env takes NAME or NAME=VALUE, not '%s'", value);
+    if (value && option == OPT_ENV && !strchr(value, '=') && setter != SET_BY_USER)
+        return error_set(err, "env without a value reads the host's environment, so only the command line can do that");
     return options_set(&dtp->options, option, value, setter, err);
 }
 

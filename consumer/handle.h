@@ -36,17 +36,19 @@ enum api_error {
 
 struct dtrace_prog {
     struct dcc_result compiled;
+    bool may_match_nothing; /* -Z */
 };
 
 struct dtrace_hdl {
     struct options options;
     struct arena arena;
+    enum api_error error_kind;
     int error_code;
     struct error error;
 
     struct guest guest;
     struct dcc *compiler;
-    VEC(const struct dif_program *) enabled;
+    VEC(const struct dtrace_prog *) enabled;
     VEC(struct ps_prochandle *) processes;
     struct session session;
     struct output *output;

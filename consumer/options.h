@@ -67,6 +67,7 @@ enum option_setter {
     X(EMPTY,         "empty",         FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(ENCODING,      "encoding",      CHOICE,   BY_PRAGMA,   0, 0, "ascii|utf8") \
     X(ENGINE,        "engine",        CHOICE,   BY_PRAGMA,   0, 0, "auto|kvm|emu") \
+    X(ENV,           "env",           LIST,     BY_PRAGMA,   0, 0, NULL) \
     X(ERRTAGS,       "errtags",       FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(EVALTIME,      "evaltime",      IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(EXIT_STATUS,   "exit-status",   FLAG,     BY_PRAGMA,   0, 0, NULL) \
@@ -110,6 +111,7 @@ enum option_setter {
     X(STATS,         "stats",         FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(STATUSRATE,    "statusrate",    RATE,     BY_PRAGMA,   0, 0, NULL) \
     X(STDC,          "stdc",          IGNORED,  BY_PRAGMA,   0, 0, NULL) \
+    X(STRICT,        "strict",        FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(STRIP,         "strip",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(STRSIZE,       "strsize",       SIZE,     BY_PRAGMA,   1, MIB, NULL) \
     X(SWITCHRATE,    "switchrate",    RATE,     AT_RUN_TIME, 0, 0, NULL) \
@@ -123,6 +125,7 @@ enum option_setter {
     X(USTACKFRAMES,  "ustackframes",  NUMBER,   BY_PRAGMA,   0, UINT16_MAX, NULL) \
     X(VERBOSE,       "verbose",       FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(VERSION,       "version",       STRING,   BY_PRAGMA,   0, 0, NULL) \
+    X(WORKDIR,       "workdir",       STRING,   BY_PRAGMA,   0, 0, NULL) \
     X(ZDEFS,         "zdefs",         FLAG,     BY_PRAGMA,   0, 0, NULL)
 /* clang-format on */
 

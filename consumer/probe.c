@@ -90,7 +90,9 @@ int vdtrace_program_probe_iter(dtrace_hdl_t *dtp, dtrace_prog_t *program, dtrace
     struct iteration iteration = {dtp, func, arg, 0};
     for (size_t i = 0; i < compiled->clause_count && iteration.result == 0; i++) {
         const struct probe_pattern pattern = clause_pattern(&compiled->clauses[i]);
-        probes_match(dtp->guest.probes, &pattern, visit, &iteration);
+        if (probes_match(dtp->guest.probes, &pattern, visit, &iteration) == 0 && !program->may_match_nothing)
+            return api_fail(dtp, API_NO_PROBE, "No probe matches description %s:%s:%s:%s before the guest runs",
+                            pattern.provider, pattern.module, pattern.function, pattern.name);
     }
     return iteration.result;
 }

@@ -108,3 +108,11 @@ const struct ps_prochandle *first_command(const dtrace_hdl_t *dtp)
             return *process;
     return NULL;
 }
+
+bool any_command_failed(const dtrace_hdl_t *dtp)
+{
+    VEC_FOREACH (process, &dtp->processes)
+        if ((*process)->argv && (*process)->exited && (*process)->wait_status != 0)
+            return true;
+    return false;
+}

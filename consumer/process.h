@@ -19,3 +19,5 @@ bool processes_have_news(const dtrace_hdl_t *dtp);
 void processes_report(dtrace_hdl_t *dtp);
 /* The first that was created, or NULL. */
 const struct ps_prochandle *first_command(const dtrace_hdl_t *dtp);
+/* Whether one that was created has ended with another status than 0. */
+bool any_command_failed(const dtrace_hdl_t *dtp);

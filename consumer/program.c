@@ -9,11 +9,18 @@ static dtrace_prog_t *compile(dtrace_hdl_t *dtp, const struct dcc_source *source
     SESSION_HELD(&dtp->session);
     dtrace_prog_t *const program = ARENA_NEW(&dtp->arena, dtrace_prog_t);
     dcc_apply_options(dtp->compiler, source);
+    dtp->guest.failed = false;
+    dtp->error.errnum = 0;
     if (!dcc_compile(dtp->compiler, source, &program->compiled, &dtp->error)) {
+        /* The compiler blames the line for which it first needed the guest. An errno is the host's doing too. */
+        const bool in_setup = dtp->guest.failed || dtp->error.errnum;
+        if (dtp->guest.failed)
+            dtp->error = dtp->guest.failure;
         dtp->error.errnum = 0;
-        api_failed(dtp, API_COMPILER);
+        api_failed(dtp, in_setup ? API_GUEST : API_COMPILER);
         return NULL;
     }
+    program->may_match_nothing = (source->flags & DTRACE_C_ZDEFS) || option_is_set(&dtp->options, OPT_ZDEFS);
     if ((source->flags & DTRACE_C_DIFV) || option_is_set(&dtp->options, OPT_VERBOSE)) {
         AUTO_TEXT struct text listing = {0};
         dif_disassemble(program->compiled.program, &listing);
@@ -83,7 +90,7 @@ int dtrace_program_exec(dtrace_hdl_t *dtp, dtrace_prog_t *program, dtrace_progin
         return api_failed(dtp, API_GUEST);
     if (dtp->session.phase != PHASE_NEW && !session_enable(&dtp->session, compiled, &dtp->error))
         return api_failed(dtp, API_ACTIVE);
-    VEC_PUSH(&dtp->enabled, compiled);
+    VEC_PUSH(&dtp->enabled, program);
 
     dtrace_program_info(dtp, program, info);
     for (size_t i = 0; info && i < compiled->clause_count; i++) {

@@ -54,6 +54,11 @@ const char *vdtrace_crash_report(dtrace_hdl_t *dtp)
     return dtp->session.report.data;
 }
 
+static void describe_input(void *context, const char *name, uint64_t digest)
+{
+    text_printf(context, "%s digest: %016" PRIx64 "\n", name, digest);
+}
+
 static void describe_machine(const dtrace_hdl_t *dtp, struct text *out)
 {
     struct vm *const vm = dtp->session.vm;
@@ -64,6 +69,7 @@ static void describe_machine(const dtrace_hdl_t *dtp, struct text *out)
         text_printf(out, "breakpoint exits: %" PRIu64 "\n", stats.breakpoint_exits);
     } else {
         text_printf(out, "engine: emu\ninstructions: %" PRIu64 "\n", stats.instructions);
+        vm_visit_inputs(vm, describe_input, out);
         text_printf(out, "input digest: %016" PRIx64 "\n", vm_input_digest(vm));
         text_printf(out, "state digest: %016" PRIx64 "\n", vm_state_digest(vm));
     }

@@ -38,7 +38,8 @@ enum vm_stop session_run_guest(struct session *session, uint64_t until)
     case VM_STOP_TIME:
     case VM_STOP_REQUESTED:
     case VM_STOP_INIT_READY:
-    case VM_STOP_INIT_SET_UP: break;
+    case VM_STOP_INIT_SET_UP:
+    case VM_STOP_FLUSHED: break;
     case VM_STOP_EXEC: arm(session); break;
     case VM_STOP_COMMANDS_DONE: session_end(session, VDTRACE_PROCESSES_EXITED); break;
     case VM_STOP_POWER_OFF:
@@ -54,22 +55,40 @@ enum vm_stop session_run_guest(struct session *session, uint64_t until)
     return stop;
 }
 
-static void flush_streams(struct session *session, int bell)
+/* Returns whether it wrote anything. */
+static bool flush_streams(struct session *session, int bell, uint64_t deadline)
 {
     struct error err;
-    if (streams_flush(&session->streams, bell, session->timeout_at, &err))
-        return;
+    const uint64_t before = session->streams.written;
+    if (streams_flush(&session->streams, bell, deadline, &err))
+        return session->streams.written != before;
     if (err.errnum == EPIPE)
         session_end(session, VDTRACE_STOPPED);
-    else
-        session_fail(session, VDTRACE_FAILED, &err);
+    else if (!session_fail(session, VDTRACE_FAILED, &err))
+        session_reject(session, "%s", err.message);
+    return false;
 }
 
 void session_flush_streams(struct session *session)
 {
-    do
-        flush_streams(session, session->handover.consumer_bell);
-    while (session->streams.queue.count > 0 && !session_is_overdue(session));
+    const int bell = session->handover.consumer_bell;
+    while (session->streams.queue.count > 0 && !session_is_overdue(session))
+        flush_streams(session, bell, session->timeout_at);
+
+    uint64_t deadline = host_time_ns() + OVERDUE_PATIENCE;
+    while (session->streams.queue.count > 0 && host_time_ns() < deadline)
+        if (flush_streams(session, bell, deadline))
+            deadline = host_time_ns() + OVERDUE_PATIENCE;
+    if (session->streams.queue.count > 0) {
+        session_reject(session, "the commands' output is cut short: its reader has stalled");
+        streams_abandon(&session->streams);
+    }
+}
+
+/* A terminal that is ready may still block a write, and no signal reaches the machine's thread to end that. */
+bool session_consumer_flushes(const struct session *session)
+{
+    return session->phase == PHASE_STOPPED || (session->lock_step && streams_await_terminal(&session->streams));
 }
 
 /* The guest times at which each of the consumer's rates next comes round. */
@@ -113,6 +132,7 @@ static void deliver(struct session *session, const struct schedule *schedule)
         session_end(session, requests & DIF_EXITED ? VDTRACE_EXIT_ACTION : VDTRACE_BUFFER_FILLED);
     if (session->at_breakpoint)
         pause_at_breakpoint(session);
+    session_check_strictly(session);
 
     /* Whatever else the consumer is about to show comes after the records that led to it. */
     const bool news = session->notices.count > 0 || processes_have_news(session->dtp);
@@ -125,7 +145,7 @@ static void deliver(struct session *session, const struct schedule *schedule)
         session->snapshot = dif_snap(session->runtime);
     if (drain)
         session->batch = dif_drain(session->runtime, false);
-    if (news || session->snapshot || session->batch) {
+    if (news || session->snapshot || session->batch || session_consumer_flushes(session)) {
         session->has_news = true;
         bell_ring(session->handover.consumer_bell);
     }
@@ -146,7 +166,7 @@ static void run_a_while(void *context)
     if (session->outcome != VDTRACE_RUNNING)
         return;
     if (session->streams.queue.count > 0) {
-        flush_streams(session, session->handover.machine_bell);
+        flush_streams(session, session->handover.machine_bell, session->timeout_at);
         return;
     }
 
@@ -208,9 +228,7 @@ void session_finish(struct session *session)
         session_write_core(session);
     probes_disarm(probes);
     probes_fire_end(probes);
-    struct error unmatched;
-    if (!probes_check_matched(probes, &unmatched))
-        session_notify(session, VDTRACE_NOTICE_WARNING, "%s", unmatched.message);
+    session_check_targets(session);
     probes_report(probes);
     session->phase = PHASE_STOPPED;
     session->has_news = true;

@@ -14,6 +14,7 @@ bool session_init(struct session *session, dtrace_hdl_t *dtp)
     alloc_keep_reserve();
     session->dtp = dtp;
     session->refusals = alloc_refusals();
+    session->opened_at = host_time_ns();
     session->timeout_at = NO_DEADLINE;
     session->deadman_at = NO_DEADLINE;
     session->streams = (struct streams){.input = STDIN_FILENO, .output = STDOUT_FILENO, .error = STDERR_FILENO};
@@ -91,10 +92,12 @@ bool session_end(struct session *session, vdtrace_outcome_t outcome)
     return true;
 }
 
-void session_fail(struct session *session, vdtrace_outcome_t outcome, const struct error *cause)
+bool session_fail(struct session *session, vdtrace_outcome_t outcome, const struct error *cause)
 {
-    if (session_end(session, outcome))
-        session->failure = *cause;
+    if (!session_end(session, outcome))
+        return false;
+    session->failure = *cause;
+    return true;
 }
 
 void session_crash(struct session *session, const char *format, ...)

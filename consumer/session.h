@@ -6,7 +6,8 @@
  * *lock step*, which holds when the option realtime is set either way, as the command always does. Other consumers
  * may sleep for as long as they like, so their guest runs on until it must deliver, and they drain when they work.
  *
- * start.c boots the guest, run.c runs it, events.c takes its calls, and work.c is the consumer's side.
+ * start.c boots the guest, run.c runs it, events.c takes its calls, work.c is the consumer's side, and verdict.c
+ * judges the run.
  */
 #pragma once
 
@@ -18,6 +19,9 @@
 #include "consumer/streams.h"
 #include "dif/runtime.h"
 #include "probes/probes.h"
+
+/* How long a run that is overdue still waits for a reader or a guest that makes no progress. */
+#define OVERDUE_PATIENCE (3 * NS_PER_SECOND)
 
 enum phase {
     PHASE_NEW,
@@ -38,7 +42,7 @@ struct session {
     /* The consumer's thread alone changes these. */
     enum phase phase;
     bool lock_step;
-    uint64_t timeout_at;
+    uint64_t opened_at, timeout_at;
     uint32_t refusals; /* of memory to this process, before the session began */
     bool told_lowered; /* that the host has lowered maxmem */
     bool snap_owed;    /* dtrace_work has promised a snap, which is taken when someone looks */
@@ -63,9 +67,17 @@ struct session {
     bool guest_gone;      /* it can never run again */
     bool at_breakpoint;   /* a clause has just called breakpoint() */
     bool in_system;       /* a system() command runs */
+    bool flushing;        /* what the commands do is no longer part of the run */
+    bool warned;          /* that the trace or the guest is not as it should be */
+    bool rejected;        /* the status is 1, whatever the outcome */
     struct error failure; /* behind VDTRACE_FAILED, VDTRACE_CRASHED or VDTRACE_TIMED_OUT */
     struct text report;
 };
+
+static inline bool session_has_begun(const struct session *session)
+{
+    return session->phase == PHASE_TRACING || session->phase == PHASE_STOPPED;
+}
 
 /* ---- session.c ---- */
 
@@ -95,7 +107,7 @@ void session_let_go(struct session *session);
 /* Ends tracing, unless it has ended already. Returns whether this was the end. */
 bool session_end(struct session *session, vdtrace_outcome_t outcome);
 /* Likewise, and keeps the cause. */
-void session_fail(struct session *session, vdtrace_outcome_t outcome, const struct error *cause);
+bool session_fail(struct session *session, vdtrace_outcome_t outcome, const struct error *cause);
 PRINTF_LIKE(2) void session_crash(struct session *session, const char *format, ...);
 void session_fail_deadman(struct session *session);
 /* Whether an interrupt has come or the timeout has passed. Any thread may ask. */
@@ -123,6 +135,8 @@ enum vm_stop session_run_guest(struct session *session, uint64_t until);
 void session_begin(struct session *session, bool arm_now);
 /* On the consumer's thread: writes what the guest's commands have printed. */
 void session_flush_streams(struct session *session);
+/* Whether it is for that thread to do so now, and not for the machine's. */
+bool session_consumer_flushes(const struct session *session);
 /* Runs a command in the guest to its end, on the consumer's thread. */
 bool session_system(struct session *session, const char *command, struct error *err);
 /* Fires END. */
@@ -132,6 +146,22 @@ void session_finish(struct session *session);
 
 struct vm_hooks session_hooks(struct session *session);
 void session_on_probes_event(void *context, enum probes_event event, const char *message);
+
+/* ---- flush.c ---- */
+
+/* On the consumer's thread, and last: the guest's processes do not survive it. */
+void session_flush_storage(struct session *session);
+
+/* ---- verdict.c ---- */
+
+/* Tells why the run has failed, and does not end it. */
+PRINTF_LIKE(2) void session_reject(struct session *session, const char *format, ...);
+/* Once the bundled init is up: fails if a grabbed process is not there and nothing could start it. */
+bool session_check_grabbed(struct session *session, struct error *err);
+/* After END: rejects the run for each description that never matched, and each grabbed process that never was. */
+void session_check_targets(struct session *session);
+/* Under --strict, ends and rejects a run that has gone wrong in any way. */
+void session_check_strictly(struct session *session);
 
 /* ---- report.c ---- */
 

@@ -53,7 +53,7 @@ static bool create_runtime(struct session *session, struct error *err)
     output_attach(dtp->output, session->runtime);
     probes_set_runtime(dtp->guest.probes, session->runtime);
     VEC_FOREACH (program, &dtp->enabled)
-        if (!session_enable(session, *program, err))
+        if (!session_enable(session, (*program)->compiled.program, err))
             return false;
     return dif_start(session->runtime, err);
 }
@@ -81,8 +81,13 @@ static bool create_machine(struct session *session, struct error *err)
 {
     dtrace_hdl_t *const dtp = session->dtp;
     const char *const log = option_string(&dtp->options, OPT_CONSOLE_LOG);
-    if (first_command(dtp) && !guest_has_init(&dtp->guest))
-        return error_set(err, "-c needs the bundled init, which runs only on Linux, without --initrd or --root");
+    const char *const for_init = first_command(dtp)                          ? "-c"
+                                 : option_is_set(&dtp->options, OPT_WORKDIR) ? "--workdir"
+                                 : option_is_set(&dtp->options, OPT_ENV)     ? "--env"
+                                                                             : NULL;
+    if (for_init && !guest_has_init(&dtp->guest))
+        return error_set(err, "%s needs the bundled init, which runs only on Linux, without --initrd or --root",
+                         for_init);
     if (!choose_engine(session, err) || (log && !console_open_log(&session->console, log, err)))
         return false;
     session_tell(session);
@@ -140,7 +145,7 @@ bool session_start(struct session *session, struct error *err)
     dtrace_hdl_t *const dtp = session->dtp;
     session->lock_step = option_is_set(&dtp->options, OPT_REALTIME);
     if (option_is_set(&dtp->options, OPT_TIMEOUT))
-        session->timeout_at = host_time_ns() + option_number(&dtp->options, OPT_TIMEOUT, 0);
+        session->timeout_at = session->opened_at + option_number(&dtp->options, OPT_TIMEOUT, 0);
     if (!guest_configure(dtp, err))
         return false;
     if (!create_runtime(session, err))
@@ -157,6 +162,9 @@ bool session_start(struct session *session, struct error *err)
     VEC_FOREACH (process, &dtp->processes)
         if (!(*process)->argv)
             probes_watch_process(dtp->guest.probes, (*process)->pid);
+    if (at_init && !session_check_grabbed(session, err))
+        return false;
+    session_tell(session);
 
     session->phase = PHASE_TRACING;
     probes_fire_begin(dtp->guest.probes);

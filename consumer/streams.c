@@ -48,10 +48,25 @@ bool streams_flush(struct streams *streams, int bell, uint64_t deadline, struct 
             return false;
         }
         chunk->written += MAX(written, 0);
+        streams->written += MAX(written, 0);
         if (chunk->written == chunk->bytes.length)
             drop_chunks(streams, 1);
     }
     return true;
+}
+
+void streams_abandon(struct streams *streams)
+{
+    streams_free(streams);
+    streams->output = streams->error = -1;
+}
+
+bool streams_await_terminal(const struct streams *streams)
+{
+    VEC_FOREACH (chunk, &streams->queue)
+        if (isatty(chunk->fd))
+            return true;
+    return false;
 }
 
 ptrdiff_t streams_read(const struct streams *streams, void *data, size_t size, int bell, uint64_t deadline)

@@ -1,22 +1,11 @@
 /* The API's calls that start a run, follow it and end it. */
-#include <sys/wait.h>
+#include <errno.h>
 
 #include "base/clock.h"
 #include "consumer/handle.h"
 
 /* How often a consumer that is not in lock step gets up to drain. */
 #define DEFAULT_NAP (100 * NS_PER_MS)
-
-enum {
-    EXIT_TIMED_OUT = 124,
-    EXIT_CRASHED = 125,
-    EXIT_SIGNALLED = 128,
-};
-
-static bool has_begun(const dtrace_hdl_t *dtp)
-{
-    return dtp->session.phase == PHASE_TRACING || dtp->session.phase == PHASE_STOPPED;
-}
 
 static int not_begun(dtrace_hdl_t *dtp)
 {
@@ -40,10 +29,14 @@ int dtrace_go(dtrace_hdl_t *dtp)
 
     handover_hold(&session->handover);
     const bool started = session_start(session, &dtp->error);
-    if (started)
+    if (started) {
         session_feed_deadman(session);
-    else
+    } else {
+        /* A call that blocked may have been broken off for the timeout. */
+        if (dtp->error.errnum == EINTR)
+            session_check_clocks(session);
         session_fail(session, VDTRACE_FAILED, &dtp->error);
+    }
     handover_release(&session->handover);
     return started ? 0 : api_failed(dtp, API_GUEST);
 }
@@ -87,8 +80,9 @@ static void catch_up(struct session *session)
 {
     if (session->batch || session->snapshot)
         return;
-    if (session->phase == PHASE_STOPPED)
+    if (session_consumer_flushes(session))
         session_flush_streams(session);
+    session_check_strictly(session);
     session_tell(session);
     session->has_news = false;
 }
@@ -96,7 +90,7 @@ static void catch_up(struct session *session)
 int dtrace_stop(dtrace_hdl_t *dtp)
 {
     struct session *const session = &dtp->session;
-    if (!has_begun(dtp))
+    if (!session_has_begun(session))
         return not_begun(dtp);
     SESSION_HELD(session);
     if (session->phase == PHASE_TRACING) {
@@ -105,6 +99,18 @@ int dtrace_stop(dtrace_hdl_t *dtp)
     }
     catch_up(session);
     return 0;
+}
+
+void vdtrace_shut_down(dtrace_hdl_t *dtp)
+{
+    struct session *const session = &dtp->session;
+    if (!session_has_begun(session))
+        return;
+    dtrace_stop(dtp);
+    SESSION_HELD(session);
+    session_flush_storage(session);
+    session_check_strictly(session);
+    session_tell(session);
 }
 
 /* As in libdtrace, this stops a run that has ended. */
@@ -123,7 +129,7 @@ static void look(struct session *session)
 int dtrace_status(dtrace_hdl_t *dtp)
 {
     struct session *const session = &dtp->session;
-    if (!has_begun(dtp))
+    if (!session_has_begun(session))
         return DTRACE_STATUS_NONE;
     if (session->phase == PHASE_STOPPED)
         return DTRACE_STATUS_STOPPED;
@@ -176,7 +182,7 @@ int dtrace_consume(dtrace_hdl_t *dtp, FILE *out, dtrace_consume_probe_f *on_prob
                    void *arg)
 {
     struct session *const session = &dtp->session;
-    if (!has_begun(dtp))
+    if (!session_has_begun(session))
         return not_begun(dtp);
     session_let_go(session);
     session->snap_owed = true;
@@ -204,27 +210,4 @@ dtrace_workstatus_t dtrace_work(dtrace_hdl_t *dtp, FILE *out, dtrace_consume_pro
 vdtrace_outcome_t vdtrace_outcome(dtrace_hdl_t *dtp)
 {
     return dtp->session.outcome;
-}
-
-int vdtrace_exit_status(dtrace_hdl_t *dtp)
-{
-    struct session *const session = &dtp->session;
-    SESSION_HELD(session);
-    if (session->outcome == VDTRACE_CRASHED)
-        return EXIT_CRASHED;
-    if (session->outcome == VDTRACE_TIMED_OUT)
-        return EXIT_TIMED_OUT;
-    if (session->outcome == VDTRACE_FAILED || !has_begun(dtp))
-        return EXIT_FAILURE;
-    if (dif_requests(session->runtime) & DIF_EXITED)
-        return dif_exit_status(session->runtime) & UINT8_MAX;
-
-    const struct ps_prochandle *const command = first_command(dtp);
-    if (!command || !option_is_set(&dtp->options, OPT_EXIT_STATUS))
-        return EXIT_SUCCESS;
-    /* A command that is still running ends with its guest, and has not succeeded. */
-    if (!command->exited)
-        return EXIT_SIGNALLED + SIGKILL;
-    const int status = command->wait_status;
-    return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
 }

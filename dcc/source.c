@@ -158,8 +158,9 @@ static bool run_cpp(char *const *words, const char *text, bool share_stderr, str
     close(ends[1]);
     const bool fits = spawn_error || read_up_to(ends[0], 2 * DCC_MAX_SOURCE, out);
     close(ends[0]);
+    errno = spawn_error;
     if (spawn_error)
-        return error_set(err, "cannot run the preprocessor '%s': %s", words[0], strerror(spawn_error));
+        return error_errno(err, "cannot run the preprocessor '%s'", words[0]);
 
     int status = 0;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR)

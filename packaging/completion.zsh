@@ -20,6 +20,8 @@ _arguments -s \
     '*--disk=[attach a raw disk]:image:_files' \
     '*--share=[share a host folder]:folder:_directories' \
     '--modules=[the modules of that kernel]:folder:_directories' \
+    '--workdir=[where the commands start]:folder:_directories' \
+    '*--env=[set a variable for the commands]:variable:_parameters' \
     '--'{root,append,cpus,memory,seed,timeout}'=:value:' \
-    '--'{host,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats} \
+    '--'{host,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats,strict} \
     '*:argument:_files'

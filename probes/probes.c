@@ -86,7 +86,7 @@ void probes_stop_on(struct probes *probes, uint32_t requests)
 
 void probes_tell(struct probes *probes, enum probes_event event, const char *message)
 {
-    if (event != PROBES_WARNING && event != PROBES_OOPS && !probes->between_runs)
+    if (event != PROBES_WARNING && event != PROBES_HINT && event != PROBES_OOPS && !probes->between_runs)
         vm_request_stop(probes->vm);
     if (probes->config.event)
         probes->config.event(probes->config.context, event, message);
@@ -109,6 +109,16 @@ void probes_warn(struct probes *probes, const char *format, ...)
     map_put_name(&probes->warnings, arena_strdup(&probes->arena, text_string(&message)), probes);
     probes_tell(probes, PROBES_WARNING,
                 probes->warnings.count > MAX_WARNINGS ? "further warnings are left out" : text_string(&message));
+}
+
+void probes_hint(struct probes *probes, const char *format, ...)
+{
+    AUTO_TEXT struct text message = {0};
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&message, format, args);
+    va_end(args);
+    probes_tell(probes, PROBES_HINT, text_string(&message));
 }
 
 /* ---- Watched processes ---- */
@@ -147,6 +157,14 @@ bool probes_process_exists(struct probes *probes, uint32_t pid)
 {
     struct linux_view view = linux_view_of(&probes->guest, probes->cpu);
     return linux_find_process(&view, pid) != 0;
+}
+
+bool probes_process_was_seen(struct probes *probes, uint32_t pid)
+{
+    VEC_FOREACH (awaited, &probes->watched_pids)
+        if (*awaited == pid)
+            return probes_process_exists(probes, pid);
+    return true;
 }
 
 /* ---- Tracing ---- */
@@ -258,16 +276,12 @@ void probes_get_stats(const struct probes *probes, struct probes_stats *stats)
     *stats = (struct probes_stats){.sites = sites_count(probes->sites), .firings = probes->firings};
 }
 
-bool probes_check_matched(struct probes *probes, struct error *err)
+bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause)
 {
-    AUTO_TEXT struct text names = {0};
-    VEC_FOREACH (enabling, &probes->enablings) {
-        const struct probe_pattern *const pattern = &enabling->pattern;
-        if (enabling->matched == 0 && probes_may_match_later(probes, pattern))
-            text_printf(&names, "%s'%s:%s:%s:%s'", names.length ? ", " : "", pattern->provider, pattern->module,
-                        pattern->function, pattern->name);
-    }
-    return names.length == 0 || error_set(err, "description %s never matched a probe", text_string(&names));
+    VEC_FOREACH (enabling, &probes->enablings)
+        if (enabling->clause == clause && enabling->matched > 0)
+            return true;
+    return false;
 }
 
 void probes_report(struct probes *probes)

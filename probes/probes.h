@@ -30,6 +30,7 @@ struct types;
 
 enum probes_event {
     PROBES_WARNING,    /* something could not be traced; the run goes on */
+    PROBES_HINT,       /* all was traced, but the script may not mean what it says */
     PROBES_OOPS,       /* an oops, a WARN or a sanitizer report has been printed on the console; OOPS has fired */
     PROBES_PANIC,      /* the kernel entered panic(); PANIC has fired, and the machine was asked to stop */
     PROBES_STARVED,    /* probes leave the guest no time to run; the machine was asked to stop */
@@ -109,6 +110,8 @@ bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage
 void probes_watch_process(struct probes *probes, uint32_t pid);
 /* Once attached: whether a process with that pid lives now. */
 bool probes_process_exists(struct probes *probes, uint32_t pid);
+/* Whether a watched process lives now, or has been seen to exit. */
+bool probes_process_was_seen(struct probes *probes, uint32_t pid);
 /* Right after BEGIN, or at VM_STOP_EXEC. Timers count from here. */
 bool probes_arm(struct probes *probes, struct error *err);
 void probes_disarm(struct probes *probes);
@@ -141,10 +144,10 @@ struct probes_stats {
 };
 
 void probes_get_stats(const struct probes *probes, struct probes_stats *stats);
-/* After END: fails, naming them, if descriptions that waited for a process's probes have never matched one. */
-bool probes_check_matched(struct probes *probes, struct error *err);
+/* Whether the pattern with which this clause was enabled has ever matched a probe. */
+bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause);
 /*
- * After END: reports, each as a PROBES_WARNING, what could not be traced, and hints such as that syscall::open never
- * fired because libc calls openat.
+ * After END: warns of what could not be traced, and gives hints such as that syscall::open never fired because libc
+ * calls openat.
  */
 void probes_report(struct probes *probes);

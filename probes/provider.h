@@ -179,6 +179,8 @@ void probe_plant_in_own_module(struct probe *probe);
 void probes_tell(struct probes *probes, enum probes_event event, const char *message);
 /* Tells the user at once, and once for each text. */
 PRINTF_LIKE(2) void probes_warn(struct probes *probes, const char *format, ...);
+/* Advice on a result that is right and whole. Unlike a warning, it does not fail --strict. */
+PRINTF_LIKE(2) void probes_hint(struct probes *probes, const char *format, ...);
 
 /* Every hook and timer starts with this. */
 static inline void firing_init(struct firing *firing, struct probes *probes, struct vcpu *cpu)

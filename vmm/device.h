@@ -65,5 +65,18 @@ void machine_schedule(struct vm *vm, struct device_event *event, uint64_t when);
 
 /* Ends vm_run with VM_STOP_ERROR: the host failed, or the guest broke a device's rules beyond repair. */
 PRINTF_LIKE(2) void machine_fail(struct vm *vm, const char *format, ...);
-/* Adds what the guest was given from a host file to vm_input_digest. A machine that has had any is never cached. */
-void machine_note_input(struct vm *vm, const void *data, size_t size);
+/* For vm_stats: the guest has sent this much to a disk or a share. */
+void machine_note_stored(struct vm *vm, uint64_t size);
+
+enum input_kind {
+    INPUT_COMMANDS, /* of -c and system() */
+    INPUT_MODULES,
+    INPUT_STDIN,
+    INPUT_OTHER, /* has its own digest in another way */
+    INPUT_KIND_COUNT,
+};
+
+/* Adds what the guest was given from the host to vm_input_digest. A machine that has had any is never cached. */
+void machine_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
+/* Adds a digest that a device keeps to those of vm_visit_inputs. The name is copied. */
+void machine_name_input(struct vm *vm, const char *name, const uint64_t *digest);

@@ -1,23 +1,89 @@
 /* Digests by which a user can tell that two runs were the same. */
 #include <xxhash.h>
 
+#include "base/build_id.h"
+#include "vmm/boot/boot.h"
 #include "vmm/machine.h"
 
-void machine_digest_input(struct vm *vm, const void *data, size_t size)
+static uint64_t add_string(uint64_t digest, const char *string)
 {
-    vm->inputs = XXH3_64bits_withSeed(data, size, vm->inputs);
+    return string ? XXH3_64bits_withSeed(string, strlen(string) + 1, digest) : digest;
 }
 
-void machine_note_input(struct vm *vm, const void *data, size_t size)
+static uint64_t add_span(uint64_t digest, struct span bytes)
+{
+    return bytes.size ? XXH3_64bits_withSeed(bytes.data, bytes.size, digest) : digest;
+}
+
+void machine_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size)
+{
+    vm->inputs.all = XXH3_64bits_withSeed(data, size, vm->inputs.all);
+    vm->inputs.of_kind[kind] = add_span(vm->inputs.of_kind[kind], (struct span){data, size});
+}
+
+void machine_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size)
 {
     vm->cacheable = false;
-    machine_digest_input(vm, data, size);
+    machine_digest_input(vm, kind, data, size);
+}
+
+void machine_name_input(struct vm *vm, const char *name, const uint64_t *digest)
+{
+    VEC_PUSH(&vm->named_inputs, (struct named_input){must_strdup(name), digest});
+}
+
+void machine_digest_boot_files(struct vm *vm, const struct boot_files *files)
+{
+    vm->own_files_digest = add_span(add_span(add_string(0, build_id_vmm), files->init), files->busybox);
+    vm->initrd_digest = add_span(0, files->initrd);
 }
 
 uint64_t vm_input_digest(struct vm *vm)
 {
-    const uint64_t parts[] = {vm->boot_key.hash[0], vm->boot_key.hash[1], vm->config.seed, vm->inputs};
+    const uint64_t parts[] = {vm->boot_key.hash[0], vm->boot_key.hash[1], vm->config.seed, vm->inputs.all};
     return XXH3_64bits(parts, sizeof parts);
+}
+
+static uint64_t machine_digest(const struct vm_config *config)
+{
+    const uint64_t numbers[] = {
+        config->cpus,      config->memory,      config->kernel_slide != 0, config->console_shell,
+        config->host_root, config->share_count, config->disk_count,
+    };
+    return add_string(add_string(XXH3_64bits(numbers, sizeof numbers), config->append ?: ""), config->root);
+}
+
+static uint64_t environment_digest(const struct vm_config *config)
+{
+    uint64_t digest = 0;
+    for (const char *const *variable = config->environment; variable && *variable; variable++)
+        digest = add_string(digest, *variable);
+    return digest;
+}
+
+void vm_visit_inputs(struct vm *vm, vm_input_fn *visit, void *context)
+{
+    const struct vm_config *const config = &vm->config;
+    const uint64_t *const of_kind = vm->inputs.of_kind;
+    const struct {
+        const char *name;
+        uint64_t digest;
+    } inputs[] = {
+        {"vdtrace", vm->own_files_digest},
+        {"kernel", config->kernel.digest},
+        {"initrd", vm->initrd_digest},
+        {"machine", machine_digest(config)},
+        {"seed", XXH3_64bits(&config->seed, sizeof config->seed)},
+        {"commands", of_kind[INPUT_COMMANDS]},
+        {"workdir", add_string(0, config->working_dir)},
+        {"env", environment_digest(config)},
+        {"modules", of_kind[INPUT_MODULES]},
+        {"stdin", of_kind[INPUT_STDIN]},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(inputs); i++)
+        visit(context, inputs[i].name, inputs[i].digest);
+    VEC_FOREACH (input, &vm->named_inputs)
+        visit(context, input->name, *input->digest);
 }
 
 uint64_t vm_state_digest(struct vm *vm)

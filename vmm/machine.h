@@ -14,6 +14,8 @@
 #include "vmm/device.h"
 #include "vmm/engine.h"
 
+struct boot_files;
+
 struct bus_range {
     uint64_t start, size;
     bus_fn *handle;
@@ -31,6 +33,17 @@ struct vm_timer {
     uint32_t cpu;
     vm_hit_fn *fire;
     void *context;
+};
+
+/* Digests of what the guest was given since power-on. */
+struct input_digests {
+    uint64_t all;
+    uint64_t of_kind[INPUT_KIND_COUNT];
+};
+
+struct named_input {
+    char *name;
+    const uint64_t *digest;
 };
 
 struct vm {
@@ -60,7 +73,10 @@ struct vm {
     uint64_t pace_host, pace_guest; /* two times that realtime keeps level */
 
     struct cache_key boot_key; /* of all that shapes the boot */
-    uint64_t inputs;           /* a digest of what the guest was given since */
+    uint64_t own_files_digest, initrd_digest;
+    struct input_digests inputs;
+    VEC(struct named_input) named_inputs;
+    uint64_t bytes_stored;
     size_t breakpoint_count;
     bool cacheable; /* still the machine that boot_key describes */
     bool restored;
@@ -75,7 +91,8 @@ static inline bool machine_runs_commands(const struct vm_config *config)
 /* From a bus access: ends vm_run when that instruction is complete. The first reason stands. */
 void machine_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason);
 /* Adds to vm_input_digest. Unlike machine_note_input, it leaves the machine cacheable. */
-void machine_digest_input(struct vm *vm, const void *data, size_t size);
+void machine_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
+void machine_digest_boot_files(struct vm *vm, const struct boot_files *files);
 /* All but RAM. */
 void machine_transfer(struct vm *vm, struct snapshot *snapshot);
 

@@ -12,6 +12,14 @@
 /* 2035-01-01 00:00 UTC. It is later than any file that a guest is given, as make expects, and fits 32 bits. */
 #define EMULATOR_EPOCH (UINT64_C(2051222400) * NS_PER_SECOND)
 
+const char *vm_config_getenv(const struct vm_config *config, const char *name)
+{
+    for (const char *const *variable = config->environment; variable && *variable; variable++)
+        if (starts_with(*variable, name) && (*variable)[strlen(name)] == '=')
+            return *variable + strlen(name) + 1;
+    return NULL;
+}
+
 static bool add_engine(struct vm *vm, struct error *err)
 {
     const struct engine_config config = {.vm = vm, .ram = &vm->ram, .cpus = vm->config.cpus, .jit = vm->config.jit};
@@ -66,8 +74,10 @@ static struct vm *start(const struct vm_config *config, const struct vm_hooks *h
         vm_destroy(vm);
         return NULL;
     }
-    if (vm)
+    if (vm) {
         vm->boot_key = key;
+        machine_digest_boot_files(vm, files);
+    }
     return vm;
 }
 
@@ -116,6 +126,9 @@ void vm_destroy(struct vm *vm)
         free(*event);
     VEC_FOREACH (timer, &vm->timers)
         free(*timer);
+    VEC_FOREACH (input, &vm->named_inputs)
+        free(input->name);
+    VEC_FREE(&vm->named_inputs);
     VEC_FREE(&vm->devices);
     VEC_FREE(&vm->events);
     VEC_FREE(&vm->timers);

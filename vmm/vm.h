@@ -67,11 +67,14 @@ struct vm_config {
     const struct vm_share *shares;
     size_t share_count;
     bool host_root;
-    const char *working_dir; /* of the commands, with host_root */
+    const char *working_dir;        /* of the commands; NULL is the root */
+    const char *const *environment; /* theirs too: NAME=VALUE up to a NULL, or NULL for none */
     bool console_shell;
     bool input; /* the commands have a stdin, from hooks.input; without, theirs is /dev/null */
 };
 
+/* A variable of the commands' environment, or NULL. */
+const char *vm_config_getenv(const struct vm_config *config, const char *name);
 /* Whether this host's KVM can trap an int3. If not, `why` says what happened. */
 bool vm_kvm_self_test(struct error *why);
 /* The slide that --kaslr takes for this seed. It is known before the boot, so symbols can be moved before compiling. */
@@ -219,6 +222,7 @@ enum vm_stop {
     VM_STOP_INIT_SET_UP,   /* all is mounted and the commands are forked; init is the current task of vm_stop_cpu */
     VM_STOP_EXEC,          /* the first command's next system call is its execve */
     VM_STOP_COMMANDS_DONE, /* every command has exited and its output is delivered */
+    VM_STOP_FLUSHED,       /* see vm_init_flush */
     VM_STOP_POWER_OFF,     /* or reboot */
     VM_STOP_TRIPLE_FAULT,
     VM_STOP_HALTED, /* nothing can wake the guest again */
@@ -249,6 +253,11 @@ bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err);
 /* Has init run `/bin/sh -c script`, with the commands' streams. Its end is reported through command_exited with pid 0.
  */
 bool vm_init_system(struct vm *vm, const char *script, struct error *err);
+/*
+ * Has init end every process and write out what the guest holds for writable disks and shares, up to VM_STOP_FLUSHED.
+ * False if there can be nothing to write.
+ */
+bool vm_init_flush(struct vm *vm);
 
 /* ---- Results ---- */
 
@@ -256,6 +265,7 @@ struct vm_stats {
     bool restored;         /* from the boot cache */
     uint64_t instructions; /* emulator */
     uint64_t exits;        /* KVM: all exits to us */
+    uint64_t bytes_stored; /* that the guest has sent to disks and shares */
     uint64_t breakpoint_hits;
     uint64_t breakpoint_exits; /* KVM: exits that those hits took */
 };
@@ -264,5 +274,8 @@ void vm_get_stats(struct vm *vm, struct vm_stats *stats);
 /* Of all that shapes a run on the emulator, and of its RAM, registers and devices now. */
 uint64_t vm_input_digest(struct vm *vm);
 uint64_t vm_state_digest(struct vm *vm);
+/* Each of those inputs by itself, to tell which one differs. One that the guest has not had is 0. */
+typedef void vm_input_fn(void *context, const char *name, uint64_t digest);
+void vm_visit_inputs(struct vm *vm, vm_input_fn *visit, void *context);
 /* An ELF vmcore. */
 bool vm_write_core(struct vm *vm, const char *path, struct error *err);

@@ -22,7 +22,7 @@ static bool compile_script(dtrace_hdl_t *dtp, struct request *request, struct so
     argv[0] = command;
     if (!from_stdin)
         fclose(file);
-    return source->program || complain("failed to compile script %s: %s", source->argument, last_error(dtp));
+    return source->program || complain_of(dtp, "failed to compile script %s", source->argument);
 }
 
 static bool compile_string(dtrace_hdl_t *dtp, const struct request *request, struct source *source, int argc)
@@ -32,8 +32,7 @@ static bool compile_string(dtrace_hdl_t *dtp, const struct request *request, str
                                   request->macro_arguments.items);
     /* The message goes on to show the line at fault, so the first line of the program is enough to name it. */
     const char *const start = source->argument + strspn(source->argument, " \t\r\n");
-    return source->program ||
-           complain("invalid probe specifier %.*s: %s", (int)strcspn(start, "\r\n"), start, last_error(dtp));
+    return source->program || complain_of(dtp, "invalid probe specifier %.*s", (int)strcspn(start, "\r\n"), start);
 }
 
 bool compile_sources(dtrace_hdl_t *dtp, struct request *request)
@@ -57,7 +56,7 @@ static bool enable_source(dtrace_hdl_t *dtp, const struct request *request, cons
     if (request->compile_only)
         dtrace_program_info(dtp, source->program, &info);
     else if (dtrace_program_exec(dtp, source->program, &info) != 0)
-        return complain("failed to enable '%.*s': %s", length, source->argument, last_error(dtp));
+        return complain_of(dtp, "failed to enable '%.*s'", length, source->argument);
     else if (!option_on(dtp, "quiet"))
         say("%s '%.*s' matched %u probe%s", kind, length, source->argument, info.dpi_matches,
             info.dpi_matches == 1 ? "" : "s");

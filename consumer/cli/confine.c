@@ -28,7 +28,7 @@ static const struct {
                    "membarrier clock_gettime clock_getres gettimeofday time nanosleep clock_nanosleep "
                    "timer_create timer_settime timer_delete timerfd_create timerfd_settime eventfd2 "
                    "rt_sigaction rt_sigprocmask rt_sigreturn rt_sigtimedwait rt_sigpending sigaltstack restart_syscall "
-                   "read readv pread64 preadv write writev pwrite64 pwritev lseek poll ppoll close fcntl dup "
+                   "read readv pread64 preadv write writev pwrite64 pwritev lseek poll ppoll close fcntl dup dup2 "
                    "fsync fdatasync fstat newfstatat statx getdents64 readlink readlinkat access faccessat faccessat2 "
                    "getcwd memfd_create ftruncate"},
     {NEED_BOOT, "seccomp prctl prlimit64 flock mincore"},

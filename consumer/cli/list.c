@@ -40,9 +40,9 @@ bool list_probes(dtrace_hdl_t *dtp, const struct request *request, FILE *out)
     struct listing listing = {out, request->verbose};
     fprintf(out, "%5s %10s %17s %33s %s\n", "ID", "PROVIDER", "MODULE", "FUNCTION", "NAME");
     if (request->sources.count == 0 && dtrace_probe_iter(dtp, NULL, print_probe, &listing) < 0)
-        return complain("failed to list probes: %s", last_error(dtp));
+        return complain_of(dtp, "failed to list probes");
     VEC_FOREACH (source, &request->sources)
         if (vdtrace_program_probe_iter(dtp, source->program, print_probe, &listing) < 0)
-            return complain("failed to match %s: %s", source->argument, last_error(dtp));
+            return complain_of(dtp, "failed to match %s", source->argument);
     return true;
 }

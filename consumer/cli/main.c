@@ -7,6 +7,7 @@
 #include "consumer/cli/modes.h"
 #include "consumer/cli/say.h"
 #include "consumer/cli/terminal.h"
+#include "consumer/cli/watchdog.h"
 
 static void on_notice(vdtrace_notice_t kind, const char *message, void *arg)
 {
@@ -60,13 +61,16 @@ static int list_or_trace(dtrace_hdl_t *dtp, const struct request *request)
     if (!out)
         return STATUS_ERROR;
 
+    watchdog_watch_output(fileno(out));
     int status = STATUS_DONE;
     if (!(request->mode == MODE_LIST ? list_probes(dtp, request, out) : enable_sources(dtp, request, out)))
         status = STATUS_ERROR;
     else if (request->mode == MODE_TRACE && !request->compile_only)
         status = trace(dtp, request, out);
 
-    if ((ferror(out) | fclose(out)) != 0 && !output_ended(request, errno))
+    const bool failed = ferror(out) | fflush(out);
+    watchdog_watch_output(-1);
+    if ((failed | fclose(out)) != 0 && !output_ended(request, errno))
         status = STATUS_ERROR;
     return status;
 }
@@ -76,8 +80,10 @@ static int serve(dtrace_hdl_t *dtp, struct request *request)
     vdtrace_handle_notice(dtp, on_notice, dtp);
     if (!apply_settings(dtp, request))
         return STATUS_USAGE;
+    watchdog_follow_timeout(dtp);
     if (!add_processes(dtp, request) || !compile_sources(dtp, request))
         return STATUS_ERROR;
+    watchdog_follow_timeout(dtp);
     if (request->mode == MODE_TRACE || request->mode == MODE_LIST)
         return list_or_trace(dtp, request);
     if (request->compile_only)
@@ -103,7 +109,9 @@ static int run(struct request *request)
         say("failed to initialize: %s", dtrace_errmsg(NULL, error));
         return STATUS_ERROR;
     }
-    const int status = serve(dtp, request);
+    watchdog_start();
+    const int status = watchdog_judge(serve(dtp, request));
+    watchdog_stop();
     dtrace_close(dtp);
     return status;
 }

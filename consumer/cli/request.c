@@ -25,6 +25,7 @@ static const struct option long_flags[] = {
     {"debuginfo", required_argument, NULL, FLAG_OPTION},
     {"disk", required_argument, NULL, FLAG_OPTION},
     {"engine", required_argument, NULL, FLAG_OPTION},
+    {"env", required_argument, NULL, FLAG_OPTION},
     {"exit-status", no_argument, NULL, FLAG_OPTION},
     {"fail-on-oops", no_argument, NULL, FLAG_OPTION},
     {"format", required_argument, NULL, FLAG_OPTION},
@@ -41,8 +42,10 @@ static const struct option long_flags[] = {
     {"seed", required_argument, NULL, FLAG_OPTION},
     {"share", required_argument, NULL, FLAG_OPTION},
     {"stats", no_argument, NULL, FLAG_OPTION},
+    {"strict", no_argument, NULL, FLAG_OPTION},
     {"timeout", required_argument, NULL, FLAG_OPTION},
     {"version", no_argument, NULL, 'V'},
+    {"workdir", required_argument, NULL, FLAG_OPTION},
     {0},
 };
 
@@ -62,6 +65,7 @@ void print_help(FILE *out)
           "          -C run cpp (-D -U -I -H)   -L DIR libraries   -h -G build USDT\n"
           "          -w allow destructive actions   -Z allow unmatched descriptions\n"
           "Running   -c COMMAND in the guest   -p PID   --console   --from-boot\n"
+          "          --workdir DIR   --env NAME[=VALUE]   --strict\n"
           "          --timeout DURATION   --exit-status   --fail-on-oops   --core FILE\n"
           "Output    -q only traced data   -F indent by flow   -o FILE   -b BUFSIZE\n"
           "          --format text|json|folded|flamegraph|perfetto\n"

@@ -10,6 +10,8 @@ enum exit_status {
     STATUS_DONE = 0,
     STATUS_ERROR = 1,
     STATUS_USAGE = 2,
+    STATUS_TIMED_OUT = 124,
+    STATUS_CRASHED = 125,
 };
 
 enum mode {

@@ -26,3 +26,15 @@ void say(const char *format, ...)
     say_progress("");
     fprintf(stderr, "vdtrace: %s%s", text_string(&line), ends_with(text_string(&line), "\n") ? "" : "\n");
 }
+
+bool complain_of(dtrace_hdl_t *dtp, const char *format, ...)
+{
+    if (vdtrace_error_is_in_setup(dtp))
+        return complain("%s", last_error(dtp));
+    AUTO_TEXT struct text what = {0};
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&what, format, args);
+    va_end(args);
+    return complain("%s: %s", text_string(&what), last_error(dtp));
+}

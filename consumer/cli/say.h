@@ -1,7 +1,7 @@
 /* The command's messages, on stderr. */
 #pragma once
 
-#include <dtrace.h>
+#include <vdtrace.h>
 
 #include "base/util.h"
 
@@ -15,6 +15,9 @@ void say_progress(const char *message);
         say(__VA_ARGS__);                                                                                              \
         false;                                                                                                         \
     })
+
+/* Says the handle's last error after the name of what failed, unless the set-up is at fault. Returns false. */
+PRINTF_LIKE(2) bool complain_of(dtrace_hdl_t *dtp, const char *format, ...);
 
 static inline const char *last_error(dtrace_hdl_t *dtp)
 {

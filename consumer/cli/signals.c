@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "consumer/cli/terminal.h"
+#include "consumer/cli/watchdog.h"
 
 static dtrace_hdl_t *volatile traced;
 static volatile sig_atomic_t first_signal;
@@ -17,12 +18,13 @@ static void die_of(int number)
     raise(number);
 }
 
-/* A second request kills, in case the output is stuck; but not at once, since timeout(1) sends its signal twice. */
+/* A second request kills, in case the end takes long; but not at once, since timeout(1) sends its signal twice. */
 static void on_end(int number)
 {
     if (!first_signal) {
         first_signal = number;
         first_signal_time = host_time_ns();
+        watchdog_note_signal();
     } else if (host_time_ns() - first_signal_time > NS_PER_SECOND) {
         die_of(number);
     }

@@ -8,6 +8,7 @@
 #include "consumer/cli/say.h"
 #include "consumer/cli/signals.h"
 #include "consumer/cli/terminal.h"
+#include "consumer/cli/watchdog.h"
 
 struct run {
     dtrace_hdl_t *dtp;
@@ -33,10 +34,10 @@ static void on_process(struct ps_prochandle *process, const char *message, void 
     const int pid = vdtrace_proc_pid(process), status = vdtrace_proc_wait_status(process);
     if (message)
         say("pid %d: %s", pid, message);
-    else if (option_on(arg, "quiet"))
-        return;
     else if (status > 0 && WIFSIGNALED(status))
         say("pid %d terminated by SIG%s", pid, sigabbrev_np(WTERMSIG(status)) ?: "RT");
+    else if (option_on(arg, "quiet"))
+        return;
     else if (status > 0)
         say("pid %d exited with status %d", pid, WEXITSTATUS(status));
     else
@@ -61,6 +62,7 @@ static bool start(const struct run *run)
     dtrace_handle_proc(dtp, on_process, dtp);
     vdtrace_print_columns(dtp);
     choose_pace(run);
+    watchdog_spare();
     signals_catch(dtp);
     confine(dtp, CONFINE_FOR_BOOT);
     if (dtrace_go(dtp) != 0)
@@ -121,12 +123,14 @@ int trace(dtrace_hdl_t *dtp, const struct request *request, FILE *out)
 {
     struct run run = {.dtp = dtp, .request = request, .out = out};
     const bool started = start(&run), followed = started && follow(&run);
-    signals_release();
 
     const char *const report = vdtrace_crash_report(dtp);
     if (report)
         say("%s", report);
     if (started && option_on(dtp, "stats"))
         say_lines(vdtrace_statistics(dtp));
-    return followed || report ? vdtrace_exit_status(dtp) : STATUS_ERROR;
+    vdtrace_shut_down(dtp);
+    signals_release();
+    const int status = vdtrace_exit_status(dtp);
+    return followed || status == STATUS_TIMED_OUT || status == STATUS_CRASHED ? status : STATUS_ERROR;
 }

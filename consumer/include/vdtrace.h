@@ -16,6 +16,9 @@ const char *vdtrace_getopt_string(dtrace_hdl_t *dtp, const char *option, size_t 
 
 /* ---- Programs and probes ---- */
 
+/* Whether the last error lies in the set-up, such as a kernel that cannot be read, and not with a program. */
+int vdtrace_error_is_in_setup(dtrace_hdl_t *dtp);
+
 /* Calls `func` for the probes of each description in the program, as dtrace_probe_iter does. */
 int vdtrace_program_probe_iter(dtrace_hdl_t *dtp, dtrace_prog_t *program, dtrace_probe_f *func, void *arg);
 
@@ -75,6 +78,11 @@ typedef enum vdtrace_outcome {
 } vdtrace_outcome_t;
 
 vdtrace_outcome_t vdtrace_outcome(dtrace_hdl_t *dtp);
+/*
+ * Stops tracing, ends the guest's processes, and has it write out what it holds for :rw disks and shares. A failure
+ * is a notice, and shows in the exit status. Call it after the last output; dtrace_close does the same in silence.
+ */
+void vdtrace_shut_down(dtrace_hdl_t *dtp);
 /* What the command would exit with, once the last records are consumed. */
 int vdtrace_exit_status(dtrace_hdl_t *dtp);
 /* In place of a last dtrace_aggregate_print: prints the aggregations in the option `format`, and ends its document. */

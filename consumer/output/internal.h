@@ -157,6 +157,7 @@ struct output {
     int indents[DIF_MOST_CPUS];
     uint64_t aggregation_drops[DIF_MOST_CPUS]; /* not yet reported */
     uint64_t drop_totals[DTRACEDROP_CUTSTACK + 1];
+    struct output_problems problems;
 };
 
 static inline bool output_option(const struct output *output, enum option option)

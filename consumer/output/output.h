@@ -79,6 +79,13 @@ void output_destroy(struct output *output);
 void output_attach(struct output *output, struct dif_runtime *runtime);
 struct output_handlers *output_handlers(struct output *output);
 
+/* How many reports have gone to the error handler, and to the drop handler. */
+struct output_problems {
+    uint64_t errors, drops;
+};
+
+struct output_problems output_problems(const struct output *output);
+
 /* For dif_config's record_threads. */
 bool output_needs_threads(const struct options *options);
 

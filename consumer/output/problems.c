@@ -39,10 +39,19 @@ const char *fault_name(int fault)
     }
 }
 
+struct output_problems output_problems(const struct output *output)
+{
+    return output->problems;
+}
+
 /* What was traced before a problem is written before its handler runs. With no handler it ends the run. */
 static bool report(struct output *output, const struct event *event, struct problem problem, struct error *err)
 {
     const struct output_handlers *handlers = &output->handlers;
+    if (problem.error)
+        output->problems.errors++;
+    else
+        output->problems.drops++;
     FORMAT_CALL(output, problem, event, problem);
     sink_flush(output);
     if (problem.error ? handlers->on_error && handlers->on_error(problem.error, handlers->error_arg) == DTRACE_HANDLE_OK

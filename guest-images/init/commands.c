@@ -21,8 +21,6 @@
 #define SPARE_PIDS 64
 #define CANNOT_RUN 127
 
-static char *const environment[] = {"PATH=" GUEST_PATH, "HOME=/root", "TERM=linux", NULL};
-
 /* Shared with the commands: the errno of each failed execve. */
 static int *exec_errors;
 
@@ -97,17 +95,18 @@ static const char *hint(const struct plan *plan)
                : "; the guest has only BusyBox, so give it the host's files with --host, or a folder with --share";
 }
 
+/* As in a shell, an empty entry of PATH is the working directory. */
 static void find_program(const struct plan *plan, const char *name, char path[PATH_MAX])
 {
     snprintf(path, PATH_MAX, "%s", name);
     if (strchr(name, '/') && access(name, F_OK) == 0)
         return;
-    for (const char *folder = GUEST_PATH; *folder && !strchr(name, '/'); folder += *folder == ':') {
+    for (const char *folder = strchr(name, '/') ? NULL : getenv("PATH"); folder;) {
         const int length = (int)strcspn(folder, ":");
-        snprintf(path, PATH_MAX, "%.*s/%s", length, folder, name);
+        snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "", name);
         if (is_program(path))
             return;
-        folder += length;
+        folder = folder[length] ? folder + length + 1 : NULL;
     }
     fail("cannot run %s: there is no such program in the guest%s", name, hint(plan));
 }
@@ -143,9 +142,9 @@ __attribute__((noreturn)) static void run_command(const char *path, char *const 
     close(gates->arrived[1]);
     wait_for_close(index == 0 ? gates->first : gates->others);
     if (index == 0) {
-        exec_errors[index] = (int)-first_execve(path, argv, environment);
+        exec_errors[index] = (int)-first_execve(path, argv, environ);
     } else {
-        execve(path, argv, environment);
+        execve(path, argv, environ);
         exec_errors[index] = errno;
     }
     _exit(CANNOT_RUN);
@@ -184,7 +183,7 @@ pid_t start_script(const char *script, const int streams[3])
     if (child != 0)
         return child;
     become_child(streams);
-    execle("/bin/sh", "sh", "-c", script, NULL, environment);
+    execle("/bin/sh", "sh", "-c", script, NULL, environ);
     _exit(CANNOT_RUN);
 }
 
@@ -200,6 +199,6 @@ pid_t start_shell(void)
     }
     become_child((const int[]){terminal, terminal, terminal});
     ioctl(STDIN_FILENO, TIOCSCTTY, 1);
-    execle("/bin/sh", "sh", "-i", NULL, environment);
+    execle("/bin/sh", "sh", "-i", NULL, environ);
     _exit(CANNOT_RUN);
 }

@@ -56,8 +56,10 @@ void fail(const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    if (message)
+    if (message) {
+        flush_storage();
         host_call(CHANNEL_FAIL, 0, text, strlen(text));
+    }
     dprintf(STDERR_FILENO, INIT_CONSOLE_PREFIX "%s\n", text);
     for (;;)
         pause();

@@ -12,8 +12,6 @@
 #include "base/util.h"
 #include "vmm/channel/protocol.h"
 
-#define GUEST_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 struct share {
     const char *path;
     bool writable;
@@ -50,6 +48,8 @@ void apply_seed_and_date(const struct channel_plan *plan);
 void load_share_drivers(uint32_t needs);
 void load_disk_drivers(void);
 void mount_shares(const struct plan *plan);
+/* Ends every other process, and writes out what they have written. */
+void flush_storage(void);
 __attribute__((noreturn)) void hand_over_to_root(void);
 
 /* modules.c. Loads a module after those that it depends on; false with errno set if it cannot. */

@@ -21,6 +21,15 @@ static void *allocate(size_t count, size_t size)
     return memory;
 }
 
+static char **take_list(char **cursor)
+{
+    const size_t count = strtoul(take_string(cursor), NULL, 10);
+    char **const words = allocate(count, sizeof *words);
+    for (size_t i = 0; i < count; i++)
+        words[i] = take_string(cursor);
+    return words;
+}
+
 static void get_plan(struct plan *plan)
 {
     host_call(CHANNEL_GET_PLAN, 0, NULL, 0);
@@ -29,17 +38,14 @@ static void get_plan(struct plan *plan)
     cursor += sizeof plan->fixed;
 
     plan->working_dir = take_string(&cursor);
+    environ = take_list(&cursor);
     plan->shares = allocate(plan->fixed.share_count, sizeof *plan->shares);
     for (uint32_t i = 0; i < plan->fixed.share_count; i++) {
         plan->shares[i].path = take_string(&cursor);
         plan->shares[i].writable = streq(take_string(&cursor), "rw");
     }
-    for (uint32_t i = 0; i < plan->fixed.command_count; i++) {
-        const size_t count = strtoul(take_string(&cursor), NULL, 10);
-        plan->commands[i] = allocate(count, sizeof(char *));
-        for (size_t word = 0; word < count; word++)
-            plan->commands[i][word] = take_string(&cursor);
-    }
+    for (uint32_t i = 0; i < plan->fixed.command_count; i++)
+        plan->commands[i] = take_list(&cursor);
 }
 
 /* The boot cache saves all of this, so whatever can be done here is. */

@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "guest-images/init/init.h"
 
-/* How often a kernel without a serial driver has init ask for scripts. */
+/* How often a kernel without a serial driver has init ask for jobs. */
 #define NO_DOORBELL_PERIOD (100 * NS_PER_MS)
 #define CANNOT_FORK_STATUS (127 << 8)
 #define BUSY_ROUNDS 16
@@ -112,15 +112,20 @@ static void report_exit(const struct relay *relay, uint32_t pid, int32_t status)
 }
 
 /* Scripts run one at a time, in order. */
-static void next_script(struct relay *relay)
+static void take_jobs(struct relay *relay)
 {
-    while (relay->script <= 0 && host_call(CHANNEL_GET_SCRIPT, 0, NULL, 0) > 0) {
+    int32_t job;
+    while ((job = host_call(CHANNEL_GET_JOB, relay->script > 0, NULL, 0)) == JOB_SCRIPT) {
         char *const script = strdup(message->data); /* a child does not have the message */
         const int streams[] = {relay->null, relay->streams[STDOUT_FILENO], relay->streams[STDERR_FILENO]};
         relay->script = script ? start_script(script, streams) : -1;
         free(script);
         if (relay->script < 0)
             report_exit(relay, 0, CANNOT_FORK_STATUS);
+    }
+    if (job == JOB_FLUSH) {
+        flush_storage();
+        host_call(CHANNEL_FLUSHED, 0, NULL, 0);
     }
 }
 
@@ -188,7 +193,7 @@ void relay(const struct plan *plan)
     if (plan->fixed.flags & PLAN_SHELL)
         state.shell = start_shell();
     for (;;) {
-        next_script(&state);
+        take_jobs(&state);
         serve(&state);
     }
 }

@@ -110,6 +110,14 @@ void mount_shares(const struct plan *plan)
     }
 }
 
+/* The first sync of a loop device only dirties the file behind it. */
+void flush_storage(void)
+{
+    kill(-1, SIGKILL);
+    sync();
+    sync();
+}
+
 struct root_options {
     const char *device, *type, *flags, *init;
     bool read_only;

@@ -250,7 +250,7 @@ static void report(struct probes *probes)
     for (size_t i = 0; i < ARRAY_LEN(successors); i++)
         if (is_named_by_script(probes, successors[i].old) && !any_probe(probes, successors[i].old, true) &&
             !any_probe(probes, successors[i].modern, false))
-            probes_warn(probes, "syscall::%s never fired: today's libc calls %s in its place", successors[i].old,
+            probes_hint(probes, "syscall::%s never fired: today's libc calls %s in its place", successors[i].old,
                         successors[i].modern);
 }
 

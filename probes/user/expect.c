@@ -7,12 +7,14 @@
 
 #include <elf.h>
 #include <libgen.h>
+#include <sys/stat.h>
 
 #include "probes/user/catalog.h"
 #include "probes/watches.h"
 
-#define COMMAND_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define LIBRARY_PATH "/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
+#define READABLE (S_IRUSR | S_IRGRP | S_IROTH)
+#define EXECUTABLE (S_IXUSR | S_IXGRP | S_IXOTH)
 #define MAX_EXPECTED_OBJECTS 512
 #define MAX_INTERPRETERS 4
 #define INTERPRETER_LINE_SIZE 256
@@ -27,29 +29,41 @@ void user_expect_command(struct probes *probes, uint32_t pid, const char *progra
              (struct expected_command){.pid = pid, .program = arena_strdup(&probes->arena, program)});
 }
 
-static bool exists(const struct user *user, const char *path)
+static bool is_usable(const struct user *user, const char *path, mode_t permissions)
 {
     struct host_file file = {0};
-    const bool found = host_file_at(user->objects.machine, path, &file);
+    struct stat status;
+    const bool usable = host_file_at(user->objects.machine, path, &file) && stat(file.path, &status) == 0 &&
+                        (status.st_mode & permissions);
     free(file.path);
-    return found;
+    return usable;
 }
 
-/* The path in the guest, to free, or NULL. `folders` has colons between them. */
-static char *search(const struct user *user, const char *name, const char *folders, const char *origin)
+static char *absolute(const struct user *user, const char *path)
 {
-    if (*name == '/')
-        return must_strdup(name);
+    const char *const folder = user->objects.machine->working_dir ?: "/";
+    return *path == '/' ? must_strdup(path) : must_asprintf("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", path);
+}
+
+/* The guest's path of a file with one of those permissions, to free, or NULL. `folders` has colons between them. */
+static char *search(const struct user *user, const char *name, mode_t permissions, const char *folders,
+                    const char *origin)
+{
     if (strchr(name, '/'))
-        return must_asprintf("%s/%s", user->objects.machine->working_dir ?: "", name);
+        return absolute(user, name);
 
     AUTO_FREE char *list = must_strdup(folders);
     for (char *rest = list, *folder; (folder = strsep(&rest, ":"));) {
         const char *relative = starts_with(folder, "$ORIGIN")     ? folder + strlen("$ORIGIN")
                                : starts_with(folder, "${ORIGIN}") ? folder + strlen("${ORIGIN}")
                                                                   : NULL;
-        char *path = must_asprintf("%s%s/%s", relative ? origin : "", relative ?: folder, name);
-        if (exists(user, path))
+        AUTO_FREE char *joined = must_asprintf("%s%s/%s",
+                                               relative  ? origin
+                                               : *folder ? ""
+                                                         : ".",
+                                               relative ?: folder, name);
+        char *path = absolute(user, joined);
+        if (is_usable(user, path, permissions))
             return path;
         free(path);
     }
@@ -84,15 +98,24 @@ static bool expect_file(struct user *user, struct expected_command *command, con
 static bool expect_library(struct user *user, struct expected_command *command, const struct object *loader,
                            const char *name)
 {
-    const char *own = elf_dynamic_string(&loader->elf, DT_RUNPATH, 0) ?: elf_dynamic_string(&loader->elf, DT_RPATH, 0);
-    AUTO_FREE char *folders = must_asprintf("%s:" LIBRARY_PATH ":$ORIGIN", own ?: LIBRARY_PATH);
-    AUTO_FREE char *path = search(user, name, folders, command->folder);
+    const char *const runpath = elf_dynamic_string(&loader->elf, DT_RUNPATH, 0);
+    const char *const places[] = {
+        runpath ? NULL : elf_dynamic_string(&loader->elf, DT_RPATH, 0),
+        vm_config_getenv(user->objects.machine, "LD_LIBRARY_PATH"),
+        runpath,
+        LIBRARY_PATH ":$ORIGIN",
+    };
+    AUTO_FREE char *path = NULL;
+    for (size_t i = 0; i < ARRAY_LEN(places) && !path; i++)
+        if (places[i] && *places[i])
+            path = search(user, name, READABLE, places[i], command->folder);
     return expect_file(user, command, path);
 }
 
 static void expect_program(struct user *user, struct expected_command *command)
 {
-    AUTO_FREE char *path = search(user, command->program, COMMAND_PATH, "");
+    const char *const folders = vm_config_getenv(user->objects.machine, "PATH") ?: "";
+    AUTO_FREE char *path = search(user, command->program, EXECUTABLE, folders, "");
     char *interpreter;
     for (int i = 0; path && i < MAX_INTERPRETERS && (interpreter = interpreter_of(user, path)); i++) {
         free(path);

@@ -37,6 +37,8 @@ struct channel {
     uint32_t command_count, exit_count;
     bool exited[CHANNEL_MAX_COMMANDS];
     bool done;
+    bool started; /* a command, a script or the shell, which may have written since */
+    bool flush_wanted;
     struct vm_breakpoint *exec_breakpoint;
 
     struct text scripts; /* strings, of which init has had the first `scripts_taken` bytes */
@@ -60,6 +62,17 @@ struct call {
 static void put_string(struct text *strings, const char *string)
 {
     text_append(strings, string, strlen(string) + 1);
+}
+
+/* `words` ends in NULL, or is NULL. */
+static void put_list(struct text *strings, const char *const *words)
+{
+    size_t count = 0;
+    while (words && words[count])
+        count++;
+    text_printf(strings, "%zu%c", count, '\0');
+    for (size_t i = 0; i < count; i++)
+        put_string(strings, words[i]);
 }
 
 static int32_t answer(struct call *call, const void *data, size_t size)
@@ -125,14 +138,17 @@ static int32_t get_plan(struct call *call)
     AUTO_TEXT struct text bytes = {0};
     text_append(&bytes, &plan, sizeof plan);
     put_string(&bytes, config->working_dir ?: "/");
+    put_list(&bytes, config->environment);
     for (size_t i = 0; i < config->share_count; i++) {
         put_string(&bytes, config->shares[i].guest_path);
         put_string(&bytes, config->shares[i].writable ? "rw" : "ro");
     }
     text_append(&bytes, text_string(&channel->commands), channel->commands.length);
     if (bytes.length > CHANNEL_DATA_SIZE)
-        machine_fail(call->vm, "the commands and the shares' paths are over %d bytes in all", CHANNEL_DATA_SIZE);
-    machine_note_input(call->vm, bytes.data, bytes.length);
+        machine_fail(call->vm, "the commands, their environment and the shares' paths are over %d bytes in all",
+                     CHANNEL_DATA_SIZE);
+    machine_note_input(call->vm, INPUT_OTHER, bytes.data, bytes.length);
+    machine_note_input(call->vm, INPUT_COMMANDS, text_string(&channel->commands), channel->commands.length);
     channel->phase = PHASE_SETTING_UP;
     return answer(call, bytes.data, bytes.length);
 }
@@ -142,6 +158,7 @@ static void on_exec(void *context, struct vcpu *cpu)
     struct channel *const channel = context;
     vm_breakpoint_clear(channel->vm, channel->exec_breakpoint);
     channel->exec_breakpoint = NULL;
+    channel->started = true;
     machine_stop(channel->vm, cpu, VM_STOP_EXEC);
 }
 
@@ -151,6 +168,7 @@ static int32_t set_up(struct call *call)
     struct channel *const channel = call->channel;
     struct error err;
     channel->phase = PHASE_RUNNING;
+    channel->started = call->vm->config.console_shell && !channel->command_count;
     if (channel->command_count) {
         channel->exec_breakpoint =
             vm_breakpoint_set(call->vm, vcpu_register(call->cpu, VM_CR3), call->argument, on_exec, channel, &err);
@@ -178,7 +196,7 @@ static int32_t get_input(struct call *call)
     const ptrdiff_t size =
         input_next(&call->channel->input, &vm->hooks, vm->config.engine == VM_ENGINE_EMU, call->data);
     call->answer_size = MAX(size, 0);
-    machine_note_input(vm, call->data, call->answer_size);
+    machine_note_input(vm, INPUT_STDIN, call->data, call->answer_size);
     return (int32_t)size;
 }
 
@@ -211,21 +229,32 @@ static int32_t commands_done(struct call *call)
     return 0;
 }
 
-static int32_t get_script(struct call *call)
+static int32_t get_job(struct call *call)
 {
     struct channel *const channel = call->channel;
-    if (!channel->scripts.length)
-        return false;
+    if (channel->flush_wanted)
+        return JOB_FLUSH;
+    if (!channel->scripts.length || call->argument)
+        return JOB_NONE;
+    channel->started = true;
     const char *const script = channel->scripts.data + channel->scripts_taken;
     answer(call, script, strlen(script) + 1);
-    machine_note_input(call->vm, call->data, call->answer_size);
+    machine_note_input(call->vm, INPUT_COMMANDS, call->data, call->answer_size);
     channel->scripts_running++;
     channel->scripts_taken += call->answer_size;
     if (channel->scripts_taken == channel->scripts.length) {
         text_free(&channel->scripts);
         channel->scripts_taken = 0;
     }
-    return true;
+    return JOB_SCRIPT;
+}
+
+static int32_t flushed(struct call *call)
+{
+    if (!call->channel->flush_wanted)
+        return REFUSED;
+    machine_stop(call->vm, call->cpu, VM_STOP_FLUSHED);
+    return 0;
 }
 
 static bool named_module(const struct call *call, struct vm_module *module)
@@ -255,7 +284,7 @@ static int32_t read_module(struct call *call)
     if (!named_module(call, &module) || call->argument >= module.image.size)
         return REFUSED;
     answer(call, module.image.data + call->argument, MIN(module.image.size - call->argument, CHANNEL_DATA_SIZE));
-    machine_digest_input(call->vm, call->data, call->answer_size);
+    machine_digest_input(call->vm, INPUT_MODULES, call->data, call->answer_size);
     return 0;
 }
 
@@ -278,9 +307,10 @@ static const struct {
     [CHANNEL_GET_INPUT] = {get_input, IN(PHASE_RUNNING)},
     [CHANNEL_EXITED] = {exited, IN(PHASE_RUNNING)},
     [CHANNEL_COMMANDS_DONE] = {commands_done, IN(PHASE_RUNNING)},
-    [CHANNEL_GET_SCRIPT] = {get_script, IN(PHASE_RUNNING)},
+    [CHANNEL_GET_JOB] = {get_job, IN(PHASE_RUNNING)},
     [CHANNEL_FIND_MODULE] = {find_module, WHILE_INIT_RUNS},
     [CHANNEL_READ_MODULE] = {read_module, WHILE_INIT_RUNS},
+    [CHANNEL_FLUSHED] = {flushed, IN(PHASE_RUNNING)},
     [CHANNEL_FAIL] = {fail, WHILE_INIT_RUNS},
 };
 
@@ -331,14 +361,15 @@ bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err)
     if (!argv[0])
         return error_set(err, "the command is empty");
 
-    size_t count = 0;
-    while (argv[count])
-        count++;
-    text_printf(&channel->commands, "%zu%c", count, '\0');
-    for (size_t i = 0; i < count; i++)
-        put_string(&channel->commands, argv[i]);
+    put_list(&channel->commands, argv);
     channel->command_count++;
     return true;
+}
+
+static void ring_doorbell(struct channel *channel)
+{
+    if (channel->phase == PHASE_RUNNING)
+        uart_receive(channel->doorbell, (const uint8_t *)"\n", 1);
 }
 
 bool vm_init_system(struct vm *vm, const char *script, struct error *err)
@@ -351,8 +382,17 @@ bool vm_init_system(struct vm *vm, const char *script, struct error *err)
     if (channel->scripts.length > MAX_QUEUED_SCRIPTS)
         return error_set(err, "too many commands are waiting for the guest's shell");
     put_string(&channel->scripts, script);
-    if (channel->phase == PHASE_RUNNING)
-        uart_receive(channel->doorbell, (const uint8_t *)"\n", 1);
+    ring_doorbell(channel);
+    return true;
+}
+
+bool vm_init_flush(struct vm *vm)
+{
+    struct channel *const channel = vm->channel;
+    if (!channel || !channel->started || !writes_reach_host(&vm->config))
+        return false;
+    channel->flush_wanted = true;
+    ring_doorbell(channel);
     return true;
 }
 

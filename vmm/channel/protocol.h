@@ -30,10 +30,17 @@ enum channel_request {
     CHANNEL_GET_INPUT,     /* answer: stdin; result: as from hooks.input */
     CHANNEL_EXITED,        /* argument: a command's pid, or 0 for a script; data: an int32_t wait status */
     CHANNEL_COMMANDS_DONE, /* all have exited, and their output is sent */
-    CHANNEL_GET_SCRIPT,    /* answer: a string; result: whether there was one */
+    CHANNEL_GET_JOB,       /* argument: whether a script still runs; result: enum channel_job */
     CHANNEL_FIND_MODULE,   /* data: a name; answer: strings for its name and its dependencies; result: size or -1 */
     CHANNEL_READ_MODULE,   /* data: a name; argument: an offset; answer: the bytes there */
+    CHANNEL_FLUSHED,       /* JOB_FLUSH is done */
     CHANNEL_FAIL,          /* data: a message for the user */
+};
+
+enum channel_job {
+    JOB_NONE,
+    JOB_SCRIPT, /* answer: a string for the shell */
+    JOB_FLUSH,  /* end every process, and write out all that the kernel holds for disks and shares */
 };
 
 struct channel_header {
@@ -65,8 +72,8 @@ enum plan_flags {
 };
 
 /*
- * Strings follow: the working directory; for each share its path and "ro" or "rw"; for each command the number of
- * its words, in decimal, and those.
+ * Strings follow: the working directory; the environment; for each share its path and "ro" or "rw"; each command. The
+ * environment and a command are lists: the number of words, in decimal, and those.
  */
 struct channel_plan {
     uint64_t entropy[4];

@@ -97,7 +97,7 @@ static void poll_input(void *context)
     const size_t room = MIN(uart_room(console->uart), sizeof data);
     const ptrdiff_t size = room ? vm->hooks.input(vm->hooks.context, data, room) : -1;
     if (size > 0) {
-        machine_note_input(vm, data, size);
+        machine_note_input(vm, INPUT_STDIN, data, size);
         uart_receive(console->uart, data, size);
     }
     if (size != 0)

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "vmm/devices/disk.h"
 #include "vmm/devices/virtio.h"
+#include "vmm/facts.h"
 
 #define CHUNK_SIZE (128 * KIB)
 #define FRAMING_BUFFERS 2 /* a request's header and status */
@@ -16,6 +17,7 @@ struct virtio_blk {
     struct disk disk;
     char serial[VIRTIO_BLK_ID_BYTES];
     uint64_t writes_digest;
+    struct facts facts;
     uint8_t chunk[CHUNK_SIZE];
 };
 
@@ -45,7 +47,8 @@ static uint8_t read_sectors(struct virtio_blk *blk, struct request *request, uin
         const size_t piece = MIN(CHUNK_SIZE, size - done);
         if (!disk_read(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
             return host_failed(blk, &err);
-        machine_note_input(blk->virtio.vm, blk->chunk, piece);
+        machine_note_input(blk->virtio.vm, INPUT_OTHER, blk->chunk, piece);
+        facts_add(&blk->facts, sector * SECTOR_SIZE + done, blk->chunk, piece);
         request_write(request, blk->chunk, piece);
     }
     return VIRTIO_BLK_S_OK;
@@ -64,7 +67,8 @@ static uint8_t write_sectors(struct virtio_blk *blk, struct request *request, ui
     struct error err;
     if (!is_on_disk(blk, sector, size))
         return VIRTIO_BLK_S_IOERR;
-    machine_note_input(blk->virtio.vm, &blk->disk.size, sizeof blk->disk.size);
+    machine_note_input(blk->virtio.vm, INPUT_OTHER, &blk->disk.size, sizeof blk->disk.size);
+    machine_note_stored(blk->virtio.vm, size);
     for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
         const size_t piece = MIN(CHUNK_SIZE, size - done);
         request_read(request, blk->chunk, piece);
@@ -108,7 +112,7 @@ static void read_config(struct virtio *virtio, struct bus_access *access)
         .capacity = disk->size / SECTOR_SIZE,
         .seg_max = VIRTQUEUE_MAX_SIZE - FRAMING_BUFFERS,
     };
-    machine_note_input(virtio->vm, &disk->size, sizeof disk->size);
+    machine_note_input(virtio->vm, INPUT_OTHER, &disk->size, sizeof disk->size);
     bus_read_bytes(access, access->offset, &config, sizeof config);
 }
 
@@ -120,6 +124,7 @@ static void transfer(struct virtio *virtio, struct snapshot *snapshot)
 static void destroy(struct virtio *virtio)
 {
     disk_close(&blk_of(virtio)->disk);
+    facts_free(&blk_of(virtio)->facts);
     free(blk_of(virtio));
 }
 
@@ -143,6 +148,8 @@ bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *di
         return false;
     }
     snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
+    facts_add(&blk->facts, disk->writable, &blk->disk.size, sizeof blk->disk.size);
+    machine_name_input(vm, blk->serial, &blk->facts.digest);
     virtio_add(vm, bus, &blk->virtio, &blk_kind);
     return true;
 }

@@ -31,7 +31,8 @@ static void serve(void *context, struct request *request)
     };
     request_read(request, fs->message, exchange.message.size);
     const size_t size = fs_serve(fs->server, &exchange);
-    machine_note_input(vm, fs->reply, size);
+    machine_note_input(vm, INPUT_OTHER, fs->reply, size);
+    machine_note_stored(vm, exchange.message.size);
     request_write(request, fs->reply, size);
 }
 
@@ -66,6 +67,9 @@ bool virtio_fs_add(struct vm *vm, struct pci_bus *bus, const struct vm_share *sh
     fs->server = server;
     fs->config.num_request_queues = 1;
     memcpy(fs->config.tag, tag, strnlen(tag, sizeof fs->config.tag));
+    const char *const place = share->guest_path ?: "/";
+    facts_add(fs_server_facts(server), share->writable, place, strlen(place));
+    machine_name_input(vm, tag, &fs_server_facts(server)->digest);
     virtio_add(vm, bus, &fs->virtio, &fs_kind);
     return true;
 }

@@ -1,5 +1,6 @@
 # engines: emu
 # Each example runs by the command in its own heading, and shows what it promises.
+PATH=$ROOT/tests/bin:/usr/bin:/bin # Debian's own programs, whatever else the user has
 cp "$ROOT"/examples/*.d .
 truncate -s 1M disk.img
 echo 'int main(void) { return 0; }' >hello.c

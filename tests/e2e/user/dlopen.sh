@@ -12,4 +12,4 @@ vdtrace "$@" -n '
     pid$target::measure:return { printf("%s %d\n", probemod, arg1); self->inside = 0; @[ufunc(uregs[R_PC])] = count(); }
     END { printa("%A %@d\n", @); }'
 vdtrace "$@" -n 'pid$target:second:measure:entry { printf("load %d of %s\n", a.out``tally.loads, stringof(a.out``tally.last)); }'
-ends 0 'pid1000:third:measure:entry' vdtrace "$@" -n 'pid$target:third:measure:entry {}'
+ends 1 'pid1000:third:measure:entry' vdtrace "$@" -n 'pid$target:third:measure:entry {}'

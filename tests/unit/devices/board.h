@@ -75,8 +75,17 @@ void machine_fail(struct vm *vm, const char *format, ...)
     va_end(args);
 }
 
-void machine_note_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) const void *data,
-                        __attribute__((unused)) size_t size)
+void machine_name_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) const char *name,
+                        __attribute__((unused)) const uint64_t *digest)
+{
+}
+
+void machine_note_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) enum input_kind kind,
+                        __attribute__((unused)) const void *data, __attribute__((unused)) size_t size)
+{
+}
+
+void machine_note_stored(__attribute__((unused)) struct vm *vm, __attribute__((unused)) uint64_t size)
 {
 }
 

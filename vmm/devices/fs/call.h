@@ -10,6 +10,7 @@
 
 struct fs_server {
     struct tree tree;
+    struct facts facts;
     bool writable;
     struct map listings; /* of open folders, by handle */
     uint64_t last_handle;
@@ -37,6 +38,9 @@ const char *take_name(struct call *call);
 int reply_bytes(struct call *call, const void *data, size_t size);
 /* Counts a lookup. */
 int reply_entry(struct call *call, struct node *node);
+/* These two add to the server's facts. The first is of the call's node. */
+void note_contents(const struct call *call, uint64_t place, const void *data, size_t size);
+int get_attributes(const struct call *call, const struct node *node, struct fuse_attr *attributes);
 #define REPLY(call, result) reply_bytes(call, &(result), sizeof(result))
 
 enum operation_flags {

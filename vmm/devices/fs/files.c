@@ -10,7 +10,7 @@
 int fs_getattr(struct call *call)
 {
     struct fuse_attr_out out = {.attr_valid = CACHE_SECONDS};
-    return node_attributes(call->tree, call->node, &out.attr) ?: REPLY(call, out);
+    return get_attributes(call, call->node, &out.attr) ?: REPLY(call, out);
 }
 
 int fs_readlink(struct call *call)
@@ -20,6 +20,7 @@ int fs_readlink(struct call *call)
     AUTO_CLOSE const int fd = node_open(call->tree, call->node);
     char *target = (char *)call->reply + call->reply_size;
     const int length = fd < 0 ? fd : checked(readlinkat(fd, "", target, call->room - call->reply_size));
+    note_contents(call, 0, target, MAX(length, 0));
     call->reply_size += MAX(length, 0);
     return MIN(length, 0);
 }
@@ -63,6 +64,7 @@ int fs_read(struct call *call)
         const int got = checked(pread(fd, call->reply + call->reply_size, in.size - done, (off_t)(in.offset + done)));
         if (got <= 0)
             return got;
+        note_contents(call, in.offset + done, call->reply + call->reply_size, got);
         done += got;
         call->reply_size += got;
     }

@@ -124,6 +124,7 @@ int fs_readdir(struct call *call)
             .ino = UNKNOWN_INODE, .off = i + 1, .namelen = strlen(entry->name), .type = entry->type};
         if (FUSE_DIRENT_SIZE(&header) > end - call->reply_size)
             break;
+        note_contents(call, entry->type, entry->name, header.namelen);
         reply_bytes(call, &header, FUSE_NAME_OFFSET);
         reply_bytes(call, entry->name, header.namelen);
         reply_bytes(call, &(uint64_t){0}, FUSE_DIRENT_ALIGN(header.namelen) - header.namelen);

@@ -60,10 +60,29 @@ int reply_bytes(struct call *call, const void *data, size_t size)
     return 0;
 }
 
+void note_contents(const struct call *call, uint64_t place, const void *data, size_t size)
+{
+    facts_add(&call->server->facts, call->node->path_digest + place, data, size);
+}
+
+/* A folder's time, and all of a file that the guest has changed, follow from the run and not from the host. */
+int get_attributes(const struct call *call, const struct node *node, struct fuse_attr *attributes)
+{
+    const int result = node_attributes(call->tree, node, attributes);
+    if (result < 0 || node->dated)
+        return result;
+    struct fuse_attr hosts = *attributes;
+    hosts.ino = 0;
+    if (node->type == S_IFDIR)
+        hosts.atime = hosts.mtime = hosts.ctime = 0;
+    facts_add(&call->server->facts, node->path_digest, &hosts, sizeof hosts);
+    return 0;
+}
+
 int reply_entry(struct call *call, struct node *node)
 {
     struct fuse_entry_out entry = {.nodeid = node->id, .entry_valid = CACHE_SECONDS, .attr_valid = CACHE_SECONDS};
-    const int result = node_attributes(call->tree, node, &entry.attr) ?: REPLY(call, entry);
+    const int result = get_attributes(call, node, &entry.attr) ?: REPLY(call, entry);
     node->lookups += result == 0;
     return result;
 }
@@ -204,5 +223,11 @@ void fs_server_destroy(struct fs_server *server)
 {
     free_listings(server);
     tree_close(&server->tree);
+    facts_free(&server->facts);
     free(server);
+}
+
+struct facts *fs_server_facts(struct fs_server *server)
+{
+    return &server->facts;
 }

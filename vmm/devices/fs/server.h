@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "vmm/facts.h"
 
 #define FS_MAX_IO (512 * KIB)
 #define FS_MAX_MESSAGE (FS_MAX_IO + 4 * KIB)
@@ -16,6 +17,8 @@ struct fs_exchange {
 /* `hidden` names a folder that the client never sees, or is NULL. It need not exist yet. */
 struct fs_server *fs_server_create(const char *path, bool writable, const char *hidden, struct error *err);
 void fs_server_destroy(struct fs_server *server);
+/* What the client has learnt of the host's files. */
+struct facts *fs_server_facts(struct fs_server *server);
 
 /* Returns the size of the reply. Some messages have none. */
 size_t fs_serve(struct fs_server *server, const struct fs_exchange *exchange);

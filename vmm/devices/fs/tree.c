@@ -146,6 +146,7 @@ void node_move(struct tree *tree, struct node *node, const struct node *folder, 
         return;
     release(tree, &node->pin);
     node->parent = folder->id;
+    node->path_digest = XXH3_64bits_withSeed(name, strlen(name), folder->path_digest);
     free(node->name);
     node->name = must_strdup(name);
 }

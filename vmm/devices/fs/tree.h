@@ -28,6 +28,7 @@ struct node {
     uint64_t lookups;  /* that the guest has yet to forget */
     uint64_t parent;   /* 0 once the name has been removed */
     char *name;
+    uint64_t path_digest; /* of the path by which it was last found */
     struct timespec date; /* what the guest reads as its time, if `dated` */
     bool dated;           /* the guest has changed the file or set its time */
     uint32_t uid, gid;    /* chown goes no further than here */

@@ -1,0 +1,132 @@
+/* Whether a run has succeeded: what makes it fail though its guest lives, --strict, and the exit status. */
+#include <sys/wait.h>
+
+#include "consumer/handle.h"
+#include "consumer/probe.h"
+
+enum {
+    EXIT_TIMED_OUT = 124,
+    EXIT_CRASHED = 125,
+    EXIT_SIGNALLED = 128,
+};
+
+void session_reject(struct session *session, const char *format, ...)
+{
+    AUTO_TEXT struct text message = {0};
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&message, format, args);
+    va_end(args);
+    session->rejected = true;
+    session_notify(session, VDTRACE_NOTICE_WARNING, "%s", text_string(&message));
+}
+
+/* ---- What the script named ---- */
+
+static bool calls_system(const struct dif_program *program)
+{
+    for (size_t i = 0; i < program->clause_count; i++)
+        if (dif_clause_has_action(&program->clauses[i], DIF_ACT_SYSTEM))
+            return true;
+    return false;
+}
+
+static bool may_start_processes(const dtrace_hdl_t *dtp)
+{
+    VEC_FOREACH (program, &dtp->enabled)
+        if (calls_system((*program)->compiled.program))
+            return true;
+    return first_command(dtp) || dtp->guest.config.console_shell;
+}
+
+bool session_check_grabbed(struct session *session, struct error *err)
+{
+    const dtrace_hdl_t *const dtp = session->dtp;
+    VEC_FOREACH (process, &dtp->processes) {
+        const pid_t pid = (*process)->pid;
+        if ((*process)->argv || probes_process_exists(dtp->guest.probes, pid))
+            continue;
+        if (!may_start_processes(dtp))
+            return error_set(err, "failed to grab pid %d: there is no such process in the guest", pid);
+        session_notify(session, VDTRACE_NOTICE_WARNING, "there is no pid %d in the guest yet; waiting for it", pid);
+    }
+    return true;
+}
+
+static void check_matched(struct session *session, const struct dif_program *program)
+{
+    struct probes *const probes = session->dtp->guest.probes;
+    for (size_t i = 0; i < program->clause_count; i++) {
+        const struct probe_pattern pattern = clause_pattern(&program->clauses[i]);
+        if (!probes_clause_matched(probes, &program->clauses[i]))
+            session_reject(session, "description '%s:%s:%s:%s' never matched a probe; -Z allows that", pattern.provider,
+                           pattern.module, pattern.function, pattern.name);
+    }
+}
+
+void session_check_targets(struct session *session)
+{
+    const dtrace_hdl_t *const dtp = session->dtp;
+    VEC_FOREACH (program, &dtp->enabled)
+        if (!(*program)->may_match_nothing)
+            check_matched(session, (*program)->compiled.program);
+    VEC_FOREACH (process, &dtp->processes)
+        if (!(*process)->argv && !probes_process_was_seen(dtp->guest.probes, (*process)->pid))
+            session_reject(session, "pid %d never appeared in the guest", (*process)->pid);
+}
+
+/* ---- Strictness ---- */
+
+/* The runtime counts a fault or a drop before it is reported, and a ring buffer may never report a fault. */
+static const char *blemish(const struct session *session)
+{
+    const struct dif_statistics traced = dif_statistics(session->runtime);
+    const struct output_problems reported = output_problems(session->dtp->output);
+    if (traced.faults || reported.errors)
+        return "an error in a clause";
+    if (traced.drops || reported.drops)
+        return "data that was dropped or cut";
+    if (session->warned)
+        return "a warning";
+    return any_command_failed(session->dtp) ? "a command that failed" : NULL;
+}
+
+void session_check_strictly(struct session *session)
+{
+    if (session->rejected || !option_is_set(&session->dtp->options, OPT_STRICT))
+        return;
+    const char *const cause = blemish(session);
+    if (!cause)
+        return;
+    session_end(session, VDTRACE_STOPPED);
+    session_reject(session, "--strict: the run fails because of %s", cause);
+}
+
+/* ---- The status ---- */
+
+static int command_status(const dtrace_hdl_t *dtp)
+{
+    const struct ps_prochandle *const command = first_command(dtp);
+    if (!command || !option_is_set(&dtp->options, OPT_EXIT_STATUS))
+        return EXIT_SUCCESS;
+    /* A command that is still running ends with its guest, and has not succeeded. */
+    if (!command->exited)
+        return EXIT_SIGNALLED + SIGKILL;
+    const int status = command->wait_status;
+    return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int vdtrace_exit_status(dtrace_hdl_t *dtp)
+{
+    struct session *const session = &dtp->session;
+    SESSION_HELD(session);
+    if (session->outcome == VDTRACE_CRASHED)
+        return EXIT_CRASHED;
+    if (session->outcome == VDTRACE_TIMED_OUT)
+        return EXIT_TIMED_OUT;
+    if (session->outcome == VDTRACE_FAILED || session->rejected || !session_has_begun(session))
+        return EXIT_FAILURE;
+    if (dif_requests(session->runtime) & DIF_EXITED)
+        return dif_exit_status(session->runtime) & UINT8_MAX;
+    return command_status(dtp);
+}
