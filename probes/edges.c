@@ -40,7 +40,7 @@ static void add_part(struct extent *extent, uint64_t start, uint64_t size)
         extent->parts[extent->count++] = (struct part){start, start + MIN(size, MAX_FUNCTION_SIZE)};
 }
 
-static size_t read_text(struct probes *probes, uint64_t address, void *out, size_t size)
+size_t read_text(struct probes *probes, uint64_t address, void *out, size_t size)
 {
     struct linux_view view = linux_view_of(&probes->guest, probes->cpu);
     const size_t got = linux_read(&view, address, out, size);

@@ -139,31 +139,75 @@ void scratch_put_text(struct scratch *scratch, const char *text)
 
 /* ---- Code ---- */
 
-/* Nothing can interrupt a scratch run, so these are easily done here, though the stepper refuses them. */
-static bool concerns_interrupts(const struct insn *insn)
+/* The stepper refuses these. Nothing can interrupt a scratch run or race with it, so they are easily done here. */
+static bool is_done_here(const struct insn *insn)
 {
-    return insn->op == OP_CLI || insn->op == OP_STI || (insn->op == OP_PUSHF && insn->size == sizeof(uint64_t));
+    switch (insn->op) {
+    case OP_CLI:
+    case OP_STI:
+    case OP_FENCE:
+    case OP_PAUSE: return true;
+    case OP_PUSHF: return insn->size == sizeof(uint64_t);
+    case OP_MOVS:
+    case OP_STOS: return insn->address_size == sizeof(uint64_t);
+    default: return false;
+    }
 }
 
 bool scratch_fetch(struct scratch *scratch, struct insn *insn)
 {
+    enum {
+        REPEAT = 0xf3,
+        IGNORED_SEGMENT = 0x3e
+    };
     uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH];
     const uint64_t rip = scratch->regs.rip;
     insn->op = OP_INVALID;
     const size_t size = scratch_read(scratch, rip, bytes, sizeof bytes);
-    return step_decode(bytes, size, rip, insn) ||
-           (insn_decode(bytes, size, rip, sizeof rip, insn) && concerns_interrupts(insn));
+    if (step_decode(bytes, size, rip, insn))
+        return true;
+    if (!insn_decode(bytes, size, rip, sizeof rip, insn))
+        return false;
+    /* The kernel uses tzcnt only where bsf does as well. */
+    if (insn->op == OP_BSF && bytes[0] == REPEAT) {
+        bytes[0] = IGNORED_SEGMENT;
+        return step_decode(bytes, size, rip, insn);
+    }
+    return is_done_here(insn);
+}
+
+static bool run_string(struct scratch *scratch, const struct insn *insn)
+{
+    uint64_t *const gpr = scratch->regs.gpr;
+    const bool repeats = insn->prefix == PREFIX_F3;
+    const uint64_t stride = scratch->regs.rflags & RFLAGS_DF ? -(uint64_t)insn->size : insn->size;
+    /* A long one runs out of pages. */
+    for (uint64_t left = repeats ? gpr[VM_RCX] : 1; left > 0; left--) {
+        uint64_t value = gpr[VM_RAX];
+        if ((insn->op == OP_MOVS && scratch_read(scratch, gpr[VM_RSI], &value, insn->size) != insn->size) ||
+            !scratch_write(scratch, gpr[VM_RDI], &value, insn->size))
+            return false;
+        gpr[VM_RSI] += insn->op == OP_MOVS ? stride : 0;
+        gpr[VM_RDI] += stride;
+    }
+    gpr[VM_RCX] = repeats ? 0 : gpr[VM_RCX];
+    return true;
+}
+
+bool scratch_push(struct scratch *scratch, uint64_t value)
+{
+    scratch->regs.gpr[VM_RSP] -= sizeof value;
+    return scratch_write(scratch, scratch->regs.gpr[VM_RSP], &value, sizeof value);
 }
 
 bool scratch_execute(struct scratch *scratch, const struct insn *insn)
 {
     struct step_regs *const regs = &scratch->regs;
-    if (concerns_interrupts(insn)) {
+    if (is_done_here(insn)) {
         regs->rip += insn->length;
-        if (insn->op != OP_PUSHF)
-            return true;
-        regs->gpr[VM_RSP] -= sizeof regs->rflags;
-        return scratch_write(scratch, regs->gpr[VM_RSP], &regs->rflags, sizeof regs->rflags);
+        if (insn->op == OP_MOVS || insn->op == OP_STOS)
+            return run_string(scratch, insn);
+        return insn->op != OP_PUSHF || scratch_push(scratch, regs->rflags);
     }
     if (!scratch->stepper)
         scratch->stepper = stepper_create();

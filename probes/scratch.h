@@ -28,6 +28,7 @@ bool scratch_write(struct scratch *scratch, uint64_t address, const void *data, 
 void scratch_put_text(struct scratch *scratch, const char *text);
 
 struct step_regs *scratch_regs(struct scratch *scratch);
+bool scratch_push(struct scratch *scratch, uint64_t value);
 /* The instruction at RIP. False if it cannot be run here. */
 bool scratch_fetch(struct scratch *scratch, struct insn *insn);
 bool scratch_execute(struct scratch *scratch, const struct insn *insn);

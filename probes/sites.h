@@ -52,6 +52,8 @@ void trap_checked_instruction(struct probes *probes, uint64_t address, struct tr
 void trap_entry(struct probes *probes, uint64_t address, struct trap trap);
 /* The same for each copy in the core kernel of the function of that name. False if there is none. */
 bool trap_entry_named(struct probes *probes, const char *name, struct trap trap);
+/* The kernel's code as it is now. Returns how many bytes it read. */
+size_t read_text(struct probes *probes, uint64_t address, void *out, size_t size);
 /* Where trap_entry traps: past the endbr64 and the ftrace site, which the kernel rewrites and checks. */
 uint64_t function_body(struct probes *probes, uint64_t address);
 /* When it returns, also from its .cold part or through a tail call: arg0 is the offset of the exit, and arg1 RAX. */

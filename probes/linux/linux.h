@@ -45,6 +45,8 @@
     X(BIO_OPERATION, bio, bi_opf) X(BIO_SIZE, bio, bi_iter.bi_size) X(BIO_ITERATOR, bio, bi_iter) \
     X(READAHEAD_PAGES, readahead_control, _nr_pages) X(KPROBE_ADDRESS, kprobe, addr) \
     X(TRACEPOINT_KEY, tracepoint, key) X(TRACEPOINT_FUNCS, tracepoint, funcs) \
+    X(TRACEPOINT_SETUP, tracepoint, regfunc) X(TRACEPOINT_EXTRA, tracepoint, ext) \
+    X(EXTRA_SETUP, tracepoint_ext, regfunc) \
     X(EVENT_CLASS, trace_event_call, class) X(EVENT_CLASS_SYSTEM, trace_event_class, system) \
     X(TASK_HOOKS, task_struct, rethooks.first) X(HOOK_NEXT, rethook_node, llist.next) \
     X(HOOK_SLOT, rethook_node, frame) X(HOOK_RETURN, rethook_node, ret_addr) \
