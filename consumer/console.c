@@ -48,6 +48,8 @@ void console_append(struct console *console, const void *data, size_t size)
     console->out_of_memory |=
         has_just_said(tail, size, "Out of memory: Kill") || has_just_said(tail, size, "Out of memory and no killable");
     console->refused_memory |= has_just_said(tail, size, "enough memory for the allocation");
+    console->sync_begun |= has_just_said(tail, size, "Emergency Sync");
+    console->sync_done |= has_just_said(tail, size, "Emergency Sync complete");
     if (tail->length > 2 * TAIL_SIZE) {
         const size_t cut = tail->length - TAIL_SIZE;
         memmove(tail->data, tail->data + cut, TAIL_SIZE);

@@ -9,9 +9,10 @@ struct console {
     const char *log_path; /* NULL unless `log` is open */
     int log;
     struct text tail;
-    size_t reported;     /* of the tail */
-    bool out_of_memory;  /* Linux has said that it kills for memory */
-    bool refused_memory; /* or that it has turned down an allocation */
+    size_t reported;            /* of the tail */
+    bool out_of_memory;         /* Linux has said that it kills for memory */
+    bool refused_memory;        /* or that it has turned down an allocation */
+    bool sync_begun, sync_done; /* it has said so of SysRq's sync, since these were cleared */
 };
 
 bool console_open_log(struct console *console, const char *path, struct error *err);

@@ -8,19 +8,12 @@
 /* How long a guest that skips its idle time waits for a key, so that it does not spin. */
 #define KEY_WAIT (10 * NS_PER_MS)
 
-static void warn(struct session *session, const char *message)
-{
-    session->warned = true;
-    session_notify(session, VDTRACE_NOTICE_WARNING, "%s", message);
-}
-
 static void warn_of_memory(struct session *session, const char *event)
 {
     const struct vm_config *const config = &session->dtp->guest.config;
-    AUTO_FREE char *const message =
-        must_asprintf("the guest %s: it has %" PRIu64 "M%s; give it more with --memory", event, config->memory / MIB,
-                      config->host_root ? ", which under --host also holds every file that it writes" : "");
-    warn(session, message);
+    session_warn(session, "the guest %s: it has %" PRIu64 "M%s; give it more with --memory", event,
+                 config->memory / MIB,
+                 config->host_root ? ", which under --host also holds every file that it writes" : "");
 }
 
 static bool is_overdue(const void *context)
@@ -123,9 +116,8 @@ static void on_oops(struct session *session, const char *message)
         return;
     }
     AUTO_TEXT struct text lines = {0};
-    text_puts(&lines, message);
     console_quote_oops(&session->console, &lines);
-    warn(session, text_string(&lines));
+    session_warn(session, "%s%s", message, text_string(&lines));
 }
 
 static void on_grabbed_exited(struct session *session)
@@ -145,7 +137,7 @@ void session_on_probes_event(void *context, enum probes_event event, const char 
     struct session *const session = context;
     struct error cause;
     switch (event) {
-    case PROBES_WARNING: warn(session, message); return;
+    case PROBES_WARNING: session_warn(session, "%s", message); return;
     case PROBES_HINT: session_notify(session, VDTRACE_NOTICE_WARNING, "%s", message); return;
     case PROBES_OOPS: on_oops(session, message); break;
     case PROBES_PANIC: session_crash(session, "%s", message); break;

@@ -46,7 +46,7 @@ void session_write_core(struct session *session)
     if (vm_write_core(session->vm, path, &err))
         session_notify(session, VDTRACE_NOTICE_INFO, "wrote the guest's core to %s", path);
     else
-        session_notify(session, VDTRACE_NOTICE_WARNING, "%s", err.message);
+        session_warn(session, "%s", err.message);
 }
 
 const char *vdtrace_crash_report(dtrace_hdl_t *dtp)

@@ -141,14 +141,37 @@ void session_check_clocks(struct session *session)
     }
 }
 
-void session_notify(struct session *session, vdtrace_notice_t kind, const char *format, ...)
+static void add_notice(struct session *session, vdtrace_notice_t kind, const char *format, va_list args)
 {
     struct text message = {0};
+    text_vprintf(&message, format, args);
+    VEC_PUSH(&session->notices, (struct notice){kind, text_take(&message)});
+}
+
+void session_notify(struct session *session, vdtrace_notice_t kind, const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    text_vprintf(&message, format, args);
+    add_notice(session, kind, format, args);
     va_end(args);
-    VEC_PUSH(&session->notices, (struct notice){kind, text_take(&message)});
+}
+
+void session_warn(struct session *session, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    add_notice(session, VDTRACE_NOTICE_WARNING, format, args);
+    va_end(args);
+    session->warned = true;
+}
+
+void session_reject(struct session *session, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    add_notice(session, VDTRACE_NOTICE_WARNING, format, args);
+    va_end(args);
+    session->rejected = true;
 }
 
 static void mention_lowered_maxmem(struct session *session)

@@ -116,6 +116,10 @@ bool session_is_overdue(const struct session *session);
 void session_check_clocks(struct session *session);
 
 PRINTF_LIKE(3) void session_notify(struct session *session, vdtrace_notice_t kind, const char *format, ...);
+/* A notice that fails the run under --strict. */
+PRINTF_LIKE(2) void session_warn(struct session *session, const char *format, ...);
+/* Tells why the run has failed, and does not end it. */
+PRINTF_LIKE(2) void session_reject(struct session *session, const char *format, ...);
 /* On the consumer's thread: calls its handlers for notices and processes. */
 void session_tell(struct session *session);
 
@@ -154,8 +158,6 @@ void session_flush_storage(struct session *session);
 
 /* ---- verdict.c ---- */
 
-/* Tells why the run has failed, and does not end it. */
-PRINTF_LIKE(2) void session_reject(struct session *session, const char *format, ...);
 /* Once the bundled init is up: fails if a grabbed process is not there and nothing could start it. */
 bool session_check_grabbed(struct session *session, struct error *err);
 /* After END: rejects the run for each description that never matched, and each grabbed process that never was. */

@@ -10,17 +10,6 @@ enum {
     EXIT_SIGNALLED = 128,
 };
 
-void session_reject(struct session *session, const char *format, ...)
-{
-    AUTO_TEXT struct text message = {0};
-    va_list args;
-    va_start(args, format);
-    text_vprintf(&message, format, args);
-    va_end(args);
-    session->rejected = true;
-    session_notify(session, VDTRACE_NOTICE_WARNING, "%s", text_string(&message));
-}
-
 /* ---- What the script named ---- */
 
 static bool calls_system(const struct dif_program *program)

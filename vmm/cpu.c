@@ -57,11 +57,6 @@ void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint)
     vm->breakpoint_count--;
 }
 
-void machine_note_stored(struct vm *vm, uint64_t size)
-{
-    vm->bytes_stored += size;
-}
-
 void vm_get_stats(struct vm *vm, struct vm_stats *stats)
 {
     *stats = (struct vm_stats){0};

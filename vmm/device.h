@@ -72,7 +72,8 @@ enum input_kind {
     INPUT_COMMANDS, /* of -c and system() */
     INPUT_MODULES,
     INPUT_STDIN,
-    INPUT_OTHER, /* has its own digest in another way */
+    INPUT_PLAN,
+    INPUT_STORAGE,
     INPUT_KIND_COUNT,
 };
 

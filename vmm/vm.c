@@ -144,6 +144,16 @@ uint64_t vm_boot_walltime(const struct vm *vm)
     return vm->boot_walltime;
 }
 
+void machine_note_stored(struct vm *vm, uint64_t size)
+{
+    vm->bytes_stored += size;
+}
+
+bool vm_may_hold_writes(const struct vm *vm)
+{
+    return storage_is_writable(&vm->config) && vm->inputs.of_kind[INPUT_STORAGE] != 0;
+}
+
 void machine_transfer(struct vm *vm, struct snapshot *snapshot)
 {
     vm->engine->ops->transfer(vm->engine, snapshot);

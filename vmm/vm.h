@@ -242,6 +242,11 @@ void vm_request_stop(struct vm *vm);
 /* From any thread or a signal handler: ends this or the next vm_run soon. */
 void vm_interrupt(struct vm *vm);
 
+/* A break and a key on the console, which Linux takes for SysRq while a process has that port open. */
+void vm_send_sysrq(struct vm *vm, char key);
+/* Whether a disk or a share is writable, and the guest has begun to use its storage. */
+bool vm_may_hold_writes(const struct vm *vm);
+
 /* ---- The bundled init ---- */
 
 #define VM_INIT_PID 1

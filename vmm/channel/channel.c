@@ -4,6 +4,7 @@
 
 #include "base/random.h"
 #include "vmm/channel/input.h"
+#include "vmm/devices/storage.h"
 #include "vmm/devices/uart.h"
 #include "vmm/machine.h"
 #include "vmm/memory.h"
@@ -111,16 +112,6 @@ static void apply_seed(const struct vm_config *config, struct channel_plan *plan
         plan->delay = random_next(&timing) % MAX_DELAY;
 }
 
-static bool writes_reach_host(const struct vm_config *config)
-{
-    bool writable = false;
-    for (size_t i = 0; i < config->disk_count; i++)
-        writable |= config->disks[i].writable;
-    for (size_t i = 0; i < config->share_count; i++)
-        writable |= config->shares[i].writable;
-    return writable;
-}
-
 static int32_t get_plan(struct call *call)
 {
     struct channel *const channel = call->channel;
@@ -129,7 +120,7 @@ static int32_t get_plan(struct call *call)
     struct channel_plan plan = {
         .walltime = vm_boot_walltime(call->vm) + vm_time(call->vm),
         .flags = (config->host_root ? PLAN_HOST_ROOT : 0) | (input ? PLAN_INPUT : 0) |
-                 (config->console_shell ? PLAN_SHELL : 0) | (writes_reach_host(config) ? PLAN_SYNC : 0),
+                 (config->console_shell ? PLAN_SHELL : 0) | (storage_is_writable(config) ? PLAN_SYNC : 0),
         .share_count = config->share_count,
         .command_count = channel->command_count,
     };
@@ -147,7 +138,7 @@ static int32_t get_plan(struct call *call)
     if (bytes.length > CHANNEL_DATA_SIZE)
         machine_fail(call->vm, "the commands, their environment and the shares' paths are over %d bytes in all",
                      CHANNEL_DATA_SIZE);
-    machine_note_input(call->vm, INPUT_OTHER, bytes.data, bytes.length);
+    machine_note_input(call->vm, INPUT_PLAN, bytes.data, bytes.length);
     machine_note_input(call->vm, INPUT_COMMANDS, text_string(&channel->commands), channel->commands.length);
     channel->phase = PHASE_SETTING_UP;
     return answer(call, bytes.data, bytes.length);
@@ -389,7 +380,7 @@ bool vm_init_system(struct vm *vm, const char *script, struct error *err)
 bool vm_init_flush(struct vm *vm)
 {
     struct channel *const channel = vm->channel;
-    if (!channel || !channel->started || !writes_reach_host(&vm->config))
+    if (!channel || !channel->started || !storage_is_writable(&vm->config))
         return false;
     channel->flush_wanted = true;
     ring_doorbell(channel);

@@ -106,6 +106,12 @@ static void poll_input(void *context)
         uart_receive(console->uart, (const uint8_t[]){CTRL_D}, 1);
 }
 
+void vm_send_sysrq(struct vm *vm, char key)
+{
+    uart_break(vm->console->uart);
+    uart_receive(vm->console->uart, &(uint8_t){key}, 1);
+}
+
 void console_replay(struct console *console)
 {
     deliver(console, console->boot_log.data, console->boot_log.length);

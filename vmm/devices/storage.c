@@ -3,6 +3,16 @@
 #include "base/alloc.h"
 #include "vmm/devices/virtio.h"
 
+bool storage_is_writable(const struct vm_config *config)
+{
+    bool writable = false;
+    for (size_t i = 0; i < config->disk_count; i++)
+        writable |= config->disks[i].writable;
+    for (size_t i = 0; i < config->share_count; i++)
+        writable |= config->shares[i].writable;
+    return writable;
+}
+
 bool storage_add(struct vm *vm, const struct vm_config *config, struct error *err)
 {
     static const struct vm_share host_root = {.host_path = "/"};

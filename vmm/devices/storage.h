@@ -12,3 +12,5 @@
  * only their number and config->host_root shape a boot. Any look at a disk, at its size too, is an input.
  */
 bool storage_add(struct vm *vm, const struct vm_config *config, struct error *err);
+/* Whether any write of the guest can reach the host. */
+bool storage_is_writable(const struct vm_config *config);

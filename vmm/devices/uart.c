@@ -15,6 +15,7 @@ struct uart_state {
     bool fifos_enabled;
     bool transmit_interrupt;
     bool irq_level;
+    bool at_break; /* the first byte received stands for a break */
     uint8_t received_count;
     uint8_t received[FIFO_SIZE];
 };
@@ -54,6 +55,7 @@ static uint8_t pop_received(struct uart_state *state)
     if (!state->received_count)
         return 0;
     const uint8_t byte = state->received[0];
+    state->at_break = false;
     memmove(state->received, state->received + 1, --state->received_count);
     return byte;
 }
@@ -64,6 +66,12 @@ static uint8_t modem_status(uint8_t mcr)
         return UART_MSR_DCD | UART_MSR_DSR | UART_MSR_CTS;
     return (mcr & UART_MCR_OUT2 ? UART_MSR_DCD : 0) | (mcr & UART_MCR_OUT1 ? UART_MSR_RI : 0) |
            (mcr & UART_MCR_DTR ? UART_MSR_DSR : 0) | (mcr & UART_MCR_RTS ? UART_MSR_CTS : 0);
+}
+
+static uint8_t line_status(const struct uart_state *state)
+{
+    const uint8_t receiver = state->at_break ? UART_LSR_DR | UART_LSR_BI : UART_LSR_DR;
+    return UART_LSR_THRE | UART_LSR_TEMT | (state->received_count ? receiver : 0);
 }
 
 static uint8_t identify_interrupt(struct uart_state *state)
@@ -82,7 +90,7 @@ static uint8_t read_register(struct uart_state *state, uint64_t index)
     case UART_IIR: return identify_interrupt(state);
     case UART_LCR: return state->lcr;
     case UART_MCR: return state->mcr;
-    case UART_LSR: return UART_LSR_THRE | UART_LSR_TEMT | (state->received_count ? UART_LSR_DR : 0);
+    case UART_LSR: return line_status(state);
     case UART_MSR: return modem_status(state->mcr);
     default: return state->scratch;
     }
@@ -108,8 +116,10 @@ static void write_register(struct uart *uart, uint64_t index, uint8_t value)
         break;
     case UART_FCR:
         state->fifos_enabled = value & UART_FCR_ENABLE_FIFO;
-        if (value & UART_FCR_CLEAR_RCVR)
+        if (value & UART_FCR_CLEAR_RCVR) {
             state->received_count = 0;
+            state->at_break = false;
+        }
         break;
     case UART_LCR: state->lcr = value; break;
     case UART_MCR: state->mcr = value & MCR_MASK; break;
@@ -143,6 +153,13 @@ void uart_receive(struct uart *uart, const uint8_t *data, size_t size)
     for (size_t i = 0; i < size; i++)
         push_received(&uart->state, data[i]);
     update_irq(uart);
+}
+
+void uart_break(struct uart *uart)
+{
+    uart->state.received_count = 0;
+    uart->state.at_break = true;
+    uart_receive(uart, (const uint8_t[]){0}, 1);
 }
 
 static void transfer(struct device *device, struct snapshot *snapshot)

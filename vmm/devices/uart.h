@@ -14,3 +14,5 @@ struct uart *uart_create(struct vm *vm, uint16_t port, uint32_t irq, void (*tran
 /* How many bytes it can take: none until the guest has raised RTS, so that no input is lost to the driver's set-up. */
 size_t uart_room(const struct uart *uart);
 void uart_receive(struct uart *uart, const uint8_t *data, size_t size);
+/* Receives a break, in place of whatever the guest has yet to read. */
+void uart_break(struct uart *uart);

@@ -47,7 +47,7 @@ static uint8_t read_sectors(struct virtio_blk *blk, struct request *request, uin
         const size_t piece = MIN(CHUNK_SIZE, size - done);
         if (!disk_read(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
             return host_failed(blk, &err);
-        machine_note_input(blk->virtio.vm, INPUT_OTHER, blk->chunk, piece);
+        machine_note_input(blk->virtio.vm, INPUT_STORAGE, blk->chunk, piece);
         facts_add(&blk->facts, sector * SECTOR_SIZE + done, blk->chunk, piece);
         request_write(request, blk->chunk, piece);
     }
@@ -67,7 +67,7 @@ static uint8_t write_sectors(struct virtio_blk *blk, struct request *request, ui
     struct error err;
     if (!is_on_disk(blk, sector, size))
         return VIRTIO_BLK_S_IOERR;
-    machine_note_input(blk->virtio.vm, INPUT_OTHER, &blk->disk.size, sizeof blk->disk.size);
+    machine_note_input(blk->virtio.vm, INPUT_STORAGE, &blk->disk.size, sizeof blk->disk.size);
     machine_note_stored(blk->virtio.vm, size);
     for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
         const size_t piece = MIN(CHUNK_SIZE, size - done);
@@ -112,7 +112,7 @@ static void read_config(struct virtio *virtio, struct bus_access *access)
         .capacity = disk->size / SECTOR_SIZE,
         .seg_max = VIRTQUEUE_MAX_SIZE - FRAMING_BUFFERS,
     };
-    machine_note_input(virtio->vm, INPUT_OTHER, &disk->size, sizeof disk->size);
+    machine_note_input(virtio->vm, INPUT_STORAGE, &disk->size, sizeof disk->size);
     bus_read_bytes(access, access->offset, &config, sizeof config);
 }
 

@@ -31,7 +31,7 @@ static void serve(void *context, struct request *request)
     };
     request_read(request, fs->message, exchange.message.size);
     const size_t size = fs_serve(fs->server, &exchange);
-    machine_note_input(vm, INPUT_OTHER, fs->reply, size);
+    machine_note_input(vm, INPUT_STORAGE, fs->reply, size);
     machine_note_stored(vm, exchange.message.size);
     request_write(request, fs->reply, size);
 }
