@@ -127,6 +127,7 @@ static const struct builtin builtins[] = {
     SUBROUTINE("ntohs", NTOHS, V(3), "uint16_t", "uint16_t"),
     SUBROUTINE("percpu", PERCPU, OURS, "void *", "&", "?int"),
     SUBROUTINE("progenyof", PROGENYOF, V(0), "int", "pid_t"),
+    SUBROUTINE("psargc", PSARGC, OURS, "int", "struct task_struct *"),
     SUBROUTINE("psargs", PSARGS, OURS, "string", "struct task_struct *"),
     SUBROUTINE("rand", RAND, V(0), "int", NULL),
     SUBROUTINE("rindex", RINDEX, V(1), "int", "char *", "char *", "?int"),

@@ -98,8 +98,8 @@ enum dif_operands {
  *
  * Beside DTrace's: d_path(struct path *) and dentry_path(dentry [, vfsmount]) are path names,
  * getf(fd) the current process's struct file * or null,
- * psargs(struct task_struct *) its arguments joined by spaces, and percpu(address [, cpu]) that CPU's copy of a
- * per-CPU variable.
+ * psargs(struct task_struct *) its arguments joined by spaces, psargc() their number, and percpu(address [, cpu])
+ * that CPU's copy of a per-CPU variable.
  */
 #define DIF_SUBROUTINES(X) \
     X(RAND, rand, 0, 0, DIF) X(SPECULATION, speculation, 0, 0, DIF) \
@@ -120,7 +120,7 @@ enum dif_operands {
     X(MUTEX_OWNED, mutex_owned, 1, 1, GUEST) X(MUTEX_OWNER, mutex_owner, 1, 1, GUEST) \
     X(MUTEX_TYPE_ADAPTIVE, mutex_type_adaptive, 1, 1, GUEST) X(MUTEX_TYPE_SPIN, mutex_type_spin, 1, 1, GUEST) \
     X(RW_READ_HELD, rw_read_held, 1, 1, GUEST) X(RW_WRITE_HELD, rw_write_held, 1, 1, GUEST) \
-    X(RW_ISWRITER, rw_iswriter, 1, 1, GUEST) \
+    X(RW_ISWRITER, rw_iswriter, 1, 1, GUEST) X(PSARGC, psargc, 1, 1, GUEST) \
     X(D_PATH, d_path, 1, 1, GUEST_STRING) X(PSARGS, psargs, 1, 1, GUEST_STRING) \
     X(DENTRY_PATH, dentry_path, 1, 2, GUEST_STRING)
 

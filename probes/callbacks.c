@@ -245,6 +245,8 @@ static bool call(void *context, enum dif_subroutine which, const uint64_t *argum
         *value = current_descends_from(firing, (uint32_t)arguments[0]);
         return true;
     case DIF_SUBR_GETF: *value = linux_file_of_descriptor(&firing->view, (uint32_t)arguments[0]); return true;
+    case DIF_SUBR_PSARGC:
+        return linux_task_argument_count(&firing->view, arguments[0], value) || bad_address(fault, arguments[0]);
     case DIF_SUBR_PERCPU: return per_cpu(firing, arguments, count, value, fault);
     case DIF_SUBR_MUTEX_OWNED ... DIF_SUBR_MUTEX_TYPE_SPIN: return ask_mutex(firing, which, arguments[0], value, fault);
     case DIF_SUBR_RW_READ_HELD ... DIF_SUBR_RW_ISWRITER: return ask_rwsem(firing, which, arguments[0], value, fault);

@@ -87,8 +87,6 @@ inline pid_t __pid_number[struct pid *P] = P == NULL ? 0 : P->numbers[0].nr;
 inline uintptr_t __first_frame[struct task_struct *T] = T->mm == NULL ? 0 : T->mm->start_stack;
 /* The saved auxiliary vector starts with a 64-bit tag, below 256, or with a 32-bit tag and its value. */
 inline int __word_size[struct task_struct *T] = T->mm != NULL && T->mm->saved_auxv[0] >> 32 ? 4 : 8;
-inline int __argument_count[struct task_struct *T] =
-    __first_frame[T] == 0 || T->mm != curthread->mm ? 0 : *(int *)copyin(__first_frame[T], sizeof (int));
 
 translator timestruc_t < uint64_t NS > {
     tv_sec = NS / 1000000000;
@@ -112,9 +110,9 @@ translator psinfo_t < struct task_struct *T > {
     pr_start = xlate <timestruc_t> ((uint64_t)T->group_leader->start_time);
     pr_fname = T->group_leader->comm;
     pr_psargs = psargs(T);
-    pr_argc = __argument_count[T];
+    pr_argc = psargc(T);
     pr_argv = __first_frame[T] == 0 ? 0 : __first_frame[T] + __word_size[T];
-    pr_envp = __argument_count[T] == 0 ? 0 : __first_frame[T] + __word_size[T] * (__argument_count[T] + 2);
+    pr_envp = psargc(T) == 0 ? 0 : __first_frame[T] + __word_size[T] * (psargc(T) + 2);
     pr_dmodel = __word_size[T] == 4 ? PR_MODEL_ILP32 : PR_MODEL_LP64;
     pr_taskid = 0;
     pr_projid = 0;

@@ -25,7 +25,7 @@
     X(TASK_EXIT_CODE, task_struct, exit_code) X(SIGNAL_LIVE, signal_struct, live) \
     X(SIGNAL_EXIT_CODE, signal_struct, group_exit_code) X(SIGACTION_HANDLER, k_sigaction, sa.sa_handler) \
     X(TASK_THREAD_STATUS, task_struct, thread_info.status) X(TASK_VOLUNTARY_SWITCHES, task_struct, nvcsw) \
-    X(TASK_SYSCALL_WORK, task_struct, thread_info.syscall_work) \
+    X(TASK_SYSCALL_WORK, task_struct, thread_info.syscall_work) X(MM_STACK_START, mm_struct, start_stack) \
     X(FILENAME_NAME, filename, name) X(CRED_UID, cred, uid) X(CRED_GID, cred, gid) \
     X(MM_PGD, mm_struct, pgd) X(MM_ARG_START, mm_struct, arg_start) X(MM_ARG_END, mm_struct, arg_end) \
     X(FS_ROOT, fs_struct, root) X(FS_PWD, fs_struct, pwd) \
@@ -191,6 +191,8 @@ uint64_t linux_find_process(struct linux_view *view, uint32_t pid);
 uint64_t linux_next_process(struct linux_view *view, uint64_t leader);
 /* Its arguments joined by spaces; for a kernel thread, its name. */
 bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, size_t size);
+/* How many its program was started with; 0 if it has none. */
+bool linux_task_argument_count(struct linux_view *view, uint64_t task, uint64_t *count);
 /* Whether this vCPU is in a hard or soft interrupt. */
 bool linux_in_interrupt(struct linux_view *view);
 /* Destructive: makes the signal pending for the current task. False for a kernel thread. */

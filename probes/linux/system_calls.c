@@ -179,9 +179,9 @@ static bool is_among(const char *type, const char *const *types, size_t count)
 /* The arguments that a handler for 32-bit programs may take in another layout than the native one. */
 static uint32_t compat_misfits(const struct linux_call_types *call)
 {
-    static const char *const same[] = {"char *", "void *",    "int *",         "u32 *",  "int", "unsigned int", "unsigned",
-                                       "size_t", "unsigned long", "umode_t", "pid_t", "u32", "uid_t",        "gid_t",
-                                       "key_t",  "clockid_t",     "timer_t", "mqd_t"};
+    static const char *const same[] = {"char *",   "void *", "int *",         "u32 *",     "int",     "unsigned int",
+                                       "unsigned", "size_t", "unsigned long", "umode_t",   "pid_t",   "u32",
+                                       "uid_t",    "gid_t",  "key_t",         "clockid_t", "timer_t", "mqd_t"};
     /* These take two registers there, which moves all that follow. */
     static const char *const wide[] = {"loff_t", "u64", "__u64"};
     uint32_t misfits = 0;
@@ -214,5 +214,8 @@ bool linux_system_call_types(const struct linux_guest *guest, const struct linux
         const bool same_order = own && (streq(own, source_name) || streq(own, with_old_time));
         out->misfits = same_order ? compat_misfits(out) : UINT32_MAX;
     }
+    /* The native handlers read these in the caller's layout. */
+    for (uint32_t i = 0; abi != LINUX_ABI_NATIVE && i < out->count; i++)
+        out->misfits |= (uint32_t)(strstr(out->types[i], "struct iovec") != NULL) << i;
     return true;
 }

@@ -109,6 +109,17 @@ bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, siz
     return true;
 }
 
+bool linux_task_argument_count(struct linux_view *view, uint64_t task, uint64_t *count)
+{
+    uint64_t mm;
+    if (!linux_load(view, task, linux_field(view->guest, LINUX_TASK_MM), &mm))
+        return false;
+    const uint64_t stack = linux_get(view, mm, LINUX_MM_STACK_START);
+    struct linux_view own = linux_view_as(view, task);
+    *count = 0;
+    return !stack || linux_read(&own, stack, count, sizeof(uint32_t)) == sizeof(uint32_t);
+}
+
 bool linux_in_interrupt(struct linux_view *view)
 {
     linux_need_layout(view->guest);

@@ -96,34 +96,36 @@ TRAP(on_wait)
 #define LOCKS(kind) "_raw_" kind "_lock _raw_" kind "_lock_bh _raw_" kind "_lock_irq _raw_" kind "_lock_irqsave"
 #define UNLOCKS(kind)                                                                                                  \
     "_raw_" kind "_unlock _raw_" kind "_unlock_bh _raw_" kind "_unlock_irq _raw_" kind "_unlock_irqrestore"
+#define PAIR(kind) .pair = {"_raw_" kind "_lock", "_raw_" kind "_unlock"}
 
 /* clang-format off */
 const struct stable_probe lockstat_probes[] = {
     {"adaptive-acquire", {ARG_MUTEX}, {
         AT("mutex_lock", on_mutex_lock),
-        AT("mutex_lock_io", on_lock),
-        AT("mutex_lock_interruptible mutex_lock_killable", on_lock, IF_ZERO),
-        AT("mutex_trylock", on_lock, IF_TRUE)}},
+        AT("mutex_lock_io mutex_lock_io_nested mutex_lock_nested _mutex_lock_nest_lock", on_lock),
+        AT("mutex_lock_interruptible mutex_lock_killable "
+           "mutex_lock_interruptible_nested mutex_lock_killable_nested _mutex_lock_killable", on_lock, IF_ZERO),
+        AT("mutex_trylock _mutex_trylock_nest_lock", on_lock, IF_TRUE)}},
     {"adaptive-release", {ARG_MUTEX}, {AT("mutex_unlock", on_unlock)}},
     {"adaptive-block", {ARG_MUTEX, ARG_TIME}, {AT("__mutex_lock rt_mutex_slowlock", on_wait, IF_SLEPT)}},
     {"adaptive-spin", {ARG_MUTEX, ARG_TIME}, {AT("__mutex_lock rt_mutex_slowlock", on_wait, IF_SPUN)}},
 
     {"spin-acquire", {ARG_SPINLOCK}, {
-        AT(LOCKS("spin"), on_lock),
+        AT(LOCKS("spin") " _raw_spin_lock_nested _raw_spin_lock_irqsave_nested _raw_spin_lock_nest_lock", on_lock),
         AT("_raw_spin_trylock _raw_spin_trylock_bh", on_lock, IF_TRUE)}},
-    {"spin-release", {ARG_SPINLOCK}, {AT(UNLOCKS("spin"), on_unlock)}},
+    {"spin-release", {ARG_SPINLOCK}, {AT(UNLOCKS("spin"), on_unlock, PAIR("spin"))}},
     {"spin-spin", {ARG_SPINLOCK, ARG_TIME}, {
         AT("queued_spin_lock_slowpath native_queued_spin_lock_slowpath __pv_queued_spin_lock_slowpath", on_wait)}},
 
     {"rw-acquire", {ARG_RW_LOCK, ARG("int")}, {
-        AT("down_read " LOCKS("read"), on_lock, RW_READER),
-        AT("down_read_interruptible down_read_killable", on_lock, RW_READER | IF_ZERO),
+        AT("down_read down_read_nested down_read_non_owner " LOCKS("read"), on_lock, RW_READER),
+        AT("down_read_interruptible down_read_killable down_read_killable_nested", on_lock, RW_READER | IF_ZERO),
         AT("down_read_trylock _raw_read_trylock", on_lock, RW_READER | IF_TRUE),
-        AT("down_write _raw_write_lock_nested " LOCKS("write"), on_lock, RW_WRITER),
-        AT("down_write_killable", on_lock, RW_WRITER | IF_ZERO),
+        AT("down_write down_write_nested _down_write_nest_lock _raw_write_lock_nested " LOCKS("write"), on_lock, RW_WRITER),
+        AT("down_write_killable down_write_killable_nested", on_lock, RW_WRITER | IF_ZERO),
         AT("down_write_trylock _raw_write_trylock", on_lock, RW_WRITER | IF_TRUE)}},
     {"rw-release", {ARG_RW_LOCK, ARG("int")}, {
-        AT("up_read " UNLOCKS("read"), on_unlock, RW_READER),
+        AT("up_read up_read_non_owner " UNLOCKS("read"), on_unlock, RW_READER, PAIR("read")),
         AT("up_write " UNLOCKS("write"), on_unlock, RW_WRITER)}},
     {"rw-downgrade", {ARG_RW_LOCK}, {AT("downgrade_write", on_unlock)}},
     {"rw-block", {ARG_RW_LOCK, ARG_TIME, ARG("int")}, {

@@ -58,6 +58,12 @@ static void plant(struct probe *probe)
 {
     struct probes *const probes = probe->probes;
     const struct stable_hook *const hooks = ((const struct stable_state *)probe->data)->definition->hooks;
+    const char *const *const pair = hooks[0].pair;
+    if (pair[0] && symtab_address(probes->guest.symbols, pair[0]) && !symtab_address(probes->guest.symbols, pair[1])) {
+        probes_warn(probes, "%s:::%s does not fire: the kernel has inlined %s, so a count would be short",
+                    probe->info.provider, probe->info.name, pair[1]);
+        return;
+    }
     if (!linux_types(&probes->guest)) {
         probes_warn(probes, "%s probes do not fire: %s", probe->info.provider, probes->guest.why_no_types.message);
         return;

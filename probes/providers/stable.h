@@ -14,6 +14,8 @@ struct stable_hook {
     trap_fn *run;
     uint64_t datum;
     bool tracepoint; /* `places` is the name of one */
+    /* In a first hook: a kernel that has the one function but not the other has inlined some of the events. */
+    const char *pair[2];
 };
 
 struct stable_probe {

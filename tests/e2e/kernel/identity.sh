@@ -18,3 +18,7 @@ target=$(run -c true -n 'BEGIN { printf("%d", $target); }')
 same 'pid 7 call 7 1 1 call 6 1 0' "$(run -c '/p/identity step 7' -c "/p/identity reuse $target" -n '
     pid$target:a.out:step:entry { printf("pid %d ", arg0); }
     '"$step"' { printf("call %d %d %d ", arg1, pid == $target, progenyof($target)); }' | xargs)"
+
+# Another process's arguments are counted in its own memory.
+same '3 sleep 9 8' "$(run -c "sh -c 'sleep 9 8 & sleep 0.1; kill \$!'" -n 'proc:::signal-send /args[2] == SIGTERM/ {
+    printf("%d %s", args[1]->pr_argc, args[1]->pr_psargs); }' 2>/dev/null)"
