@@ -72,6 +72,19 @@ static void classify(const cs_insn *insn, struct instruction *out)
     case X86_INS_RET: out->flow = FLOW_RETURN; return;
     case X86_INS_INT3:
     case X86_INS_UD2: out->flow = FLOW_TRAP; return;
+    case X86_INS_NOP: out->is_nop = true; return;
+    case X86_INS_POP:
+    case X86_INS_POPFQ: out->freed = sizeof(uint64_t); return;
+    case X86_INS_LEAVE: out->freed = NO_FRAME; return;
+    case X86_INS_ADD:
+    case X86_INS_LEA:
+    case X86_INS_MOV:
+        if (first->type == X86_OP_REG && first->reg == X86_REG_RSP)
+            out->freed = insn->id == X86_INS_ADD && first[1].type == X86_OP_IMM && first[1].imm >= 0
+                             ? (int32_t)first[1].imm
+                             : NO_FRAME;
+        return;
+    case X86_INS_PUSHFQ:
     case X86_INS_PUSH: out->moves_stack = true; return;
     case X86_INS_SUB: out->moves_stack = first->type == X86_OP_REG && first->reg == X86_REG_RSP; return;
     case X86_INS_CALL: out->flow = FLOW_CALL; break;
@@ -146,6 +159,17 @@ bool decode_instruction(struct decoder *decoder, struct span code, uint64_t addr
     out->size = (uint8_t)decoder->insn->size;
     classify(decoder->insn, out);
     return true;
+}
+
+void ending_follow(struct ending *ending, const struct instruction *insn, uint64_t end)
+{
+    if (insn->flow != FLOW_CALL && insn->target < end)
+        ending->farthest_target = MAX(ending->farthest_target, insn->target);
+    /* Padding runs only if something runs into it or jumps there. */
+    if (insn->is_nop && !ending->runs_on && insn->address > ending->farthest_target)
+        return;
+    ending->runs_on = insn->flow == FLOW_NEXT || insn->flow == FLOW_CALL || insn->flow == FLOW_BRANCH;
+    ending->last = *insn;
 }
 
 bool condition_holds(int8_t condition, uint64_t rflags)

@@ -110,6 +110,7 @@ struct probes {
     struct linux_modules modules;
     struct module_files *module_files;
     struct function_index *functions;
+    const struct far_fixups *far_fixups;
     struct tracepoints *tracepoints;
     struct patching *patching;
     struct sites *sites;

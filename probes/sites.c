@@ -300,11 +300,11 @@ static bool can_be_returned_to(struct firing *firing, uint64_t address)
            (symtab_at(module->symbols, address, &symbol) && symbol.address == address && symbol_is_text(&symbol));
 }
 
-static struct site *return_site(struct firing *firing)
+static struct site *return_site(struct firing *firing, uint64_t slot)
 {
     struct sites *const sites = firing->probes->sites;
     uint64_t address;
-    if (!linux_read_u64(&firing->view, firing->view.cpu->gpr[VM_RSP], &address))
+    if (!linux_read_u64(&firing->view, slot, &address))
         return NULL;
     struct site *site = map_get(&sites->by_address, address);
     if (unlikely(!site || !site->return_point)) {
@@ -317,10 +317,10 @@ static struct site *return_site(struct firing *firing)
     return site->breakpoint ? site : NULL;
 }
 
-static bool await_return(struct firing *firing, struct awaited_return model)
+static bool await_return(struct firing *firing, uint64_t slot, struct awaited_return model)
 {
     struct sites *const sites = firing->probes->sites;
-    model.site = sites->awaited < MAX_AWAITED_RETURNS ? return_site(firing) : NULL;
+    model.site = sites->awaited < MAX_AWAITED_RETURNS ? return_site(firing, slot) : NULL;
     if (!model.site) {
         sites->lost_returns += !model.trap.watch;
         return false;
@@ -336,7 +336,7 @@ static bool await_return(struct firing *firing, struct awaited_return model)
     else
         awaited = ARENA_NEW(&sites->arena, struct awaited_return);
 
-    const uint64_t stack = firing->view.cpu->gpr[VM_RSP] + sizeof(uint64_t);
+    const uint64_t stack = slot + sizeof(uint64_t);
     model.task = linux_current(&firing->view);
     model.next = map_get(&sites->returns, stack);
     *awaited = model;
@@ -348,12 +348,12 @@ static bool await_return(struct firing *firing, struct awaited_return model)
 
 bool trap_return(struct firing *firing, struct trap trap)
 {
-    return await_return(firing, (struct awaited_return){.trap = trap});
+    return await_return(firing, firing->view.cpu->gpr[VM_RSP], (struct awaited_return){.trap = trap});
 }
 
-bool trap_return_of_exit(struct firing *firing, uint64_t offset, struct trap trap)
+bool trap_return_of_exit(struct firing *firing, uint64_t slot, uint64_t offset, struct trap trap)
 {
-    return await_return(firing, (struct awaited_return){.trap = trap, .of_exit = true, .offset = offset});
+    return await_return(firing, slot, (struct awaited_return){.trap = trap, .of_exit = true, .offset = offset});
 }
 
 static void run_returns(struct site *site, struct firing *firing)

@@ -56,7 +56,8 @@ bool trap_entry_named(struct probes *probes, const char *name, struct trap trap)
 size_t read_text(struct probes *probes, uint64_t address, void *out, size_t size);
 /* Where trap_entry traps: past the endbr64 and the ftrace site, which the kernel rewrites and checks. */
 uint64_t function_body(struct probes *probes, uint64_t address);
-/* When it returns, also from its .cold part or through a tail call: arg0 is the offset of the exit, and arg1 RAX. */
+/* When it returns, also from its .cold part or from code that it goes on to: arg0 is the exit's offset, and arg1 RAX.
+ */
 void trap_exits(struct probes *probes, uint64_t address, struct trap trap);
 
 /*
@@ -65,8 +66,8 @@ void trap_exits(struct probes *probes, uint64_t address, struct trap trap);
  * False if the return address is not one that can be trapped.
  */
 bool trap_return(struct firing *firing, struct trap trap);
-/* The same with the arguments of trap_exits. */
-bool trap_return_of_exit(struct firing *firing, uint64_t offset, struct trap trap);
+/* The same with the arguments of trap_exits, for the return address that is stored at `slot`. */
+bool trap_return_of_exit(struct firing *firing, uint64_t slot, uint64_t offset, struct trap trap);
 
 /* Removes every trap but the watches. */
 void sites_remove_probes(struct sites *sites);

@@ -5,6 +5,7 @@
 #include "probes/user/user.h"
 
 #define MAX_TAIL_CALLS 4096
+#define MAX_LOOPING_THREADS 4096
 
 struct hit {
     struct user *user;
@@ -63,6 +64,20 @@ static void fire_return(struct hit *hit, const struct binding *exit, uint64_t va
     PROBE_FIRE(exit->probe, &hit->firing, exit->address - exit->function.parts[0].start, value);
 }
 
+static uint64_t return_slot(const struct hit *hit, const struct binding *exit)
+{
+    return hit->gpr[VM_RSP] + exit->exit.freed;
+}
+
+/* Code such as _start or the end of a signal handler has nowhere to return to. */
+static bool was_called(struct hit *hit, const struct binding *exit)
+{
+    uint64_t address;
+    uint8_t last_of_call;
+    return linux_read_u64(&hit->firing.view, return_slot(hit, exit), &address) &&
+           user_read(&hit->firing, address - 1, &last_of_call, 1) == 1;
+}
+
 static struct tail_call *find_tail_call(struct user_trap *trap, const struct probe *probe, uint64_t stack)
 {
     VEC_FOREACH (call, &trap->tail_calls)
@@ -82,17 +97,19 @@ static void remove_tail_call(struct user *user, struct user_trap *trap, struct t
  * The trap at the return address of a function that is being left. If an earlier call with this frame still waits
  * there, an exception or a longjmp has ended it.
  */
-static struct user_trap *trap_at_caller(struct hit *hit, const struct probe *probe, bool create)
+static struct user_trap *trap_at_caller(struct hit *hit, const struct binding *exit, bool create)
 {
+    const struct probe *probe = exit->probe;
     uint64_t address;
-    struct image *caller =
-        linux_read_u64(&hit->firing.view, hit->gpr[VM_RSP], &address) ? process_image_at(hit->process, address) : NULL;
+    struct image *caller = linux_read_u64(&hit->firing.view, return_slot(hit, exit), &address)
+                               ? process_image_at(hit->process, address)
+                               : NULL;
     if (!caller)
         return NULL;
     struct user_trap *trap = create ? trap_at(hit->user, caller, address) : map_get(&caller->traps, address);
     if (create && !page_plant_if_private(hit->user, caller, trap, probe, &hit->firing.view))
         return NULL;
-    struct tail_call *stale = trap ? find_tail_call(trap, probe, hit->gpr[VM_RSP] + sizeof address) : NULL;
+    struct tail_call *stale = trap ? find_tail_call(trap, probe, return_slot(hit, exit) + sizeof address) : NULL;
     if (stale)
         remove_tail_call(hit->user, trap, stale);
     return trap;
@@ -102,7 +119,9 @@ static struct user_trap *trap_at_caller(struct hit *hit, const struct probe *pro
 static void follow_tail_call(struct hit *hit, const struct binding *exit)
 {
     struct probes *probes = hit->user->probes;
-    struct user_trap *trap = trap_at_caller(hit, exit->probe, true);
+    struct user_trap *trap = trap_at_caller(hit, exit, true);
+    if (!trap && !was_called(hit, exit))
+        return;
     if (!trap) {
         probes_warn(probes, PROBE_FORMAT " fires before its tail call: its caller cannot be trapped",
                     PROBE_FIELDS(exit->probe));
@@ -114,7 +133,7 @@ static void follow_tail_call(struct hit *hit, const struct binding *exit)
     if (trap->tail_calls.count == MAX_TAIL_CALLS)
         remove_tail_call(hit->user, trap, trap->tail_calls.items);
     VEC_PUSH(&trap->tail_calls,
-             (struct tail_call){exit, exit->address + hit->bias, hit->gpr[VM_RSP] + sizeof(uint64_t)});
+             (struct tail_call){exit, exit->address + hit->bias, return_slot(hit, exit) + sizeof(uint64_t)});
     hit->user->tail_call_count++;
 }
 
@@ -150,11 +169,37 @@ static void fire_exit(struct hit *hit, const struct binding *exit)
 {
     if (exit->exit.flow == FLOW_RETURN) {
         if (hit->user->tail_call_count)
-            trap_at_caller(hit, exit->probe, false);
+            trap_at_caller(hit, exit, false);
         fire_return(hit, exit, hit->gpr[VM_RAX]);
     } else if (jump_leaves(hit, exit)) {
         follow_tail_call(hit, exit);
     }
+}
+
+/* ---- Loops ---- */
+
+/* Whether this thread has come by a jump of a loop. */
+static bool take_loop(const struct hit *hit, struct user_trap *head)
+{
+    VEC_FOREACH (stack, &head->loops) {
+        if (*stack == hit->gpr[VM_RSP]) {
+            *stack = head->loops.items[--head->loops.count];
+            return true;
+        }
+    }
+    return false;
+}
+
+static void note_loop(struct hit *hit, const struct binding *loop)
+{
+    const struct instruction *jump = &loop->exit;
+    struct user_trap *head = map_get(&loop->image->traps, jump->target + hit->bias);
+    if (!head || (jump->flow == FLOW_BRANCH &&
+                  !condition_holds(jump->condition, vcpu_register(hit->firing.view.cpu, VM_RFLAGS))))
+        return;
+    take_loop(hit, head);
+    if (head->loops.count < MAX_LOOPING_THREADS)
+        VEC_PUSH(&head->loops, hit->gpr[VM_RSP]);
 }
 
 /* ---- Hits ---- */
@@ -183,6 +228,7 @@ static void fire_binding(struct hit *hit, const struct binding *binding)
         break;
     case BINDING_USDT: fire_usdt(hit, binding); break;
     case BINDING_EXIT: fire_exit(hit, binding); break;
+    case BINDING_LOOP: note_loop(hit, binding); break;
     case BINDING_RESOLVED: check_resolver(hit, binding); break;
     case BINDING_UNDECODED:
         probes_warn(hit->user->probes, PROBE_FORMAT " may miss returns: its function cannot be decoded to its end",
@@ -211,6 +257,8 @@ void user_hit(void *context, struct vcpu *cpu)
     hit.bias = image->at.bias;
     hit.is_32_bit = !image->at.object->elf.is_64_bit;
     finish_tail_calls(&hit, trap);
+    const bool looped = take_loop(&hit, trap);
     VEC_FOREACH (binding, &trap->bindings)
-        fire_binding(&hit, *binding);
+        if (!looped || (*binding)->kind != BINDING_ENTRY)
+            fire_binding(&hit, *binding);
 }

@@ -49,13 +49,21 @@ static bool is_direct_jump(const struct instruction *instruction)
     return instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
 }
 
+/* How far above RSP the return address is, or NO_FRAME. Where there is no unwind table it is `otherwise`. */
+static int64_t frame_at(struct object *object, uint64_t address, int64_t otherwise)
+{
+    struct cfi_row row;
+    if (!eh_frame_row(object_frames(object), address, &row))
+        return otherwise;
+    const bool by_rsp = row.frame.kind == CFI_REGISTER_OFFSET && row.frame.base == CFI_RSP;
+    const int64_t size = (int64_t)row.frame.offset - RETURN_ADDRESS_SIZE;
+    return by_rsp && size >= 0 ? size : NO_FRAME;
+}
+
 /* A tail call is made with nothing on the stack but the return address. */
 static bool has_frame_at(struct object *object, uint64_t address)
 {
-    struct cfi_row row;
-    return eh_frame_row(object_frames(object), address, &row) &&
-           (row.frame.kind != CFI_REGISTER_OFFSET || row.frame.base != CFI_RSP ||
-            row.frame.offset != RETURN_ADDRESS_SIZE);
+    return frame_at(object, address, 0) != 0;
 }
 
 static bool jumps_into(struct decoder *decoder, struct object *object, struct code_range from, struct code_range to)
@@ -99,6 +107,33 @@ static bool may_leave(struct decoder *decoder, struct object *object, struct fun
     return false;
 }
 
+/* Running on into the next function is a tail call. A compiler puts a call last only if that never returns. */
+static void add_end(struct object *object, struct function *function, const struct instructions *code,
+                    struct instructions *out)
+{
+    struct ending ending = {.runs_on = true};
+    VEC_FOREACH (instruction, &code->list)
+        ending_follow(&ending, instruction, function->parts[0].start + function->parts[0].size);
+    struct instruction last = ending.last;
+    if (!ending.runs_on || code->incomplete)
+        return;
+    const int64_t frame = frame_at(object, last.address, frame_before_end(&last));
+    if (last.flow == FLOW_CALL && frame != 0)
+        return;
+    if (frame == NO_FRAME || (last.flow == FLOW_BRANCH && last.condition < 0)) {
+        out->incomplete |= last.freed || last.flow == FLOW_BRANCH;
+        return;
+    }
+
+    const bool leaves_either_way = out->list.count && VEC_LAST(&out->list).address == last.address;
+    out->list.count -= leaves_either_way;
+    if (leaves_either_way || last.flow != FLOW_BRANCH)
+        last.flow = FLOW_JUMP;
+    last.condition = condition_inverse(last.condition);
+    last.freed = (int32_t)frame;
+    VEC_PUSH(&out->list, last);
+}
+
 void function_find_exits(struct decoder *decoder, struct object *object, struct function *function,
                          struct instructions *out)
 {
@@ -108,9 +143,25 @@ void function_find_exits(struct decoder *decoder, struct object *object, struct 
         VEC_FOREACH (instruction, &code.list)
             if (may_leave(decoder, object, function, instruction))
                 VEC_PUSH(&out->list, *instruction);
+        if (i == 0)
+            add_end(object, function, &code, out);
         out->incomplete |= code.incomplete;
         VEC_FREE(&code.list);
     }
+}
+
+void function_find_loops(struct decoder *decoder, struct object *object, struct code_range range,
+                         struct instructions *out)
+{
+    struct instruction first;
+    if (!decode_instruction(decoder, elf_bytes_at(&object->elf, range.start), range.start, &first) || first.moves_stack)
+        return;
+    struct instructions code = {0};
+    code_decode(decoder, object, range, &code);
+    VEC_FOREACH (instruction, &code.list)
+        if (instruction->target == range.start && (instruction->flow == FLOW_JUMP || instruction->condition >= 0))
+            VEC_PUSH(&out->list, *instruction);
+    VEC_FREE(&code.list);
 }
 
 /* ---- IFUNCs ---- */

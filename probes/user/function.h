@@ -25,8 +25,14 @@ bool object_has_code_at(const struct object *object, uint64_t address);
 /* Each appends to `out`. */
 void code_decode(struct decoder *decoder, const struct object *object, struct code_range range,
                  struct instructions *out);
-/* The instructions that may leave the function, which arrives with its first part and gets the others. */
+/*
+ * The instructions that may leave the function, which arrives with its first part and gets the others. One that runs on
+ * past its end is given as a jump, whose `freed` says how far above RSP the return address is.
+ */
 void function_find_exits(struct decoder *decoder, struct object *object, struct function *function,
+                         struct instructions *out);
+/* The jumps back to the function's first instruction. */
+void function_find_loops(struct decoder *decoder, struct object *object, struct code_range range,
                          struct instructions *out);
 
 typedef void implementation_visit_fn(void *context, struct code_range implementation);

@@ -40,6 +40,20 @@ static struct probe_copy *copy_at(const struct offer *offer, struct probe *probe
     return &(*link)->copy;
 }
 
+static void bind_entry(const struct offer *offer, struct probe *probe, struct code_range code)
+{
+    struct probe_copy *copy = copy_at(offer, probe, code.start);
+    if (!offer->image)
+        return;
+    offer_binding(offer, &(struct binding){.probe = probe, .kind = BINDING_ENTRY, .address = code.start, .copy = copy});
+    struct instructions loops = {0};
+    function_find_loops(offer->probes->decoder, offer->object, code, &loops);
+    VEC_FOREACH (jump, &loops.list)
+        offer_binding(offer,
+                      &(struct binding){.probe = probe, .kind = BINDING_LOOP, .address = jump->address, .exit = *jump});
+    VEC_FREE(&loops.list);
+}
+
 static void bind_exits(const struct offer *offer, struct probe *probe, enum binding_kind kind, struct code_range code,
                        struct probe_copy *copy)
 {
@@ -63,10 +77,7 @@ static void offer_edges(const struct function_offer *function, struct code_range
     struct probe *entry = probe_named(function, "entry", BINDING_ENTRY);
     struct probe *leaving = probe_named(function, "return", BINDING_EXIT);
     if (entry)
-        offer_binding(offer, &(struct binding){.probe = entry,
-                                               .kind = BINDING_ENTRY,
-                                               .address = code.start,
-                                               .copy = copy_at(offer, entry, code.start)});
+        bind_entry(offer, entry, code);
     struct probe_copy *copy = leaving ? copy_at(offer, leaving, code.start) : NULL;
     if (leaving && offer->image) {
         ((struct user_probe *)leaving->data)->was_mapped = true;

@@ -70,6 +70,7 @@ void image_remove_traps(struct user *user, struct image *image)
             (*binding)->planted = false;
         VEC_FREE(&trap->bindings);
         VEC_FREE(&trap->tail_calls);
+        VEC_FREE(&trap->loops);
         free(trap);
     }
     MAP_FOREACH (entry, &image->pages) {

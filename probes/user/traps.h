@@ -19,6 +19,7 @@ enum binding_kind {
     BINDING_INSTRUCTION,
     BINDING_USDT,
     BINDING_EXIT,
+    BINDING_LOOP,     /* a jump back to the function's start, which is no entry */
     BINDING_RESOLVED, /* an exit of an IFUNC's resolver, to check that its choice is probed */
     BINDING_CHOICE,   /* one of those choices; it needs no trap */
 };
@@ -29,7 +30,7 @@ struct binding {
     uint64_t address;        /* as linked, like all that follows */
     struct probe_copy *copy; /* of an entry or an exit */
 
-    struct instruction exit;
+    struct instruction exit;  /* or the jump of a loop */
     struct function function; /* of an exit */
 
     uint64_t semaphore;
@@ -76,6 +77,7 @@ struct user_trap {
     bool in_page;                       /* listed in its user_page */
     VEC(struct binding *) bindings;
     VEC(struct tail_call) tail_calls; /* that return here */
+    VEC(uint64_t) loops;              /* the stack pointers of the threads that are jumping back here */
 };
 
 /* A page that has to be written to. */

@@ -1,4 +1,4 @@
-/* Functions that are left in every way: by ret, from a cold part, and by direct, indirect and chained tail calls. */
+/* Functions that are left in every way: by ret, from a cold part, by tail calls, and by running on into the next. */
 #include <setjmp.h>
 
 #define FUNCTION __attribute__((noipa)) static
@@ -50,6 +50,20 @@ FUNCTION int table(int n)
     }
 }
 
+/* Each runs on into the next. `counting` starts with a loop, and `checking` leaves whether or not it branches. */
+int counting(int n), checking(int n), adding(int n);
+#define BEGIN(name) ".type " #name ", @function\n" #name ":\n"
+#define END(name) ".size " #name ", . - " #name "\n"
+/* clang-format off */
+__asm__(".pushsection .text\n"
+        BEGIN(counting) "inc %edi; cmp $5, %edi; jl counting\n" END(counting)
+        BEGIN(checking) "cmp $9, %edi; je ending\n" END(checking)
+        ".p2align 4\n"
+        BEGIN(adding) "push %rbx; add $100, %edi; pop %rbx\n" END(adding)
+        BEGIN(ending) "mov %edi, %eax; ret\n" END(ending)
+        ".popsection");
+/* clang-format on */
+
 /* In a page with no probe. */
 FUNCTION FAR void call_all(void)
 {
@@ -58,6 +72,9 @@ FUNCTION FAR void call_all(void)
     split(7);
     split(8);
     table(3);
+    counting(1);
+    checking(9);
+    adding(1);
     for (volatile int n = -1; n <= 1; n += 2)
         if (!setjmp(way_out))
             direct(n);
