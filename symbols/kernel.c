@@ -296,13 +296,14 @@ const char *kernel_default_modules(struct kernel_image *kernel)
 
 /* ---- Symbols, types and unwind tables ---- */
 
-static void copy_symbols(const struct symtab *from, bool of_text, struct symtab_builder *to)
+/* kallsyms has no sizes. That of a variable is better than the distance to the next. */
+static uint64_t exact_size(const struct symtab *debug, const struct symbol *symbol)
 {
-    for (uint32_t i = 0; i < symtab_count(from); i++) {
-        const struct symbol symbol = symtab_get(from, i);
-        if (symbol_is_text(&symbol) == of_text)
-            symtab_add(to, symbol.name, symbol.address, symbol.size, symbol.kind);
-    }
+    struct symbol twin;
+    for (bool more = symtab_find(debug, symbol->name, &twin); more; more = symtab_find_next(debug, &twin))
+        if (twin.address == symbol->address)
+            return twin.size;
+    return symbol->size;
 }
 
 /* The image's own table decides what the functions are and where they end, so a debug file changes no probe. */
@@ -312,9 +313,20 @@ static struct symtab *make_symbols(const struct kernel_image *kernel)
     struct symtab *debug = elf_read_symbols(&kernel->debug.elf);
     if (!own || !debug)
         return own ?: debug;
+
+    const bool has_variables = symtab_address(own, "init_task");
     struct symtab_builder both = {0};
-    copy_symbols(own, true, &both);
-    copy_symbols(debug, false, &both);
+    for (uint32_t i = 0; i < symtab_count(own); i++) {
+        const struct symbol symbol = symtab_get(own, i);
+        if (symbol_is_text(&symbol) || has_variables)
+            symtab_add(&both, symbol.name, symbol.address,
+                       symbol_is_text(&symbol) ? symbol.size : exact_size(debug, &symbol), symbol.kind);
+    }
+    for (uint32_t i = 0; !has_variables && i < symtab_count(debug); i++) {
+        const struct symbol symbol = symtab_get(debug, i);
+        if (!symbol_is_text(&symbol))
+            symtab_add(&both, symbol.name, symbol.address, symbol.size, symbol.kind);
+    }
     symtab_free(own);
     symtab_free(debug);
     return symtab_build(&both);

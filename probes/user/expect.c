@@ -87,6 +87,9 @@ static char *interpreter_of(const struct user *user, const char *path)
 static bool expect_file(struct user *user, struct expected_command *command, const char *path)
 {
     struct object *object = path ? object_at_path(&user->objects, path) : NULL;
+    /* The loader passes over a library of the other word size. */
+    if (object && command->objects.count && object->elf.is_64_bit != command->objects.items[0]->elf.is_64_bit)
+        return false;
     VEC_FOREACH (known, &command->objects)
         if (*known == object)
             return true;
