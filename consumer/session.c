@@ -174,19 +174,23 @@ void session_reject(struct session *session, const char *format, ...)
     session->rejected = true;
 }
 
-static void mention_lowered_maxmem(struct session *session)
+/* DTrace's messages for drops would send the user to a size that is not the cause. */
+static void explain_drops(struct session *session)
 {
-    if (!session->runtime || !dif_budget(session->runtime)->lowered || session->told_lowered)
+    const struct dif_budget *const budget = session->runtime ? dif_budget(session->runtime) : NULL;
+    if (!budget || !budget->exhausted || session->told_exhausted)
         return;
-    session->told_lowered = true;
-    session_notify(session, VDTRACE_NOTICE_INFO, "the host is short of memory: maxmem is lowered to %" PRIu64 " MiB",
-                   dif_budget(session->runtime)->limit / MIB);
+    session->told_exhausted = true;
+    session_notify(session, VDTRACE_NOTICE_WARNING, "%s %" PRIu64 " MiB: what does not fit is dropped",
+                   budget->lowered ? "the host is short of memory, and has lowered maxmem to"
+                                   : "tracing has used up maxmem,",
+                   budget->limit / MIB);
 }
 
 void session_tell(struct session *session)
 {
     dtrace_hdl_t *const dtp = session->dtp;
-    mention_lowered_maxmem(session);
+    explain_drops(session);
     for (size_t i = 0; i < session->notices.count; i++) {
         AUTO_FREE char *const message = session->notices.items[i].message;
         if (dtp->on_notice)

@@ -44,7 +44,7 @@ struct session {
     bool lock_step;
     uint64_t opened_at, timeout_at;
     uint32_t refusals; /* of memory to this process, before the session began */
-    bool told_lowered; /* that the host has lowered maxmem */
+    bool told_exhausted; /* that maxmem is used up */
     bool snap_owed;    /* dtrace_work has promised a snap, which is taken when someone looks */
 
     /* Any thread reads these. */

@@ -32,13 +32,12 @@ static bool within_share(const struct dif_budget *budget, enum dif_share share, 
 
 bool dif_budget_take(struct dif_budget *budget, enum dif_share share, uint64_t bytes)
 {
-    if (!within_share(budget, share, bytes))
-        return false;
-    if (unlikely(budget->used + bytes > budget->vouched) &&
-        !(vouch(budget, share, bytes) && within_share(budget, share, bytes)))
-        return false;
-    budget->used += bytes;
-    return true;
+    bool fits = within_share(budget, share, bytes);
+    if (fits && unlikely(budget->used + bytes > budget->vouched))
+        fits = vouch(budget, share, bytes) && within_share(budget, share, bytes);
+    budget->used += fits ? bytes : 0;
+    budget->exhausted |= !fits;
+    return fits;
 }
 
 void *dif_budget_enlarge(struct dif_budget *budget, enum dif_share share, void *items, size_t item_size,

@@ -20,6 +20,7 @@ struct dif_budget {
     uint64_t limit, used;
     uint64_t vouched; /* the host had room for this much */
     bool lowered;     /* by the host's refusal */
+    bool exhausted;   /* something has not fitted */
 };
 
 bool dif_budget_take(struct dif_budget *budget, enum dif_share share, uint64_t bytes);

@@ -94,8 +94,9 @@ struct op {
 struct operand {
     struct dif_value_type type; /* with its size filled in */
     const struct op *code;
-    uint32_t most; /* characters or frames */
-    bool is_limit; /* to go past `most` is a cut; else the script wants no more */
+    uint32_t most;   /* characters or frames */
+    bool is_limit;   /* to go past `most` is a cut; else the script wants no more */
+    bool with_space; /* as in struct dif_field */
 };
 
 struct aggregation {
@@ -116,7 +117,7 @@ struct waiting_sample {
 
 struct loaded_action {
     enum dif_action_kind kind;
-    const struct operand *operands;
+    struct operand *operands;
     size_t operand_count;
     struct aggregation *aggregation;
 };

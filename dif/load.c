@@ -213,8 +213,22 @@ static size_t count_fields(const struct dif_action *action)
     return MAX(action->aggregation_count + action->argument_count, 1);
 }
 
-static bool shape_action(struct dif_runtime *runtime, const struct dif_action *action, struct dif_record_shape *shape,
-                         struct error *err)
+/* An integer for %A can be named only in the address space that it was taken from. */
+static void mark_user_addresses(const struct dif_recorded_action *recorded, struct operand *operands,
+                                struct dif_field *fields)
+{
+    size_t index = 0;
+    for (size_t i = 0; i < recorded->format.count; i++, index++) {
+        const struct dif_conversion *conversion = &recorded->format.conversions[i];
+        index += !!(conversion->flags & DIF_FORMAT_STAR_WIDTH) + !!(conversion->flags & DIF_FORMAT_STAR_PRECISION);
+        if (conversion->letter == 'A' && index < recorded->action->argument_count &&
+            fields[index].type.kind == DIF_VALUE_INTEGER)
+            operands[index].with_space = fields[index].with_space = true;
+    }
+}
+
+static bool shape_action(struct dif_runtime *runtime, const struct dif_action *action, struct operand *operands,
+                         struct dif_record_shape *shape, struct error *err)
 {
     struct dif_recorded_action *recorded = &shape->actions[shape->action_count++];
     *recorded = (struct dif_recorded_action){
@@ -226,7 +240,10 @@ static bool shape_action(struct dif_runtime *runtime, const struct dif_action *a
         dif_layout_add(&shape->layout, (struct dif_value_type){DIF_VALUE_INTEGER, sizeof(uint64_t), true});
     for (size_t i = 0; i < action->argument_count; i++)
         dif_layout_add(&shape->layout, with_size(runtime, action->arguments[i].type));
-    return !action->format || dif_format_parse(&runtime->arena, action->format, &recorded->format, err);
+    if (action->format && !dif_format_parse(&runtime->arena, action->format, &recorded->format, err))
+        return false;
+    mark_user_addresses(recorded, operands, shape->layout.fields + shape->layout.count - action->argument_count);
+    return true;
 }
 
 static bool shape_record(struct dif_runtime *runtime, const struct dif_clause *source, struct dif_loaded_clause *clause,
@@ -241,7 +258,7 @@ static bool shape_record(struct dif_runtime *runtime, const struct dif_clause *s
     shape->layout.size = DIF_RECORD_HEADER_SIZE;
     for (size_t i = 0; i < source->action_count; i++) {
         const struct dif_action *action = &source->actions[i];
-        if (is_recorded(action->kind) && !shape_action(runtime, action, shape, err))
+        if (is_recorded(action->kind) && !shape_action(runtime, action, clause->actions[i].operands, shape, err))
             return false;
         if (is_for_consumer(action->kind))
             clause->requests |= DIF_WANTS_DRAIN;

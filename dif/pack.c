@@ -79,6 +79,8 @@ bool dif_pack_as(struct dif_runtime *runtime, const struct operand *operand, str
         return false;
     } else if (type.kind == DIF_VALUE_INTEGER) {
         VEC_PUSH(&runtime->staging, given.kind == DIF_VALUE_INTEGER ? dif_narrow(value, given) : value);
+        if (unlikely(operand->with_space))
+            VEC_PUSH(&runtime->staging, runtime->guest.user_space(runtime->firing.context));
     } else if (dif_is_symbol(type.kind)) {
         pack_symbol(runtime, given.kind, value);
     } else {

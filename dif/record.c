@@ -10,7 +10,8 @@ const uint64_t *dif_unpack(const uint64_t *words, const struct dif_field *field,
         /* An aggregation's key may be wider here than at its first use. */
         if (dif_narrow(value->integer, type) != value->integer)
             value->type.size = sizeof(uint64_t);
-        return words + 1;
+        value->space = field->with_space ? words[1] : 0;
+        return words + 1 + field->with_space;
     case DIF_VALUE_STRING: value->length = strlen(value->data); return words + DIF_WORDS(value->length + 1);
     case DIF_VALUE_BYTES: value->length = type.size; return words + DIF_WORDS(type.size);
     case DIF_VALUE_STACK:

@@ -3,7 +3,7 @@
  *
  * Values are packed into 64-bit words, in records and in keys alike, and take only the room that they need:
  *
- *   integer   the value, extended as its type says
+ *   integer   the value, extended as its type says, and then the address space if its field is `with_space`
  *   string    the text and its terminator, padded with zeroes
  *   bytes     the bytes, padded with zeroes
  *   symbol    the kind and above it DIF_SYMBOL_ROUNDED, the address space, the address
@@ -52,6 +52,7 @@ struct dif_field {
     struct dif_value_type type;
     uint32_t offset, size, alignment;
     bool from_caller; /* its value may be one that caller or ucaller gave */
+    bool with_space;  /* an integer that is printed as a user address */
 };
 
 /* Returns the words that follow. */
