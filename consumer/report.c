@@ -4,7 +4,9 @@
 #include "consumer/handle.h"
 
 #define CONSOLE_LINES 40
-#define STACK_FRAMES 48
+#define SHOWN_FRAMES 48
+/* More than the stacks of a task, an interrupt and an exception hold together. */
+#define STACK_FRAMES 8192
 
 static void describe_cpu(struct session *session, uint32_t index, struct text *out)
 {
@@ -19,10 +21,12 @@ static void describe_cpu(struct session *session, uint32_t index, struct text *o
                              ? 1
                              : probes_cpu_stack(dtp->guest.probes, index, frames, ARRAY_LEN(frames), &task);
     text_printf(out, "\n  CPU %" PRIu32 "%s%s:", index, task.length ? ", " : "", text_string(&task));
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < MIN(count, SHOWN_FRAMES); i++) {
         text_puts(out, "\n    ");
         output_kernel_frame(dtp->output, frames[i], out);
     }
+    if (count > SHOWN_FRAMES)
+        text_printf(out, "\n    and %zu more", count - SHOWN_FRAMES);
 }
 
 void session_write_report(struct session *session)
@@ -87,6 +91,6 @@ const char *vdtrace_statistics(dtrace_hdl_t *dtp)
     describe_machine(dtp, out);
     const struct dif_statistics traced = dif_statistics(dtp->session.runtime);
     text_printf(out, "firings: %" PRIu64 "\nrecords: %" PRIu64 "\ndrops: %" PRIu64 "\nfaults: %" PRIu64 "\n",
-                traced.firings, traced.records, traced.drops, traced.faults);
+                traced.firings, traced.records, traced.drops + output_own_drops(dtp->output), traced.faults);
     return text_string(out);
 }

@@ -138,20 +138,31 @@ static bool read_own_string(struct dif_runtime *runtime, uint64_t address, size_
     return true;
 }
 
+/* What DTrace would have read without a fault is no fault here, though we look further. */
+static bool read_text(struct dif_runtime *runtime, uint64_t address, size_t most, size_t needed, struct string *string,
+                      bool *ended)
+{
+    if (dif_is_own(address))
+        return read_own_string(runtime, address, most, string, ended);
+    if (runtime->config.strsize == DIF_UNSET)
+        needed = MIN(needed, DTRACE_STRSIZE - 1);
+    return read_guest_string(runtime, address, most, needed, string, ended);
+}
+
 bool dif_read_prefix(struct dif_runtime *runtime, uint64_t address, size_t most, struct string *string)
 {
     bool ended;
-    return dif_is_own(address) ? read_own_string(runtime, address, most, string, &ended)
-                               : read_guest_string(runtime, address, most, most, string, &ended);
+    if (!read_text(runtime, address, most, most, string, &ended))
+        return false;
+    if (unlikely(!ended && string->length < most))
+        dif_count_cut_string(runtime);
+    return true;
 }
 
-/* What DTrace would have read without a fault is no fault here, though we look further. */
 bool dif_read_string(struct dif_runtime *runtime, uint64_t address, size_t limit, struct string *string)
 {
     bool ended;
-    const size_t needed = runtime->config.strsize == DIF_UNSET ? MIN(limit, DTRACE_STRSIZE - 1) : limit;
-    if (!(dif_is_own(address) ? read_own_string(runtime, address, limit + 1, string, &ended)
-                              : read_guest_string(runtime, address, limit + 1, needed, string, &ended)))
+    if (!read_text(runtime, address, limit + 1, limit, string, &ended))
         return false;
     if (unlikely(!ended)) {
         string->length = MIN(string->length, limit);

@@ -5,7 +5,6 @@
  *     vdtrace -s whyfail.d -c 'mount -t tmpfs -o size=huge none /mnt' mount
  */
 #pragma D option quiet
-#pragma D option nspec=64
 
 syscall::$1:entry
 {

@@ -79,7 +79,7 @@ static void gather_cell(struct output *output, enum dif_share share, const struc
     const int64_t weight = cell_result(cell);
     AUTO_FREE char *source = must_asprintf("@%s", cell->total->source->name);
     if (weight > 0 && !gather(output, share, source, row_keys(output, cell), (uint64_t)weight))
-        output->aggregation_drops[0]++;
+        output_drop_samples(output, 0, 1);
 }
 
 void folded_start(struct output *output)
@@ -99,7 +99,7 @@ void folded_end_record(struct output *output, const struct event *event)
     struct gathering *gathering = output->format_state;
     const struct values stacks = {gathering->stacks.items, gathering->stacks.count};
     if (stacks.count && !gather(output, DIF_SHARE_LASTING, "records", stacks, 1))
-        output->aggregation_drops[event->record->cpu]++;
+        output_drop_samples(output, event->record->cpu, 1);
     gathering->stacks.count = 0;
 }
 

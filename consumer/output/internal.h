@@ -157,8 +157,15 @@ struct output {
     int indents[DIF_MOST_CPUS];
     uint64_t aggregation_drops[DIF_MOST_CPUS]; /* not yet reported */
     uint64_t drop_totals[DTRACEDROP_CUTSTACK + 1];
+    uint64_t own_drops;
     struct output_problems problems;
 };
+
+static inline void output_drop_samples(struct output *output, uint32_t cpu, uint64_t count)
+{
+    output->aggregation_drops[cpu] += count;
+    output->own_drops += count;
+}
 
 static inline bool output_option(const struct output *output, enum option option)
 {

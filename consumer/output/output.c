@@ -49,6 +49,11 @@ struct output_handlers *output_handlers(struct output *output)
     return &output->handlers;
 }
 
+uint64_t output_own_drops(const struct output *output)
+{
+    return output->own_drops;
+}
+
 bool output_needs_threads(const struct options *options)
 {
     return format_of(options)->needs_threads;

@@ -86,6 +86,9 @@ struct output_problems {
 
 struct output_problems output_problems(const struct output *output);
 
+/* Those for which the totals had no memory, which the runtime's statistics lack. */
+uint64_t output_own_drops(const struct output *output);
+
 /* For dif_config's record_threads. */
 bool output_needs_threads(const struct options *options);
 

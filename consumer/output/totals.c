@@ -80,7 +80,7 @@ static size_t cost_of(const struct total *total, const struct dif_entry *entry)
 static void keep_entry(struct output *output, struct total *total, uint64_t hash, struct dif_entry *entry)
 {
     if (!dif_budget_take(output->budget, DIF_SHARE_LASTING, cost_of(total, entry))) {
-        output->aggregation_drops[0] += entry->word;
+        output_drop_samples(output, 0, entry->word);
         free(entry);
         return;
     }

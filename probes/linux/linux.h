@@ -189,7 +189,7 @@ bool linux_current_name(struct linux_view *view, char name[LINUX_COMM_SIZE]);
 uint64_t linux_find_process(struct linux_view *view, uint32_t pid);
 /* The leader after this one in the list of processes, or the first after 0. It is 0 at the end; bound the walk. */
 uint64_t linux_next_process(struct linux_view *view, uint64_t leader);
-/* Its arguments joined by spaces; for a kernel thread, its name. */
+/* Its arguments joined by spaces; for a kernel thread, its name. False if they are not all in memory. */
 bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, size_t size);
 /* How many its program was started with; 0 if it has none. */
 bool linux_task_argument_count(struct linux_view *view, uint64_t task, uint64_t *count);

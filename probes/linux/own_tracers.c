@@ -1,6 +1,8 @@
 #include "probes/linux/own_tracers.h"
 
-#define MAX_RECORDS 65536
+#define MAX_STEPS (1 << 20)
+/* The kernel stops at 64. */
+#define MAX_UPROBES_CALLS 256
 #define MAX_GRAPH_BYTES (64 * KIB)
 #define FTRACE_SAVES_REGS (1 << 2)
 #define UPROBES_PAGE_SIZE 4096
@@ -31,12 +33,17 @@ void own_tracers_find(struct own_tracers *tracers, struct linux_guest *guest)
 
 /* ---- The kernel's stack ---- */
 
+static bool may_step(struct hook_cursor *cursor)
+{
+    return cursor->steps++ < MAX_STEPS;
+}
+
 static bool next_hook(struct linux_view *view, struct hook_cursor *cursor, uint64_t slot, uint64_t *address)
 {
     const uint32_t link_offset = linux_field(view->guest, LINUX_HOOK_NEXT).offset;
     uint64_t link = cursor->hook ? linux_get(view, cursor->hook, LINUX_HOOK_NEXT)
                                  : linux_get(view, linux_current(view), LINUX_TASK_HOOKS);
-    for (uint32_t i = 0; link && i < MAX_RECORDS; i++) {
+    while (link && may_step(cursor)) {
         const uint64_t hook = link - link_offset;
         if (linux_get(view, hook, LINUX_HOOK_SLOT) == slot) {
             cursor->hook = hook;
@@ -59,7 +66,7 @@ static bool next_graph_entry(const struct own_tracers *tracers, struct linux_vie
     const uint64_t size = tracers->graph_counts_words ? top * sizeof(uint64_t) : (uint32_t)(top + 1) * entry_size;
     if (!bottom || !last.size || size > MAX_GRAPH_BYTES)
         return false;
-    for (uint64_t end = cursor->graph_used ? cursor->graph_used - bottom : size; end >= entry_size;
+    for (uint64_t end = cursor->graph_used ? cursor->graph_used - bottom : size; end >= entry_size && may_step(cursor);
          end -= tracers->graph_counts_words ? sizeof(uint64_t) : entry_size) {
         const uint64_t entry = bottom + end - entry_size;
         if (linux_get(view, entry, LINUX_GRAPH_SLOT) == slot) {
@@ -76,9 +83,8 @@ bool own_tracers_true_return(const struct own_tracers *tracers, struct linux_vie
                              uint64_t slot, uint64_t *address)
 {
     uint64_t found = *address;
-    for (uint32_t i = 0; is_return_trampoline(tracers, found); i++) {
-        if (i == UINT8_MAX ||
-            !(found == tracers->hook_trampoline ? next_hook(view, cursor, slot, &found)
+    while (is_return_trampoline(tracers, found)) {
+        if (!(found == tracers->hook_trampoline ? next_hook(view, cursor, slot, &found)
                                                 : next_graph_entry(tracers, view, cursor, slot, &found)))
             return false;
     }
@@ -86,12 +92,13 @@ bool own_tracers_true_return(const struct own_tracers *tracers, struct linux_vie
     return true;
 }
 
-uint64_t own_tracers_original_code(const struct own_tracers *tracers, struct linux_view *view, uint64_t address)
+uint64_t own_tracers_original_code(const struct own_tracers *tracers, struct linux_view *view,
+                                   struct hook_cursor *cursor, uint64_t address)
 {
     uint64_t user;
     if (!tracers->ftrace_users || !linux_read_u64(view, tracers->ftrace_users, &user))
         return 0;
-    for (uint32_t i = 0; user && i < MAX_RECORDS; i++, user = linux_get(view, user, LINUX_FTRACE_NEXT)) {
+    for (; user && may_step(cursor); user = linux_get(view, user, LINUX_FTRACE_NEXT)) {
         const uint64_t offset = address - linux_get(view, user, LINUX_FTRACE_COPY);
         if (offset < linux_get(view, user, LINUX_FTRACE_COPY_SIZE))
             return offset + (linux_get(view, user, LINUX_FTRACE_FLAGS) & FTRACE_SAVES_REGS ? tracers->ftrace_regs_caller
@@ -123,7 +130,7 @@ enum uprobes_place uprobes_leave_page(struct linux_view *view, uint64_t page, si
         return UPROBES_STEP;
     }
     uint64_t call = linux_get(view, state, LINUX_UPROBES_CALLS);
-    for (uint32_t i = 0; call && i < MAX_RECORDS; i++, call = linux_get(view, call, LINUX_UPROBES_CALL_NEXT)) {
+    for (uint32_t i = 0; call && i < MAX_UPROBES_CALLS; i++, call = linux_get(view, call, LINUX_UPROBES_CALL_NEXT)) {
         const uint64_t sp_after = linux_get(view, call, LINUX_UPROBES_CALL_SLOT) + word;
         if (sp_after - *sp <= (*ip == page ? 0 : UPROBES_TRAMPOLINE_PUSHES)) {
             *ip = linux_get(view, call, LINUX_UPROBES_CALL_RETURN);

@@ -20,6 +20,7 @@ void own_tracers_find(struct own_tracers *tracers, struct linux_guest *guest);
 struct hook_cursor {
     uint64_t hook;       /* the last one used, or 0 */
     uint64_t graph_used; /* the address of the last one used, or 0 */
+    uint32_t steps;      /* through any of the lists, which may be damaged */
 };
 
 static inline bool is_return_trampoline(const struct own_tracers *tracers, uint64_t address)
@@ -31,7 +32,8 @@ static inline bool is_return_trampoline(const struct own_tracers *tracers, uint6
 bool own_tracers_true_return(const struct own_tracers *tracers, struct linux_view *view, struct hook_cursor *cursor,
                              uint64_t slot, uint64_t *address);
 /* ftrace runs copies of its entry code. This is the address in the original, or 0 if it is in no such copy. */
-uint64_t own_tracers_original_code(const struct own_tracers *tracers, struct linux_view *view, uint64_t address);
+uint64_t own_tracers_original_code(const struct own_tracers *tracers, struct linux_view *view,
+                                   struct hook_cursor *cursor, uint64_t address);
 
 /* The page of the current process where uprobes have their trampoline and step instructions, or 0. */
 uint64_t uprobes_page(struct linux_view *view);

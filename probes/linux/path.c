@@ -5,7 +5,9 @@
 #include "base/vec.h"
 #include "probes/linux/linux.h"
 
-#define MAX_NAME 256
+/* Most file systems stop at 255 bytes, FUSE at 1,024. */
+#define USUAL_NAME 64
+#define MAX_NAME 1025
 #define MAX_STEPS 65536
 #define MAX_MOUNTS 65536
 #define INIT_PID 1
@@ -24,7 +26,9 @@ uint64_t linux_file_of_descriptor(struct linux_view *view, uint64_t descriptor)
 
 static bool dentry_name(struct linux_view *view, uint64_t dentry, char name[MAX_NAME])
 {
-    return linux_read_string(view, linux_get(view, dentry, LINUX_DENTRY_NAME), name, MAX_NAME);
+    const uint64_t address = linux_get(view, dentry, LINUX_DENTRY_NAME);
+    return linux_read_string(view, address, name, USUAL_NAME) &&
+           (strlen(name) < USUAL_NAME - 1 || linux_read_string(view, address, name, MAX_NAME));
 }
 
 /* ---- Files that are in no tree ---- */

@@ -97,7 +97,9 @@ bool linux_task_arguments(struct linux_view *view, uint64_t task, char *out, siz
     const uint64_t mm = linux_get(view, task, LINUX_TASK_MM);
     const uint64_t start = linux_get(view, mm, LINUX_MM_ARG_START), end = linux_get(view, mm, LINUX_MM_ARG_END);
     struct linux_view own = linux_view_as(view, task);
-    const size_t length = start && end > start ? linux_read(&own, start, out, MIN(end - start - 1, size - 1)) : 0;
+    const size_t length = start && end > start ? MIN(end - start - 1, size - 1) : 0;
+    if (linux_read(&own, start, out, length) < length)
+        return false;
     if (length == 0) {
         const struct linux_field name = linux_field(view->guest, LINUX_TASK_COMM);
         return name.size && linux_read_string(view, task + name.offset, out, MIN(size, LINUX_COMM_SIZE));

@@ -102,7 +102,8 @@ static bool step(struct unwinder *unwinder, bool at_edge)
     /* The first CPU's idle stack still starts in code that was freed after the boot. */
     if (!module && linux_module_that_held(modules, inside) == &modules->core)
         module = &modules->core;
-    if (!module && (inside = own_tracers_original_code(&modules->own_tracers, unwinder->view, inside)))
+    if (!module &&
+        (inside = own_tracers_original_code(&modules->own_tracers, unwinder->view, &unwinder->hooks, inside)))
         module = &modules->core;
     const struct orc_table *const table = module == &modules->core ? kernel_orc(modules->guest->kernel)
                                           : module                 ? &module->orc

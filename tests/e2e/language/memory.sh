@@ -25,8 +25,9 @@ grep -qx ended out
 [ $((4500 - $(dropped 'drop|failed'))) -le 3000 ]
 
 # With maxmem used up, the keys that an aggregation has go on counting, and records still come.
-writes 20000 -x maxmem=1m -n "$text $write { @[++n % 3000] = count(); printf(\"r\n\"); } $write { a[n, s] = 1; }"
+writes 20000 --stats -x maxmem=1m -n "$text $write { @[++n % 3000] = count(); printf(\"r\n\"); } $write { a[n, s] = 1; }"
 same '20000 20000' "$(grep -cx r out) $(($(awk '{ sum += $2 } END { print sum }' out) + $(dropped 'aggregation drop')))"
+same "drops: $(dropped ' drops?( on|$)')" "$(grep -o 'drops: .*' said)"
 same '' "$(awk 'NF == 2 && $2 < 6' out)"
 
 # A ring that cannot have its size keeps the newest records.

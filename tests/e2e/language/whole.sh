@@ -62,6 +62,10 @@ grep -qE '^vdtrace: [0-9] cut stacks?$' said
 same '' "$(cuts -x "ustackframes=$(awk '/^[0-9]/ { print $1 }' out)" -n 'syscall::execve:entry { trace(copyinstr(arg0, 2)); }
     syscall::getppid:entry { ustack(); ustack(2); stack(1); }')"
 
+# Text that runs into memory which is not there is kept as far as it goes.
+same 'string 1' "$(cuts -w -n "syscall::getppid:entry { this->end = (char *)(curthread->mm->env_end - 1 | 4095) + 1;
+    copyout(\"$path\", (uintptr_t)this->end - 300, 300); trace(copyinstr((uintptr_t)this->end - 300)); }")"
+
 # A long string counts for what it takes of a size that is set.
 long="BEGIN { s = \"$path\"; }"
 same 'record 1' "$(cuts -b 2k -n "$long BEGIN { trace(s); } BEGIN { trace(execname); }")"

@@ -138,6 +138,37 @@ static void aggregations(void)
     dtrace_close(dtp);
 }
 
+static int measure_record(const dtrace_probedata_t *data, const dtrace_recdesc_t *record,
+                          __attribute__((unused)) void *arg)
+{
+    if (record && record->dtrd_action == DTRACEACT_DIFEXPR)
+        printf("a string of %zu in %" PRIu32 " bytes\n", strlen(data->dtpda_data), record->dtrd_size);
+    return DTRACE_CONSUME_NEXT;
+}
+
+static int measure_entry(const dtrace_aggdata_t *entry, __attribute__((unused)) void *arg)
+{
+    const dtrace_recdesc_t *const records = entry->dtada_desc->dtagd_rec;
+    int64_t value;
+    memcpy(&value, entry->dtada_data + records[2].dtrd_offset, sizeof value);
+    printf("a key of %zu with %" PRId64 "\n", strlen(entry->dtada_data + records[1].dtrd_offset), value);
+    return DTRACE_AGGWALK_NEXT;
+}
+
+static void long_strings(void)
+{
+    dtrace_hdl_t *const dtp = open_handle();
+    char source[1000];
+    snprintf(source, sizeof source,
+             "BEGIN { s = \"abc\"; } BEGIN, END { trace(s); trace(probename); @[s] = sum(strlen(s)); s = \"%0600d\"; }"
+             "BEGIN { exit(0); }",
+             0);
+    run(dtp, source);
+    work_to_the_end(dtp, stdout, NULL, measure_record);
+    CHECK(dtp, dtrace_aggregate_walk_valsorted(dtp, measure_entry, NULL) == 0);
+    dtrace_close(dtp);
+}
+
 static int count_entry(__attribute__((unused)) const dtrace_aggdata_t *entry, void *arg)
 {
     ++*(int *)arg;
@@ -184,6 +215,7 @@ int main(void)
     before_the_guest();
     callbacks();
     aggregations();
+    long_strings();
     sleeping_consumer();
     deadman();
     return 0;
