@@ -73,15 +73,14 @@ enum alteration alteration_of(const char *symbol)
 }
 
 /* Where one address has several names, as after identical functions were folded, the function's own name wins. */
-uint32_t function_of(const struct types *types, struct function_identity identity)
+struct described_function function_of(const struct types *types, struct function_identity identity)
 {
     const struct btf *const btf = types_btf(types);
     AUTO_FREE char *name = must_strndup(identity.symbol, strcspn(identity.symbol, "."));
-    const uint32_t there = identity.address ? types_function_at(types, identity.address, name) : 0;
-    if (identity.has_namesakes ||
-        (there && streq(btf__name_by_offset(btf, btf__type_by_id(btf, there)->name_off), name)))
-        return there;
-    return function_named(types, name) ?: there;
+    struct described_function function = types_function_at(types, identity.address, name);
+    if (!identity.has_namesakes && !streq(btf__name_by_offset(btf, btf__type_by_id(btf, function.id)->name_off), name))
+        function.id = function_named(types, name) ?: function.id;
+    return function;
 }
 
 /* ---- Arguments ---- */
@@ -115,14 +114,32 @@ static const char *why_not_typed(struct function_identity identity, uint32_t fun
                          : "the compiler may have changed the arguments of this clone";
     if (function)
         return NULL;
-    return identity.has_namesakes ? "several functions have this name, and their arguments may differ"
+    return identity.has_namesakes ? "several functions have this name, and the types do not describe each"
                                   : "the types have no prototype for it";
+}
+
+/* Clang drops unused parameters of a function that keeps its name, and GCC does not mention ms_abi. */
+static void weigh_evidence(struct probes *probes, struct probe_args *args, const char *symbol,
+                           struct entry_evidence evidence)
+{
+    const bool contradicted = evidence.witness && evidence.witness <= args->count &&
+                              abi_contradicts(&args->args[evidence.witness - 1].place, evidence.witness_register);
+    bool may_have_moved = contradicted;
+    for (uint32_t i = 0; i < args->count; i++) {
+        const bool unpassed = i < EVIDENCE_MAX_PARAMETERS && evidence.unpassed >> i & 1;
+        if (may_have_moved && !args->args[i].refusal)
+            args->args[i].refusal = explained(probes, symbol, "the compiler has not kept to the calling convention");
+        else if (unpassed && !args->args[i].refusal)
+            args->args[i].refusal = explained(probes, symbol, "the compiler may pass nothing for an unused parameter");
+        may_have_moved |= unpassed && i >= evidence.witness;
+    }
 }
 
 void probe_args_of_function(struct probes *probes, struct probe_args *args, const struct types *types,
                             struct function_identity identity, bool at_return)
 {
-    const uint32_t function = function_of(types, identity);
+    const struct described_function described = function_of(types, identity);
+    const uint32_t function = described.id;
     const char *const why = why_not_typed(identity, function, at_return);
     if (why) {
         args->why_untyped = explained(probes, identity.symbol, why);
@@ -143,6 +160,7 @@ void probe_args_of_function(struct probes *probes, struct probe_args *args, cons
     for (uint32_t i = 0; i < MIN(btf_vlen(prototype), PROBE_MAX_TYPED_ARGS) && parameters[i].type; i++)
         set_place(probes, add_argument(probes, args, types, parameters[i].type), identity.symbol,
                   abi_next_argument(&call, parameters[i].type));
+    weigh_evidence(probes, args, identity.symbol, described.evidence);
 }
 
 void probe_args_add_parameters(struct probes *probes, struct probe_args *args, const struct types *types,

@@ -39,8 +39,7 @@ struct function_identity {
     bool has_namesakes; /* then only its address can tell which it is */
 };
 
-/* Its FUNC, or 0. */
-uint32_t function_of(const struct types *types, struct function_identity identity);
+struct described_function function_of(const struct types *types, struct function_identity identity);
 /* What a probe at the entry or the return of that function has, or else `why_untyped`. */
 void probe_args_of_function(struct probes *probes, struct probe_args *args, const struct types *types,
                             struct function_identity identity, bool at_return);

@@ -3,6 +3,7 @@
 #define WORD UINT64_C(8)
 #define VECTOR_SIZE (2 * WORD)
 #define ARGUMENT_VECTORS 8
+#define DWARF_XMM0 17
 #define MAX_NESTING 64
 #define MAX_STEPS 100000
 
@@ -263,4 +264,18 @@ struct abi_place abi_next_argument(struct abi_call *call, uint32_t type)
     if (call->traits & TRAIT_UNPROTOTYPED && btf_is_float(info) && info->size == sizeof(float))
         place.unknown = "a function with no prototype may get a float as a double";
     return place;
+}
+
+bool abi_contradicts(const struct abi_place *place, uint8_t dwarf_register)
+{
+    static const uint8_t dwarf_numbers[] = {[RDX] = 1, [RCX] = 2, [RSI] = 4, [RDI] = 5, [R8] = 8, [R9] = 9};
+    /* Any other is where an unoptimized function keeps the argument after its prologue. */
+    bool passes_arguments = dwarf_register >= DWARF_XMM0 && dwarf_register < DWARF_XMM0 + ARGUMENT_VECTORS;
+    for (size_t i = 0; i < ARRAY_LEN(argument_registers); i++)
+        passes_arguments |= dwarf_register == dwarf_numbers[argument_registers[i]];
+    const struct abi_word first = place->words[0];
+    if (!passes_arguments || place->unknown || place->size > WORD)
+        return false;
+    return place->on_stack ||
+           dwarf_register != (first.bank == ABI_VECTOR ? DWARF_XMM0 + first.number : dwarf_numbers[first.number]);
 }

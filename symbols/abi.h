@@ -38,5 +38,7 @@ struct abi_call {
 
 /* Starts on a FUNC, and gives the place of its result once it has returned. */
 struct abi_place abi_begin_call(struct abi_call *call, const struct types *types, uint32_t function);
+/* Whether DWARF's word that an argument is in the register of that number speaks against its place. */
+bool abi_contradicts(const struct abi_place *place, uint8_t dwarf_register);
 /* The place of the next argument at the function's entry. */
 struct abi_place abi_next_argument(struct abi_call *call, uint32_t type);

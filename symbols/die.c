@@ -13,10 +13,12 @@
 #define INIT(fd, ...) dwarf_init_b(fd, DW_GROUPNUMBER_ANY, __VA_ARGS__)
 #define FINISH(debug) dwarf_finish(debug)
 #define FREE_RANGES dwarf_dealloc_ranges
+#define FREE_LOCATIONS dwarf_dealloc_loc_head_c
 #else
 #define INIT(fd, ...) dwarf_init_b(fd, DW_DLC_READ, DW_GROUPNUMBER_ANY, __VA_ARGS__)
 #define FINISH(debug) dwarf_finish(debug, NULL)
 #define FREE_RANGES dwarf_ranges_dealloc
+#define FREE_LOCATIONS dwarf_loc_head_c_dealloc
 #endif
 
 struct dwarf {
@@ -270,6 +272,38 @@ uint64_t die_entry_address(struct dwarf *dwarf, struct die *die, uint64_t unit_b
         return entry;
     const uint64_t base = die_low_address(die) ?: first_range(dwarf, die, unit_base);
     return base ? base + die_number(die, DW_AT_entry_pc) : 0;
+}
+
+int32_t die_register_at(struct dwarf *dwarf, struct die *die, uint64_t address)
+{
+    Dwarf_Half form;
+    AUTO_ATTRIBUTE Dwarf_Attribute location = get(die, DW_AT_location, &form);
+    Dwarf_Loc_Head_c head;
+    Dwarf_Unsigned count = 0;
+    int32_t found = DIE_NO_REGISTER;
+    /* An expression that libdwarf does not know is no damage. */
+    const bool failed = dwarf->failed;
+    const bool listed = location && dwarf_get_loclist_c(location, &head, &count, NULL) == DW_DLV_OK;
+    for (Dwarf_Unsigned i = 0; listed && i < count; i++) {
+        Dwarf_Small kind, source, operation;
+        Dwarf_Unsigned start, operations, unused;
+        Dwarf_Bool unknown;
+        Dwarf_Locdesc_c entry;
+        if (dwarf_get_locdesc_entry_d(head, i, &kind, &unused, &unused, &unknown, &start, &unused, &operations, &entry,
+                                      &source, &unused, &unused, NULL) != DW_DLV_OK ||
+            !operations || (source != DW_LKIND_expression && (unknown || start != address)))
+            continue;
+        if (operations == 1 &&
+            dwarf_get_location_op_value_c(entry, 0, &operation, &unused, &unused, &unused, &unused, NULL) ==
+                DW_DLV_OK &&
+            operation >= DW_OP_reg0 && operation <= DW_OP_reg31)
+            found = operation - DW_OP_reg0;
+        break;
+    }
+    if (listed)
+        FREE_LOCATIONS(head);
+    dwarf->failed = failed;
+    return found;
 }
 
 /* The nearest entry, from the one at `offset` on, that has the attribute. */

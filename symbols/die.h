@@ -35,6 +35,11 @@ uint64_t die_reference(struct die *die, uint32_t attribute);
 uint64_t die_entry_address(struct dwarf *dwarf, struct die *die, uint64_t unit_base);
 uint64_t die_low_address(struct die *die);
 
+#define DIE_NO_REGISTER (-1)
+
+/* DWARF's number of the register that holds all of a variable, if it is said to from that address on. */
+int32_t die_register_at(struct dwarf *dwarf, struct die *die, uint64_t address);
+
 /* The entry to free that a concrete instance stems from, or NULL. Link-time optimization puts others in between. */
 struct die *die_abstract_instance(struct dwarf *dwarf, struct die *die);
 

@@ -25,7 +25,7 @@ uint32_t dwarf_unit_traits(struct die *unit)
 {
     static const char clang[] = "clang version ";
     switch (die_number(unit, DW_AT_language)) {
-    case DW_LANG_Rust: return TRAIT_SCALARS_ONLY;
+    case DW_LANG_Rust: return TRAIT_SCALARS_ONLY | TRAIT_DROPS_UNUSED;
     case 0: /* a partial unit, which others import */
     case DW_LANG_C_plus_plus:
     case DW_LANG_C_plus_plus_03:
@@ -41,7 +41,10 @@ uint32_t dwarf_unit_traits(struct die *unit)
             return TRAIT_OTHER_CONVENTION;
     }
     const char *const version = strstr(die_string(unit, DW_AT_producer) ?: "", clang);
-    return version && strtol(version + strlen(clang), NULL, 10) < FIRST_CLANG_WITH_ABI_INT128 ? TRAIT_SPLITS_INT128 : 0;
+    if (!version)
+        return 0;
+    const bool is_old = strtol(version + strlen(clang), NULL, 10) < FIRST_CLANG_WITH_ABI_INT128;
+    return TRAIT_DROPS_UNUSED | (is_old ? TRAIT_SPLITS_INT128 : 0);
 }
 
 /* Clang says DW_CC_nocall of a function whose arguments it has changed. */
@@ -54,6 +57,42 @@ uint32_t dwarf_function_traits(struct die *function, struct die *described, bool
 {
     return (has_other_convention(function) || has_other_convention(described) ? TRAIT_OTHER_CONVENTION : 0) |
            (is_c && !die_has(described, DW_AT_prototyped) ? TRAIT_UNPROTOTYPED : 0);
+}
+
+/* The entry to free that gives the location of a parameter of `described` in this instance, or NULL. */
+static struct die *instance_of(struct dwarf *dwarf, struct die *function, struct die *parameter)
+{
+    DIE_FOREACH (child, dwarf, function) {
+        if (die_tag(child) == DW_TAG_formal_parameter &&
+            (die_offset(child) == die_offset(parameter) ||
+             die_reference(child, DW_AT_abstract_origin) == die_offset(parameter)))
+            return die_at(dwarf, die_offset(child));
+    }
+    return NULL;
+}
+
+struct entry_evidence dwarf_entry_evidence(struct dwarf *dwarf, struct die *function, struct die *described,
+                                           uint64_t entry, uint32_t unit_traits)
+{
+    struct entry_evidence evidence = {0};
+    uint8_t count = 0;
+    DIE_FOREACH (parameter, dwarf, described) {
+        const uint32_t tag = die_tag(parameter);
+        if (tag == DW_TAG_GNU_formal_parameter_pack || count == EVIDENCE_MAX_PARAMETERS)
+            break;
+        if (tag != DW_TAG_formal_parameter)
+            continue;
+        AUTO_DIE struct die *instance = instance_of(dwarf, function, parameter);
+        const int32_t number = instance ? die_register_at(dwarf, instance, entry) : DIE_NO_REGISTER;
+        if (unit_traits & TRAIT_DROPS_UNUSED && !(instance && die_has(instance, DW_AT_location)))
+            evidence.unpassed |= 1 << count;
+        count++;
+        if (number != DIE_NO_REGISTER) {
+            evidence.witness = count;
+            evidence.witness_register = number;
+        }
+    }
+    return evidence;
 }
 
 /* ---- Records ---- */

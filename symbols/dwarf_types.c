@@ -106,10 +106,10 @@ static uint32_t intern(struct converter *converter, struct btf_type type, const 
                ?: remember(&converter->ids_by_key, key, add_record(converter, type, items, count));
 }
 
-static void add_note(struct converter *converter, struct note_name name, uint32_t id, struct type_traits traits)
+static void add_note(struct converter *converter, struct note_name name, uint32_t id, const void *contents)
 {
     uint32_t item;
-    memcpy(&item, &traits, sizeof item);
+    memcpy(&item, contents, sizeof item);
     intern(converter, (struct btf_type){add_string(converter, name.text), info(BTF_KIND_DECL_TAG, 0, false), {id}},
            &item, 1);
 }
@@ -117,7 +117,7 @@ static void add_note(struct converter *converter, struct note_name name, uint32_
 static uint32_t with_traits(struct converter *converter, uint32_t id, struct type_traits traits)
 {
     if (traits.flags || traits.alignment)
-        add_note(converter, note_name(NOTE_OF_TRAITS, id), id, traits);
+        add_note(converter, note_name(NOTE_OF_TRAITS, id), id, &traits);
     return id;
 }
 
@@ -417,8 +417,11 @@ static void convert_function(struct converter *converter, struct die *die)
         intern_flagged(converter, (struct btf_type){name, info(BTF_KIND_FUNC, 0, false), {prototype}}, NULL, 0,
                        converter->unit_traits | dwarf_function_traits(die, abstract ?: die, converter->is_c));
     const uint64_t entry = die_entry_address(converter->dwarf, die, converter->unit_base);
-    if (entry)
-        add_note(converter, note_name(NOTE_OF_ADDRESS, entry), id, (struct type_traits){0});
+    if (!entry)
+        return;
+    const struct entry_evidence evidence =
+        dwarf_entry_evidence(converter->dwarf, die, abstract ?: die, entry, converter->unit_traits);
+    add_note(converter, note_name(NOTE_OF_ADDRESS, entry), id, &evidence);
 }
 
 static void convert_variable(struct converter *converter, struct die *die)

@@ -1,6 +1,6 @@
 /*
  * What BTF cannot say is kept in its DECL_TAG records, under names that no C program has, so that the index finds it.
- * A note of traits holds a struct type_traits in place of its component's number. One of an address leads to a FUNC.
+ * In place of a component's number, a note holds a struct type_traits, or for an address a struct entry_evidence.
  */
 #pragma once
 

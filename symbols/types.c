@@ -288,15 +288,17 @@ struct type_traits types_traits(const struct types *types, uint32_t id)
     return traits;
 }
 
-uint32_t types_function_at(const struct types *types, uint64_t address, const char *name)
+struct described_function types_function_at(const struct types *types, uint64_t address, const char *name)
 {
-    uint32_t found = 0;
-    for (uint32_t note = types_find(types, note_name(NOTE_OF_ADDRESS, address).text, BTF_KIND_DECL_TAG); note;
-         note = types_find_next(types, note)) {
-        const uint32_t id = btf__type_by_id(types->btf, note)->type;
-        const struct btf_type *function = btf__type_by_id(types->btf, id);
-        if (btf_is_func(function) && (!found || streq(name_at(types, function->name_off), name)))
-            found = id;
+    struct described_function found = {0};
+    for (uint32_t id = types_find(types, note_name(NOTE_OF_ADDRESS, address).text, BTF_KIND_DECL_TAG); id;
+         id = types_find_next(types, id)) {
+        const struct btf_type *note = btf__type_by_id(types->btf, id);
+        const struct btf_type *function = btf__type_by_id(types->btf, note->type);
+        if (btf_is_func(function) && (!found.id || streq(name_at(types, function->name_off), name))) {
+            found.id = note->type;
+            memcpy(&found.evidence, btf_decl_tag(note), sizeof found.evidence);
+        }
     }
     return found;
 }

@@ -53,6 +53,7 @@ enum type_trait {
     TRAIT_SCALARS_ONLY = 1 << 3,     /* only its numbers and pointers are passed as C passes them */
     TRAIT_UNPROTOTYPED = 1 << 4,     /* defined in the old style */
     TRAIT_SPLITS_INT128 = 1 << 5,    /* its compiler may split an __int128 between a register and the stack */
+    TRAIT_DROPS_UNUSED = 1 << 6,     /* its compiler passes nothing for a parameter that it gives no location */
 };
 
 #define TRAIT_MAX_ALIGNMENT UINT16_C(0x8000)
@@ -63,8 +64,23 @@ struct type_traits {
 };
 
 struct type_traits types_traits(const struct types *types, uint32_t id);
-/* The FUNC that is entered at this address, as linked. Where several are, `name` chooses. Only DWARF tells. */
-uint32_t types_function_at(const struct types *types, uint64_t address, const char *name);
+
+#define EVIDENCE_MAX_PARAMETERS 16
+
+/* What DWARF says of one function's parameters at its entry. A compiler may change them and keep the name. */
+struct entry_evidence {
+    uint16_t unpassed;        /* bit n: callers may leave parameter n out */
+    uint8_t witness;          /* the last parameter that is said to be in a register, from 1; or 0 */
+    uint8_t witness_register; /* by DWARF's number */
+};
+
+struct described_function {
+    uint32_t id; /* of its FUNC, or 0 */
+    struct entry_evidence evidence;
+};
+
+/* The function that is entered at this address, as linked. Where several are, `name` chooses. Only DWARF tells. */
+struct described_function types_function_at(const struct types *types, uint64_t address, const char *name);
 
 struct float_format {
     enum {

@@ -183,7 +183,7 @@ static void learn_result(struct fbt_copy *own)
     struct probe *const probe = own->probe;
     struct error untyped;
     const struct types *const types = probes_module_types(probe->probes, probe->info.module, &untyped);
-    const uint32_t function = types ? function_of(types, identify(probe, own)) : 0;
+    const uint32_t function = types ? function_of(types, identify(probe, own)).id : 0;
     own->result_known = true;
     if (function) {
         const struct btf *const btf = types_btf(types);
