@@ -1,10 +1,11 @@
 /* A user breakpoint was hit: by a process that has probes there, or by one that merely runs the same code. */
-#include <inttypes.h>
+#include <xxhash.h>
 
 #include "probes/user/traps.h"
 #include "probes/user/user.h"
 
 #define MAX_TAIL_CALLS 4096
+#define MAX_INTRUSIONS 65536
 #define MAX_LOOPING_THREADS 4096
 
 struct hit {
@@ -151,13 +152,17 @@ static void finish_tail_calls(struct hit *hit, struct user_trap *trap)
     }
 }
 
+static bool is_taken(struct hit *hit, const struct instruction *jump)
+{
+    return jump->flow != FLOW_BRANCH ||
+           condition_holds(jump->condition, vcpu_register(hit->firing.view.cpu, VM_RFLAGS));
+}
+
 static bool jump_leaves(struct hit *hit, const struct binding *exit)
 {
     const struct instruction *jump = &exit->exit;
-    if (jump->flow == FLOW_BRANCH)
-        return condition_holds(jump->condition, vcpu_register(hit->firing.view.cpu, VM_RFLAGS));
     if (jump->flow != FLOW_INDIRECT)
-        return true;
+        return is_taken(hit, jump);
     const bool from_rip = jump->operand.base == NO_REGISTER && jump->operand.index == NO_REGISTER;
     uint64_t target = jump_operand_value(&jump->operand, hit->gpr) + (from_rip ? hit->bias : 0);
     if (jump->operand.in_memory && user_read(&hit->firing, target, &target, sizeof target) != sizeof target)
@@ -165,15 +170,31 @@ static bool jump_leaves(struct hit *hit, const struct binding *exit)
     return !function_holds(&exit->function, target - hit->bias);
 }
 
+static uint64_t call_key(const struct hit *hit, const struct binding *binding)
+{
+    const uint64_t parts[] = {binding->probe->info.id, return_slot(hit, binding)};
+    return XXH3_64bits(parts, sizeof parts);
+}
+
+static void note_intrusion(struct hit *hit, const struct binding *jump)
+{
+    if (is_taken(hit, &jump->exit) && hit->user->intrusions.count < MAX_INTRUSIONS)
+        map_put(&hit->user->intrusions, call_key(hit, jump), hit->user);
+}
+
 static void fire_exit(struct hit *hit, const struct binding *exit)
 {
-    if (exit->exit.flow == FLOW_RETURN) {
-        if (hit->user->tail_call_count)
-            trap_at_caller(hit, exit, false);
-        fire_return(hit, exit, hit->gpr[VM_RAX]);
-    } else if (jump_leaves(hit, exit)) {
+    const bool returns = exit->exit.flow == FLOW_RETURN;
+    if ((!returns && !jump_leaves(hit, exit)) ||
+        (hit->user->intrusions.count && map_remove(&hit->user->intrusions, call_key(hit, exit))))
+        return;
+    if (!returns) {
         follow_tail_call(hit, exit);
+        return;
     }
+    if (hit->user->tail_call_count)
+        trap_at_caller(hit, exit, false);
+    fire_return(hit, exit, hit->gpr[VM_RAX]);
 }
 
 /* ---- Loops ---- */
@@ -194,8 +215,7 @@ static void note_loop(struct hit *hit, const struct binding *loop)
 {
     const struct instruction *jump = &loop->exit;
     struct user_trap *head = map_get(&loop->image->traps, jump->target + hit->bias);
-    if (!head || (jump->flow == FLOW_BRANCH &&
-                  !condition_holds(jump->condition, vcpu_register(hit->firing.view.cpu, VM_RFLAGS))))
+    if (!head || !is_taken(hit, jump))
         return;
     take_loop(hit, head);
     if (head->loops.count < MAX_LOOPING_THREADS)
@@ -229,6 +249,7 @@ static void fire_binding(struct hit *hit, const struct binding *binding)
     case BINDING_USDT: fire_usdt(hit, binding); break;
     case BINDING_EXIT: fire_exit(hit, binding); break;
     case BINDING_LOOP: note_loop(hit, binding); break;
+    case BINDING_INTRUSION: note_intrusion(hit, binding); break;
     case BINDING_RESOLVED: check_resolver(hit, binding); break;
     case BINDING_UNDECODED:
         probes_warn(hit->user->probes, PROBE_FORMAT " may miss returns: its function cannot be decoded to its end",

@@ -4,6 +4,8 @@
 
 #define MAX_CODE_SIZE (16 * MIB)
 #define RETURN_ADDRESS_SIZE 8
+/* Only assembly code jumps into another function, and then into one of its own file. */
+#define NEIGHBORHOOD (2 * KIB)
 
 static bool range_holds(struct code_range range, uint64_t address)
 {
@@ -164,6 +166,67 @@ void function_find_loops(struct decoder *decoder, struct object *object, struct 
     VEC_FREE(&code.list);
 }
 
+/* ---- Jumps from other functions ---- */
+
+/* Where these bytes would jump to if they began an instruction, or 0. It spares decoding nearly every neighbor. */
+static uint64_t apparent_target(struct span code, uint64_t address)
+{
+    const uint8_t *bytes = code.data;
+    if (code.size >= 2 && (bytes[0] == 0xeb || (bytes[0] & 0xf0) == 0x70))
+        return address + 2 + (int8_t)bytes[1];
+    if (code.size >= 5 && (bytes[0] == 0xe9 || ((bytes[0] & 0xf0) == 0x80)))
+        return address + 5 + (int32_t)load_u32(bytes + 1);
+    return 0;
+}
+
+static bool function_around(struct object *object, uint64_t address, struct code_range *range)
+{
+    struct symbol symbol;
+    if (!symtab_at(object_symbols(object), address, &symbol))
+        return eh_frame_range(object_frames(object), address, &range->start, &range->size);
+    *range = (struct code_range){symbol.address, symbol.size};
+    return true;
+}
+
+static bool is_cold(struct object *object, uint64_t address)
+{
+    struct symbol symbol;
+    return symtab_at(object_symbols(object), address, &symbol) && strstr(symbol.name, ".cold");
+}
+
+static bool is_past_entry(const struct function *function, uint64_t address)
+{
+    return address != function->parts[0].start && range_holds(function->parts[0], address);
+}
+
+void function_find_intrusions(struct decoder *decoder, struct object *object, const struct function *function,
+                              struct instructions *out)
+{
+    const struct code_range own = function->parts[0];
+    const uint64_t end = own.start + MIN(own.size, MAX_CODE_SIZE) + NEIGHBORHOOD;
+    uint64_t address = own.start - MIN(own.start, NEIGHBORHOOD);
+    while (address < own.start && !object_has_code_at(object, address))
+        address++;
+    const uint64_t first = address;
+    const struct span text = elf_bytes_at(&object->elf, first);
+
+    for (; address < end && address - first < text.size; address++) {
+        const struct span rest = {text.data + (address - first), text.size - (address - first)};
+        struct code_range neighbor;
+        if (!is_past_entry(function, apparent_target(rest, address)) || function_holds(function, address) ||
+            is_cold(object, address) || !function_around(object, address, &neighbor))
+            continue;
+        struct instructions code = {0};
+        code_decode(decoder, object, neighbor, &code);
+        VEC_FOREACH (jump, &code.list)
+            if (is_direct_jump(jump) && is_past_entry(function, jump->target) &&
+                !function_holds(function, jump->address) && !has_frame_at(object, jump->address))
+                VEC_PUSH(&out->list, *jump);
+        VEC_FREE(&code.list);
+        address = MAX(address, neighbor.start + MIN(neighbor.size, MAX_CODE_SIZE) - 1);
+    }
+}
+
 /* ---- IFUNCs ---- */
 
 /* The address in `lea address(%rip), %reg`, or in a fixed program `mov $address, %reg`. 0 for any other. */
@@ -179,14 +242,7 @@ static uint64_t address_taken(const struct object *object, const struct instruct
 
 static bool starts_function(struct object *object, uint64_t address, struct code_range *range)
 {
-    struct symbol symbol;
-    if (!object_has_code_at(object, address))
-        return false;
-    if (symtab_at(object_symbols(object), address, &symbol))
-        *range = (struct code_range){symbol.address, symbol.size};
-    else if (!eh_frame_range(object_frames(object), address, &range->start, &range->size))
-        return false;
-    return range->start == address;
+    return object_has_code_at(object, address) && function_around(object, address, range) && range->start == address;
 }
 
 void resolver_visit_choices(struct decoder *decoder, struct object *object, struct code_range resolver,

@@ -34,6 +34,9 @@ void function_find_exits(struct decoder *decoder, struct object *object, struct 
 /* The jumps back to the function's first instruction. */
 void function_find_loops(struct decoder *decoder, struct object *object, struct code_range range,
                          struct instructions *out);
+/* The jumps with which its neighbors enter it past its start, as mempcpy enters memmove. */
+void function_find_intrusions(struct decoder *decoder, struct object *object, const struct function *function,
+                              struct instructions *out);
 
 typedef void implementation_visit_fn(void *context, struct code_range implementation);
 

@@ -68,6 +68,12 @@ static void bind_exits(const struct offer *offer, struct probe *probe, enum bind
     }
     if (exits.incomplete && kind == BINDING_EXIT)
         offer_binding(offer, &(struct binding){.probe = probe, .kind = BINDING_UNDECODED, .address = code.start});
+    exits.list.count = 0;
+    if (kind == BINDING_EXIT)
+        function_find_intrusions(offer->probes->decoder, offer->object, &model.function, &exits);
+    VEC_FOREACH (jump, &exits.list)
+        offer_binding(offer, &(struct binding){
+                                 .probe = probe, .kind = BINDING_INTRUSION, .address = jump->address, .exit = *jump});
     VEC_FREE(&exits.list);
 }
 

@@ -70,7 +70,8 @@ struct user {
     VEC(struct space *) spaces;
     VEC(struct expected_command) commands;
 
-    struct map followed; /* the pids that patterns name */
+    struct map intrusions; /* the calls that have entered a probed function past its start */
+    struct map followed;   /* the pids that patterns name */
     bool follows_all;
     bool watching;
     struct process *changed_process; /* while probes are provided for it alone */

@@ -232,6 +232,7 @@ static void destroy(void *state)
     VEC_FREE(&user->commands);
     VEC_FREE(&user->probed);
     map_free(&user->followed);
+    map_free(&user->intrusions);
     map_free(&user->breakpoints);
     free(user);
 }

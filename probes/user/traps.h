@@ -19,9 +19,10 @@ enum binding_kind {
     BINDING_INSTRUCTION,
     BINDING_USDT,
     BINDING_EXIT,
-    BINDING_LOOP,     /* a jump back to the function's start, which is no entry */
-    BINDING_RESOLVED, /* an exit of an IFUNC's resolver, to check that its choice is probed */
-    BINDING_CHOICE,   /* one of those choices; it needs no trap */
+    BINDING_LOOP,      /* a jump back to the function's start, which is no entry */
+    BINDING_INTRUSION, /* another function's jump into its middle: the exit that follows is no return of its own */
+    BINDING_RESOLVED,  /* an exit of an IFUNC's resolver, to check that its choice is probed */
+    BINDING_CHOICE,    /* one of those choices; it needs no trap */
 };
 
 struct binding {
@@ -30,7 +31,7 @@ struct binding {
     uint64_t address;        /* as linked, like all that follows */
     struct probe_copy *copy; /* of an entry or an exit */
 
-    struct instruction exit;  /* or the jump of a loop */
+    struct instruction exit;  /* or the jump of a loop or an intrusion */
     struct function function; /* of an exit */
 
     uint64_t semaphore;

@@ -50,8 +50,11 @@ FUNCTION int table(int n)
     }
 }
 
-/* Each runs on into the next. `counting` starts with a loop, and `checking` leaves whether or not it branches. */
-int counting(int n), checking(int n), adding(int n);
+/*
+ * The first three run on into the next. `counting` starts with a loop, and `checking` leaves whether or not it
+ * branches. `cutting_in` uses the ret of a function that it has not entered.
+ */
+int counting(int n), checking(int n), adding(int n), cutting_in(int n);
 #define BEGIN(name) ".type " #name ", @function\n" #name ":\n"
 #define END(name) ".size " #name ", . - " #name "\n"
 /* clang-format off */
@@ -61,6 +64,7 @@ __asm__(".pushsection .text\n"
         ".p2align 4\n"
         BEGIN(adding) "push %rbx; add $100, %edi; pop %rbx\n" END(adding)
         BEGIN(ending) "mov %edi, %eax; ret\n" END(ending)
+        BEGIN(cutting_in) "lea 7(%rdi), %eax; jmp ending + 2\n" END(cutting_in)
         ".popsection");
 /* clang-format on */
 
@@ -75,6 +79,7 @@ FUNCTION FAR void call_all(void)
     counting(1);
     checking(9);
     adding(1);
+    cutting_in(1);
     for (volatile int n = -1; n <= 1; n += 2)
         if (!setjmp(way_out))
             direct(n);
