@@ -11,6 +11,11 @@ struct frames {
     uint64_t kept_ip, kept_sp;
 };
 
+static inline struct frames frames_in(uint64_t *items, size_t most, size_t to_skip)
+{
+    return (struct frames){.items = items, .most = most, .to_skip = to_skip};
+}
+
 /* Adds the frame if it can be one. Returns whether the walk should go on. */
 static inline bool frames_add(struct frames *frames, uint64_t ip, uint64_t sp, bool returns)
 {

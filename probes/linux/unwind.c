@@ -140,7 +140,7 @@ size_t linux_unwind(struct linux_modules *modules, struct linux_view *view, enum
                     size_t most)
 {
     struct unwinder unwinder = {modules, view, linux_cpu_regs(view->cpu), .interrupted = start != UNWIND_FROM_RETURN};
-    struct frames found = {frames, most, .to_skip = start == UNWIND_FROM_CALLER};
+    struct frames found = frames_in(frames, most, start == UNWIND_FROM_CALLER);
     if (vcpu_register(view->cpu, VM_CPL) != 0)
         return 0;
     if (unlikely(!modules->own_tracers.known))

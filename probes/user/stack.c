@@ -94,7 +94,7 @@ size_t user_stack(struct firing *firing, uint64_t *frames, size_t most)
         .interrupted = !user->tail_jump && !is_in_system_call(&firing->view, &r),
     };
 
-    struct frames found = {frames, most, .count = 0};
+    struct frames found = frames_in(frames, most, 0);
     if (user->tail_jump)
         frames_add(&found, user->tail_jump, 0, false);
     walk(&unwinder, firing->probe && firing->probe->provider == PROVIDER_USER && firing->place == FIRING_AT_EDGE,
