@@ -26,7 +26,11 @@ static void powered_off(struct session *session, enum vm_stop stop)
     session->guest_gone = true;
     if (session->phase == PHASE_BOOTING)
         session_crash(session, "the guest %s", how);
-    else if (session_end(session, VDTRACE_POWERED_OFF))
+    else if (!session_end(session, VDTRACE_POWERED_OFF))
+        return;
+    else if (first_command(session->dtp))
+        session_warn(session, "the guest has %s before its commands ended", how);
+    else
         session_notify(session, VDTRACE_NOTICE_INFO, "the guest has %s", how);
 }
 

@@ -97,11 +97,17 @@ static bool forward(const struct relay *relay, enum source stream)
     return size == CHANNEL_DATA_SIZE;
 }
 
-/* A process that lives on could write for ever, so this takes no more than the largest pipe holds by default. */
+/* Asking for a pipe's size is a system call, which only one that holds much is worth. */
+static bool is_within_pipe(int fd, size_t taken)
+{
+    return taken < MIB || (ssize_t)taken < fcntl(fd, F_GETPIPE_SZ);
+}
+
+/* A process that lives on could write for ever, so this takes no more than the pipe holds. */
 static void drain(const struct relay *relay)
 {
     for (enum source stream = SOURCE_STDOUT; stream <= SOURCE_STDERR; stream++)
-        for (size_t taken = 0; taken < MIB && forward(relay, stream);)
+        for (size_t taken = 0; is_within_pipe(relay->sources[stream].fd, taken) && forward(relay, stream);)
             taken += CHANNEL_DATA_SIZE;
 }
 
