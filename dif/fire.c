@@ -16,7 +16,7 @@ struct run {
     bool holds_records;                     /* it has several blocks */
     uint32_t action;                        /* from 1; 0 is the predicate */
     uint64_t speculation;
-    bool exits;
+    const struct dif_loaded_clause *exits; /* the first block to call exit(), which decides the status; or NULL */
     int status;
 };
 
@@ -98,8 +98,9 @@ static enum outcome exit_tracing(struct dif_runtime *runtime, const struct loade
 {
     if (!dif_pack(runtime, &action->operands[0]))
         return FAULT;
-    run->exits = true;
-    run->status = (int)VEC_LAST(&runtime->staging);
+    run->exits = run->exits ?: run->clause;
+    if (run->exits == run->clause)
+        run->status = (int)VEC_LAST(&runtime->staging);
     runtime->firing.requests |= DIF_EXITED;
     return CARRY_ON;
 }

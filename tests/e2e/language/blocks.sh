@@ -20,3 +20,6 @@ refused D_AGG_SPEC 'speculate(1); if (pid) { @ = count(); }'
 refused D_EXIT_SPEC 'if (pid) { speculate(1); } else { x = 1; } exit(0);'
 refused D_ACT_SPEC 'speculate(1); if (pid) { x = 1; } else { stop(); }'
 vdtrace -e -n 'BEGIN { if (pid) { speculate(1); trace(1); } else { @ = count(); } }'
+
+# The first block that exits gives the status.
+ends 3 '' vdtrace -qn 'BEGIN { if (1) { exit(3); } exit(1); }'
