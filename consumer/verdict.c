@@ -35,6 +35,8 @@ bool session_check_grabbed(struct session *session, struct error *err)
         const pid_t pid = (*process)->pid;
         if ((*process)->argv || probes_process_exists(dtp->guest.probes, pid))
             continue;
+        if (!probes_process_exists(dtp->guest.probes, VM_INIT_PID))
+            return error_set(err, "failed to grab pid %d: finding a process needs the kernel's types", pid);
         if (!may_start_processes(dtp))
             return error_set(err, "failed to grab pid %d: there is no such process in the guest", pid);
         session_notify(session, VDTRACE_NOTICE_WARNING, "there is no pid %d in the guest yet; waiting for it", pid);

@@ -84,12 +84,8 @@ static char *interpreter_of(const struct user *user, const char *path)
     return must_strndup(start, strcspn(start, " \t\r\n"));
 }
 
-static bool expect_file(struct user *user, struct expected_command *command, const char *path)
+static bool expect_object(struct expected_command *command, struct object *object)
 {
-    struct object *object = path ? object_at_path(&user->objects, path) : NULL;
-    /* The loader passes over a library of the other word size. */
-    if (object && command->objects.count && object->elf.is_64_bit != command->objects.items[0]->elf.is_64_bit)
-        return false;
     VEC_FOREACH (known, &command->objects)
         if (*known == object)
             return true;
@@ -108,11 +104,15 @@ static bool expect_library(struct user *user, struct expected_command *command, 
         runpath,
         LIBRARY_PATH ":$ORIGIN",
     };
-    AUTO_FREE char *path = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(places) && !path; i++)
-        if (places[i] && *places[i])
-            path = search(user, name, READABLE, places[i], command->folder);
-    return expect_file(user, command, path);
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        AUTO_FREE char *path =
+            places[i] && *places[i] ? search(user, name, READABLE, places[i], command->folder) : NULL;
+        struct object *object = path ? object_at_path(&user->objects, path) : NULL;
+        /* The loader passes over a library of the other word size. */
+        if (object && object->elf.is_64_bit == loader->elf.is_64_bit)
+            return expect_object(command, object);
+    }
+    return false;
 }
 
 static void expect_program(struct user *user, struct expected_command *command)
@@ -124,7 +124,7 @@ static void expect_program(struct user *user, struct expected_command *command)
         free(path);
         path = interpreter;
     }
-    if (!expect_file(user, command, path))
+    if (!path || !expect_object(command, object_at_path(&user->objects, path)))
         return;
     command->folder = arena_strdup(&user->probes->arena, dirname(path));
     for (size_t i = 0; i < command->objects.count; i++) {

@@ -14,7 +14,7 @@ echo 'syscall::exit_group:entry { printf("%d at %d", arg0, timestamp); }' >first
 cc -static -O2 first/workload.c -o first/flaky-test
 cp first/* 'another checkout'
 
-cd first
+cd first || exit
 : >trace.golden
 ends 1 'diff -u trace.golden' run-page "$ROOT/docs/reproducibility.md"
 grep -q exit_group trace.txt
@@ -24,7 +24,7 @@ cp trace.txt trace.golden
 cp -r trace.golden .cache '../another checkout'
 
 for checkout in first 'another checkout'; do
-    cd "../$checkout"
+    cd "../$checkout" || exit
     run-page "$ROOT/docs/reproducibility.md"
     cmp ../found block101.out
     umask 077
