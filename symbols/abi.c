@@ -60,7 +60,7 @@ static enum word_class merged(enum word_class a, enum word_class b)
 
 static void mark(struct survey *survey, uint64_t offset, uint64_t size, enum word_class class)
 {
-    for (uint64_t word = offset / WORD; word < ABI_MAX_WORDS && word * WORD < offset + size; word++)
+    for (uint64_t word = offset / WORD; word < ABI_MAX_WORDS && word * WORD < MIN(offset + size, survey->size); word++)
         survey->classes[word] = merged(survey->classes[word], class);
 }
 

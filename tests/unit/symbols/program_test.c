@@ -198,7 +198,9 @@ UNIT_TEST(a_note_gives_its_probe_and_arguments)
     assert_false(stapsdt_next_argument(&probe.arguments, symbols, &a));
     assert_false(stapsdt_next_probe(&elf, &notes, &probe));
 
-    for (const char *text = "8f@%xmm0 4@%fs:counter@tpoff 8@missing(%rip) 3@%rax 8@(%rax"; *text;)
+    a = next_argument(&(const char *){"8f@%xmm9"}, symbols);
+    assert_true(a.readable && a.is_float && a.in_vector && a.base == 9);
+    for (const char *text = "8f@%xmm16 4@%fs:counter@tpoff 8@missing(%rip) 3@%rax 8@(%rax"; *text;)
         assert_false(next_argument(&text, symbols).readable);
     symtab_free(symbols);
     elf_file_free(&elf);
