@@ -148,11 +148,12 @@ void command_resolve(struct user *user, struct expected_command *command, const 
     if (!command->resolved)
         expect_program(user, command);
     command->resolved = true;
-    if (!command->objects.count || expected_object(command, module) || !field_is_literal(module))
+    const struct object *const program = command->objects.count ? command->objects.items[0] : NULL;
+    if (!program || expected_object(command, module) || !field_is_literal(module))
         return;
     AUTO_FREE char *with_suffix = must_asprintf("%s.so", module);
-    if (!expect_library(user, command, command->objects.items[0], module))
-        expect_library(user, command, command->objects.items[0], with_suffix);
+    if (!expect_library(user, command, program, module))
+        expect_library(user, command, program, with_suffix);
 }
 
 /* ---- Scopes in scripts ---- */

@@ -9,6 +9,7 @@ strict 'an error in a clause' -n 'tick-1ms { trace(*(int *)0); }' -x bufpolicy=r
 strict 'an error in a clause' -n 'BEGIN { setopt("nonsense"); }' -x bufpolicy=switch
 strict 'an error in a clause' -n 'BEGIN { exit(0); }' -n 'END { trace(1 / (pid - 1)); }'
 strict 'data that was dropped or cut' -n 'tick-1ms { a[timestamp] = 1; }' -x dynvarsize=1k
+strict 'data that was dropped or cut' -xstrsize=4 '-nsyscall::openat:entry { trace(copyinstr(arg1)); }' -c 'cat /dev/null'
 strict 'a command that failed' -c 'sleep 1000' -c 'sh -c "exit 3"'
 strict 'a warning' -c 'sh -c "echo f >/proc/sysrq-trigger; sleep 1000"' -c 'sleep 1000'
 
