@@ -174,13 +174,15 @@ TRAP(on_handler_return)
 TRAP(on_handler)
 {
     struct attempt attempt;
-    if (!attempt_is_untold(firing, &attempt) || attempt.abi == LINUX_ABI_X32 ||
-        planted_probe(firing->probes, &attempt, datum) != context)
+    if (!attempt_is_untold(firing, &attempt) || attempt.abi == LINUX_ABI_X32)
+        return;
+    struct probe *const probe = planted_probe(firing->probes, &attempt, datum);
+    if (!probe || probe != context)
         return;
     if (datum)
         trap_return(firing, (struct trap){on_handler_return, .context = context});
     else
-        fire_entry(context, firing, &attempt);
+        fire_entry(probe, firing, &attempt);
 }
 
 /* ---- Planting ---- */
