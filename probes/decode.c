@@ -107,52 +107,58 @@ static void classify(const cs_insn *insn, struct instruction *out)
     out->target = direct ? (uint64_t)first->imm : 0;
 }
 
-/*
- * Kernels use instructions that are newer than Capstone 4: rdpkru, serialize, tpause, rdssp and their kin. They are
- * all in three rows of the opcode map, in the form that has no memory operand. Returns its length, or 0.
- */
-static uint8_t system_instruction_size(struct span code)
+/* The length of a ModRM byte and what it calls for. */
+static size_t operand_size(const uint8_t *modrm)
 {
-    size_t at = 0;
-    if (at < code.size && (code.data[at] == 0x66 || code.data[at] == 0xf2 || code.data[at] == 0xf3))
-        at++;
-    if (at < code.size && (code.data[at] & 0xf0) == 0x40)
-        at++;
-    if (code.size - at < 3 || code.data[at] != 0x0f || code.data[at + 2] < 0xc0)
+    const uint8_t mod = modrm[0] >> 6;
+    const bool has_sib = mod != 3 && (modrm[0] & 7) == 4, lacks_base = (modrm[has_sib] & 7) == 5;
+    return 1 + has_sib + (mod == 1 ? 1 : mod == 2 || (mod == 0 && lacks_base) ? 4 : 0);
+}
+
+/*
+ * Kernels use instructions that are newer than Capstone 4: rdpkru, serialize, tpause, rdssp, lkgs and their kin. They
+ * are in a few rows of the opcode map, in the form that has no memory operand, but for those from wruss to enqcmd.
+ * Returns its length, or 0.
+ */
+static size_t system_instruction_size(const uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH])
+{
+    size_t at = bytes[0] == 0x66 || bytes[0] == 0xf2 || bytes[0] == 0xf3;
+    at += (bytes[at] & 0xf0) == 0x40;
+    const uint8_t row = bytes[at + 1], next = bytes[at + 2];
+    if (bytes[at] != 0x0f)
         return 0;
-    const uint8_t row = code.data[at + 1];
-    return row == 0x01 || row == 0x1e || row == 0xae || row == 0xb9 ? at + 3 : 0;
+    if (row == 0x38 && next >= 0xf5 && next <= 0xf9)
+        return at + 3 + operand_size(&bytes[at + 3]);
+    return next >= 0xc0 && (row <= 0x01 || row == 0x1e || row == 0xae || row == 0xb9) ? at + 3 : 0;
 }
 
 /* Capstone 4 also lacks much of AVX-512 and AMX. None of those branches, and their prefix tells their length. */
-static uint8_t vector_instruction_size(struct span code)
+static size_t vector_instruction_size(const uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH])
 {
-    uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH] = {0};
-    memcpy(bytes, code.data, MIN(code.size, sizeof bytes));
     const size_t prefix = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : 0;
-    const uint8_t map = bytes[1] & 7, opcode = bytes[prefix], modrm = bytes[prefix + 1];
+    const uint8_t map = bytes[1] & 7, opcode = bytes[prefix];
     if (!prefix || (map == 1 && opcode == 0x77))
         return 0;
-    const uint8_t mod = modrm >> 6;
-    const bool has_sib = mod != 3 && (modrm & 7) == 4, lacks_base = (bytes[prefix + 1 + has_sib] & 7) == 5;
-    const size_t displacement = mod == 1 ? 1 : mod == 2 || (mod == 0 && lacks_base) ? 4 : 0;
     const bool has_immediate = map == 3 || (map == 1 && opcode && strchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode));
-    const size_t size = prefix + 2 + has_sib + displacement + has_immediate;
-    return size <= code.size ? (uint8_t)size : 0;
+    return prefix + 1 + operand_size(&bytes[prefix + 1]) + has_immediate;
 }
 
 /* The far jump with which a kernel's 32-bit entry code leaves that mode. */
-static uint8_t far_jump_size(struct span code)
+static size_t far_jump_size(const uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH])
 {
-    return code.size >= FAR_JUMP_SIZE && code.data[0] == FAR_JUMP ? FAR_JUMP_SIZE : 0;
+    return bytes[0] == FAR_JUMP ? FAR_JUMP_SIZE : 0;
 }
 
 bool decode_instruction(struct decoder *decoder, struct span code, uint64_t address, struct instruction *out)
 {
     *out = (struct instruction){.address = address, .condition = -1};
-    out->size = system_instruction_size(code) ?: vector_instruction_size(code) ?: far_jump_size(code);
+    uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH] = {0};
+    if (code.size == 0)
+        return false;
+    memcpy(bytes, code.data, MIN(code.size, sizeof bytes));
+    out->size = (uint8_t)(system_instruction_size(bytes) ?: vector_instruction_size(bytes) ?: far_jump_size(bytes));
     if (out->size)
-        return true;
+        return out->size <= code.size;
     if ((!decoder->insn && !open_capstone(decoder)) ||
         !cs_disasm_iter(decoder->handle, &code.data, &code.size, &address, decoder->insn))
         return false;

@@ -3,14 +3,22 @@
 
 #include "probes/fixups.h"
 #include "probes/function_code.h"
+#include "vmm/x86.h"
 
 #define MAX_DETOUR 16
+
+enum opcode {
+    RETURN = 0xc3,
+    NEAR_JUMP = 0xe9,
+    SHORT_JUMP = 0xeb
+};
 
 struct function_exit {
     struct trap trap;
     uint64_t offset;
     int8_t condition;
     bool tail_call;
+    uint64_t plain_jump;         /* its address, if it is a direct jump with no condition */
     uint32_t frame_size;         /* what lies on the stack below the return address */
     const struct extent *extent; /* of an indirect jump, which may stay inside */
     struct jump_operand operand;
@@ -24,11 +32,20 @@ static bool stays_inside(struct firing *firing, const struct function_exit *exit
     return target != exit->extent->parts[0].start && extent_holds(exit->extent, target);
 }
 
+/* A boot rewrites jumps by the CPU's features, and runs them before the probes are planted anew. */
+static bool still_leaves(struct probes *probes, uint64_t jump)
+{
+    static const uint8_t leaving[] = {NEAR_JUMP, SHORT_JUMP, RETURN, X86_INT3};
+    uint8_t opcode;
+    return read_text(probes, jump, &opcode, 1) != 1 || memchr(leaving, opcode, sizeof leaving);
+}
+
 TRAP(on_exit_site)
 {
     const struct function_exit *const exit = context;
     struct vcpu *const cpu = firing->view.cpu;
-    if (!jump_is_taken(cpu, exit->condition) || (exit->extent && stays_inside(firing, exit)))
+    if (!jump_is_taken(cpu, exit->condition) || (exit->extent && stays_inside(firing, exit)) ||
+        (exit->plain_jump && !still_leaves(firing->probes, exit->plain_jump)))
         return;
     if (exit->tail_call) {
         trap_return_of_exit(firing, cpu->gpr[VM_RSP] + exit->frame_size, exit->offset, exit->trap);
@@ -75,6 +92,14 @@ static int64_t frame_size(const struct function_code *code, uint64_t address)
     return rule.sp_offset - (int32_t)sizeof address;
 }
 
+/* Such code expects a return address on top of the stack, however the jump's own function has arranged that. */
+static bool starts_function(const struct function_code *code, uint64_t address)
+{
+    struct symbol symbol;
+    return symtab_at(code->module->symbols, address, &symbol) && symbol.address == address &&
+           frame_size(code, address) == 0;
+}
+
 /* Whether the code there is only a short way round. */
 static bool leads_back(const struct function_code *code, uint64_t address)
 {
@@ -112,10 +137,12 @@ static bool classify_exit(const struct function_code *code, const struct instruc
             indirect = exit->operand.base != NO_REGISTER;
         }
     }
-    const int64_t frame = frame_size(code, insn->address);
+    const int64_t frame = !indirect && starts_function(code, insn->target) ? 0 : frame_size(code, insn->address);
     if (frame == NO_FRAME || (frame > 0 && (indirect || leads_back(code, insn->target))))
         return false;
     exit->frame_size = frame;
+    exit->plain_jump =
+        !indirect && insn->flow == FLOW_JUMP && still_leaves(code->probes, insn->address) ? insn->address : 0;
     exit->tail_call = true;
     if (indirect)
         exit->extent = arena_memdup(&code->probes->arena, &code->extent, sizeof code->extent);

@@ -73,7 +73,9 @@ static uint64_t sweep(struct function_code *code, uint64_t start, uint64_t end)
     for (size_t at = 0; at < size; at += insn.size) {
         /* What follows a function's last jump may be padding of any kind. */
         if (!decode_instruction(code->probes->decoder, (struct span){bytes + at, size - at}, start + at, &insn))
-            return ending.runs_on && size - at >= X86_MAX_INSTRUCTION_LENGTH ? start + at : 0;
+            return (ending.runs_on && size - at >= X86_MAX_INSTRUCTION_LENGTH) || ending.farthest_target >= start + at
+                       ? start + at
+                       : 0;
         if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL && insn.flow != FLOW_TRAP)
             note_jump(code, &insn);
         ending_follow(&ending, &insn, end);

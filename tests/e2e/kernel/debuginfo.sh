@@ -13,7 +13,11 @@ EOF
 cat >second.c <<'EOF'
 struct pair { long a, b; };
 static __attribute__((noipa)) void twin(struct pair pair, int n) {}
-void second(void) { twin((struct pair){6, 7}, 8); }
+void original(int first, int n) { __asm__ volatile(""); }
+void clone(int n) __asm__("original.isra.0");
+void clone(int n) { __asm__ volatile(""); }
+void (*volatile calls[])() = {original, clone};
+void second(void) { twin((struct pair){6, 7}, 8); calls[0](0, 9); calls[1](10); }
 EOF
 bare-kernel debug -w -O1 -g -mgeneral-regs-only first.c second.c
 objcopy --strip-debug debug kernel
@@ -29,6 +33,8 @@ set -- -q --kernel kernel --debuginfo debug
 same 'add add hidden 5 8 ' "$(vdtrace "$@" -n '
     fbt:::inline /probefunc == "add" || probefunc == "hidden"/ { printf("%s ", probefunc); }
     fbt::twin:entry { printf("%d ", args[1]); }')"
+ends 0 'original.isra.0: the compiler may have changed' vdtrace "$@" -n 'fbt::original:entry { trace(args[1]); }' >out
+same 9 "$(cat out)"
 ends 1 'only ever inlined' vdtrace "$@" -n 'fbt::hidden:entry'
 ends 0 'arg0 of fbt:vmlinux:hidden:inline cannot be read' vdtrace "$@" -n 'fbt::hidden:inline { trace(arg0); }'
 ends 1 '--debuginfo' vdtrace --kernel kernel -n 'fbt::add:inline'

@@ -63,3 +63,22 @@ gcc -O2 -g -w -Wno-psabi -static odd.c -o odd
 ends 1 'has not kept to the calling convention' vdtrace "$@" -n 'pid$target:a.out:foreign:entry { trace(args[0]); }'
 ends 1 'depends on the compiler' vdtrace "$@" -n 'pid$target:a.out:vector:entry { printf("%f", args[2]); }'
 same 1 "$(vdtrace "$@" -n 'pid$target:a.out:vector:entry { printf("%d", args[0]); }')"
+
+# Code in anonymous memory calls a function that ends in a tail call, whose value then cannot be waited for.
+cat >made.c <<'EOF'
+#include <string.h>
+#include <sys/mman.h>
+__attribute__((noipa)) int last(void) { return 0; }
+__attribute__((noipa)) int passing(void) { return last(); }
+int main(void) {
+    void *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(code, "\x53\xff\xd7\x5b\xc3", 5); /* push %rbx; call *%rdi; pop %rbx; ret */
+    return ((int (*)(int (*)(void)))code)(passing);
+}
+EOF
+gcc -O2 -g -static made.c -o made
+ends 0 'arg1 of pid1000:made:passing:return cannot be read' vdtrace -q --share "$PWD:/here" -c /here/made -n '
+    pid$target:a.out:passing:return { printf("fired"); }
+    pid$target:a.out:passing:return { trace(arg1); }
+    pid$target:a.out:passing:return { trace(args[1]); }' >out
+same fired "$(cat out)"
