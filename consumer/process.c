@@ -1,7 +1,7 @@
 #include "consumer/process.h"
 
 #include "consumer/handle.h"
-#include "probes/user/expect.h"
+#include "os/linux/user/expect.h"
 
 void processes_announce(dtrace_hdl_t *dtp)
 {

@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "consumer/handle.h"
-#include "probes/user/expect.h"
+#include "os/linux/user/expect.h"
 
 /* Scripts from other systems have their own names for the core kernel. */
 static bool is_core_kernel(const char *scope)

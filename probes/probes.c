@@ -1,16 +1,16 @@
 /* The life cycle, and the reports. */
 #include <inttypes.h>
 
-#include "probes/attempts.h"
-#include "probes/decode.h"
-#include "probes/functions.h"
+#include "os/linux/watch/attempts.h"
+#include "probes/code/decode.h"
+#include "probes/code/functions.h"
 #include "probes/providers/dtrace.h"
-#include "probes/scratch.h"
-#include "probes/sites.h"
-#include "probes/tracepoints.h"
-#include "probes/units.h"
-#include "probes/user/user.h"
-#include "probes/watches.h"
+#include "probes/guest/scratch.h"
+#include "probes/traps/traps.h"
+#include "os/linux/watch/tracepoints.h"
+#include "probes/guest/units.h"
+#include "os/linux/user/user.h"
+#include "os/linux/watch/watches.h"
 
 #define MAX_WARNINGS 200
 
@@ -23,7 +23,7 @@ struct probes *probes_create(const struct probes_config *config, struct error *e
     }
     probes->config = *config;
     probes->stop_requests = UINT32_MAX;
-    linux_modules_init(&probes->modules, &probes->guest);
+    linux_modules_init(&probes->guest, &probes->guest);
     probes->module_files = module_files_create();
     probes->functions = function_index_create();
     probes->tracepoints = tracepoints_create();
@@ -46,7 +46,7 @@ void probes_destroy(struct probes *probes)
     if (!probes)
         return;
     probes_disarm(probes);
-    for (size_t i = PROVIDER_COUNT; i-- > 0;)
+    for (size_t i = &count_provider; i-- > 0;)
         if (providers[i]->destroy)
             providers[i]->destroy(probes->states[i]);
     crash_watch_destroy(probes->crash_watch);
@@ -127,7 +127,7 @@ TRAP(on_exiting)
 {
     struct probes *const probes = context;
     uint64_t pid;
-    if (!process_is_ending(firing) || !linux_current_get(&firing->view, LINUX_TASK_TGID, &pid))
+    if (!linux_process_is_ending(firing) || !linux_current_get(&firing->view, LINUX_TASK_TGID, &pid))
         return;
     const size_t before = probes->watched_pids.count;
     for (size_t i = before; i-- > 0;)
@@ -155,7 +155,7 @@ void probes_watch_process(struct probes *probes, uint32_t pid)
 
 bool probes_process_exists(struct probes *probes, uint32_t pid)
 {
-    struct linux_view view = linux_view_of(&probes->guest, probes->cpu);
+    struct guest_view view = view_of(&probes->guest, probes->cpu);
     return linux_find_process(&view, pid) != 0;
 }
 
@@ -177,7 +177,7 @@ bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage
     probes->guest.cpu_count = probes->config.machine->cpus;
     probes->cpu = stage == PROBES_AT_INIT ? vm_stop_cpu(vm) : vm_cpu(vm, 0);
     if (stage == PROBES_AT_INIT) {
-        struct linux_view view = linux_view_of(&probes->guest, probes->cpu);
+        struct guest_view view = view_of(&probes->guest, probes->cpu);
         probes->init = linux_current(&view);
     }
     if (probes->guest.is_linux) {
@@ -240,7 +240,7 @@ void probes_fire_end(struct probes *probes)
 
 struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t address)
 {
-    const struct linux_module *const module = linux_module_that_held(&probes->modules, address);
+    const struct guest_module *const module = guest_module_that_held(&probes->guest, address);
     struct symbol symbol;
     if (!module)
         return (struct probes_symbol){0};
@@ -256,7 +256,7 @@ struct probes_symbol probes_user_symbol(struct probes *probes, uint64_t space, u
 
 size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task)
 {
-    struct linux_view view = linux_view_of(&probes->guest, vm_cpu(probes->vm, cpu));
+    struct guest_view view = view_of(&probes->guest, vm_cpu(probes->vm, cpu));
     char name[LINUX_COMM_SIZE];
     uint64_t pid;
     if (task && linux_current_name(&view, name) && linux_current_get(&view, LINUX_TASK_PID, &pid)) {
@@ -268,7 +268,7 @@ size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, s
         frames[0] = vcpu_register(view.cpu, VM_RIP);
         return 1;
     }
-    return linux_unwind(&probes->modules, &view, UNWIND_FROM_RIP, frames, capacity);
+    return linux_unwind(&probes->guest, &view, UNWIND_FROM_RIP, frames, capacity);
 }
 
 void probes_get_stats(const struct probes *probes, struct probes_stats *stats)

@@ -16,7 +16,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "probes/arguments.h"
+#include "probes/firing/arguments.h"
 #include "vmm/vm.h"
 
 struct dif_clause;

@@ -14,8 +14,8 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/vec.h"
-#include "probes/firing.h"
-#include "probes/linux/module.h"
+#include "probes/firing/firing.h"
+#include "os/linux/read/module.h"
 #include "probes/probes.h"
 
 /* X(ID, struct provider's name), in the order of the ids. */
@@ -84,7 +84,7 @@ struct provider {
     /* Undoes what `plant` did, but for traps (sites.h), which are removed for it. */
     void (*unplant)(struct probe *probe);
     /* A module was loaded: plants there a probe that is planted already. */
-    void (*plant_in_module)(struct probe *probe, struct linux_module *module);
+    void (*plant_in_module)(struct probe *probe, struct guest_module *module);
     /* The end of the run, for probes_warn. */
     void (*report)(struct probes *probes);
 
@@ -106,7 +106,7 @@ struct enabling {
 struct probes {
     struct probes_config config;
     struct arena arena; /* probes, names and whatever else lives as long */
-    struct linux_guest guest;
+    struct guest guest;
     struct linux_modules modules;
     struct module_files *module_files;
     struct function_index *functions;
@@ -120,7 +120,7 @@ struct probes {
     struct attempts *attempts;
     struct crash_watch *crash_watch;
     struct scratch *scratch;       /* for one firing at a time */
-    struct linux_module *arriving; /* while it is set, the providers look at this module alone */
+    struct guest_module *arriving; /* while it is set, the providers look at this module alone */
     void *states[PROVIDER_COUNT];
 
     VEC(struct probe *) all; /* in the order of their making */
@@ -146,9 +146,9 @@ struct probes {
 /* ---- Making probes ---- */
 
 /* An empty pattern matches anything. */
-bool field_matches(const char *pattern, const char *text);
-bool field_is_literal(const char *pattern);
-bool field_matches_all(const char *pattern);
+bool pattern_field_matches(const char *pattern, const char *text);
+bool pattern_field_is_literal(const char *pattern);
+bool pattern_field_matches_all(const char *pattern);
 /* With "" for each field that is NULL. */
 struct probe_pattern pattern_normalized(const struct probe_pattern *pattern);
 bool pattern_matches(const struct probe_pattern *pattern, const struct probe_info *probe);
@@ -171,7 +171,7 @@ void probes_plant_all(struct probes *probes);
 void probes_unplant_all(struct probes *probes);
 /* The kernel has rewritten its text. */
 void probes_replant_kernel(struct probes *probes);
-void probes_plant_in_module(struct probes *probes, struct linux_module *module);
+void probes_plant_in_module(struct probes *probes, struct guest_module *module);
 
 /* As a provider's `plant`: its `plant_in_module` for the module that the probe is named for, if that is loaded. */
 void probe_plant_in_own_module(struct probe *probe);
@@ -188,6 +188,6 @@ static inline void firing_init(struct firing *firing, struct probes *probes, str
 {
     probes->cpu = cpu;
     firing->probes = probes;
-    firing->view = linux_view_of(&probes->guest, cpu);
+    firing->view = view_of(&probes->guest, cpu);
     firing_reset(firing);
 }

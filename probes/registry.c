@@ -2,8 +2,8 @@
 #include <fnmatch.h>
 
 #include "dif/runtime.h"
-#include "probes/attempts.h"
-#include "probes/watches.h"
+#include "os/linux/watch/attempts.h"
+#include "os/linux/watch/watches.h"
 
 const struct provider *const providers[PROVIDER_COUNT] = {
 #define X(ID, name) &name,
@@ -13,17 +13,17 @@ const struct provider *const providers[PROVIDER_COUNT] = {
 
 /* ---- Patterns ---- */
 
-bool field_is_literal(const char *pattern)
+bool pattern_field_is_literal(const char *pattern)
 {
     return *pattern && !pattern[strcspn(pattern, "*?[\\")];
 }
 
-bool field_matches_all(const char *pattern)
+bool pattern_field_matches_all(const char *pattern)
 {
     return !pattern[strspn(pattern, "*")];
 }
 
-bool field_matches(const char *pattern, const char *text)
+bool pattern_field_matches(const char *pattern, const char *text)
 {
     if (!*pattern)
         return true;
@@ -35,13 +35,13 @@ bool pattern_matches(const struct probe_pattern *pattern, const struct probe_inf
 {
     if (pattern->id)
         return pattern->id == probe->id;
-    return field_matches(pattern->function, probe->function) && field_matches(pattern->name, probe->name) &&
-           field_matches(pattern->provider, probe->provider) && field_matches(pattern->module, probe->module);
+    return pattern_field_matches(pattern->function, probe->function) && pattern_field_matches(pattern->name, probe->name) &&
+           pattern_field_matches(pattern->provider, probe->provider) && pattern_field_matches(pattern->module, probe->module);
 }
 
 static bool matches(const struct probe_pattern *pattern, const struct probe *probe)
 {
-    const struct provider *const provider = providers[probe->provider];
+    const struct provider *const provider = probe->provider;
     return provider->matches && !pattern->id ? provider->matches(probe, pattern)
                                              : pattern_matches(pattern, &probe->info);
 }
@@ -63,14 +63,14 @@ static void plant(struct probe *probe)
     if (!probe->clauses || probe->planted || !probe->probes->armed)
         return;
     probe->planted = true;
-    if (providers[probe->provider]->plant)
-        providers[probe->provider]->plant(probe);
+    if (probe->provider->plant)
+        probe->provider->plant(probe);
 }
 
 static void unplant(struct probe *probe)
 {
-    if (probe->planted && providers[probe->provider]->unplant)
-        providers[probe->provider]->unplant(probe);
+    if (probe->planted && probe->provider->unplant)
+        probe->provider->unplant(probe);
     probe->planted = false;
 }
 
@@ -93,27 +93,27 @@ void probes_unplant_all(struct probes *probes)
 void probes_replant_kernel(struct probes *probes)
 {
     VEC_FOREACH (probe, &probes->all)
-        if (providers[(*probe)->provider]->in_kernel_text)
+        if ((*probe)->provider->in_kernel_text)
             unplant(*probe);
     sites_remove_probes(probes->sites);
     attempts_unwatch(probes->attempts, false);
     probes_plant_all(probes);
 }
 
-void probes_plant_in_module(struct probes *probes, struct linux_module *module)
+void probes_plant_in_module(struct probes *probes, struct guest_module *module)
 {
     for (size_t i = 0; i < probes->all.count; i++) {
         struct probe *const probe = probes->all.items[i];
-        if (probe->planted && providers[probe->provider]->plant_in_module)
-            providers[probe->provider]->plant_in_module(probe, module);
+        if (probe->planted && probe->provider->plant_in_module)
+            probe->provider->plant_in_module(probe, module);
     }
 }
 
 void probe_plant_in_own_module(struct probe *probe)
 {
-    struct linux_module *const module = linux_module_named(&probe->probes->modules, probe->info.module);
+    struct guest_module *const module = guest_module_named(&probe->probes->guest, probe->info.module);
     if (module)
-        providers[probe->provider]->plant_in_module(probe, module);
+        probe->provider->plant_in_module(probe, module);
 }
 
 /* ---- Making probes ---- */
@@ -252,8 +252,8 @@ void probes_argument_types(struct probes *probes, const struct probe_info *probe
 {
     struct probe *const known = map_get(&probes->by_id, probe->id);
     *out = (struct probe_args){0};
-    if (known && providers[known->provider]->argument_types)
-        providers[known->provider]->argument_types(known, out);
+    if (known && known->provider->argument_types)
+        known->provider->argument_types(known, out);
 }
 
 bool probes_enable(struct probes *probes, const struct probe_pattern *pattern, const struct dif_clause *clause,

@@ -1,8 +1,8 @@
 /* What to tell someone whose description matches no probe. */
 #include <ctype.h>
 
-#include "probes/functions.h"
-#include "probes/units.h"
+#include "probes/code/functions.h"
+#include "probes/guest/units.h"
 
 #define MAX_COMPARED 64
 
@@ -53,7 +53,7 @@ static bool consider(void *context, const struct probe_info *probe)
 static bool mend(struct probes *probes, struct probe_pattern *pattern, const char **field, size_t offset)
 {
     struct search search = {*field, offset, .distance = 2 + MIN(strlen(*field) / 5, 2)};
-    if (!field_is_literal(*field))
+    if (!pattern_field_is_literal(*field))
         return false;
     *field = "";
     probes_match(probes, pattern, consider, &search);
@@ -83,7 +83,7 @@ static const char *known_cause(struct probes *probes, const struct probe_pattern
         return "sdt needs a kernel with CONFIG_TRACEPOINTS and CONFIG_KALLSYMS_ALL";
     if (streq(pattern->provider, "kinst") && !*pattern->function)
         return "kinst needs a function, as in kinst::vfs_read:";
-    if ((anywhere || streq(pattern->provider, "sdt")) && field_is_literal(pattern->module) &&
+    if ((anywhere || streq(pattern->provider, "sdt")) && pattern_field_is_literal(pattern->module) &&
         !streq(pattern->module, LINUX_CORE_NAME) && !module_file_exists(probes, pattern->module))
         return "no module of that name is known: the core kernel is vmlinux, and -Z waits for a module of your own";
     return NULL;

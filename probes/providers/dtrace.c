@@ -1,6 +1,6 @@
 #include "probes/providers/dtrace.h"
 
-#include "probes/scratch.h"
+#include "probes/guest/scratch.h"
 
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
 {
@@ -9,7 +9,7 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
         [DTRACE_PROBE_PANIC] = "PANIC", [DTRACE_PROBE_OOPS] = "OOPS",
     };
     for (uint32_t id = DTRACE_PROBE_BEGIN; id < ARRAY_LEN(names); id++)
-        probe_offer(probes, pattern, &(struct probe){{id, "dtrace", "", "", names[id]}, .provider = PROVIDER_DTRACE});
+        probe_offer(probes, pattern, &(struct probe){{id, "dtrace", "", "", names[id]}, .provider = &dtrace_provider});
 }
 
 static void argument_types(struct probe *probe, struct probe_args *args)

@@ -2,9 +2,9 @@
  * The entry and the return of every function of the kernel and its modules. A probe covers all copies of its function.
  * Those that were inlined have a probe of their own, which only its very name matches: DWARF changes no other count.
  */
-#include "probes/functions.h"
-#include "probes/prototype.h"
-#include "probes/units.h"
+#include "probes/code/functions.h"
+#include "probes/firing/prototype.h"
+#include "probes/guest/units.h"
 
 #define INLINE_NAME "inline"
 
@@ -38,7 +38,7 @@ static void offer(struct probes *probes, const struct probe_pattern *pattern, st
 {
     info.provider = "fbt";
     info.name = own.symbols ? edge_names[own.edge] : INLINE_NAME;
-    struct probe *const probe = probe_offer(probes, pattern, &(struct probe){info, .provider = PROVIDER_FBT});
+    struct probe *const probe = probe_offer(probes, pattern, &(struct probe){info, .provider = &fbt_provider});
     if (probe && !probe->data)
         probe->data = arena_memdup(&probes->arena, &own, sizeof own);
 }
@@ -67,7 +67,7 @@ static void provide_inlined(struct probes *probes, const struct probe_pattern *p
 {
     const struct symtab *const copies = kernel_inlined_copies(probes->guest.kernel);
     struct symbol copy;
-    if (copies && !field_is_literal(pattern->function)) {
+    if (copies && !pattern_field_is_literal(pattern->function)) {
         for (uint32_t i = 0; i < symtab_count(copies); i++)
             offer_inlined(probes, pattern, symtab_get(copies, i).name);
     } else if (copies && symtab_find(copies, pattern->function, &copy)) {
@@ -78,14 +78,14 @@ static void provide_inlined(struct probes *probes, const struct probe_pattern *p
 static bool provide_unit(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern)
 {
     bool found = false;
-    if (field_is_literal(pattern->function)) {
+    if (pattern_field_is_literal(pattern->function)) {
         found = offer_function(probes, unit, pattern, pattern->function);
     } else {
         for (uint32_t i = 0; i < symtab_count(unit->symbols); i++) {
             const struct symbol symbol = symtab_get(unit->symbols, i);
             char buffer[MAX_FUNCTION_NAME];
             const char *const name = function_name(symbol.name, buffer);
-            if (symbol_is_text(&symbol) && field_matches(pattern->function, name))
+            if (symbol_is_text(&symbol) && pattern_field_matches(pattern->function, name))
                 found |= offer_function(probes, unit, pattern, name);
         }
     }
@@ -103,13 +103,13 @@ static void provide_id(struct probes *probes, const struct probe_pattern *patter
 
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
 {
-    if (!field_matches(pattern->provider, "fbt"))
+    if (!pattern_field_matches(pattern->provider, "fbt"))
         return;
     if (pattern->id)
         provide_id(probes, pattern);
     else if (streq(pattern->name, INLINE_NAME))
         provide_inlined(probes, pattern);
-    else if (field_matches(pattern->name, "entry") || field_matches(pattern->name, "return"))
+    else if (pattern_field_matches(pattern->name, "entry") || pattern_field_matches(pattern->name, "return"))
         units_provide(probes, pattern, pattern->function, provide_unit);
 }
 
@@ -122,11 +122,11 @@ static bool matches(const struct probe *probe, const struct probe_pattern *patte
     if (!own->symbols)
         return streq(pattern->name, INLINE_NAME);
     const uint64_t address = symtab_get(own->symbols, own->first).address;
-    for (uint32_t i = own->first; i-- > 0 && !field_is_literal(pattern->function);) {
+    for (uint32_t i = own->first; i-- > 0 && !pattern_field_is_literal(pattern->function);) {
         const struct symbol alias = symtab_get(own->symbols, i);
         if (alias.address != address)
             break;
-        if (field_matches(pattern->function, alias.name) && !streq(alias.name, probe->info.function) &&
+        if (pattern_field_matches(pattern->function, alias.name) && !streq(alias.name, probe->info.function) &&
             symbol_is_function(probe->probes, own->symbols, &alias))
             return false;
     }
@@ -226,7 +226,7 @@ static void plant_inlined(struct probe *probe)
         trap_checked_instruction(probes, copy.address, (struct trap){on_inlined_entry, .context = probe});
 }
 
-static void plant_in_module(struct probe *probe, struct linux_module *module)
+static void plant_in_module(struct probe *probe, struct guest_module *module)
 {
     struct probes *const probes = probe->probes;
     const struct fbt_probe *const own = probe->data;

@@ -1,9 +1,9 @@
 /* Any instruction of a function, by its offset in decimal. They are listed from the image, and planted in live text. */
 #include <stdio.h>
 
-#include "probes/decode.h"
-#include "probes/functions.h"
-#include "probes/units.h"
+#include "probes/code/decode.h"
+#include "probes/code/functions.h"
+#include "probes/guest/units.h"
 #include "vmm/x86.h"
 
 #define MAX_FUNCTION_SIZE MIB
@@ -13,15 +13,15 @@
 static bool offset_matches(const char *pattern, const struct probe *probe)
 {
     char *end;
-    if (starts_with(pattern, "0x") && field_is_literal(pattern))
+    if (starts_with(pattern, "0x") && pattern_field_is_literal(pattern))
         return strtoull(pattern, &end, 16) == probe->number && !*end;
-    return field_matches(pattern, probe->info.name);
+    return pattern_field_matches(pattern, probe->info.name);
 }
 
 static bool matches(const struct probe *probe, const struct probe_pattern *pattern)
 {
-    return streq(pattern->provider, "kinst") && field_matches(pattern->module, probe->info.module) &&
-           field_matches(pattern->function, probe->info.function) && offset_matches(pattern->name, probe);
+    return streq(pattern->provider, "kinst") && pattern_field_matches(pattern->module, probe->info.module) &&
+           pattern_field_matches(pattern->function, probe->info.function) && offset_matches(pattern->name, probe);
 }
 
 static bool offer_function(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern,
@@ -40,7 +40,7 @@ static bool offer_function(struct probes *probes, const struct unit *unit, const
         char name[sizeof "18446744073709551615"];
         snprintf(name, sizeof name, "%zu", at);
         const struct probe model = {
-            {0, "kinst", unit->name, function->name, name}, .provider = PROVIDER_KINST, .number = at};
+            {0, "kinst", unit->name, function->name, name}, .provider = &kinst_provider, .number = at};
         if (probes->dynamic_ids >= MAX_INSTRUCTION_PROBES) {
             probes_warn(probes, "kinst stops at %d probes: name fewer functions", MAX_INSTRUCTION_PROBES);
             break;
@@ -56,7 +56,7 @@ static bool provide_unit(struct probes *probes, const struct unit *unit, const s
     bool found = false;
     for (uint32_t i = 0; i < symtab_count(unit->symbols); i++) {
         const struct symbol symbol = symtab_get(unit->symbols, i);
-        if (field_matches(pattern->function, symbol.name))
+        if (pattern_field_matches(pattern->function, symbol.name))
             found |= offer_function(probes, unit, pattern, &symbol);
     }
     return found;
@@ -75,7 +75,7 @@ TRAP(on_instruction)
     probe_fire(context, firing);
 }
 
-static void plant_in_module(struct probe *probe, struct linux_module *module)
+static void plant_in_module(struct probe *probe, struct guest_module *module)
 {
     struct symbol copy;
     if (!streq(module->name, probe->info.module))

@@ -50,7 +50,7 @@ static void offer(struct probes *probes, const struct probe_pattern *pattern, ui
     const uint64_t period = timer ? parse_period(strchr(name, '-') + 1) : 0;
     if (period >= SHORTEST_PERIOD)
         probe_offer(probes, pattern,
-                    &(struct probe){{id, "profile", "", "", name}, .provider = PROVIDER_PROFILE, .number = period});
+                    &(struct probe){{id, "profile", "", "", name}, .provider = &profile_provider, .number = period});
 }
 
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
@@ -61,7 +61,7 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
     };
     for (uint32_t i = 0; i < ARRAY_LEN(listed); i++)
         offer(probes, pattern, FIRST_PROFILE_ID + i, listed[i]);
-    if (field_is_literal(pattern->name))
+    if (pattern_field_is_literal(pattern->name))
         offer(probes, pattern, 0, pattern->name);
 }
 

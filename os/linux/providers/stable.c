@@ -1,0 +1,121 @@
+#include "os/linux/providers/stable.h"
+
+#include "probes/code/functions.h"
+#include "os/linux/watch/tracepoints.h"
+
+#define IDS_PER_PROVIDER 50
+#define MAX_NOTES (UINT32_C(1) << 20)
+
+struct stable_state {
+    const struct stable_probe *definition;
+    struct map notes;
+};
+
+static void provide(struct probes *probes, const struct probe_pattern *pattern)
+{
+    static const struct {
+        const char *name;
+        const struct stable_probe *table;
+    } tables[] = {
+        {"proc", proc_probes},     {"sched", sched_probes},       {"io", io_probes},
+        {"vminfo", vminfo_probes}, {"lockstat", lockstat_probes},
+    };
+    for (uint32_t i = 0; probes->guest.is_linux && i < ARRAY_LEN(tables); i++) {
+        uint32_t id = FIRST_STABLE_ID + i * IDS_PER_PROVIDER;
+        for (const struct stable_probe *each = tables[i].table; each->name; each++, id++) {
+            const struct probe model = {{id, tables[i].name, LINUX_CORE_NAME, "", each->name},
+                                        .provider = &stable_provider};
+            struct probe *const probe = probe_offer(probes, pattern, &model);
+            if (probe && !probe->data)
+                probe->data = arena_memdup(&probes->arena, &(struct stable_state){.definition = each},
+                                           sizeof(struct stable_state));
+        }
+    }
+}
+
+static void argument_types(struct probe *probe, struct probe_args *args)
+{
+    const struct stable_arg *const own = ((const struct stable_state *)probe->data)->definition->args;
+    for (; args->count < STABLE_MAX_ARGS && own[args->count].native; args->count++)
+        args->args[args->count] =
+            (struct probe_arg){.native = own[args->count].native, .translated = own[args->count].translated};
+}
+
+static bool plant_hook(struct probe *probe, const struct stable_hook *hook)
+{
+    struct probes *const probes = probe->probes;
+    const struct trap trap = {hook->run, probe, .datum = hook->datum};
+    if (hook->tracepoint)
+        return trap_tracepoint(probes, probes->guest.core, hook->places, probes->guest.core, trap);
+    bool found = false;
+    AUTO_FREE char *names = must_strdup(hook->places);
+    for (char *rest = names, *name; (name = strsep(&rest, " "));)
+        found |= trap_entry_of_copies(probes, name, trap);
+    return found;
+}
+
+static void plant(struct probe *probe)
+{
+    struct probes *const probes = probe->probes;
+    const struct stable_hook *const hooks = ((const struct stable_state *)probe->data)->definition->hooks;
+    const char *const *const pair = hooks[0].pair;
+    if (pair[0] && symtab_address(probes->guest.symbols, pair[0]) && !symtab_address(probes->guest.symbols, pair[1])) {
+        probes_warn(probes, "%s:::%s does not fire: the kernel has inlined %s, so a count would be short",
+                    probe->info.provider, probe->info.name, pair[1]);
+        return;
+    }
+    if (!guest_types(&probes->guest)) {
+        probes_warn(probes, "%s probes do not fire: %s", probe->info.provider, probes->guest.why_no_types.message);
+        return;
+    }
+    bool found = false;
+    for (size_t i = 0; i < STABLE_MAX_HOOKS && hooks[i].places; i++)
+        found |= plant_hook(probe, &hooks[i]);
+    if (!found)
+        probes_warn(probes, "%s:::%s does not fire: the kernel lacks %s", probe->info.provider, probe->info.name,
+                    hooks[0].tracepoint ? "CONFIG_TRACEPOINTS or CONFIG_KALLSYMS_ALL" : hooks[0].places);
+}
+
+static void unplant(struct probe *probe)
+{
+    struct stable_state *const state = probe->data;
+    MAP_FOREACH (entry, &state->notes)
+        free(entry->value);
+    map_free(&state->notes);
+}
+
+void stable_fire_plain(struct firing *firing, void *context, __attribute__((unused)) uint64_t datum)
+{
+    firing->arg_source = ARGS_LISTED;
+    firing->arg_count = 0;
+    probe_fire(context, firing);
+}
+
+struct stable_note *stable_note(struct probe *probe, uint64_t key, bool create)
+{
+    struct stable_state *const state = probe->data;
+    struct stable_note *note = map_get(&state->notes, key);
+    if (note || !create)
+        return note;
+    if (state->notes.count == MAX_NOTES) {
+        probes_warn(probe->probes, "%s:::%s misses events: too many are under way", probe->info.provider,
+                    probe->info.name);
+        return NULL;
+    }
+    note = must_calloc(1, sizeof *note);
+    map_put(&state->notes, key, note);
+    return note;
+}
+
+void stable_forget(struct probe *probe, uint64_t key)
+{
+    free(map_remove(&((struct stable_state *)probe->data)->notes, key));
+}
+
+const struct provider stable_provider = {
+    .provide = provide,
+    .argument_types = argument_types,
+    .plant = plant,
+    .unplant = unplant,
+    .in_kernel_text = true,
+};

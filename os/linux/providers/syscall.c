@@ -1,0 +1,267 @@
+/*
+ * System calls. Where it can be, each is trapped at its own handler, so that one that no script names costs nothing.
+ * Attempts that may never reach a handler come from os/linux/watch/attempts.h, and so do all if a probe has no handler.
+ */
+#include <errno.h>
+
+#include "os/linux/watch/attempts.h"
+
+/* With these the kernel tells itself to deliver a signal, and then perhaps to restart the call. */
+#define FIRST_RESTART_ERROR 512
+#define LAST_RESTART_ERROR 516
+/* The slot after the last number is that of the probe for all numbers that have no name. */
+#define UNNAMED LINUX_SYSTEM_CALLS
+#define SLOTS (UNNAMED + 1)
+#define ID_COUNT (LINUX_ABI_COUNT * SLOTS * 2)
+_Static_assert(FIRST_SYSCALL_ID + ID_COUNT <= FIRST_STABLE_ID, "the ids fit");
+
+static const char *const modules[LINUX_ABI_COUNT] = {
+    [LINUX_ABI_NATIVE] = LINUX_CORE_NAME,
+    [LINUX_ABI_IA32] = "ia32",
+    [LINUX_ABI_X32] = "x32",
+};
+
+struct state {
+    struct linux_system_calls *table; /* read at the first need */
+    struct probe *probes[LINUX_ABI_COUNT][SLOTS][2];
+    /* Whether an enabled probe lacks a handler, as of so many enablings. */
+    bool lacks_handler;
+    size_t enablings_seen;
+};
+
+static void *create(__attribute__((unused)) struct probes *probes)
+{
+    return must_calloc(1, sizeof(struct state));
+}
+
+static void destroy(void *state)
+{
+    linux_system_calls_free(((struct state *)state)->table);
+    free(state);
+}
+
+static struct state *state_of(struct probes *probes)
+{
+    return probes->states[PROVIDER_SYSCALL];
+}
+
+/* A probe's id says all about it. */
+struct call {
+    enum linux_abi abi;
+    uint32_t slot;
+    bool is_return;
+};
+
+static struct call call_of(uint32_t id)
+{
+    const uint32_t index = id - FIRST_SYSCALL_ID;
+    return (struct call){index / 2 / SLOTS, index / 2 % SLOTS, index % 2};
+}
+
+static void provide(struct probes *probes, const struct probe_pattern *pattern)
+{
+    if (!probes->guest.is_linux || !pattern_field_matches(pattern->provider, "syscall") ||
+        !(pattern_field_matches(pattern->name, "entry") || pattern_field_matches(pattern->name, "return")))
+        return;
+    struct state *const state = state_of(probes);
+    if (!state->table)
+        state->table = linux_system_calls_read(&probes->guest, probes->scratch);
+    for (uint32_t id = FIRST_SYSCALL_ID; id < FIRST_SYSCALL_ID + ID_COUNT; id++) {
+        const struct call call = call_of(id);
+        const struct probe_info info = {id, "syscall", modules[call.abi],
+                                        call.slot == UNNAMED ? "unknown"
+                                                             : state->table->calls[call.abi][call.slot].name,
+                                        call.is_return ? "return" : "entry"};
+        if (info.function && pattern_matches(pattern, &info) && (call.abi != LINUX_ABI_IA32 || state->table->has_ia32))
+            state->probes[call.abi][call.slot][call.is_return] =
+                probe_add(probes, &(struct probe){info, .provider = &syscall_provider});
+    }
+}
+
+/* ---- Types ---- */
+
+/* Some compilers leave "__attribute__((btf_type_tag("user")))" where the source has __user. */
+static const char *without_attributes(struct probes *probes, const char *type)
+{
+    AUTO_TEXT struct text plain = {0};
+    for (const char *start, *end; (start = strstr(type, "__attribute__")) && (end = strrchr(start, ')'));) {
+        const char *const star = strchr(start, '*');
+        text_printf(&plain, "%.*s", (int)(start - type), type);
+        type = star && star < end ? star : end + 1;
+    }
+    text_puts(&plain, type);
+    return probes_intern(probes, text_string(&plain));
+}
+
+static void argument_types(struct probe *probe, struct probe_args *args)
+{
+    struct probes *const probes = probe->probes;
+    const struct call call = call_of(probe->info.id);
+    struct linux_call_types types;
+    if (call.is_return) {
+        args->count = 2;
+        args->args[0] = args->args[1] = (struct probe_arg){.native = "long"};
+    } else if (call.slot != UNNAMED &&
+               linux_system_call_types(&probes->guest, state_of(probes)->table, call.abi, call.slot, &types)) {
+        args->count = types.count;
+        for (uint32_t i = 0; i < types.count; i++)
+            args->args[i] = (struct probe_arg){.native = without_attributes(probes, types.types[i]), .user = true};
+        /* No clause reads args[] before the compiler has asked for their types. */
+        probe->number = types.misfits;
+    } else {
+        args->why_untyped = "the kernel does not describe this call: it lacks the call, or CONFIG_FTRACE_SYSCALLS";
+    }
+}
+
+/* ---- Firing ---- */
+
+static struct probe *planted_probe(struct probes *probes, const struct attempt *attempt, bool is_return)
+{
+    const struct state *const state = state_of(probes);
+    const uint32_t number = (uint32_t)attempt->number - (attempt->abi == LINUX_ABI_X32 ? LINUX_X32_BIT : 0);
+    const bool named = number < LINUX_SYSTEM_CALLS && state->table->calls[attempt->abi][number].name;
+    struct probe *const probe = state->probes[attempt->abi][named ? number : UNNAMED][is_return];
+    return probe && probe->planted ? probe : NULL;
+}
+
+static void fire_entry(struct probe *probe, struct firing *firing, const struct attempt *attempt)
+{
+    const uint64_t *const args = attempt->args;
+    firing->untyped = (uint32_t)probe->number;
+    PROBE_FIRE(probe, firing, args[0], args[1], args[2], args[3], args[4], args[5], (uint64_t)attempt->number);
+    firing->untyped = 0;
+}
+
+static void fire_return(struct probe *probe, struct firing *firing, uint64_t raw)
+{
+    const bool narrow = call_of(probe->info.id).abi == LINUX_ABI_IA32;
+    const int64_t value = narrow ? (int32_t)raw : (int64_t)raw;
+    const bool failed = value < 0 && value >= -LINUX_MAX_ERRNO;
+    if (failed)
+        firing->error_number = -value >= FIRST_RESTART_ERROR && -value <= LAST_RESTART_ERROR ? EINTR : (int32_t)-value;
+    const uint64_t result = failed ? UINT64_MAX : narrow ? (uint32_t)raw : raw;
+    PROBE_FIRE(probe, firing, result, result);
+    firing->error_number = 0;
+}
+
+static bool on_begun(struct firing *firing, const struct attempt *attempt)
+{
+    struct probe *const entry = planted_probe(firing->probes, attempt, false);
+    if (entry)
+        fire_entry(entry, firing, attempt);
+    /* While an attempt is followed, the trap at its handler keeps quiet. */
+    return planted_probe(firing->probes, attempt, true) || (entry && !attempts_see_all(linux_of(firing->view.guest)->attempts));
+}
+
+static void on_ended(struct firing *firing, const struct attempt *attempt, uint64_t result)
+{
+    struct probe *const probe = planted_probe(firing->probes, attempt, true);
+    if (probe)
+        fire_return(probe, firing, result);
+}
+
+static void on_replaced(struct firing *firing, const struct attempt *attempt)
+{
+    on_ended(firing, attempt, -(uint64_t)ENOSYS);
+}
+
+TRAP(on_handler_return)
+{
+    fire_return(context, firing, firing->args[0]);
+}
+
+/* A handler may serve several numbers and both ABIs. */
+TRAP(on_handler)
+{
+    struct attempt attempt;
+    if (!attempt_is_untold(firing, &attempt) || attempt.abi == LINUX_ABI_X32)
+        return;
+    struct probe *const probe = planted_probe(firing->probes, &attempt, datum);
+    if (!probe || probe != context)
+        return;
+    if (datum)
+        trap_return(firing, (struct trap){on_handler_return, .context = context});
+    else
+        fire_entry(probe, firing, &attempt);
+}
+
+/* ---- Planting ---- */
+
+static uint64_t handler_of(struct probes *probes, struct call call)
+{
+    const uint64_t handler = call.slot == UNNAMED ? 0 : state_of(probes)->table->calls[call.abi][call.slot].handler;
+    return handler ? handler + kernel_slide(probes->guest.kernel) : 0;
+}
+
+static bool lacks_handler(struct probes *probes, const struct probe *probe)
+{
+    const struct call call = call_of(probe->info.id);
+    return call.slot == UNNAMED || (call.abi != LINUX_ABI_X32 && !handler_of(probes, call));
+}
+
+static enum attempt_scope scope_needed(struct probe *planted)
+{
+    struct probes *const probes = planted->probes;
+    struct state *const state = state_of(probes);
+    if (state->enablings_seen != probes->enablings.count) {
+        state->enablings_seen = probes->enablings.count;
+        VEC_FOREACH (probe, &probes->all)
+            state->lacks_handler |=
+                (*probe)->provider == &syscall_provider && (*probe)->clauses && lacks_handler(probes, *probe);
+    }
+    return state->lacks_handler || lacks_handler(probes, planted) ? ATTEMPTS_ALL : ATTEMPTS_IRREGULAR;
+}
+
+static void plant(struct probe *probe)
+{
+    static const struct attempt_watch watch = {.begun = on_begun, .replaced = on_replaced, .ended = on_ended};
+    struct probes *const probes = probe->probes;
+    const struct call call = call_of(probe->info.id);
+    attempts_watch(probes, &watch, scope_needed(probe));
+    if (!attempts_see_all(linux_of(&probes->guest)->attempts) && handler_of(probes, call))
+        trap_instruction(probes, code_body(probes, handler_of(probes, call)), TRAP_ENTRY,
+                         (struct trap){on_handler, probe, .datum = call.is_return});
+}
+
+/* ---- Hints ---- */
+
+static bool is_named_by_script(struct probes *probes, const char *name)
+{
+    VEC_FOREACH (enabling, &probes->enablings)
+        if (streq(enabling->pattern.provider, "syscall") && streq(enabling->pattern.function, name))
+            return true;
+    return false;
+}
+
+static bool any_probe(struct probes *probes, const char *name, bool fired)
+{
+    VEC_FOREACH (probe, &probes->all)
+        if ((*probe)->provider == &syscall_provider && (*probe)->clauses && (!fired || (*probe)->firings) &&
+            streq((*probe)->info.function, name))
+            return true;
+    return false;
+}
+
+static void report(struct probes *probes)
+{
+    static const struct {
+        const char *old, *modern;
+    } successors[] = {
+        {"open", "openat"}, {"stat", "newfstatat"}, {"lstat", "newfstatat"}, {"fstat", "newfstatat"}, {"fork", "clone"},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(successors); i++)
+        if (is_named_by_script(probes, successors[i].old) && !any_probe(probes, successors[i].old, true) &&
+            !any_probe(probes, successors[i].modern, false))
+            probes_hint(probes, "syscall::%s never fired: today's libc calls %s in its place", successors[i].old,
+                        successors[i].modern);
+}
+
+const struct provider syscall_provider = {
+    .create = create,
+    .destroy = destroy,
+    .provide = provide,
+    .argument_types = argument_types,
+    .plant = plant,
+    .report = report,
+    .in_kernel_text = true,
+};

@@ -1,0 +1,155 @@
+/* Page tables and the page cache. Both lead to a struct page, of which Linux has one array, by frame number. */
+#include <limits.h>
+#include <linux/magic.h>
+#include <xxhash.h>
+
+#include "os/linux/read/mm.h"
+#include "vmm/x86.h"
+
+#define DEFAULT_PAGE_ARRAY UINT64_C(0xffffea0000000000)
+#define FRAME_MASK UINT64_C(0x000ffffffffff000)
+#define TABLE_INDEX_BITS 9
+#define OWNER_KIND_MASK 3
+#define OWNER_ANONYMOUS 1
+#define MAX_PATH_DEPTH 128
+
+/* An xarray's entry is a pointer, or tagged in its low bits. An internal one is a node, or names a sibling slot. */
+#define ENTRY_TAG_MASK 3
+#define ENTRY_INTERNAL 2
+#define MAX_TREE_HEIGHT 16
+
+static uint64_t page_array(const struct mm_view *space)
+{
+    uint64_t base;
+    const uint64_t pointer = space->layout->page_array_pointer;
+    return pointer && view_read_u64(space->view, pointer, &base) ? base : DEFAULT_PAGE_ARRAY;
+}
+
+static uint64_t head_of(const struct mm_view *space, uint64_t page)
+{
+    const uint64_t head = mm_get(space, page, LINUX_PAGE_HEAD);
+    return head & 1 ? head - 1 : page;
+}
+
+static enum page_state frame_state(const struct mm_view *space, uint64_t physical)
+{
+    const uint64_t page = head_of(space, page_array(space) + physical / VM_PAGE_SIZE * space->layout->page_struct_size);
+    return (mm_get(space, page, LINUX_PAGE_OWNER) & OWNER_KIND_MASK) == OWNER_ANONYMOUS ? PAGE_PRIVATE : PAGE_SHARED;
+}
+
+enum page_state mm_page_state(const struct mm_view *space, uint64_t address)
+{
+    struct vcpu *cpu = space->view->cpu;
+    uint64_t table = view_page_table(space->view), physical;
+    if (vcpu_translate(cpu, table, address, &physical))
+        return frame_state(space, physical);
+
+    for (uint32_t level = vcpu_register(cpu, VM_CR4) & CR4_LA57 ? 5 : 4; level-- > 0;) {
+        const uint64_t index = (address / VM_PAGE_SIZE >> level * TABLE_INDEX_BITS) % (1 << TABLE_INDEX_BITS);
+        const uint8_t *entry = vm_physical(cpu->vm, (table & FRAME_MASK) + index * sizeof table, sizeof table);
+        if (!entry)
+            break;
+        table = load_u64(entry);
+        if (!table)
+            return PAGE_UNTOUCHED;
+        if (!(table & PTE_PRESENT))
+            break;
+    }
+    return PAGE_AWAY;
+}
+
+/* ---- Files ---- */
+
+struct mapped_file mm_file(const struct mm_view *space, uint64_t file)
+{
+    const uint64_t inode = mm_get(space, file, LINUX_FILE_INODE), super = mm_get(space, inode, LINUX_INODE_SUPER);
+    const uint64_t size = mm_get(space, inode, LINUX_INODE_SIZE), magic = linux_get(space->view, super, LINUX_SUPER_MAGIC);
+    const uint64_t facts[] = {
+        super,
+        size,
+        linux_get(space->view, inode, LINUX_INODE_NUMBER),
+        mm_get(space, inode, LINUX_INODE_GENERATION),
+        mm_get(space, inode, LINUX_INODE_TIME) | mm_get(space, inode, LINUX_INODE_TIME_SPEC) |
+            mm_get(space, inode, LINUX_INODE_TIME_HIDDEN),
+    };
+    return (struct mapped_file){
+        .file = file,
+        .inode = inode,
+        .size = size,
+        .identity = XXH3_64bits(facts, sizeof facts),
+        .home = magic == TMPFS_MAGIC || magic == RAMFS_MAGIC ? FILE_IN_MEMORY
+                : magic == FUSE_SUPER_MAGIC                  ? FILE_ON_HOST
+                                                             : FILE_ON_DISK,
+    };
+}
+
+static bool append_path(struct guest_view *view, uint64_t dentry, struct text *path, uint32_t depth)
+{
+    const uint64_t parent = linux_get(view, dentry, LINUX_DENTRY_PARENT);
+    if (parent == dentry)
+        return true;
+    char name[NAME_MAX + 1];
+    if (!parent || depth == MAX_PATH_DEPTH || !append_path(view, parent, path, depth + 1) ||
+        !view_read_string(view, linux_get(view, dentry, LINUX_DENTRY_NAME), name, sizeof name))
+        return false;
+    text_printf(path, "/%s", name);
+    return true;
+}
+
+bool mm_file_path(const struct mm_view *space, const struct mapped_file *file, struct text *path)
+{
+    return append_path(space->view, mm_get(space, file->file, LINUX_FILE_DENTRY), path, 0) && path->length;
+}
+
+uint64_t mm_cached_page_count(const struct mm_view *space, const struct mapped_file *file)
+{
+    return mm_get(space, mm_get(space, file->file, LINUX_FILE_CACHE), LINUX_CACHE_PAGES);
+}
+
+static bool is_internal(uint64_t entry)
+{
+    return (entry & ENTRY_TAG_MASK) == ENTRY_INTERNAL;
+}
+
+/* The xarray's entry at `index`, which is 0 if there is none. */
+static bool load_entry(const struct mm_view *space, uint64_t head, uint64_t index, uint64_t *entry)
+{
+    const struct linux_field slots = space->layout->fields[LINUX_NODE_SLOTS];
+    const uint64_t slot_count = slots.size / sizeof *entry;
+    *entry = is_internal(head) || index == 0 ? head : 0;
+    for (uint32_t depth = 0; is_internal(*entry); depth++) {
+        const uint64_t node = *entry - ENTRY_INTERNAL, shift = mm_get(space, node, LINUX_NODE_SHIFT);
+        if (!is_kernel_address(node) || depth == MAX_TREE_HEIGHT || shift >= 64 || !slot_count)
+            return false;
+        if (depth == 0 && index >> shift >= slot_count) {
+            *entry = 0;
+            break;
+        }
+        if (!view_read_u64(space->view, node + slots.offset + (index >> shift) % slot_count * sizeof *entry, entry))
+            return false;
+        if (is_internal(*entry) && *entry >> 2 < slot_count &&
+            !view_read_u64(space->view, node + slots.offset + (*entry >> 2) * sizeof *entry, entry))
+            return false;
+    }
+    return true;
+}
+
+const uint8_t *mm_cached_page(const struct mm_view *space, const struct mapped_file *file, uint64_t index)
+{
+    static const uint8_t hole[VM_PAGE_SIZE];
+    const struct mm_layout *layout = space->layout;
+    const uint64_t cache = mm_get(space, file->file, LINUX_FILE_CACHE);
+    uint64_t entry;
+    if (!cache || !layout->page_struct_size || !load_entry(space, mm_get(space, cache, LINUX_CACHE_TREE), index, &entry) ||
+        entry & ENTRY_TAG_MASK)
+        return NULL;
+    if (!entry)
+        return file->home == FILE_IN_MEMORY ? hole : NULL;
+
+    const uint64_t head = head_of(space, entry);
+    if (!(mm_get(space, head, LINUX_PAGE_FLAGS) & layout->up_to_date))
+        return NULL;
+    const uint64_t first = mm_get(space, head, layout->fields[LINUX_FOLIO_INDEX].size ? LINUX_FOLIO_INDEX : LINUX_PAGE_INDEX);
+    const uint64_t frame = (head - page_array(space)) / layout->page_struct_size + (index - first);
+    return vm_physical(space->view->cpu->vm, frame * VM_PAGE_SIZE, VM_PAGE_SIZE);
+}

@@ -1,0 +1,54 @@
+/* The system calls of a kernel: their names, the functions that handle them, and the types of their arguments. */
+#pragma once
+
+#include "base/arena.h"
+#include "os/linux/read/module.h"
+
+/* Numbers from here on have no name. */
+#define LINUX_SYSTEM_CALLS 800
+#define LINUX_SYSTEM_CALL_ARGS 6
+/* A 64-bit call with this bit in its number is one of x32. */
+#define LINUX_X32_BIT UINT32_C(0x40000000)
+/* Calls that pass structures have numbers of their own in x32, from here on. */
+#define LINUX_FIRST_X32_ONLY 512
+
+enum linux_abi {
+    LINUX_ABI_NATIVE,
+    LINUX_ABI_IA32,
+    LINUX_ABI_X32,
+    LINUX_ABI_COUNT,
+};
+
+struct linux_system_call {
+    const char *name; /* NULL if neither the kernel nor the ABI has one */
+    uint64_t handler; /* before the slide; 0 if the kernel has none for this call, and for all of x32 */
+};
+
+struct linux_system_calls {
+    struct linux_system_call calls[LINUX_ABI_COUNT][LINUX_SYSTEM_CALLS];
+    bool has_ia32;
+    struct arena names;
+};
+
+struct scratch;
+
+/* Reads the tables in the kernel's image. */
+struct linux_system_calls *linux_system_calls_read(struct linux_modules *modules, struct scratch *scratch);
+void linux_system_calls_free(struct linux_system_calls *table);
+
+/* The name that the ABI gives that number, as strace prints it, or NULL. */
+const char *linux_system_call_name(enum linux_abi abi, uint32_t number);
+/* What the kernel's source calls the native call of that name: "newstat" for "stat". */
+const char *linux_system_call_source_name(const char *name);
+/* The part of a handler's symbol after "sys_", or NULL. `compat` says whether it takes 32-bit structures. */
+const char *linux_handler_name(const struct guest *guest, uint64_t handler, bool *compat);
+
+struct linux_call_types {
+    uint32_t count;
+    const char *types[LINUX_SYSTEM_CALL_ARGS]; /* as C spells them, in the image */
+    uint32_t misfits; /* bit n is set if this ABI passes argument n in another way than its type says */
+};
+
+/* Calls of one name have the native call's types in every ABI. False if the kernel does not describe the call. */
+bool linux_system_call_types(const struct guest *guest, const struct linux_system_calls *table,
+                             enum linux_abi abi, uint32_t number, struct linux_call_types *out);

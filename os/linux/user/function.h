@@ -1,0 +1,45 @@
+/* The machine code of a user function, read from its object. Addresses are as linked. */
+#pragma once
+
+#include "probes/code/decode.h"
+#include "os/linux/user/object.h"
+
+#define FUNCTION_MAX_PARTS 4
+
+/* The compiler moves rarely run code to a part of its own, elsewhere. */
+struct function {
+    struct code_range {
+        uint64_t start, size;
+    } parts[FUNCTION_MAX_PARTS];
+    uint32_t part_count;
+};
+
+struct instructions {
+    VEC(struct instruction) list;
+    bool incomplete; /* something could not be decoded */
+};
+
+bool function_holds(const struct function *function, uint64_t address);
+bool object_has_code_at(const struct object *object, uint64_t address);
+
+/* Each appends to `out`. */
+void code_decode(struct decoder *decoder, const struct object *object, struct code_range range,
+                 struct instructions *out);
+/*
+ * The instructions that may leave the function, which arrives with its first part and gets the others. One that runs on
+ * past its end is given as a jump, whose `freed` says how far above RSP the return address is.
+ */
+void function_find_exits(struct decoder *decoder, struct object *object, struct function *function,
+                         struct instructions *out);
+/* The jumps back to the function's first instruction. */
+void function_find_loops(struct decoder *decoder, struct object *object, struct code_range range,
+                         struct instructions *out);
+/* The jumps with which its neighbors enter it past its start, as mempcpy enters memmove. */
+void function_find_intrusions(struct decoder *decoder, struct object *object, const struct function *function,
+                              struct instructions *out);
+
+typedef void implementation_visit_fn(void *context, struct code_range implementation);
+
+/* The functions that an IFUNC's resolver chooses from: those whose addresses it takes. */
+void resolver_visit_choices(struct decoder *decoder, struct object *object, struct code_range resolver,
+                            implementation_visit_fn *visit, void *context);

@@ -1,0 +1,300 @@
+#include "os/linux/user/object.h"
+
+#include <elf.h>
+
+#include "base/file.h"
+#include "probes/provider.h"
+#include "symbols/debuginfo.h"
+#include "symbols/demangle.h"
+
+#define MAX_COPIED_BYTES GIB
+#define MAX_OBJECTS (64 * KIB)
+#define MAX_VERSIONS 64
+#define MAX_VDSO_SIZE MIB
+
+/* ---- Reading ---- */
+
+static void free_object(struct object *object)
+{
+    symtab_free(object->symbols);
+    VEC_FOREACH (symbols, &object->earlier_symbols)
+        symtab_free(*symbols);
+    VEC_FREE(&object->earlier_symbols);
+    eh_frame_free(object->frames);
+    types_free(object->types);
+    elf_file_free(&object->elf);
+    if (object->bytes_mapped)
+        file_unmap(&object->bytes);
+    else
+        free((void *)object->bytes.data);
+}
+
+void objects_free(struct objects *objects)
+{
+    VEC_FOREACH (object, &objects->all)
+        free_object(*object);
+    VEC_FREE(&objects->all);
+    map_free(&objects->by_identity);
+    map_free(&objects->by_host_path);
+    arena_free(&objects->arena);
+}
+
+/* An object that could not be read is kept too, with no `end`, so that it is tried only once. */
+static struct object *usable(struct object *object)
+{
+    return object && object->end ? object : NULL;
+}
+
+static struct object *new_object(struct objects *objects, const char *path)
+{
+    if (objects->all.count == MAX_OBJECTS)
+        return NULL;
+    struct object *object = ARENA_NEW(&objects->arena, struct object);
+    object->owner = objects;
+    object->name = object->file_name = arena_strdup(&objects->arena, basename(path));
+    VEC_PUSH(&objects->all, object);
+    return object;
+}
+
+static uint8_t *allocate_copy(struct object *object, uint64_t size)
+{
+    uint8_t *copy = size && size <= MAX_COPIED_BYTES - object->owner->copied_bytes ? calloc(1, size) : NULL;
+    if (copy) {
+        object->owner->copied_bytes += size;
+        object->bytes = (struct span){copy, size};
+    }
+    return copy;
+}
+
+static void parse(struct object *object)
+{
+    struct error not_elf;
+    struct elf_file *elf = &object->elf;
+    object->start = UINT64_MAX;
+    object->end = 0;
+    if (!elf_file_init(elf, object->bytes, &not_elf))
+        return;
+    for (const struct elf_segment *segment = elf->segments; segment < elf->segments + elf->segment_count; segment++)
+        if (segment->type == PT_LOAD) {
+            object->start = MIN(object->start, align_down(segment->address, VM_PAGE_SIZE));
+            object->end = MAX(object->end, segment->address + segment->memory_size);
+        }
+    const char *soname = elf_dynamic_string(elf, DT_SONAME, 0);
+    if (soname && *soname)
+        object->name = arena_strdup(&object->owner->arena, soname);
+}
+
+static bool holds_bytes(const struct host_file *file, struct span bytes)
+{
+    uint8_t *const now = bytes.size && bytes.size == file->size ? malloc(bytes.size) : NULL;
+    const bool same = now && host_file_read(file, 0, now, bytes.size) && !memcmp(now, bytes.data, bytes.size);
+    free(now);
+    return same;
+}
+
+/* A file that the guest may truncate is copied, as a mapping of it would fault. */
+static struct object *object_of_host_file(struct objects *objects, const struct host_file *file)
+{
+    struct object *object = map_get_name(&objects->by_host_path, file->path);
+    if (object && !file->writable)
+        return object;
+
+    if (object && holds_bytes(file, object->bytes))
+        return object;
+    if (!(object = new_object(objects, file->path)))
+        return NULL;
+    object->host_path = arena_strdup(&objects->arena, file->path);
+    map_put_name(&objects->by_host_path, object->host_path, object);
+
+    struct error unreadable;
+    object->bytes_mapped = !file->writable;
+    if (object->bytes_mapped
+            ? file_map(file->path, &object->bytes, &unreadable)
+            : allocate_copy(object, file->size) && host_file_read(file, 0, (void *)object->bytes.data, file->size))
+        parse(object);
+    return object;
+}
+
+struct object *object_at_path(struct objects *objects, const char *guest_path)
+{
+    struct host_file file;
+    if (!host_file_at(objects->machine, guest_path, &file))
+        return NULL;
+    struct object *object = object_of_host_file(objects, &file);
+    free(file.path);
+    return usable(object);
+}
+
+static void copy_cached_pages(struct object *object, const struct mm_view *space, const struct mapped_file *file)
+{
+    object->partial = false;
+    object->cached_page_count = mm_cached_page_count(space, file);
+    for (uint64_t offset = 0; offset < object->bytes.size; offset += VM_PAGE_SIZE) {
+        const uint8_t *page = mm_cached_page(space, file, offset / VM_PAGE_SIZE);
+        if (page)
+            memcpy((uint8_t *)object->bytes.data + offset, page, MIN(VM_PAGE_SIZE, object->bytes.size - offset));
+        object->partial |= !page;
+    }
+}
+
+static struct object *read_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file)
+{
+    struct host_file host;
+    if (host_file_behind(objects->machine, space, file, &host)) {
+        struct object *object = object_of_host_file(objects, &host);
+        free(host.path);
+        return object;
+    }
+
+    /* Whoever maps an ELF file has read its header. */
+    const uint8_t *header = mm_cached_page(space, file, 0);
+    AUTO_TEXT struct text path = {0};
+    if (!header || !elf_has_magic((struct span){header, VM_PAGE_SIZE}))
+        return NULL;
+    struct object *object = new_object(objects, mm_file_path(space, file, &path) ? path.data : "unnamed");
+    if (object && allocate_copy(object, file->size)) {
+        copy_cached_pages(object, space, file);
+        parse(object);
+    }
+    return object;
+}
+
+struct object *object_of_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file)
+{
+    struct object *object = map_get(&objects->by_identity, file->identity);
+    if (!object && objects->by_identity.count < MAX_OBJECTS && (object = read_file(objects, space, file)))
+        map_put(&objects->by_identity, file->identity, object);
+    return usable(object);
+}
+
+struct object *object_of_vdso(struct objects *objects, const struct mm_view *space)
+{
+    const uint64_t image = mm_get(space, space->mm, LINUX_MM_VDSO_IMAGE);
+    struct object *object = map_get(&objects->by_identity, image);
+    if (object || !image || !(object = new_object(objects, "vdso")))
+        return usable(object);
+    map_put(&objects->by_identity, image, object);
+    const uint64_t size = mm_get(space, image, LINUX_VDSO_SIZE);
+    uint8_t *copy = size <= MAX_VDSO_SIZE ? allocate_copy(object, size) : NULL;
+    if (copy && view_read(space->view, mm_get(space, image, LINUX_VDSO_DATA), copy, size) == size)
+        parse(object);
+    return usable(object);
+}
+
+void object_refresh(struct object *object, const struct mm_view *space, const struct mapped_file *file)
+{
+    if (!object->partial || object->version == MAX_VERSIONS ||
+        mm_cached_page_count(space, file) <= object->cached_page_count)
+        return;
+    object->version++;
+    if (object->symbols)
+        VEC_PUSH(&object->earlier_symbols, object->symbols);
+    eh_frame_free(object->frames);
+    elf_file_free(&object->elf);
+    object->symbols = NULL;
+    object->names = NULL;
+    object->frames = NULL;
+    copy_cached_pages(object, space, file);
+    parse(object);
+}
+
+/* ---- Names ---- */
+
+static bool file_is_named(const char *name, const char *pattern)
+{
+    AUTO_FREE char *stem = must_strdup(name);
+    for (char *dot; !pattern_field_matches(pattern, stem); *dot = '\0')
+        if (!(dot = strrchr(stem, '.')))
+            return false;
+    return true;
+}
+
+bool object_is_named(const struct object *object, bool is_program, const char *pattern)
+{
+    return (is_program && streq(pattern, "a.out")) || file_is_named(object->name, pattern) ||
+           file_is_named(object->file_name, pattern);
+}
+
+static const char *keep(struct object *object, char *string)
+{
+    const char *kept = string ? arena_strdup(&object->owner->arena, string) : NULL;
+    free(string);
+    return kept;
+}
+
+/* The compiler's clones are whole functions. Its .part and .cold pieces are not, and keep their own names. */
+static char *plain_name(const char *symbol)
+{
+    const char *suffix = strchr(symbol, '.');
+    if (suffix && (strstr(suffix, ".part") || strstr(suffix, ".cold")))
+        return NULL;
+    const bool is_clone = suffix && (starts_with(suffix, ".isra") || starts_with(suffix, ".constprop") ||
+                                     starts_with(suffix, ".lto_priv") || starts_with(suffix, ".llvm"));
+    return demangle(symbol, false) ?: is_clone ? must_strndup(symbol, suffix - symbol) : NULL;
+}
+
+const struct function_name *object_function_name(struct object *object, uint32_t symbol_index)
+{
+    const struct symtab *symbols = object_symbols(object);
+    if (!object->names)
+        object->names = ARENA_ARRAY(&object->owner->arena, struct function_name, symtab_count(symbols));
+    struct function_name *name = &object->names[symbol_index];
+    if (!name->symbol) {
+        name->symbol = symtab_get(symbols, symbol_index).name;
+        name->full = keep(object, demangle(name->symbol, true));
+        name->plain = keep(object, plain_name(name->symbol));
+    }
+    return name;
+}
+
+/* ---- Tables ---- */
+
+static struct object *debug_file(struct object *object)
+{
+    const struct span id = elf_build_id(&object->elf);
+    if (object->looked_for_debug_file || id.size < 2)
+        return object->debug_file;
+    object->looked_for_debug_file = true;
+
+    AUTO_TEXT struct text path = {0};
+    text_puts(&path, "/usr/lib/debug/.build-id/");
+    for (size_t i = 0; i < id.size; i++)
+        text_printf(&path, i == 1 ? "/%02x" : "%02x", id.data[i]);
+    text_puts(&path, ".debug");
+    return object->debug_file = object_at_path(object->owner, path.data);
+}
+
+const struct symtab *object_symbols(struct object *object)
+{
+    if (!object->symbols) {
+        struct symtab_builder builder = {0};
+        elf_add_symbols(&object->elf, &builder);
+        if (debug_file(object))
+            elf_add_symbols(&object->debug_file->elf, &builder);
+        object->symbols = symtab_build(&builder);
+    }
+    return object->symbols;
+}
+
+const struct eh_frame *object_frames(struct object *object)
+{
+    if (!object->frames)
+        object->frames = eh_frame_read(&object->elf);
+    return object->frames;
+}
+
+struct types *object_types(struct object *object)
+{
+    if (object->types || object->why_no_types)
+        return object->types;
+    const struct object *source = debuginfo_present(&object->elf) ? object : debug_file(object);
+    struct error err;
+    if (source)
+        object->types = debuginfo_types(
+            (struct debug_source){source->bytes_mapped ? source->host_path : NULL, source->bytes}, &err);
+    else
+        error_format(&err, "it has no DWARF: build it with -g, or install its debug package");
+    if (!object->types)
+        object->why_no_types = arena_printf(&object->owner->arena, "no types for %s: %s", object->name, err.message);
+    return object->types;
+}

@@ -1,0 +1,169 @@
+/*
+ * Who is who. The kernel uses pids and task_structs again, gives a thread its leader's pid at execve, and gives an
+ * orphan a new parent. So we watch births, and keep our own record of what does not change.
+ */
+#include "probes/code/functions.h"
+#include "os/linux/watch/watches.h"
+
+/* Every new task is passed to it once, by its creator, before it can run. */
+#define BIRTH_FUNCTION "wake_up_new_task"
+#define MAX_OLD_ANCESTORS 1024
+
+/* A process. It is kept while its pid can name it or it has progeny. */
+struct life {
+    struct life *parent;
+    uint64_t serial;
+    uint32_t references;
+    /* The last answer, which keeps the walk short in a long line of forks. */
+    bool descends;
+    uint64_t asked_serial;
+};
+
+struct lives {
+    bool watching, needs_ancestry;
+    uint64_t last_serial;
+    struct map threads;   /* task_struct -> its thread's serial */
+    struct map processes; /* pid -> the life that has it, or had it last */
+    struct map targets;   /* pid -> the first life that had it, or this struct before then */
+};
+
+struct lives *lives_create(void)
+{
+    struct lives *const lives = must_calloc(1, sizeof *lives);
+    lives->last_serial = VM_MAX_CPUS;
+    return lives;
+}
+
+static struct life *hold(struct life *life)
+{
+    if (life)
+        life->references++;
+    return life;
+}
+
+static void release(struct life *life)
+{
+    while (life && --life->references == 0) {
+        struct life *const parent = life->parent;
+        free(life);
+        life = parent;
+    }
+}
+
+void lives_destroy(struct lives *lives)
+{
+    MAP_FOREACH (entry, &lives->processes)
+        release(entry->value);
+    MAP_FOREACH (entry, &lives->targets)
+        if (entry->value != lives)
+            release(entry->value);
+    map_free(&lives->threads);
+    map_free(&lives->processes);
+    map_free(&lives->targets);
+    free(lives);
+}
+
+/* ---- Births ---- */
+
+static struct life *begin_life(struct lives *lives, uint64_t pid, struct life *parent)
+{
+    if (pid >= LINUX_MAX_PIDS)
+        return NULL;
+    struct life *const life = must_malloc(sizeof *life);
+    *life = (struct life){.parent = hold(parent), .serial = ++lives->last_serial};
+    release(map_get(&lives->processes, pid));
+    map_put(&lives->processes, pid, hold(life));
+    if (map_get(&lives->targets, pid) == lives)
+        map_put(&lives->targets, pid, hold(life));
+    return life;
+}
+
+/* A process that was born before we watched has the ancestors that the kernel knows. */
+static struct life *life_of(struct lives *lives, struct guest_view *view, uint64_t task, uint32_t depth)
+{
+    const uint64_t pid = linux_get(view, task, LINUX_TASK_TGID);
+    struct life *const known = map_get(&lives->processes, pid);
+    if (known || depth == MAX_OLD_ANCESTORS)
+        return known;
+    const uint64_t parent = linux_get(view, task, LINUX_TASK_PARENT);
+    return begin_life(lives, pid, pid ? life_of(lives, view, parent, depth + 1) : NULL);
+}
+
+TRAP(on_birth)
+{
+    struct lives *const lives = context;
+    struct guest_view *const view = &firing->view;
+    const uint64_t task = view->cpu->gpr[VM_RDI];
+    map_remove(&lives->threads, task);
+    if (lives->needs_ancestry && linux_get(view, task, LINUX_TASK_LEADER) == task)
+        begin_life(lives, linux_get(view, task, LINUX_TASK_TGID), life_of(lives, view, linux_current(view), 0));
+}
+
+static void watch_births(struct probes *probes)
+{
+    struct lives *const lives = linux_of(&probes->guest)->lives;
+    if (lives->watching)
+        return;
+    lives->watching = true;
+    if (!trap_entry_of_copies(probes, BIRTH_FUNCTION, (struct trap){on_birth, lives, .watch = true}))
+        probes_warn(probes, "a new thread may be taken for an old one: the kernel has no " BIRTH_FUNCTION);
+}
+
+void lives_attach(struct probes *probes)
+{
+    if (!linux_of(&probes->guest)->lives->needs_ancestry)
+        return;
+    watch_births(probes);
+    struct guest_view view = view_of(&probes->guest, probes->cpu);
+    uint64_t task = 0;
+    for (uint32_t i = 0; i < LINUX_MAX_PIDS && (task = linux_next_process(&view, task)); i++)
+        life_of(linux_of(&probes->guest)->lives, &view, task, 0);
+}
+
+void lives_need_ancestry(struct probes *probes)
+{
+    linux_of(&probes->guest)->lives->needs_ancestry = true;
+    if (probes->vm && probes->guest.is_linux)
+        lives_attach(probes);
+}
+
+void lives_note_target(struct probes *probes, uint32_t pid)
+{
+    struct lives *const lives = linux_of(&probes->guest)->lives;
+    if (!map_get(&lives->targets, pid))
+        map_put(&lives->targets, pid, (void *)hold(map_get(&lives->processes, pid)) ?: lives);
+}
+
+/* ---- Questions ---- */
+
+uint64_t lives_thread_key(struct firing *firing)
+{
+    struct lives *const lives = linux_of(firing->view.guest)->lives;
+    const uint64_t task = linux_current(&firing->view);
+    uint64_t serial = (uintptr_t)map_get(&lives->threads, task);
+    if (likely(serial))
+        return serial;
+    if (!task || lives->threads.count == LINUX_MAX_PIDS)
+        return firing->view.cpu->index + 1;
+    watch_births(firing->probes);
+    serial = ++lives->last_serial;
+    map_put(&lives->threads, task, (void *)(uintptr_t)serial);
+    return serial;
+}
+
+bool lives_descends_from(struct firing *firing, uint32_t pid)
+{
+    struct lives *const lives = linux_of(firing->view.guest)->lives;
+    struct life *const own = life_of(lives, &firing->view, linux_current(&firing->view), 0);
+    const void *const found = map_get(&lives->targets, pid) ?: map_get(&lives->processes, pid);
+    if (!own || !found || found == lives)
+        return false;
+
+    /* An ancestor is older than all of its progeny. */
+    const struct life *const ancestor = found, *at = own;
+    while (at && at->serial > ancestor->serial && at->asked_serial != ancestor->serial)
+        at = at->parent;
+    own->descends = at == ancestor || (at && at->asked_serial == ancestor->serial && at->descends);
+    own->asked_serial = ancestor->serial;
+    return own->descends;
+}

@@ -1,0 +1,122 @@
+#include "probes/code/function_code.h"
+
+#include "probes/fixups.h"
+#include "vmm/x86.h"
+
+#define ENDBR_SIZE 4
+#define FTRACE_SITE_SIZE 5
+
+bool extent_holds(const struct extent *extent, uint64_t address)
+{
+    for (size_t i = 0; i < extent->count; i++)
+        if (address >= extent->parts[i].start && address < extent->parts[i].end)
+            return true;
+    return false;
+}
+
+static void add_part(struct extent *extent, uint64_t start, uint64_t size)
+{
+    if (extent->count < MAX_PARTS && !extent_holds(extent, start))
+        extent->parts[extent->count++] = (struct part){start, start + MIN(size, MAX_FUNCTION_SIZE)};
+}
+
+size_t code_read(struct probes *probes, uint64_t address, void *out, size_t size)
+{
+    struct guest_view view = view_of(&probes->guest, probes->cpu);
+    const size_t got = view_read(&view, address, out, size);
+    /* Before it has turned paging on, a kernel's text is as the image has it. */
+    return got == 0 && guest_image_read(&probes->guest, address, out, size) ? size : got;
+}
+
+bool code_decode(struct probes *probes, uint64_t address, struct instruction *out)
+{
+    uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH];
+    const struct span code = {bytes, code_read(probes, address, bytes, sizeof bytes)};
+    return decode_instruction(probes->decoder, code, address, out);
+}
+
+uint64_t code_body(struct probes *probes, uint64_t address)
+{
+    /* endbr64, and the no-ops that the kernel puts in its place. */
+    static const uint8_t landing_pads[][ENDBR_SIZE] = {
+        {0xf3, 0x0f, 0x1e, 0xfa}, {0x66, 0x0f, 0x1f, 0x00}, {0x0f, 0x1f, 0x40, 0xd6}};
+    const struct guest_module *const module = guest_module_with_code(&probes->guest, address);
+    uint8_t first[ENDBR_SIZE];
+    if (!module || code_read(probes, address, first, sizeof first) != sizeof first)
+        return address;
+    for (size_t i = 0; i < ARRAY_LEN(landing_pads); i++)
+        if (memcmp(first, landing_pads[i], sizeof first) == 0)
+            address += ENDBR_SIZE;
+    return linux_is_ftrace_site(&probes->guest, module, address) ? address + FTRACE_SITE_SIZE : address;
+}
+
+/* ---- Decoding ---- */
+
+static void note_jump(struct function_code *code, const struct instruction *insn)
+{
+    struct symbol target;
+    if (insn->target && !extent_holds(&code->extent, insn->target) &&
+        symtab_at(code->module->symbols, insn->target, &target) && strstr(target.name, ".cold"))
+        add_part(&code->extent, target.address, target.size);
+    VEC_PUSH(&code->jumps, *insn);
+}
+
+/* Returns where it met something that it cannot decode, or 0. */
+static uint64_t sweep(struct function_code *code, uint64_t start, uint64_t end)
+{
+    if (start >= end)
+        return 0;
+    AUTO_FREE uint8_t *bytes = must_malloc(end - start);
+    const size_t size = code_read(code->probes, start, bytes, end - start);
+    struct ending ending = {.runs_on = true};
+    struct instruction insn;
+    for (size_t at = 0; at < size; at += insn.size) {
+        /* What follows a function's last jump may be padding of any kind. */
+        if (!decode_instruction(code->probes->decoder, (struct span){bytes + at, size - at}, start + at, &insn))
+            return (ending.runs_on && size - at >= X86_MAX_INSTRUCTION_LENGTH) || ending.farthest_target >= start + at
+                       ? start + at
+                       : 0;
+        if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL && insn.flow != FLOW_TRAP)
+            note_jump(code, &insn);
+        ending_follow(&ending, &insn, end);
+    }
+    if (ending.runs_on && start == code->body && size == end - start)
+        code->last = ending.last;
+    return 0;
+}
+
+/* A .cold part that only a static branch or an exception leads to is known by its name alone. */
+static void add_cold_part_by_name(struct function_code *code, const char *name)
+{
+    AUTO_FREE char *cold_name = must_asprintf("%s.cold", name);
+    struct symbol cold, twin;
+    if (symtab_find(code->module->symbols, name, &twin) && !symtab_find_next(code->module->symbols, &twin) &&
+        symtab_find(code->module->symbols, cold_name, &cold))
+        add_part(&code->extent, cold.address, cold.size);
+}
+
+/* Code that the faults of several functions lead to has no symbol, and so looks like the end of the last of them. */
+static uint64_t own_end(struct probes *probes, uint64_t start, uint64_t end)
+{
+    const struct far_fixups *const fixups = far_fixups(probes);
+    VEC_FOREACH (fixup, fixups)
+        if (fixup->target > start && fixup->target < end)
+            end = fixup->target;
+    return end;
+}
+
+uint64_t code_decode_function(struct probes *probes, uint64_t address, struct function_code *code)
+{
+    *code = (struct function_code){.probes = probes, .module = guest_module_with_code(&probes->guest, address)};
+    struct symbol symbol;
+    if (!code->module || !symtab_at(code->module->symbols, address, &symbol))
+        return 0;
+    code->body = code_body(probes, address);
+    add_part(&code->extent, address, own_end(probes, address, symbol.address + symbol.size) - address);
+    add_cold_part_by_name(code, symbol.name);
+
+    uint64_t failure = 0;
+    for (size_t i = 0; i < code->extent.count && !failure; i++)
+        failure = sweep(code, i == 0 ? code->body : code->extent.parts[i].start, code->extent.parts[i].end);
+    return failure;
+}

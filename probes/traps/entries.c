@@ -1,0 +1,85 @@
+/* Where a function is entered, and its instructions. */
+#include "probes/code/function_code.h"
+#include "vmm/x86.h"
+
+/* ---- Entries ---- */
+
+static void on_jump_to_body(struct firing *firing, void *context, uint64_t body)
+{
+    const struct instruction *const jump = context;
+    if (jump_is_taken(firing->view.cpu, jump->condition))
+        sites_note_loop(firing, body);
+}
+
+static bool may_head_loop(struct probes *probes, uint64_t body)
+{
+    struct instruction first;
+    return code_decode(probes, body, &first) && !first.moves_stack;
+}
+
+/* If a function starts with a loop, only its first round is an entry. */
+static void watch_loops(struct probes *probes, uint64_t address)
+{
+    struct function_code code;
+    code_decode_function(probes, address, &code);
+    bool claimed = false;
+    VEC_FOREACH (jump, &code.jumps) {
+        if (jump->target != code.body || !(claimed = claimed || sites_claim_loop_head(probes->sites, code.body)))
+            continue;
+        void *const kept = arena_memdup(&probes->arena, jump, sizeof *jump);
+        trap_instruction(probes, jump->address, TRAP_LEAVING, (struct trap){on_jump_to_body, kept, code.body, true});
+    }
+    VEC_FREE(&code.jumps);
+}
+
+void trap_entry(struct probes *probes, uint64_t address, struct trap trap)
+{
+    if (!guest_module_with_code(&probes->guest, address))
+        return;
+    const uint64_t body = code_body(probes, address);
+    trap_instruction(probes, body, TRAP_ENTRY, trap);
+    if (may_head_loop(probes, body))
+        watch_loops(probes, address);
+}
+
+bool trap_entry_named(struct probes *probes, const char *name, struct trap trap)
+{
+    struct symbol symbol;
+    bool found = false;
+    for (bool more = symtab_find(probes->guest.symbols, name, &symbol); more;
+         more = symtab_find_next(probes->guest.symbols, &symbol)) {
+        if (symbol_is_text(&symbol)) {
+            trap_entry(probes, symbol.address, trap);
+            found = true;
+        }
+    }
+    return found;
+}
+
+/* ---- Instructions ---- */
+
+static bool starts_instruction(struct probes *probes, uint64_t start, uint64_t address)
+{
+    const size_t wanted = address - start + X86_MAX_INSTRUCTION_LENGTH;
+    AUTO_FREE uint8_t *bytes = must_malloc(wanted);
+    const size_t size = code_read(probes, start, bytes, wanted);
+    size_t at = 0;
+    for (struct instruction insn; start + at < address; at += insn.size)
+        if (at >= size || !decode_instruction(probes->decoder, (struct span){bytes + at, size - at}, start + at, &insn))
+            return false;
+    return start + at == address && at < size && bytes[at] != X86_INT3;
+}
+
+/* What lies before the body changes no register, so its traps can wait until there. */
+void trap_checked_instruction(struct probes *probes, uint64_t address, struct trap trap)
+{
+    const struct guest_module *const module = guest_module_with_code(&probes->guest, address);
+    struct symbol symbol;
+    if (!module || !symtab_at(module->symbols, address, &symbol) || address - symbol.address > MAX_FUNCTION_SIZE)
+        return;
+    const uint64_t body = code_body(probes, symbol.address);
+    if (address <= body)
+        trap_instruction(probes, body, TRAP_INSTRUCTION, trap);
+    else if (!vm_breakpoints_visible(probes->vm) || starts_instruction(probes, body, address))
+        trap_instruction(probes, address, TRAP_INSTRUCTION, trap);
+}
