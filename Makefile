@@ -21,13 +21,13 @@ sources_in = $(sort $(shell find $1 -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 
 CLI_SOURCES := $(call sources_in,consumer/cli)
-LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources_in,base symbols dif vmm dcc probes consumer))
+LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources_in,base symbols dif vmm dcc probes os consumer))
 CLI_OBJECTS := $(call objects_of,$(CLI_SOURCES))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES)) $(BUILD)/obj/build_id.o
 # Unlike the installed libraries, this archive keeps internal symbols visible, for tests.
 INTERNAL := $(BUILD)/obj/internal.a
 DATA := $(BUILD)/share/vdtrace
-D_LIBRARIES := $(patsubst dcc/lib/%,$(DATA)/dlib/%,$(wildcard dcc/lib/*.d))
+D_LIBRARIES := $(addprefix $(DATA)/dlib/,$(notdir $(wildcard dcc/lib/*.d os/*/lib/*.d)))
 
 # A -j on the command line wins over this one.
 ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
@@ -62,7 +62,8 @@ $(INTERNAL): $(LIBRARY_OBJECTS)
 $(BUILD)/vdtrace: $(CLI_OBJECTS) $(INTERNAL)
 	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lseccomp -o $@
 
-$(DATA)/dlib/%.d: dcc/lib/%.d
+vpath %.d dcc/lib $(wildcard os/*/lib)
+$(DATA)/dlib/%.d: %.d
 	@install -D -m 644 $< $@
 
 demo: all

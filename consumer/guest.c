@@ -7,6 +7,7 @@
 
 #include "consumer/environment.h"
 #include "consumer/handle.h"
+#include "os/os.h"
 
 #define DEFAULT_MEMORY (512 * MIB)
 
@@ -182,6 +183,7 @@ static bool open_probes(dtrace_hdl_t *dtp, struct error *err)
 
     const struct probes_config config = {
         .kernel = guest->kernel,
+        .os = os_for_image(guest->kernel),
         .machine = &guest->config,
         .mangled = option_is_set(&dtp->options, OPT_MANGLED),
         .destructive = option_is_set(&dtp->options, OPT_DESTRUCTIVE),

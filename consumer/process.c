@@ -1,13 +1,12 @@
 #include "consumer/process.h"
 
 #include "consumer/handle.h"
-#include "os/linux/user/expect.h"
 
 void processes_announce(dtrace_hdl_t *dtp)
 {
     VEC_FOREACH (process, &dtp->processes)
         if (dtp->guest.probes && (*process)->argv)
-            user_expect_command(dtp->guest.probes, (*process)->pid, (*process)->argv[0]);
+            probes_expect_command(dtp->guest.probes, (*process)->pid, (*process)->argv[0]);
 }
 
 static struct ps_prochandle *add_process(dtrace_hdl_t *dtp, pid_t pid, const char *const *argv)

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "consumer/handle.h"
-#include "os/linux/user/expect.h"
 
 /* Scripts from other systems have their own names for the core kernel. */
 static bool is_core_kernel(const char *scope)
@@ -45,8 +44,9 @@ static struct types *scope_types(dtrace_hdl_t *dtp, const char *text, bool user,
     struct user_scope scope;
     if (!user)
         return kernel_scope_types(dtp, text, err);
-    return parse_user_scope(dtp, text, &scope, err) ? user_module_types(dtp->guest.probes, scope.pid, scope.module, err)
-                                                    : NULL;
+    return parse_user_scope(dtp, text, &scope, err)
+               ? probes_program_types(dtp->guest.probes, scope.pid, scope.module, err)
+               : NULL;
 }
 
 static const struct symtab *scope_symbols(dtrace_hdl_t *dtp, const char *text, bool user, struct error *err)
@@ -54,7 +54,7 @@ static const struct symtab *scope_symbols(dtrace_hdl_t *dtp, const char *text, b
     struct user_scope scope;
     if (user)
         return parse_user_scope(dtp, text, &scope, err)
-                   ? user_module_symbols(dtp->guest.probes, scope.pid, scope.module, err)
+                   ? probes_program_symbols(dtp->guest.probes, scope.pid, scope.module, err)
                    : NULL;
     if (is_core_kernel(text))
         return guest_open(dtp, err) ? kernel_symbols(dtp->guest.kernel, err) : NULL;
@@ -97,11 +97,6 @@ static struct dcc_btf_type symbol_type(const struct types *types, const char *na
               : (struct dcc_btf_type){0};
 }
 
-static bool is_per_cpu(const struct symtab *symbols, uint64_t address)
-{
-    return address >= symtab_address(symbols, "__per_cpu_start") && address < symtab_address(symbols, "__per_cpu_end");
-}
-
 bool scope_symbol(void *context, const char *scope, const char *name, bool user, struct dcc_symbol *symbol,
                   struct error *err)
 {
@@ -116,7 +111,7 @@ bool scope_symbol(void *context, const char *scope, const char *name, bool user,
         .size = found.size,
         .type = symbol_type(scope_types(context, scope, user, &untyped), name, symbol_is_text(&found)),
         .function = symbol_is_text(&found),
-        .per_cpu = is_per_cpu(symbols, found.address),
+        .per_cpu = !user && probes_is_per_cpu(((dtrace_hdl_t *)context)->guest.probes, found.address),
     };
     return true;
 }

@@ -78,7 +78,7 @@ struct dcc_settings {
         char *const *items;
         size_t count;
     } defines, undefines, include_dirs, library_dirs;
-    const char *system_library_dir; /* where dcc/lib/ is installed */
+    const char *system_library_dir; /* where the D libraries of dcc/lib/ and os/ are installed */
 };
 
 /* Any callback but `settings` may be NULL, and then finds nothing. */

@@ -1,43 +1,27 @@
-/* The life cycle, and the reports. */
-#include <inttypes.h>
-
-#include "os/linux/watch/attempts.h"
+/* The life cycle of the probes, their messages, and the names of the kernel's addresses. */
 #include "probes/code/decode.h"
 #include "probes/code/functions.h"
-#include "probes/providers/dtrace.h"
+#include "probes/firing/stacks.h"
 #include "probes/guest/scratch.h"
-#include "probes/traps/traps.h"
-#include "os/linux/watch/tracepoints.h"
-#include "probes/guest/units.h"
-#include "os/linux/user/user.h"
-#include "os/linux/watch/watches.h"
+#include "probes/providers/dtrace.h"
+#include "probes/starvation.h"
 
 #define MAX_WARNINGS 200
 
 struct probes *probes_create(const struct probes_config *config, struct error *err)
 {
-    struct probes *const probes = must_calloc(1, sizeof *probes);
-    if (!linux_guest_init(&probes->guest, config->kernel, err)) {
-        free(probes);
+    const struct symtab *const symbols = kernel_symbols(config->kernel, err);
+    if (!symbols)
         return NULL;
-    }
+    struct probes *const probes = must_calloc(1, sizeof *probes);
     probes->config = *config;
+    probes->guest = (struct guest){.os = config->os, .kernel = config->kernel, .symbols = symbols};
     probes->stop_requests = UINT32_MAX;
-    linux_modules_init(&probes->guest, &probes->guest);
-    probes->module_files = module_files_create();
     probes->functions = function_index_create();
-    probes->tracepoints = tracepoints_create();
-    probes->patching = patching_create();
     probes->sites = sites_create(probes);
     probes->decoder = decoder_create();
     probes->scratch = scratch_create();
-    probes->run_times = run_times_create();
-    probes->lives = lives_create();
-    probes->attempts = attempts_create();
-    probes->crash_watch = crash_watch_create();
-    for (size_t i = 0; i < PROVIDER_COUNT; i++)
-        if (providers[i]->create)
-            probes->states[i] = providers[i]->create(probes);
+    config->os->create(probes);
     return probes;
 }
 
@@ -46,24 +30,14 @@ void probes_destroy(struct probes *probes)
     if (!probes)
         return;
     probes_disarm(probes);
-    for (size_t i = &count_provider; i-- > 0;)
-        if (providers[i]->destroy)
-            providers[i]->destroy(probes->states[i]);
-    crash_watch_destroy(probes->crash_watch);
-    attempts_destroy(probes->attempts);
-    lives_destroy(probes->lives);
-    run_times_destroy(probes->run_times);
+    if (probes->guest.os->destroy)
+        probes->guest.os->destroy(probes);
     scratch_destroy(probes->scratch);
     decoder_destroy(probes->decoder);
     sites_destroy(probes->sites);
-    patching_destroy(probes->patching);
-    tracepoints_destroy(probes->tracepoints);
     function_index_destroy(probes->functions);
-    module_files_destroy(probes->module_files);
-    linux_modules_free(&probes->modules);
     VEC_FREE(&probes->all);
     VEC_FREE(&probes->enablings);
-    VEC_FREE(&probes->watched_pids);
     map_free(&probes->by_id);
     map_free(&probes->by_name);
     map_free(&probes->warnings);
@@ -121,52 +95,6 @@ void probes_hint(struct probes *probes, const char *format, ...)
     probes_tell(probes, PROBES_HINT, text_string(&message));
 }
 
-/* ---- Watched processes ---- */
-
-TRAP(on_exiting)
-{
-    struct probes *const probes = context;
-    uint64_t pid;
-    if (!linux_process_is_ending(firing) || !linux_current_get(&firing->view, LINUX_TASK_TGID, &pid))
-        return;
-    const size_t before = probes->watched_pids.count;
-    for (size_t i = before; i-- > 0;)
-        if (probes->watched_pids.items[i] == pid)
-            probes->watched_pids.items[i] = probes->watched_pids.items[--probes->watched_pids.count];
-    if (before > 0 && probes->watched_pids.count == 0) {
-        AUTO_FREE char *message = must_asprintf("pid %" PRIu64 " has exited", pid);
-        probes_tell(probes, PROBES_EXITED, message);
-    }
-}
-
-static void watch_exits(struct probes *probes)
-{
-    if (!trap_entry_named(probes, EXITING_FUNCTION, (struct trap){on_exiting, probes, .watch = true}))
-        probes_warn(probes, "the end of a process cannot be seen: the kernel has no " EXITING_FUNCTION);
-}
-
-void probes_watch_process(struct probes *probes, uint32_t pid)
-{
-    VEC_PUSH(&probes->watched_pids, pid);
-    lives_note_target(probes, pid);
-    if (probes->vm && probes->watched_pids.count == 1)
-        watch_exits(probes);
-}
-
-bool probes_process_exists(struct probes *probes, uint32_t pid)
-{
-    struct guest_view view = view_of(&probes->guest, probes->cpu);
-    return linux_find_process(&view, pid) != 0;
-}
-
-bool probes_process_was_seen(struct probes *probes, uint32_t pid)
-{
-    VEC_FOREACH (awaited, &probes->watched_pids)
-        if (*awaited == pid)
-            return probes_process_exists(probes, pid);
-    return true;
-}
-
 /* ---- Tracing ---- */
 
 bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage, struct error *err)
@@ -178,19 +106,10 @@ bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage
     probes->cpu = stage == PROBES_AT_INIT ? vm_stop_cpu(vm) : vm_cpu(vm, 0);
     if (stage == PROBES_AT_INIT) {
         struct guest_view view = view_of(&probes->guest, probes->cpu);
-        probes->init = linux_current(&view);
+        probes->init = view_thread(&view);
     }
-    if (probes->guest.is_linux) {
-        modules_attach(probes, stage);
-        patching_attach(probes, stage);
-        crash_watch_attach(probes);
-        lives_attach(probes);
-    }
-    if (probes->watched_pids.count)
-        watch_exits(probes);
-    for (size_t i = 0; i < PROVIDER_COUNT; i++)
-        if (providers[i]->attach)
-            providers[i]->attach(probes, stage);
+    if (probes->guest.os->attach)
+        probes->guest.os->attach(probes, stage);
     return true;
 }
 
@@ -200,7 +119,7 @@ bool probes_arm(struct probes *probes, struct error *err)
         return error_set(err, "probes cannot be armed before there is a machine");
     probes->armed = true;
     probes_plant_all(probes);
-    crash_watch_starvation(probes);
+    starvation_update(probes);
     return true;
 }
 
@@ -210,7 +129,7 @@ void probes_disarm(struct probes *probes)
         return;
     probes->armed = false;
     probes_unplant_all(probes);
-    crash_watch_starvation(probes);
+    starvation_update(probes);
 }
 
 static void fire_as_init(struct probes *probes, enum dtrace_probe which)
@@ -219,8 +138,8 @@ static void fire_as_init(struct probes *probes, enum dtrace_probe which)
         return;
     struct firing firing;
     firing_init(&firing, probes, vm_stop_cpu(probes->vm));
-    if (probes->init && linux_current(&firing.view) != probes->init)
-        firing.view = linux_view_as(&firing.view, probes->init);
+    if (probes->init && view_thread(&firing.view) != probes->init)
+        firing.view = probes->guest.os->threads->view_as(&firing.view, probes->init);
     probes->between_runs = true;
     dtrace_probe_fire(&firing, which, NULL);
     probes->between_runs = false;
@@ -238,6 +157,11 @@ void probes_fire_end(struct probes *probes)
 
 /* ---- Addresses and reports ---- */
 
+bool probes_is_per_cpu(struct probes *probes, uint64_t address)
+{
+    return probes->guest.os->is_per_cpu && probes->guest.os->is_per_cpu(&probes->guest, address);
+}
+
 struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t address)
 {
     const struct guest_module *const module = guest_module_that_held(&probes->guest, address);
@@ -249,31 +173,29 @@ struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t addres
     return (struct probes_symbol){module->name, symbol.name, symbol.address};
 }
 
-struct probes_symbol probes_user_symbol(struct probes *probes, uint64_t space, uint64_t address)
+struct types *probes_module_types(struct probes *probes, const char *module, struct error *err)
 {
-    return user_symbol(probes, space, address);
+    struct guest *const guest = &probes->guest;
+    const bool is_core = streq(module, guest->core->name);
+    if (!is_core && guest->os->modules)
+        return guest->os->modules->types(probes, module, err);
+    if (!is_core)
+        error_format(err, "the kernel has no module %s", module);
+    else if (!guest_types(guest))
+        *err = guest->why_no_types;
+    return is_core ? guest->types : NULL;
 }
 
 size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task)
 {
     struct guest_view view = view_of(&probes->guest, vm_cpu(probes->vm, cpu));
-    char name[LINUX_COMM_SIZE];
-    uint64_t pid;
-    if (task && linux_current_name(&view, name) && linux_current_get(&view, LINUX_TASK_PID, &pid)) {
-        for (const char *at = name; *at; at++)
-            text_putc(task, *at >= ' ' && *at <= '~' ? *at : '?');
-        text_printf(task, " (pid %" PRIu64 ")", pid);
-    }
+    if (task && probes->guest.os->threads)
+        probes->guest.os->threads->describe(&view, task);
     if (capacity > 0 && vcpu_register(view.cpu, VM_CPL) != 0) {
         frames[0] = vcpu_register(view.cpu, VM_RIP);
         return 1;
     }
-    return linux_unwind(&probes->guest, &view, UNWIND_FROM_RIP, frames, capacity);
-}
-
-void probes_get_stats(const struct probes *probes, struct probes_stats *stats)
-{
-    *stats = (struct probes_stats){.sites = sites_count(probes->sites), .firings = probes->firings};
+    return view_stack(&view, UNWIND_FROM_RIP, frames, capacity);
 }
 
 bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause)
@@ -286,9 +208,10 @@ bool probes_clause_matched(const struct probes *probes, const struct dif_clause 
 
 void probes_report(struct probes *probes)
 {
-    for (size_t i = 0; i < PROVIDER_COUNT; i++)
-        if (providers[i]->report)
-            providers[i]->report(probes);
+    FOR_PROVIDERS (provider, probes)
+        if ((*provider)->report)
+            (*provider)->report(probes);
     sites_report(probes->sites);
-    tracepoints_report(probes);
+    if (probes->guest.os->report)
+        probes->guest.os->report(probes);
 }

@@ -23,7 +23,9 @@ struct dif_clause;
 struct dif_guest;
 struct dif_runtime;
 struct kernel_image;
+struct os;
 struct probes;
+struct symtab;
 struct types;
 
 /* ---- Set-up ---- */
@@ -32,7 +34,7 @@ enum probes_event {
     PROBES_WARNING,    /* something could not be traced; the run goes on */
     PROBES_HINT,       /* all was traced, but the script may not mean what it says */
     PROBES_OOPS,       /* an oops, a WARN or a sanitizer report has been printed on the console; OOPS has fired */
-    PROBES_PANIC,      /* the kernel entered panic(); PANIC has fired, and the machine was asked to stop */
+    PROBES_PANIC,      /* the kernel has panicked; PANIC has fired, and the machine was asked to stop */
     PROBES_STARVED,    /* probes leave the guest no time to run; the machine was asked to stop */
     PROBES_BREAKPOINT, /* a clause called breakpoint(); the machine was asked to stop */
     PROBES_EXITED,     /* the last of the watched processes is exiting; the machine was asked to stop */
@@ -41,6 +43,7 @@ enum probes_event {
 /* What it points to outlives the probes. */
 struct probes_config {
     struct kernel_image *kernel;
+    const struct os *os;             /* see os/os.h */
     const struct vm_config *machine; /* modules, guest_dir, shares and host_root at once; the rest when attached */
     bool mangled;
     bool destructive;
@@ -93,6 +96,15 @@ void probes_argument_types(struct probes *probes, const struct probe_info *probe
 /* The types of a module, from its file; NULL, with the cause, if there are none. */
 struct types *probes_module_types(struct probes *probes, const char *module, struct error *err);
 
+/* Names the program of a command, before a pattern that names its pid is matched. Once is enough. */
+void probes_expect_command(struct probes *probes, uint32_t pid, const char *program);
+/*
+ * The types and symbols of that program or one of its libraries, named as in a probe description, from the files on the
+ * host. There are symbols only if the file has a fixed address.
+ */
+struct types *probes_program_types(struct probes *probes, uint32_t pid, const char *module, struct error *err);
+const struct symtab *probes_program_symbols(struct probes *probes, uint32_t pid, const char *module, struct error *err);
+
 /* ---- Tracing ---- */
 
 /* The pattern is copied. Clauses on one probe run in the order of these calls. `matched` is how many there are now. */
@@ -125,11 +137,13 @@ void probes_fire_panic(struct probes *probes, const char *cause);
 /* ---- Addresses and reports ---- */
 
 struct probes_symbol {
-    const char *module; /* "vmlinux", "ext4", "libc.so.6"; NULL if the address is in nothing known */
+    const char *module; /* "ext4", "libc.so.6"; NULL if the address is in nothing known */
     const char *name;   /* NULL if it is in no symbol */
     uint64_t start;     /* of the symbol, or else of the module */
 };
 
+/* Whether the kernel's symbol at that address has a copy for each CPU. */
+bool probes_is_per_cpu(struct probes *probes, uint64_t address);
 /* Modules that were unloaded and processes that have exited still resolve. The strings live as long as the probes. */
 struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t address);
 /* `space` is what a record holds (dif_guest.user_space), or a bare pid for that process's latest. */
@@ -138,12 +152,6 @@ struct probes_symbol probes_user_symbol(struct probes *probes, uint64_t space, u
 /* A vCPU's kernel stack from its RIP on, and its task as "comm (pid 7)" if it has one. Returns the number of frames. */
 size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task);
 
-struct probes_stats {
-    uint64_t sites;   /* instructions that are trapped now */
-    uint64_t firings; /* of probes, whatever their predicates said */
-};
-
-void probes_get_stats(const struct probes *probes, struct probes_stats *stats);
 /* Whether the pattern with which this clause was enabled has ever matched a probe. */
 bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause);
 /*

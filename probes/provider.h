@@ -7,7 +7,7 @@
  * library) only has to call probes_provide_enabled.
  *
  *     engine -> site (one address) -> trap -> provider fills a struct firing -> probe_fire -> dif_fire
- *                                                                  clause -> callbacks.c -> the firing's view
+ *                                                                  clause -> dif_guest.c -> the firing's view
  */
 #pragma once
 
@@ -15,33 +15,13 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "probes/firing/firing.h"
-#include "os/linux/read/module.h"
-#include "probes/probes.h"
+#include "probes/os.h"
 
-/* X(ID, struct provider's name), in the order of the ids. */
-#define PROVIDERS(X)                                                                                                   \
-    X(DTRACE, dtrace_provider)                                                                                         \
-    X(SYSCALL, syscall_provider)                                                                                       \
-    X(STABLE, stable_provider)                                                                                         \
-    X(SDT, sdt_provider)                                                                                               \
-    X(FBT, fbt_provider)                                                                                               \
-    X(PROFILE, profile_provider)                                                                                       \
-    X(KINST, kinst_provider)                                                                                           \
-    X(USER, user_provider)
-
-enum provider_id {
-#define X(ID, name) PROVIDER_##ID,
-    PROVIDERS(X)
-#undef X
-    PROVIDER_COUNT,
-};
-
-/* Fixed ids follow from the kernel's image alone. The rest are given out in turn. */
+/* Fixed ids follow from the kernel's image alone. An OS's providers have those in the gaps. The rest go in turn. */
 enum {
-    FIRST_SYSCALL_ID = 100,
-    FIRST_STABLE_ID = 5000,
+    FIRST_OS_ID = 100,
     FIRST_PROFILE_ID = 5500,
-    FIRST_SDT_ID = 6000,
+    FIRST_HIGH_OS_ID = 6000,
     FIRST_FBT_ID = 20000,
     FIRST_DYNAMIC_ID = 10000000,
 };
@@ -49,7 +29,7 @@ enum {
 struct probe {
     struct probe_info info;
     struct probes *probes;
-    enum provider_id provider;
+    const struct provider *provider;
     struct dif_probe *clauses; /* NULL until it is enabled */
     bool planted;
     uint64_t firings;
@@ -62,12 +42,6 @@ struct probe {
 
 /* Only `provide` is required. */
 struct provider {
-    /* Its state, which is then probes->states[its id]. It does no slow work: most scripts never use it. */
-    void *(*create)(struct probes *probes);
-    void (*destroy)(void *state);
-    /* There is a machine now. */
-    void (*attach)(struct probes *probes, enum probes_stage stage);
-
     /* Adds at least the probes that the pattern matches, with probe_add. No field of the pattern is NULL. */
     void (*provide)(struct probes *probes, const struct probe_pattern *pattern);
     /* Used in place of pattern_matches, for probes that go by several names. */
@@ -81,7 +55,7 @@ struct provider {
 
     /* From now on it fires. What cannot be done is told with probes_warn. */
     void (*plant)(struct probe *probe);
-    /* Undoes what `plant` did, but for traps (sites.h), which are removed for it. */
+    /* Undoes what `plant` did, but for traps (traps/traps.h), which are removed for it. */
     void (*unplant)(struct probe *probe);
     /* A module was loaded: plants there a probe that is planted already. */
     void (*plant_in_module)(struct probe *probe, struct guest_module *module);
@@ -92,11 +66,10 @@ struct provider {
     bool in_kernel_text;
 };
 
-#define X(ID, name) extern const struct provider name;
-PROVIDERS(X)
-#undef X
-extern const struct provider *const providers[PROVIDER_COUNT];
+/* The providers that need no OS. */
+extern const struct provider dtrace_provider, fbt_provider, profile_provider, kinst_provider;
 
+/* A clause, and the description with which it was enabled. It is kept for the probes that come later. */
 struct enabling {
     struct probe_pattern pattern;
     const struct dif_clause *clause;
@@ -107,21 +80,12 @@ struct probes {
     struct probes_config config;
     struct arena arena; /* probes, names and whatever else lives as long */
     struct guest guest;
-    struct linux_modules modules;
-    struct module_files *module_files;
     struct function_index *functions;
-    const struct far_fixups *far_fixups;
-    struct tracepoints *tracepoints;
-    struct patching *patching;
     struct sites *sites;
-    struct decoder *decoder;
-    struct run_times *run_times;
-    struct lives *lives;
-    struct attempts *attempts;
-    struct crash_watch *crash_watch;
+    struct flow_decoder *decoder;
+    struct starvation *starvation;
     struct scratch *scratch;       /* for one firing at a time */
     struct guest_module *arriving; /* while it is set, the providers look at this module alone */
-    void *states[PROVIDER_COUNT];
 
     VEC(struct probe *) all; /* in the order of their making */
     size_t settled;          /* how many of them have been given their clauses */
@@ -133,12 +97,12 @@ struct probes {
 
     struct dif_runtime *runtime;
     uint32_t stop_requests;
-    VEC(uint32_t) watched_pids;
     bool between_runs; /* BEGIN, END or a late PANIC is firing */
     struct vm *vm;     /* NULL until attached */
     struct vcpu *cpu;  /* one that stands still now */
-    uint64_t init;     /* the bundled init's task, or 0 */
+    uint64_t init;     /* the bundled init's thread, or 0 */
     bool armed;
+    bool panicked;        /* PANIC has fired */
     bool panic_requested; /* by a clause of the firing under way */
     uint64_t firings;
 };
@@ -164,14 +128,15 @@ struct probe *probe_offer(struct probes *probes, const struct probe_pattern *pat
 /* A copy that lives as long as the probes, and is shared with equal strings. */
 const char *probes_intern(struct probes *probes, const char *string);
 /* Runs a provider's `provide` for every enabled pattern, and plants what is new. */
-void probes_provide_enabled(struct probes *probes, enum provider_id provider);
+void probes_provide_enabled(struct probes *probes, const struct provider *provider);
 
 /* Plants every enabled probe that is not planted, or takes them all out. */
 void probes_plant_all(struct probes *probes);
 void probes_unplant_all(struct probes *probes);
 /* The kernel has rewritten its text. */
 void probes_replant_kernel(struct probes *probes);
-void probes_plant_in_module(struct probes *probes, struct guest_module *module);
+/* The module has been loaded: makes and plants its probes that are enabled. */
+void probes_add_module(struct probes *probes, struct guest_module *module);
 
 /* As a provider's `plant`: its `plant_in_module` for the module that the probe is named for, if that is loaded. */
 void probe_plant_in_own_module(struct probe *probe);
@@ -182,6 +147,9 @@ void probes_tell(struct probes *probes, enum probes_event event, const char *mes
 PRINTF_LIKE(2) void probes_warn(struct probes *probes, const char *format, ...);
 /* Advice on a result that is right and whole. Unlike a warning, it does not fail --strict. */
 PRINTF_LIKE(2) void probes_hint(struct probes *probes, const char *format, ...);
+
+#define FOR_PROVIDERS(each, probes)                                                                                    \
+    for (const struct provider *const *each = (probes)->guest.os->providers; *each; each++)
 
 /* Every hook and timer starts with this. */
 static inline void firing_init(struct firing *firing, struct probes *probes, struct vcpu *cpu)

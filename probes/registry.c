@@ -2,14 +2,7 @@
 #include <fnmatch.h>
 
 #include "dif/runtime.h"
-#include "os/linux/watch/attempts.h"
-#include "os/linux/watch/watches.h"
-
-const struct provider *const providers[PROVIDER_COUNT] = {
-#define X(ID, name) &name,
-    PROVIDERS(X)
-#undef X
-};
+#include "probes/traps/traps.h"
 
 /* ---- Patterns ---- */
 
@@ -35,8 +28,10 @@ bool pattern_matches(const struct probe_pattern *pattern, const struct probe_inf
 {
     if (pattern->id)
         return pattern->id == probe->id;
-    return pattern_field_matches(pattern->function, probe->function) && pattern_field_matches(pattern->name, probe->name) &&
-           pattern_field_matches(pattern->provider, probe->provider) && pattern_field_matches(pattern->module, probe->module);
+    return pattern_field_matches(pattern->function, probe->function) &&
+           pattern_field_matches(pattern->name, probe->name) &&
+           pattern_field_matches(pattern->provider, probe->provider) &&
+           pattern_field_matches(pattern->module, probe->module);
 }
 
 static bool matches(const struct probe_pattern *pattern, const struct probe *probe)
@@ -81,13 +76,20 @@ void probes_plant_all(struct probes *probes)
         plant(probes->all.items[i]);
 }
 
+static void remove_traps(struct probes *probes, bool for_good)
+{
+    if (for_good)
+        returns_forget_probes(probes->sites);
+    sites_remove_probes(probes->sites);
+    if (probes->guest.os->traps_removed)
+        probes->guest.os->traps_removed(probes, for_good);
+}
+
 void probes_unplant_all(struct probes *probes)
 {
     for (size_t i = 0; i < probes->all.count; i++)
         unplant(probes->all.items[i]);
-    sites_forget_returns(probes->sites);
-    sites_remove_probes(probes->sites);
-    attempts_unwatch(probes->attempts, true);
+    remove_traps(probes, true);
 }
 
 void probes_replant_kernel(struct probes *probes)
@@ -95,18 +97,22 @@ void probes_replant_kernel(struct probes *probes)
     VEC_FOREACH (probe, &probes->all)
         if ((*probe)->provider->in_kernel_text)
             unplant(*probe);
-    sites_remove_probes(probes->sites);
-    attempts_unwatch(probes->attempts, false);
+    remove_traps(probes, false);
     probes_plant_all(probes);
 }
 
-void probes_plant_in_module(struct probes *probes, struct guest_module *module)
+void probes_add_module(struct probes *probes, struct guest_module *module)
 {
     for (size_t i = 0; i < probes->all.count; i++) {
         struct probe *const probe = probes->all.items[i];
         if (probe->planted && probe->provider->plant_in_module)
             probe->provider->plant_in_module(probe, module);
     }
+    probes->arriving = module;
+    FOR_PROVIDERS (provider, probes)
+        if ((*provider)->plant_in_module)
+            probes_provide_enabled(probes, *provider);
+    probes->arriving = NULL;
 }
 
 void probe_plant_in_own_module(struct probe *probe)
@@ -193,16 +199,16 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
 {
     if (pattern->id && map_get(&probes->by_id, pattern->id))
         return;
-    for (size_t i = 0; i < PROVIDER_COUNT; i++)
-        providers[i]->provide(probes, pattern);
+    FOR_PROVIDERS (provider, probes)
+        (*provider)->provide(probes, pattern);
     settle_new_probes(probes);
 }
 
-void probes_provide_enabled(struct probes *probes, enum provider_id provider)
+void probes_provide_enabled(struct probes *probes, const struct provider *provider)
 {
     VEC_FOREACH (enabling, &probes->enablings)
         if (!enabling->pattern.id)
-            providers[provider]->provide(probes, &enabling->pattern);
+            provider->provide(probes, &enabling->pattern);
     settle_new_probes(probes);
 }
 
@@ -236,8 +242,8 @@ size_t probes_match(struct probes *probes, const struct probe_pattern *pattern, 
 bool probes_may_match_later(struct probes *probes, const struct probe_pattern *pattern)
 {
     const struct probe_pattern normal = pattern_normalized(pattern);
-    for (size_t i = 0; i < PROVIDER_COUNT && !pattern->id; i++)
-        if (providers[i]->may_provide && providers[i]->may_provide(probes, &normal))
+    FOR_PROVIDERS (provider, probes)
+        if (!pattern->id && (*provider)->may_provide && (*provider)->may_provide(probes, &normal))
             return true;
     return false;
 }
@@ -268,8 +274,8 @@ bool probes_enable(struct probes *probes, const struct probe_pattern *pattern, c
     own->function = arena_strdup(&probes->arena, own->function);
     own->name = arena_strdup(&probes->arena, own->name);
 
-    if (dif_clause_calls(clause, DIF_SUBR_PROGENYOF))
-        lives_need_ancestry(probes);
+    if (probes->guest.os->prepare_clause)
+        probes->guest.os->prepare_clause(probes, clause);
     provide(probes, own);
     VEC_FOREACH (probe, &probes->all)
         enable_if_matched(*probe, &enabling);

@@ -2,7 +2,6 @@
 #include <ctype.h>
 
 #include "probes/code/functions.h"
-#include "probes/guest/units.h"
 
 #define MAX_COMPARED 64
 
@@ -77,16 +76,9 @@ static const char *known_cause(struct probes *probes, const struct probe_pattern
     if (anywhere && is_inlined(probes, pattern->function) && !streq(pattern->name, "inline") &&
         !symtab_address(probes->guest.symbols, pattern->function))
         return "that function is only ever inlined: its copies have the fbt probe named inline";
-    if (!probes->guest.is_linux)
-        return anywhere ? NULL : "a kernel that is not Linux has only dtrace, profile, fbt and kinst probes";
-    if (streq(pattern->provider, "sdt") && !symtab_address(probes->guest.symbols, "__start___tracepoints_ptrs"))
-        return "sdt needs a kernel with CONFIG_TRACEPOINTS and CONFIG_KALLSYMS_ALL";
     if (streq(pattern->provider, "kinst") && !*pattern->function)
         return "kinst needs a function, as in kinst::vfs_read:";
-    if ((anywhere || streq(pattern->provider, "sdt")) && pattern_field_is_literal(pattern->module) &&
-        !streq(pattern->module, LINUX_CORE_NAME) && !module_file_exists(probes, pattern->module))
-        return "no module of that name is known: the core kernel is vmlinux, and -Z waits for a module of your own";
-    return NULL;
+    return probes->guest.os->why_unmatched(probes, pattern);
 }
 
 bool probes_suggest(struct probes *probes, const struct probe_pattern *pattern, struct text *out)

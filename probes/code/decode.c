@@ -8,17 +8,17 @@
 #define FAR_JUMP 0xea
 #define FAR_JUMP_SIZE 7
 
-struct decoder {
+struct flow_decoder {
     csh handle;
     cs_insn *insn; /* NULL until the first use */
 };
 
-struct decoder *decoder_create(void)
+struct flow_decoder *decoder_create(void)
 {
-    return must_calloc(1, sizeof(struct decoder));
+    return must_calloc(1, sizeof(struct flow_decoder));
 }
 
-void decoder_destroy(struct decoder *decoder)
+void decoder_destroy(struct flow_decoder *decoder)
 {
     if (decoder && decoder->insn) {
         cs_free(decoder->insn, 1);
@@ -27,7 +27,7 @@ void decoder_destroy(struct decoder *decoder)
     free(decoder);
 }
 
-static bool open_capstone(struct decoder *decoder)
+static bool open_capstone(struct flow_decoder *decoder)
 {
     if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) != CS_ERR_OK)
         return false;
@@ -149,7 +149,7 @@ static size_t far_jump_size(const uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH])
     return bytes[0] == FAR_JUMP ? FAR_JUMP_SIZE : 0;
 }
 
-bool decode_instruction(struct decoder *decoder, struct span code, uint64_t address, struct instruction *out)
+bool decode_instruction(struct flow_decoder *decoder, struct span code, uint64_t address, struct instruction *out)
 {
     *out = (struct instruction){.address = address, .condition = -1};
     uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH] = {0};
@@ -167,7 +167,7 @@ bool decode_instruction(struct decoder *decoder, struct span code, uint64_t addr
     return true;
 }
 
-void ending_follow(struct ending *ending, const struct instruction *insn, uint64_t end)
+void decode_follow_ending(struct ending *ending, const struct instruction *insn, uint64_t end)
 {
     if (insn->flow != FLOW_CALL && insn->target < end)
         ending->farthest_target = MAX(ending->farthest_target, insn->target);
@@ -178,7 +178,7 @@ void ending_follow(struct ending *ending, const struct instruction *insn, uint64
     ending->last = *insn;
 }
 
-bool condition_holds(int8_t condition, uint64_t rflags)
+bool decode_condition_holds(int8_t condition, uint64_t rflags)
 {
     const bool carry = rflags & RFLAGS_CF, zero = rflags & RFLAGS_ZF, sign = rflags & RFLAGS_SF;
     const bool overflow = rflags & RFLAGS_OF, parity = rflags & RFLAGS_PF, less = sign != overflow;
@@ -186,7 +186,7 @@ bool condition_holds(int8_t condition, uint64_t rflags)
     return condition >= 0 && tests[condition >> 1 & 7] != (condition & 1);
 }
 
-uint64_t jump_operand_value(const struct jump_operand *operand, const uint64_t *gpr)
+uint64_t decode_operand_value(const struct jump_operand *operand, const uint64_t *gpr)
 {
     return (operand->base == NO_REGISTER ? 0 : gpr[operand->base]) +
            (operand->index == NO_REGISTER ? 0 : gpr[operand->index] * operand->scale) + (uint64_t)operand->displacement;

@@ -36,11 +36,11 @@ struct instruction {
     struct jump_operand operand; /* of an indirect jump */
 };
 
-struct decoder *decoder_create(void);
-void decoder_destroy(struct decoder *decoder);
+struct flow_decoder *decoder_create(void);
+void decoder_destroy(struct flow_decoder *decoder);
 
 /* Decodes the first instruction of `code`, which lies at `address`. */
-bool decode_instruction(struct decoder *decoder, struct span code, uint64_t address, struct instruction *out);
+bool decode_instruction(struct flow_decoder *decoder, struct span code, uint64_t address, struct instruction *out);
 
 /* Whether code runs on past its end, learnt from each of its instructions in turn. `runs_on` starts out true. */
 struct ending {
@@ -49,7 +49,7 @@ struct ending {
     uint64_t farthest_target; /* of the jumps that stay inside */
 };
 
-void ending_follow(struct ending *ending, const struct instruction *insn, uint64_t end);
+void decode_follow_ending(struct ending *ending, const struct instruction *insn, uint64_t end);
 
 /* With no unwind table: how far above RSP the return address is at such a last instruction, or NO_FRAME. */
 static inline int32_t frame_before_end(const struct instruction *last)
@@ -57,7 +57,7 @@ static inline int32_t frame_before_end(const struct instruction *last)
     return last->moves_stack || last->flow == FLOW_CALL ? NO_FRAME : last->freed;
 }
 
-bool condition_holds(int8_t condition, uint64_t rflags);
+bool decode_condition_holds(int8_t condition, uint64_t rflags);
 
 /* No condition stays none. */
 static inline int8_t condition_inverse(int8_t condition)
@@ -66,4 +66,4 @@ static inline int8_t condition_inverse(int8_t condition)
 }
 
 /* The operand's value, or with `in_memory` the address of it. */
-uint64_t jump_operand_value(const struct jump_operand *operand, const uint64_t *gpr);
+uint64_t decode_operand_value(const struct jump_operand *operand, const uint64_t *gpr);

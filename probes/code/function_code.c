@@ -1,12 +1,8 @@
 #include "probes/code/function_code.h"
 
-#include "probes/fixups.h"
 #include "vmm/x86.h"
 
-#define ENDBR_SIZE 4
-#define FTRACE_SITE_SIZE 5
-
-bool extent_holds(const struct extent *extent, uint64_t address)
+bool code_extent_holds(const struct code_extent *extent, uint64_t address)
 {
     for (size_t i = 0; i < extent->count; i++)
         if (address >= extent->parts[i].start && address < extent->parts[i].end)
@@ -14,9 +10,9 @@ bool extent_holds(const struct extent *extent, uint64_t address)
     return false;
 }
 
-static void add_part(struct extent *extent, uint64_t start, uint64_t size)
+static void add_part(struct code_extent *extent, uint64_t start, uint64_t size)
 {
-    if (extent->count < MAX_PARTS && !extent_holds(extent, start))
+    if (extent->count < MAX_PARTS && !code_extent_holds(extent, start))
         extent->parts[extent->count++] = (struct part){start, start + MIN(size, MAX_FUNCTION_SIZE)};
 }
 
@@ -37,17 +33,19 @@ bool code_decode(struct probes *probes, uint64_t address, struct instruction *ou
 
 uint64_t code_body(struct probes *probes, uint64_t address)
 {
-    /* endbr64, and the no-ops that the kernel puts in its place. */
-    static const uint8_t landing_pads[][ENDBR_SIZE] = {
-        {0xf3, 0x0f, 0x1e, 0xfa}, {0x66, 0x0f, 0x1f, 0x00}, {0x0f, 0x1f, 0x40, 0xd6}};
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
     const struct guest_module *const module = guest_module_with_code(&probes->guest, address);
-    uint8_t first[ENDBR_SIZE];
+    uint8_t first[sizeof endbr64];
     if (!module || code_read(probes, address, first, sizeof first) != sizeof first)
         return address;
-    for (size_t i = 0; i < ARRAY_LEN(landing_pads); i++)
-        if (memcmp(first, landing_pads[i], sizeof first) == 0)
-            address += ENDBR_SIZE;
-    return linux_is_ftrace_site(&probes->guest, module, address) ? address + FTRACE_SITE_SIZE : address;
+    if (memcmp(first, endbr64, sizeof first) == 0)
+        address += sizeof endbr64;
+    return probes->guest.os->code ? probes->guest.os->code->skip_patched_start(probes, module, address) : address;
+}
+
+struct fixups code_fixups(struct probes *probes)
+{
+    return probes->guest.os->code ? probes->guest.os->code->fixups(probes) : (struct fixups){0};
 }
 
 /* ---- Decoding ---- */
@@ -55,7 +53,7 @@ uint64_t code_body(struct probes *probes, uint64_t address)
 static void note_jump(struct function_code *code, const struct instruction *insn)
 {
     struct symbol target;
-    if (insn->target && !extent_holds(&code->extent, insn->target) &&
+    if (insn->target && !code_extent_holds(&code->extent, insn->target) &&
         symtab_at(code->module->symbols, insn->target, &target) && strstr(target.name, ".cold"))
         add_part(&code->extent, target.address, target.size);
     VEC_PUSH(&code->jumps, *insn);
@@ -78,7 +76,7 @@ static uint64_t sweep(struct function_code *code, uint64_t start, uint64_t end)
                        : 0;
         if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL && insn.flow != FLOW_TRAP)
             note_jump(code, &insn);
-        ending_follow(&ending, &insn, end);
+        decode_follow_ending(&ending, &insn, end);
     }
     if (ending.runs_on && start == code->body && size == end - start)
         code->last = ending.last;
@@ -98,8 +96,8 @@ static void add_cold_part_by_name(struct function_code *code, const char *name)
 /* Code that the faults of several functions lead to has no symbol, and so looks like the end of the last of them. */
 static uint64_t own_end(struct probes *probes, uint64_t start, uint64_t end)
 {
-    const struct far_fixups *const fixups = far_fixups(probes);
-    VEC_FOREACH (fixup, fixups)
+    const struct fixups fixups = code_fixups(probes);
+    VEC_FOREACH (fixup, &fixups)
         if (fixup->target > start && fixup->target < end)
             end = fixup->target;
     return end;

@@ -26,24 +26,6 @@ void function_index_destroy(struct function_index *index)
     free(index);
 }
 
-static bool is_linux_label(const char *name)
-{
-    static const char *const prefixes[] = {"__pfx_",          "__cfi_", "__SCT__",
-                                           "__x86_indirect_", "srso_",  "retbleed_untrain"};
-    static const char *const suffixes[] = {"_text_start", "_text_end", "_return_thunk"};
-    static const char *const names[] = {"_text", "_stext", "_etext", "_sinittext", "_einittext", "__init_begin"};
-    for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
-        if (starts_with(name, prefixes[i]))
-            return true;
-    for (size_t i = 0; i < ARRAY_LEN(suffixes); i++)
-        if (ends_with(name, suffixes[i]))
-            return true;
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (streq(name, names[i]))
-            return true;
-    return false;
-}
-
 /* Where the unwind table has a rule, it tells whether a return address is on top of the stack. */
 static bool is_called(struct probes *probes, uint64_t address)
 {
@@ -53,22 +35,18 @@ static bool is_called(struct probes *probes, uint64_t address)
            (rule.frame == ORC_FRAME_CALL && rule.sp_base == ORC_BASE_SP && rule.sp_offset == sizeof address);
 }
 
-static bool is_core_text(struct probes *probes, uint64_t address)
+enum symbol_role function_symbol_role(const struct probes *probes, const char *name)
 {
-    const struct guest_module *const core = probes->guest.core;
-    for (size_t i = 0; i < core->region_count; i++)
-        if (address >= core->regions[i].start && address < core->regions[i].end)
-            return true;
-    return false;
+    return probes->guest.os->code ? probes->guest.os->code->role_of(name) : SYMBOL_ORDINARY;
 }
 
-bool symbol_is_function(struct probes *probes, const struct symtab *symbols, const struct symbol *symbol)
+bool function_starts_at(struct probes *probes, const struct symtab *symbols, const struct symbol *symbol)
 {
     if (!symbol_is_text(symbol) || symbol->name[0] == '.' || strstr(symbol->name, ".cold") ||
-        (probes->guest.is_linux && is_linux_label(symbol->name)))
+        function_symbol_role(probes, symbol->name) != SYMBOL_ORDINARY)
         return false;
     return symbols != probes->guest.symbols ||
-           (is_core_text(probes, symbol->address) && is_called(probes, symbol->address));
+           (guest_module_region_at(probes->guest.core, symbol->address) && is_called(probes, symbol->address));
 }
 
 const char *function_name(const char *symbol, char buffer[MAX_FUNCTION_NAME])
@@ -119,7 +97,7 @@ bool function_next_copy(struct copy_walk *walk, struct symbol *symbol)
         } else {
             return false;
         }
-    } while (!symbol_is_function(walk->probes, walk->symbols, symbol));
+    } while (!function_starts_at(walk->probes, walk->symbols, symbol));
     return true;
 }
 

@@ -8,8 +8,9 @@
 struct function_index *function_index_create(void);
 void function_index_destroy(struct function_index *index);
 
+enum symbol_role function_symbol_role(const struct probes *probes, const char *name);
 /* Whether code can be entered there by a call: not a .cold part, padding, a thunk or a label in the entry code. */
-bool symbol_is_function(struct probes *probes, const struct symtab *symbols, const struct symbol *symbol);
+bool function_starts_at(struct probes *probes, const struct symtab *symbols, const struct symbol *symbol);
 /*
  * "f" for the clones f.isra.0 and f.constprop.1. But f.part.0 keeps its name: it is a piece of f that f itself calls.
  * Returns `symbol` or `buffer`.

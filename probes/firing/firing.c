@@ -1,7 +1,6 @@
 #include "dif/runtime.h"
 #include "probes/guest/scratch.h"
-#include "os/linux/user/user.h"
-#include "os/linux/watch/watches.h"
+#include "probes/providers/dtrace.h"
 
 void probe_run_clauses(struct probe *probe, struct firing *firing)
 {
@@ -13,7 +12,7 @@ void probe_run_clauses(struct probe *probe, struct firing *firing)
     if (unlikely(requests & probes->stop_requests) && !probes->between_runs)
         vm_request_stop(probes->vm);
     if (unlikely(probes->panic_requested))
-        crash_on_request(firing);
+        dtrace_probe_panic_on_request(firing);
 }
 
 void probe_fire(struct probe *probe, struct firing *firing)
@@ -32,16 +31,11 @@ void probe_fire_with(struct probe *probe, struct firing *firing, const uint64_t 
 
 /* ---- Memory ---- */
 
-static bool is_user_address(const struct firing *firing, uint64_t address)
-{
-    return !is_kernel_address(address) && firing->probes->guest.is_linux;
-}
-
 size_t firing_read(void *context, uint64_t address, void *buffer, size_t size)
 {
     struct firing *const firing = context;
-    if (is_user_address(firing, address))
-        return user_read(firing, address, buffer, size);
+    if (guest_is_user_address(firing->view.guest, address))
+        return firing->view.guest->os->programs->read(firing, address, buffer, size);
     if (unlikely(firing->scratch))
         return scratch_read(firing->scratch, address, buffer, size);
     return view_read(&firing->view, address, buffer, size);
@@ -50,7 +44,7 @@ size_t firing_read(void *context, uint64_t address, void *buffer, size_t size)
 size_t firing_write(void *context, uint64_t address, const void *data, size_t size)
 {
     struct firing *const firing = context;
-    if (!firing->probes->config.destructive || !is_user_address(firing, address))
+    if (!firing->probes->config.destructive || !guest_is_user_address(firing->view.guest, address))
         return 0;
     return vcpu_write(firing->view.cpu, view_page_table(&firing->view), address, data, size);
 }

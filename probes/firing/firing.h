@@ -3,7 +3,7 @@
 
 #include "dif/guest.h"
 #include "probes/firing/arguments.h"
-#include "os/linux/linux.h"
+#include "probes/guest/guest.h"
 
 struct probe;
 

@@ -7,7 +7,7 @@ static const struct btf_type *resolved(const struct types *types, uint32_t type)
     return btf__type_by_id(types_btf(types), types_resolve(types, type));
 }
 
-struct width width_of_type(const struct types *types, uint32_t type)
+struct width prototype_width(const struct types *types, uint32_t type)
 {
     const struct btf_type *info = resolved(types, type);
     /* A struct such as kuid_t travels as its one member. */
@@ -37,7 +37,8 @@ static bool are_called_alike(const struct types *types, uint32_t first, uint32_t
     return alike;
 }
 
-uint32_t function_named(const struct types *types, const char *name)
+/* The FUNC of that name in `types` itself, not in its base. 0 if there is none, or several that differ. */
+static uint32_t function_named(const struct types *types, const char *name)
 {
     const struct btf *const base = btf__base_btf(types_btf(types));
     uint32_t found = 0;
@@ -57,7 +58,7 @@ uint32_t prototype_of_function(const struct types *types, const char *name)
     return function ? btf__type_by_id(types_btf(types), function)->type : 0;
 }
 
-enum alteration alteration_of(const char *symbol)
+enum alteration prototype_alteration(const char *symbol)
 {
     static const char *const renamings[] = {".lto_priv", ".llvm", ".__uniq", ".localalias"};
     enum alteration alteration = ALTERED_NOTHING;
@@ -73,7 +74,7 @@ enum alteration alteration_of(const char *symbol)
 }
 
 /* Where one address has several names, as after identical functions were folded, the function's own name wins. */
-struct described_function function_of(const struct types *types, struct function_identity identity)
+struct described_function prototype_find_function(const struct types *types, struct function_identity identity)
 {
     const struct btf *const btf = types_btf(types);
     AUTO_FREE char *name = must_strndup(identity.symbol, strcspn(identity.symbol, "."));
@@ -108,7 +109,7 @@ static void set_place(struct probes *probes, struct probe_arg *arg, const char *
 
 static const char *why_not_typed(struct function_identity identity, uint32_t function, bool at_return)
 {
-    const enum alteration alteration = alteration_of(identity.symbol);
+    const enum alteration alteration = prototype_alteration(identity.symbol);
     if (alteration == ALTERED_ALL || (alteration == ALTERED_ARGUMENTS && !at_return))
         return at_return ? "the compiler may have dropped the result of this clone"
                          : "the compiler may have changed the arguments of this clone";
@@ -138,7 +139,7 @@ static void weigh_evidence(struct probes *probes, struct probe_args *args, const
 void probe_args_of_function(struct probes *probes, struct probe_args *args, const struct types *types,
                             struct function_identity identity, bool at_return)
 {
-    const struct described_function described = function_of(types, identity);
+    const struct described_function described = prototype_find_function(types, identity);
     const uint32_t function = described.id;
     const char *const why = why_not_typed(identity, function, at_return);
     if (why) {

@@ -9,7 +9,7 @@ struct width {
     bool is_signed;
 };
 
-struct width width_of_type(const struct types *types, uint32_t type);
+struct width prototype_width(const struct types *types, uint32_t type);
 
 static inline uint64_t width_extend(struct width width, uint64_t value)
 {
@@ -18,9 +18,7 @@ static inline uint64_t width_extend(struct width width, uint64_t value)
     return width.is_signed ? (uint64_t)sign_extend(value, width.bits) : value & (UINT64_MAX >> (64 - width.bits));
 }
 
-/* The FUNC of that name in `types` itself, not in its base. 0 if there is none, or several that differ. */
-uint32_t function_named(const struct types *types, const char *name);
-/* The FUNC_PROTO of that, or 0. */
+/* The FUNC_PROTO of the function of that name in `types` itself. 0 if there is none, or several that differ. */
 uint32_t prototype_of_function(const struct types *types, const char *name);
 
 /* What the compiler may have done to a function, by the suffix of its symbol. */
@@ -30,7 +28,7 @@ enum alteration {
     ALTERED_ALL,       /* f.isra.0 and f.part.0 may have lost their results too */
 };
 
-enum alteration alteration_of(const char *symbol);
+enum alteration prototype_alteration(const char *symbol);
 
 /* A function's code, to be found among the types. */
 struct function_identity {
@@ -39,7 +37,7 @@ struct function_identity {
     bool has_namesakes; /* then only its address can tell which it is */
 };
 
-struct described_function function_of(const struct types *types, struct function_identity identity);
+struct described_function prototype_find_function(const struct types *types, struct function_identity identity);
 /* What a probe at the entry or the return of that function has, or else `why_untyped`. */
 void probe_args_of_function(struct probes *probes, struct probe_args *args, const struct types *types,
                             struct function_identity identity, bool at_return);

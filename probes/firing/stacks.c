@@ -1,6 +1,12 @@
 #include "probes/firing/stacks.h"
 
-#include "os/linux/user/user.h"
+size_t view_stack(struct guest_view *view, enum unwind_start start, uint64_t *frames, size_t most)
+{
+    struct frames found = frames_in(frames, most, start == UNWIND_FROM_CALLER);
+    if (!view->borrowed && vcpu_register(view->cpu, VM_CPL) == 0)
+        view->guest->os->unwind(view, start, &found);
+    return found.count;
+}
 
 size_t firing_kernel_stack(void *context, uint64_t *frames, size_t most)
 {
@@ -10,14 +16,14 @@ size_t firing_kernel_stack(void *context, uint64_t *frames, size_t most)
         [FIRING_JUST_AFTER] = UNWIND_FROM_RETURN,
     };
     struct firing *const firing = context;
-    if (firing->view.borrowed)
-        return 0;
-    return linux_unwind(&firing->probes->guest, &firing->view, starts[firing->place], frames, most);
+    return view_stack(&firing->view, starts[firing->place], frames, most);
 }
 
 size_t firing_user_stack(void *context, uint64_t *frames, size_t most)
 {
-    return user_stack(context, frames, most);
+    struct firing *const firing = context;
+    const struct os_programs *const programs = firing->view.guest->os->programs;
+    return programs ? programs->stack(firing, frames, most) : 0;
 }
 
 uint64_t firing_caller(struct firing *firing, enum dif_builtin which)

@@ -3,6 +3,13 @@
 
 #include "dif/guest.h"
 
+/* Where the vCPU stands when its stack is unwound. */
+enum unwind_start {
+    UNWIND_FROM_RIP,
+    UNWIND_FROM_RETURN, /* RIP is where a call has just returned to */
+    UNWIND_FROM_CALLER, /* RSP points at a return address, which is the first frame */
+};
+
 struct frames {
     uint64_t *items;
     size_t most, count;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "os/linux/linux.h"
+#include "probes/guest/guest.h"
 #include "vmm/emu/step.h"
 
 #define SCRATCH_PAGES 12

@@ -6,31 +6,30 @@
 
 #include "probes/provider.h"
 
-struct unit {
+struct code_unit {
     const char *name;
     const struct symtab *symbols;
     const struct elf_file *elf; /* NULL for a module in the guest */
+    bool is_core;
 };
 
-static inline bool unit_is_core(const struct unit *unit)
-{
-    return streq(unit->name, LINUX_CORE_NAME);
-}
-
-struct module_files *module_files_create(void);
-void module_files_destroy(struct module_files *files);
-bool module_file_exists(struct probes *probes, const char *name);
+struct code_unit unit_of(const struct probes *probes, const struct guest_module *module);
 
 /* Adds the unit's probes for the pattern, and returns whether it has any. */
-typedef bool unit_provide_fn(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern);
+typedef bool unit_provide_fn(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern);
+
+struct unit_request {
+    struct probes *probes;
+    const struct probe_pattern *pattern;
+    unit_provide_fn *provide;
+};
 
 /*
  * Calls `provide` for the units that the pattern names. If it names no module and nothing is found, the files are
- * searched for a symbol that fits the pattern `wanted`, unless that is NULL.
+ * searched for a symbol that fits the pattern `wanted`.
  */
 void units_provide(struct probes *probes, const struct probe_pattern *pattern, const char *wanted,
                    unit_provide_fn *provide);
 
-size_t unit_read(struct probes *probes, const struct unit *unit, uint64_t address, void *out, size_t size);
-/* The pointer that is stored there once the unit is loaded, or 0. */
-uint64_t unit_pointer(struct probes *probes, const struct unit *unit, uint64_t address);
+/* Reads the unit's code or data. Returns how many bytes it read. */
+size_t unit_read(struct probes *probes, const struct code_unit *unit, uint64_t address, void *out, size_t size);

@@ -43,7 +43,7 @@ static void offer(struct probes *probes, const struct probe_pattern *pattern, st
         probe->data = arena_memdup(&probes->arena, &own, sizeof own);
 }
 
-static bool offer_function(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern,
+static bool offer_function(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern,
                            const char *name)
 {
     struct copy_walk walk = function_copies(probes, unit->symbols, name);
@@ -51,7 +51,7 @@ static bool offer_function(struct probes *probes, const struct unit *unit, const
     if (!function_next_copy(&walk, &first))
         return false;
     for (enum edge edge = 0; edge < EDGE_COUNT; edge++) {
-        const uint32_t id = unit_is_core(unit) ? FIRST_FBT_ID + first.index * EDGE_COUNT + edge : 0;
+        const uint32_t id = unit->is_core ? FIRST_FBT_ID + first.index * EDGE_COUNT + edge : 0;
         offer(probes, pattern, (struct probe_info){id, .module = unit->name, .function = name},
               (struct fbt_probe){edge, unit->symbols, .first = first.index});
     }
@@ -60,7 +60,8 @@ static bool offer_function(struct probes *probes, const struct unit *unit, const
 
 static void offer_inlined(struct probes *probes, const struct probe_pattern *pattern, const char *name)
 {
-    offer(probes, pattern, (struct probe_info){.module = LINUX_CORE_NAME, .function = name}, (struct fbt_probe){0});
+    offer(probes, pattern, (struct probe_info){.module = probes->guest.core->name, .function = name},
+          (struct fbt_probe){0});
 }
 
 static void provide_inlined(struct probes *probes, const struct probe_pattern *pattern)
@@ -75,7 +76,7 @@ static void provide_inlined(struct probes *probes, const struct probe_pattern *p
     }
 }
 
-static bool provide_unit(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern)
+static bool provide_unit(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern)
 {
     bool found = false;
     if (pattern_field_is_literal(pattern->function)) {
@@ -94,7 +95,7 @@ static bool provide_unit(struct probes *probes, const struct unit *unit, const s
 
 static void provide_id(struct probes *probes, const struct probe_pattern *pattern)
 {
-    const struct unit core = {LINUX_CORE_NAME, probes->guest.symbols, kernel_elf(probes->guest.kernel)};
+    const struct code_unit core = unit_of(probes, probes->guest.core);
     const uint32_t index = (pattern->id - FIRST_FBT_ID) / EDGE_COUNT;
     char buffer[MAX_FUNCTION_NAME];
     if (pattern->id >= FIRST_FBT_ID && index < symtab_count(core.symbols))
@@ -127,7 +128,7 @@ static bool matches(const struct probe *probe, const struct probe_pattern *patte
         if (alias.address != address)
             break;
         if (pattern_field_matches(pattern->function, alias.name) && !streq(alias.name, probe->info.function) &&
-            symbol_is_function(probe->probes, own->symbols, &alias))
+            function_starts_at(probe->probes, own->symbols, &alias))
             return false;
     }
     return true;
@@ -144,7 +145,7 @@ static struct function_identity identify(const struct probe *probe, const struct
     struct symbol each;
     for (struct copy_walk walk = function_copies(probes, own->symbols, probe->info.function);
          function_next_copy(&walk, &each);)
-        originals += alteration_of(each.name) == ALTERED_NOTHING;
+        originals += prototype_alteration(each.name) == ALTERED_NOTHING;
     const bool in_core = own->symbols == probes->guest.symbols;
     return (struct function_identity){
         own->copy.symbol, in_core ? own->copy.address - kernel_slide(probes->guest.kernel) : 0, originals > 1};
@@ -183,11 +184,11 @@ static void learn_result(struct fbt_copy *own)
     struct probe *const probe = own->probe;
     struct error untyped;
     const struct types *const types = probes_module_types(probe->probes, probe->info.module, &untyped);
-    const uint32_t function = types ? function_of(types, identify(probe, own)).id : 0;
+    const uint32_t function = types ? prototype_find_function(types, identify(probe, own)).id : 0;
     own->result_known = true;
     if (function) {
         const struct btf *const btf = types_btf(types);
-        own->result = width_of_type(types, btf__type_by_id(btf, btf__type_by_id(btf, function)->type)->type);
+        own->result = prototype_width(types, btf__type_by_id(btf, btf__type_by_id(btf, function)->type)->type);
     }
 }
 

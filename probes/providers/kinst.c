@@ -24,10 +24,11 @@ static bool matches(const struct probe *probe, const struct probe_pattern *patte
            pattern_field_matches(pattern->function, probe->info.function) && offset_matches(pattern->name, probe);
 }
 
-static bool offer_function(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern,
+static bool offer_function(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern,
                            const struct symbol *function)
 {
-    if (!symbol_is_text(function) || function->size == 0 || starts_with(function->name, "__pfx_"))
+    if (!symbol_is_text(function) || function->size == 0 ||
+        function_symbol_role(probes, function->name) == SYMBOL_PADDING)
         return false;
     const size_t wanted = MIN(function->size, MAX_FUNCTION_SIZE);
     AUTO_FREE uint8_t *bytes = must_malloc(wanted);
@@ -51,7 +52,7 @@ static bool offer_function(struct probes *probes, const struct unit *unit, const
     return true;
 }
 
-static bool provide_unit(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern)
+static bool provide_unit(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern)
 {
     bool found = false;
     for (uint32_t i = 0; i < symtab_count(unit->symbols); i++) {

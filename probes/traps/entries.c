@@ -1,5 +1,6 @@
 /* Where a function is entered, and its instructions. */
 #include "probes/code/function_code.h"
+#include "probes/traps/traps.h"
 #include "vmm/x86.h"
 
 /* ---- Entries ---- */

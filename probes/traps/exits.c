@@ -1,13 +1,13 @@
 /* Where a function is left: by a return, by a tail call, by running on into the next, or by a fault's fixup. */
 #include <inttypes.h>
 
-#include "probes/fixups.h"
 #include "probes/code/function_code.h"
+#include "probes/code/functions.h"
 #include "vmm/x86.h"
 
 #define MAX_DETOUR 16
 
-enum opcode {
+enum exit_opcode {
     RETURN = 0xc3,
     NEAR_JUMP = 0xe9,
     SHORT_JUMP = 0xeb
@@ -18,18 +18,18 @@ struct function_exit {
     uint64_t offset;
     int8_t condition;
     bool tail_call;
-    uint64_t plain_jump;         /* its address, if it is a direct jump with no condition */
-    uint32_t frame_size;         /* what lies on the stack below the return address */
-    const struct extent *extent; /* of an indirect jump, which may stay inside */
+    uint64_t plain_jump;              /* its address, if it is a direct jump with no condition */
+    uint32_t frame_size;              /* what lies on the stack below the return address */
+    const struct code_extent *extent; /* of an indirect jump, which may stay inside */
     struct jump_operand operand;
 };
 
 static bool stays_inside(struct firing *firing, const struct function_exit *exit)
 {
-    uint64_t target = jump_operand_value(&exit->operand, firing->view.cpu->gpr);
+    uint64_t target = decode_operand_value(&exit->operand, firing->view.cpu->gpr);
     if (exit->operand.in_memory && !view_read_u64(&firing->view, target, &target))
         return true;
-    return target != exit->extent->parts[0].start && extent_holds(exit->extent, target);
+    return target != exit->extent->parts[0].start && code_extent_holds(exit->extent, target);
 }
 
 /* A boot rewrites jumps by the CPU's features, and runs them before the probes are planted anew. */
@@ -75,9 +75,7 @@ static int8_t thunk_register(const char *name)
 
 static const struct orc_table *orc_of(const struct function_code *code)
 {
-    const struct orc_table *const table =
-        code->module->address ? &code->module->orc : kernel_orc(code->probes->guest.kernel);
-    return table && table->ips.size ? table : NULL;
+    return guest_module_orc(&code->probes->guest, code->module);
 }
 
 /* How far above RSP the return address is. Assembly code may have a frame when it jumps, or nowhere to return to. */
@@ -105,7 +103,7 @@ static bool leads_back(const struct function_code *code, uint64_t address)
 {
     struct instruction insn;
     for (int i = 0; i < MAX_DETOUR && code_decode(code->probes, address, &insn); i++, address += insn.size) {
-        if (extent_holds(&code->extent, insn.target))
+        if (code_extent_holds(&code->extent, insn.target))
             return true;
         if (insn.flow == FLOW_JUMP || insn.flow == FLOW_RETURN)
             break;
@@ -123,15 +121,14 @@ static bool classify_exit(const struct function_code *code, const struct instruc
     if (!indirect) {
         const uint64_t start = code->extent.parts[0].start;
         const bool calls_itself = insn->target >= start && insn->target < code->body;
-        if ((extent_holds(&code->extent, insn->target) && !calls_itself) ||
+        if ((code_extent_holds(&code->extent, insn->target) && !calls_itself) ||
             (insn->flow == FLOW_BRANCH && insn->condition < 0))
             return false;
         struct symbol target;
         if (symtab_at(code->probes->guest.symbols, insn->target, &target)) {
             if (ends_with(target.name, "_return_thunk"))
                 return true;
-            /* Until the boot has patched it, a test of a CPU feature jumps out to init text and back. */
-            if (streq(target.name, "_einittext"))
+            if (function_symbol_role(code->probes, target.name) == SYMBOL_DETOUR)
                 return false;
             exit->operand = (struct jump_operand){.base = thunk_register(target.name), .index = NO_REGISTER};
             indirect = exit->operand.base != NO_REGISTER;
@@ -169,28 +166,27 @@ static void trap_end(const struct function_code *code, struct trap trap)
                                       condition_inverse(last->condition), .tail_call = true, .frame_size = frame});
 }
 
-/* fixup_exception(regs, ...) */
+/* The datum is the address of an instruction whose fault leads out of the function. */
 TRAP(on_fixup)
 {
     const struct function_exit *const exit = context;
-    struct guest_regs regs;
-    if (view_read(&firing->view, trap_argument(firing, 0), &regs, sizeof regs) == sizeof regs && regs.ip == datum)
-        trap_return_of_exit(firing, regs.sp + exit->frame_size, exit->offset, exit->trap);
+    if (firing->args[0] == datum)
+        trap_return_of_exit(firing, firing->args[1] + exit->frame_size, exit->offset, exit->trap);
 }
 
 static void trap_fixups(const struct function_code *code, struct trap trap)
 {
     struct probes *const probes = code->probes;
-    const struct far_fixups *const fixups = far_fixups(probes);
-    VEC_FOREACH (fixup, fixups) {
-        if (!extent_holds(&code->extent, fixup->instruction))
+    const struct fixups fixups = code_fixups(probes);
+    VEC_FOREACH (fixup, &fixups) {
+        if (!code_extent_holds(&code->extent, fixup->instruction))
             continue;
         const int64_t frame = frame_size(code, fixup->instruction);
         if (frame == NO_FRAME || leads_back(code, fixup->target))
             continue;
         const struct function_exit exit = {trap, fixup->instruction - code->extent.parts[0].start, .frame_size = frame};
         void *const kept = arena_memdup(&probes->arena, &exit, sizeof exit);
-        trap_entry_named(probes, "fixup_exception", (struct trap){on_fixup, kept, fixup->instruction, trap.watch});
+        probes->guest.os->code->trap_fixups(probes, &(struct trap){on_fixup, kept, fixup->instruction, trap.watch});
     }
 }
 

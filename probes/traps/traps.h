@@ -1,6 +1,6 @@
 /*
  * Traps in the kernel's text. A site is one address with one breakpoint, which any number of traps share. User
- * programs have no sites: their breakpoints belong to an address space, and probes/user/ sets them itself.
+ * programs have no sites: their breakpoints belong to an address space, and the OS's provider sets them itself.
  *
  * Failures to plant are counted and reported here, so callers need not check.
  */
@@ -52,10 +52,6 @@ void trap_checked_instruction(struct probes *probes, uint64_t address, struct tr
 void trap_entry(struct probes *probes, uint64_t address, struct trap trap);
 /* The same for each copy in the core kernel of the function of that name. False if there is none. */
 bool trap_entry_named(struct probes *probes, const char *name, struct trap trap);
-/* The kernel's code as it is now. Returns how many bytes it read. */
-size_t code_read(struct probes *probes, uint64_t address, void *out, size_t size);
-/* Where trap_entry traps: past the endbr64 and the ftrace site, which the kernel rewrites and checks. */
-uint64_t code_body(struct probes *probes, uint64_t address);
 /* When it returns, also from its .cold part or from code that it goes on to: arg0 is the exit's offset, and arg1 RAX.
  */
 void trap_exits(struct probes *probes, uint64_t address, struct trap trap);
@@ -72,7 +68,7 @@ bool trap_return_of_exit(struct firing *firing, uint64_t slot, uint64_t offset, 
 /* Removes every trap but the watches. */
 void sites_remove_probes(struct sites *sites);
 /* Forgets the returns that probes wait for. */
-void sites_forget_returns(struct sites *sites);
+void returns_forget_probes(struct sites *sites);
 /* The text in [start, end) is about to be freed. */
 void sites_drop(struct sites *sites, uint64_t start, uint64_t end);
 
@@ -89,5 +85,5 @@ void sites_note_loop(struct firing *firing, uint64_t head);
 /* True the first time that it is asked about that entry site. */
 bool sites_claim_loop_head(struct sites *sites, uint64_t head);
 
-size_t sites_count(const struct sites *sites);
+/* Warns of the sites that could not be trapped, and of the returns that were missed. */
 void sites_report(struct sites *sites);

@@ -10,6 +10,8 @@ static void get_settings(void *options, struct dcc_settings *settings)
     settings->strsize = option_number(options, OPT_STRSIZE, 0);
     settings->amin = option_string(options, OPT_AMIN);
     settings->version = option_string(options, OPT_VERSION);
+    static char *const libraries[] = {"os/linux/lib"};
+    settings->library_dirs = (struct dcc_strings){libraries, 1};
     settings->system_library_dir = "dcc/lib";
 }
 

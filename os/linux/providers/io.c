@@ -9,12 +9,12 @@
 TRAP(on_submit)
 {
     const uint64_t bio = trap_argument(firing, 0);
-    const struct linux_field position = linux_field(firing->view.guest, LINUX_BIO_ITERATOR);
+    const struct linux_finding *const position = linux_fact(firing->view.guest, LINUX_BIO_ITERATOR);
     if (stable_note(context, bio, false))
         return;
     struct stable_note *const note = stable_note(context, bio, true);
     if (note)
-        view_read(&firing->view, bio + position.offset, note, MIN(position.size, sizeof *note));
+        view_read(&firing->view, bio + position->value, note, MIN(position->size, sizeof *note));
     if (datum)
         PROBE_FIRE(context, firing, bio, bio, bio);
 }
@@ -23,31 +23,25 @@ TRAP(on_submit)
 TRAP(on_end)
 {
     const uint64_t bio = trap_argument(firing, 0);
-    const struct linux_field position = linux_field(firing->view.guest, LINUX_BIO_ITERATOR);
+    const struct linux_finding *const position = linux_fact(firing->view.guest, LINUX_BIO_ITERATOR);
     const struct stable_note *const note = stable_note(context, bio, false);
     if (note && datum) {
         struct scratch *const scratch = firing->probes->scratch;
         scratch_begin(scratch, &firing->view);
-        scratch_write(scratch, bio + position.offset, note, MIN(position.size, sizeof *note));
+        scratch_write(scratch, bio + position->value, note, MIN(position->size, sizeof *note));
         firing->scratch = scratch;
         PROBE_FIRE(context, firing, bio, bio, bio);
     }
     stable_forget(context, bio);
 }
 
-#define BIO_ARGS                                                                                                       \
-    {                                                                                                                  \
-        {"struct bio *", "bufinfo_t *"}, {"struct bio *", "devinfo_t *"},                                              \
-        {                                                                                                              \
-            "struct bio *", "fileinfo_t *"                                                                             \
-        }                                                                                                              \
-    }
-#define SUBMITS "submit_bio_noacct submit_bio_noacct_nocheck"
-
 /* clang-format off */
+#define BIO_ARGS {{"struct bio *", "bufinfo_t *"}, {"struct bio *", "devinfo_t *"}, {"struct bio *", "fileinfo_t *"}}
+#define BIO_NEEDS .needs = {LINUX_FN_BIO_QUEUE, LINUX_FN_BIO_END, LINUX_BIO_ITERATOR}
+
 const struct stable_probe io_probes[] = {
-    {"start", BIO_ARGS, {AT(SUBMITS, on_submit, true), AT("bio_endio", on_end, false)}},
-    {"done", BIO_ARGS, {AT(SUBMITS, on_submit, false), AT("bio_endio", on_end, true)}},
+    {"start", BIO_ARGS, .hooks = {AT(FN_BIO_QUEUE, on_submit, true), AT(FN_BIO_END, on_end, false)}, BIO_NEEDS},
+    {"done", BIO_ARGS, .hooks = {AT(FN_BIO_QUEUE, on_submit, false), AT(FN_BIO_END, on_end, true)}, BIO_NEEDS},
     {0},
 };
 /* clang-format on */

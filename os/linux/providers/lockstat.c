@@ -64,7 +64,7 @@ TRAP(on_mutex_lock)
     uint64_t back;
     struct symbol caller;
     if (!view_read_u64(&firing->view, firing->view.cpu->gpr[VM_RSP], &back) ||
-        !symtab_at(firing->view.guest->symbols, back, &caller) || !streq(caller.name, "mutex_lock_io"))
+        !symtab_at(firing->view.guest->symbols, back, &caller) || !linux_name_in(LINUX_FN_MUTEX_LOCK_IO, caller.name))
         on_lock(firing, context, datum);
 }
 
@@ -93,44 +93,39 @@ TRAP(on_wait)
 #define ARG_SPINLOCK ARG("struct raw_spinlock *")
 #define ARG_RW_LOCK ARG("struct rw_semaphore *")
 #define ARG_TIME ARG("uint64_t")
-#define LOCKS(kind) "_raw_" kind "_lock _raw_" kind "_lock_bh _raw_" kind "_lock_irq _raw_" kind "_lock_irqsave"
-#define UNLOCKS(kind)                                                                                                  \
-    "_raw_" kind "_unlock _raw_" kind "_unlock_bh _raw_" kind "_unlock_irq _raw_" kind "_unlock_irqrestore"
-#define PAIR(kind) .pair = {"_raw_" kind "_lock", "_raw_" kind "_unlock"}
-
 /* clang-format off */
+#define WAIT_NEEDS .needs = {LINUX_TASK_VOLUNTARY_SWITCHES}
+
+/* A kernel without preemption inlines the plain unlocks. A count of releases would be short there, so they are needed. */
 const struct stable_probe lockstat_probes[] = {
-    {"adaptive-acquire", {ARG_MUTEX}, {
-        AT("mutex_lock", on_mutex_lock),
-        AT("mutex_lock_io mutex_lock_io_nested mutex_lock_nested _mutex_lock_nest_lock", on_lock),
-        AT("mutex_lock_interruptible mutex_lock_killable "
-           "mutex_lock_interruptible_nested mutex_lock_killable_nested _mutex_lock_killable", on_lock, IF_ZERO),
-        AT("mutex_trylock _mutex_trylock_nest_lock", on_lock, IF_TRUE)}},
-    {"adaptive-release", {ARG_MUTEX}, {AT("mutex_unlock", on_unlock)}},
-    {"adaptive-block", {ARG_MUTEX, ARG_TIME}, {AT("__mutex_lock rt_mutex_slowlock", on_wait, IF_SLEPT)}},
-    {"adaptive-spin", {ARG_MUTEX, ARG_TIME}, {AT("__mutex_lock rt_mutex_slowlock", on_wait, IF_SPUN)}},
+    {"adaptive-acquire", {ARG_MUTEX}, .hooks = {
+        AT(FN_MUTEX_LOCK, on_mutex_lock),
+        AT(FN_MUTEX_LOCK_IO, on_lock),
+        AT(FN_MUTEX_LOCK_NESTED, on_lock),
+        AT(FN_MUTEX_LOCK_OR_FAIL, on_lock, IF_ZERO),
+        AT(FN_MUTEX_TRY, on_lock, IF_TRUE)}},
+    {"adaptive-release", {ARG_MUTEX}, .hooks = {AT(FN_MUTEX_UNLOCK, on_unlock)}},
+    {"adaptive-block", {ARG_MUTEX, ARG_TIME}, .hooks = {AT(FN_MUTEX_WAIT, on_wait, IF_SLEPT)}, WAIT_NEEDS},
+    {"adaptive-spin", {ARG_MUTEX, ARG_TIME}, .hooks = {AT(FN_MUTEX_WAIT, on_wait, IF_SPUN)}, WAIT_NEEDS},
 
-    {"spin-acquire", {ARG_SPINLOCK}, {
-        AT(LOCKS("spin") " _raw_spin_lock_nested _raw_spin_lock_irqsave_nested _raw_spin_lock_nest_lock", on_lock),
-        AT("_raw_spin_trylock _raw_spin_trylock_bh", on_lock, IF_TRUE)}},
-    {"spin-release", {ARG_SPINLOCK}, {AT(UNLOCKS("spin"), on_unlock, PAIR("spin"))}},
-    {"spin-spin", {ARG_SPINLOCK, ARG_TIME}, {
-        AT("queued_spin_lock_slowpath native_queued_spin_lock_slowpath __pv_queued_spin_lock_slowpath", on_wait)}},
+    {"spin-acquire", {ARG_SPINLOCK}, .hooks = {AT(FN_SPIN_LOCK, on_lock), AT(FN_SPIN_TRY, on_lock, IF_TRUE)}},
+    {"spin-release", {ARG_SPINLOCK}, .hooks = {AT(FN_SPIN_UNLOCK, on_unlock), AT(FN_SPIN_UNLOCK_OTHER, on_unlock)},
+        .needs = {LINUX_FN_SPIN_UNLOCK}},
+    {"spin-spin", {ARG_SPINLOCK, ARG_TIME}, .hooks = {AT(FN_SPIN_WAIT, on_wait)}},
 
-    {"rw-acquire", {ARG_RW_LOCK, ARG("int")}, {
-        AT("down_read down_read_nested down_read_non_owner " LOCKS("read"), on_lock, RW_READER),
-        AT("down_read_interruptible down_read_killable down_read_killable_nested", on_lock, RW_READER | IF_ZERO),
-        AT("down_read_trylock _raw_read_trylock", on_lock, RW_READER | IF_TRUE),
-        AT("down_write down_write_nested _down_write_nest_lock _raw_write_lock_nested " LOCKS("write"), on_lock, RW_WRITER),
-        AT("down_write_killable down_write_killable_nested", on_lock, RW_WRITER | IF_ZERO),
-        AT("down_write_trylock _raw_write_trylock", on_lock, RW_WRITER | IF_TRUE)}},
-    {"rw-release", {ARG_RW_LOCK, ARG("int")}, {
-        AT("up_read up_read_non_owner " UNLOCKS("read"), on_unlock, RW_READER, PAIR("read")),
-        AT("up_write " UNLOCKS("write"), on_unlock, RW_WRITER)}},
-    {"rw-downgrade", {ARG_RW_LOCK}, {AT("downgrade_write", on_unlock)}},
-    {"rw-block", {ARG_RW_LOCK, ARG_TIME, ARG("int")}, {
-        AT("rwsem_down_read_slowpath __rwbase_read_lock queued_read_lock_slowpath", on_wait, RW_READER),
-        AT("rwsem_down_write_slowpath queued_write_lock_slowpath", on_wait, RW_WRITER)}},
+    {"rw-acquire", {ARG_RW_LOCK, ARG("int")}, .hooks = {
+        AT(FN_READ_LOCK, on_lock, RW_READER),
+        AT(FN_READ_LOCK_OR_FAIL, on_lock, RW_READER | IF_ZERO),
+        AT(FN_READ_TRY, on_lock, RW_READER | IF_TRUE),
+        AT(FN_WRITE_LOCK, on_lock, RW_WRITER),
+        AT(FN_WRITE_LOCK_OR_FAIL, on_lock, RW_WRITER | IF_ZERO),
+        AT(FN_WRITE_TRY, on_lock, RW_WRITER | IF_TRUE)}},
+    {"rw-release", {ARG_RW_LOCK, ARG("int")},
+        .hooks = {AT(FN_READ_UNLOCK, on_unlock, RW_READER), AT(FN_WRITE_UNLOCK, on_unlock, RW_WRITER)},
+        .needs = {LINUX_RWLOCK_UNLOCK}},
+    {"rw-downgrade", {ARG_RW_LOCK}, .hooks = {AT(FN_DOWNGRADE, on_unlock)}},
+    {"rw-block", {ARG_RW_LOCK, ARG_TIME, ARG("int")},
+        .hooks = {AT(FN_READ_WAIT, on_wait, RW_READER), AT(FN_WRITE_WAIT, on_wait, RW_WRITER)}},
     {0},
 };
 /* clang-format on */

@@ -63,17 +63,10 @@ TRAP(on_exec_begun)
 
 /* ---- Exits ---- */
 
-bool linux_process_is_ending(struct firing *firing)
-{
-    uint64_t signal, live;
-    return linux_current_get(&firing->view, LINUX_TASK_SIGNAL, &signal) &&
-           linux_load(&firing->view, signal, linux_field(firing->view.guest, LINUX_SIGNAL_LIVE), &live) && live == 0;
-}
-
 TRAP(on_exiting)
 {
     struct guest_view *const view = &firing->view;
-    if (!linux_process_is_ending(firing))
+    if (!process_ends_now(firing))
         return;
     const uint64_t task = linux_current(view), leader = linux_get(view, task, LINUX_TASK_LEADER);
     const uint64_t life = linux_get(view, leader, LINUX_TASK_START_TIME) + 1;
@@ -116,26 +109,30 @@ TRAP(on_signal_wait)
     trap_return(firing, (struct trap){on_signal_taken, .context = context});
 }
 
-#define EXECS "do_execveat_common kernel_execve"
-
 /* clang-format off */
 const struct stable_probe proc_probes[] = {
-    {"create", {ARG_PROCESS}, {AT("wake_up_new_task", on_new_process)}},
-    {"lwp-create", {ARG_THREAD, ARG_PROCESS}, {AT("wake_up_new_task", on_new_thread)}},
-    {"start", .hooks = {AT("schedule_tail", on_first_run)}},
-    {"lwp-start", .hooks = {AT("schedule_tail", stable_fire_plain)}},
-    {"exec", {ARG("char *")}, {AT("do_execveat_common", on_user_exec), AT("kernel_execve", on_kernel_exec)}},
-    {"exec-success", .hooks = {AT(EXECS, on_exec_begun, true)}},
-    {"exec-failure", {ARG("int")}, {AT(EXECS, on_exec_begun, false)}},
-    {"lwp-exit", .hooks = {AT("do_exit", stable_fire_plain)}},
-    {"exit", {ARG("int")}, {AT(EXITING_FUNCTION, on_exiting)}},
+    {"create", {ARG_PROCESS}, .hooks = {AT(FN_TASK_BORN, on_new_process)}, .needs = {LINUX_TASK_LEADER}},
+    {"lwp-create", {ARG_THREAD, ARG_PROCESS}, .hooks = {AT(FN_TASK_BORN, on_new_thread)}},
+    {"start", .hooks = {AT(FN_TASK_FIRST_RUN, on_first_run)}, .needs = {LINUX_TASK_LEADER}},
+    {"lwp-start", .hooks = {AT(FN_TASK_FIRST_RUN, stable_fire_plain)}},
+    {"exec", {ARG("char *")}, .hooks = {AT(FN_USER_EXEC, on_user_exec), AT(FN_KERNEL_EXEC, on_kernel_exec)},
+        .needs = {LINUX_FN_USER_EXEC, LINUX_FILENAME_NAME}},
+    {"exec-success", .hooks = {AT(FN_USER_EXEC, on_exec_begun, true), AT(FN_KERNEL_EXEC, on_exec_begun, true)},
+        .needs = {LINUX_FN_USER_EXEC}},
+    {"exec-failure", {ARG("int")},
+        .hooks = {AT(FN_USER_EXEC, on_exec_begun, false), AT(FN_KERNEL_EXEC, on_exec_begun, false)},
+        .needs = {LINUX_FN_USER_EXEC}},
+    {"lwp-exit", .hooks = {AT(FN_TASK_EXIT, stable_fire_plain)}},
+    {"exit", {ARG("int")}, .hooks = {AT(FN_TASK_LEAVES_MEMORY, on_exiting)},
+        .needs = {LINUX_TASK_LEADER, LINUX_TASK_START_TIME, LINUX_TASK_EXIT_CODE, LINUX_TASK_SIGNAL, LINUX_SIGNAL_LIVE,
+                  LINUX_SIGNAL_EXIT_CODE}},
     {"signal-send", {ARG_THREAD, ARG_PROCESS, ARG("int")},
-        {AT_TRACEPOINT("signal_generate", on_signal_generated, false)}},
+        .hooks = {AT(TP_SIGNAL_GENERATED, on_signal_generated, false)}},
     {"signal-discard", {ARG_THREAD, ARG_PROCESS, ARG("int")},
-        {AT_TRACEPOINT("signal_generate", on_signal_generated, true)}},
+        .hooks = {AT(TP_SIGNAL_GENERATED, on_signal_generated, true)}},
     {"signal-handle", {ARG("int"), ARG("siginfo_t *"), ARG("void *")},
-        {AT_TRACEPOINT("signal_deliver", on_signal_delivered)}},
-    {"signal-clear", {ARG("int")}, {AT("do_sigtimedwait", on_signal_wait)}},
+        .hooks = {AT(TP_SIGNAL_DELIVERED, on_signal_delivered)}, .needs = {LINUX_SIGACTION_HANDLER}},
+    {"signal-clear", {ARG("int")}, .hooks = {AT(FN_SIGNAL_WAIT, on_signal_wait)}},
     {0},
 };
 /* clang-format on */

@@ -38,22 +38,19 @@ TRAP(on_tick)
     PROBE_FIRE(context, firing, linux_current(&firing->view), linux_current(&firing->view));
 }
 
-#define ARG_CPU                                                                                                        \
-    {                                                                                                                  \
-        "struct rq *", "cpuinfo_t *"                                                                                   \
-    }
-#define OF_EACH_CLASS(verb) verb "_task_fair " verb "_task_rt " verb "_task_dl " verb "_task_stop " verb "_task_scx"
-
 /* clang-format off */
+#define ARG_CPU {"struct rq *", "cpuinfo_t *"}
+#define SWITCH_NEEDS .needs = {LINUX_TASK_STATE, LINUX_TASK_PID, LINUX_TASK_MM, LINUX_MM_PGD}
+
 const struct stable_probe sched_probes[] = {
-    {"sleep", .hooks = {AT("__switch_to_asm", on_switch, TO_SLEEP)}},
-    {"preempt", .hooks = {AT("__switch_to_asm", on_switch, PREEMPTED)}},
-    {"off-cpu", {ARG_THREAD, ARG_PROCESS}, {AT("__switch_to_asm", on_switch, ANY_DEPARTURE)}},
-    {"on-cpu", .hooks = {AT("finish_task_switch", stable_fire_plain)}},
-    {"wakeup", {ARG_THREAD, ARG_PROCESS}, {AT_TRACEPOINT("sched_waking", on_waking)}},
-    {"enqueue", {ARG_THREAD, ARG_PROCESS, ARG_CPU, ARG("int")}, {AT(OF_EACH_CLASS("enqueue"), on_queue_change)}},
-    {"dequeue", {ARG_THREAD, ARG_PROCESS, ARG_CPU}, {AT(OF_EACH_CLASS("dequeue"), on_queue_change)}},
-    {"tick", {ARG_THREAD, ARG_PROCESS}, {AT("scheduler_tick sched_tick", on_tick)}},
+    {"sleep", .hooks = {AT(FN_SWITCH_STACKS, on_switch, TO_SLEEP)}, SWITCH_NEEDS},
+    {"preempt", .hooks = {AT(FN_SWITCH_STACKS, on_switch, PREEMPTED)}, SWITCH_NEEDS},
+    {"off-cpu", {ARG_THREAD, ARG_PROCESS}, .hooks = {AT(FN_SWITCH_STACKS, on_switch, ANY_DEPARTURE)}, SWITCH_NEEDS},
+    {"on-cpu", .hooks = {AT(FN_SWITCHED, stable_fire_plain)}},
+    {"wakeup", {ARG_THREAD, ARG_PROCESS}, .hooks = {AT(TP_WAKING, on_waking)}},
+    {"enqueue", {ARG_THREAD, ARG_PROCESS, ARG_CPU, ARG("int")}, .hooks = {AT(FN_ENQUEUE, on_queue_change)}},
+    {"dequeue", {ARG_THREAD, ARG_PROCESS, ARG_CPU}, .hooks = {AT(FN_DEQUEUE, on_queue_change)}},
+    {"tick", {ARG_THREAD, ARG_PROCESS}, .hooks = {AT(FN_TICK, on_tick)}},
     {0},
 };
 /* clang-format on */

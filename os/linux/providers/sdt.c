@@ -1,8 +1,10 @@
 /* The kernel's own tracepoints, as sdt:MODULE:SUBSYSTEM:NAME. */
+#include "os/linux/providers/providers.h"
+#include "os/linux/read/module_files.h"
 #include "os/linux/watch/attempts.h"
+#include "os/linux/watch/tracepoints.h"
 #include "probes/firing/prototype.h"
 #include "probes/guest/scratch.h"
-#include "os/linux/watch/tracepoints.h"
 #include "probes/guest/units.h"
 
 #define MAX_SUBSYSTEM_NAME 64
@@ -14,38 +16,40 @@ struct sdt_probe {
 /* ---- Providing ---- */
 
 /* A bare tracepoint has no event in tracefs, and so no subsystem. */
-static void find_subsystem(struct probes *probes, const struct unit *unit, const char *name,
+static void find_subsystem(struct probes *probes, const struct code_unit *unit, const char *name,
                            char subsystem[MAX_SUBSYSTEM_NAME])
 {
-    AUTO_FREE char *event_name = must_asprintf("event_%s", name);
-    const struct linux_field class = linux_field(&probes->guest, LINUX_EVENT_CLASS);
-    const struct linux_field system = linux_field(&probes->guest, LINUX_EVENT_CLASS_SYSTEM);
-    uint64_t at = class.size ? symtab_address(unit->symbols, event_name) : 0;
-    at = at ? unit_pointer(probes, unit, at + class.offset) : 0;
-    at = at ? unit_pointer(probes, unit, at + system.offset) : 0;
+    struct guest *const guest = &probes->guest;
+    AUTO_FREE char *event_name = linux_name_for(LINUX_TRACE_EVENTS, name);
+    uint64_t at = symtab_address(unit->symbols, event_name);
+    at = at && linux_fact(guest, LINUX_EVENT_CLASS)->found && linux_fact(guest, LINUX_EVENT_CLASS_SYSTEM)->found ? at
+                                                                                                                 : 0;
+    at = at ? module_files_pointer(probes, unit, at + linux_offset(guest, LINUX_EVENT_CLASS)) : 0;
+    at = at ? module_files_pointer(probes, unit, at + linux_offset(guest, LINUX_EVENT_CLASS_SYSTEM)) : 0;
     subsystem[at ? unit_read(probes, unit, at, subsystem, MAX_SUBSYSTEM_NAME - 1) : 0] = '\0';
 }
 
-static bool provide_unit(struct probes *probes, const struct unit *unit, const struct probe_pattern *pattern)
+static bool provide_unit(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern)
 {
-    AUTO_FREE char *wanted = must_asprintf(TRACEPOINT_PREFIX "%s", pattern->name);
+    AUTO_FREE char *wanted = linux_name_for(LINUX_TRACEPOINTS, pattern->name);
     if (pattern_field_is_literal(pattern->name) && !symtab_address(unit->symbols, wanted))
         return false;
 
     bool found = false;
     for (uint32_t i = 0, id = FIRST_SDT_ID; i < symtab_count(unit->symbols); i++) {
         const struct symbol symbol = symtab_get(unit->symbols, i);
-        if ((symbol.kind != 'D' && symbol.kind != 'd') || !starts_with(symbol.name, TRACEPOINT_PREFIX))
+        const bool is_data = symbol.kind == 'D' || symbol.kind == 'd';
+        const char *const name = is_data ? linux_name_in(LINUX_TRACEPOINTS, symbol.name) : NULL;
+        if (!name)
             continue;
-        const char *const name = symbol.name + strlen(TRACEPOINT_PREFIX);
-        const uint32_t own_id = unit_is_core(unit) && id < FIRST_FBT_ID ? id++ : 0;
+        const uint32_t own_id = unit->is_core && id < FIRST_FBT_ID ? id++ : 0;
         if (!pattern_field_matches(pattern->name, name))
             continue;
         char subsystem[MAX_SUBSYSTEM_NAME];
         find_subsystem(probes, unit, name, subsystem);
-        found |= probe_offer(probes, pattern,
-                             &(struct probe){{own_id, "sdt", unit->name, subsystem, name}, .provider = &sdt_provider}) !=
-                 NULL;
+        found |= probe_offer(
+                     probes, pattern,
+                     &(struct probe){{own_id, "sdt", unit->name, subsystem, name}, .provider = &sdt_provider}) != NULL;
     }
     return found;
 }
@@ -53,9 +57,9 @@ static bool provide_unit(struct probes *probes, const struct unit *unit, const s
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
 {
     const bool own_id = pattern->id >= FIRST_SDT_ID && pattern->id < FIRST_FBT_ID;
-    if (!probes->guest.is_linux || (pattern->id ? !own_id : !pattern_field_matches(pattern->provider, "sdt")))
+    if (pattern->id ? !own_id : !pattern_field_matches(pattern->provider, "sdt"))
         return;
-    AUTO_FREE char *wanted = must_asprintf(TRACEPOINT_PREFIX "%s", *pattern->name ? pattern->name : "*");
+    AUTO_FREE char *wanted = linux_name_for(LINUX_TRACEPOINTS, *pattern->name ? pattern->name : "*");
     units_provide(probes, pattern, wanted, provide_unit);
 }
 
@@ -64,8 +68,8 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
 /* That of its handlers, which have one more argument in front. */
 static uint32_t find_prototype(const struct types *types, const char *name)
 {
-    AUTO_FREE char *type_name = must_asprintf("btf_trace_%s", name);
-    AUTO_FREE char *iterator = must_asprintf("__traceiter_%s", name);
+    AUTO_FREE char *type_name = linux_name_for(LINUX_TRACEPOINT_TYPES, name);
+    AUTO_FREE char *iterator = linux_name_for(LINUX_TRACEPOINT_ITERATORS, name);
     const struct btf *const btf = types_btf(types);
     const struct btf_type *const pointer =
         btf__type_by_id(btf, types_resolve(types, types_find(types, type_name, BTF_KIND_TYPEDEF)));
@@ -100,7 +104,7 @@ static const struct sdt_probe *widths_of(struct probe *probe)
         struct probe_args args = {0};
         const struct types *const types = describe(probe, &args);
         for (uint32_t i = 0; i < args.count; i++)
-            own->widths[i] = width_of_type(types, args.args[i].type);
+            own->widths[i] = prototype_width(types, args.args[i].type);
     }
     return probe->data;
 }
@@ -116,24 +120,19 @@ TRAP(on_tracepoint)
 }
 
 /* The kernel comes to these two only for tasks that its own tracer has flagged, so they fire from our own record. */
-struct system_call_probes {
+struct sdt_system_calls {
     struct probe *enter, *exit;
 };
 
-static void *create(struct probes *probes)
-{
-    return ARENA_NEW(&probes->arena, struct system_call_probes);
-}
-
 static bool on_call_begun(struct firing *firing, __attribute__((unused)) const struct attempt *attempt)
 {
-    const struct system_call_probes *const own = firing->probes->states[PROVIDER_SDT];
+    const struct sdt_system_calls *const own = linux_of(firing->view.guest)->sdt;
     return own->exit != NULL;
 }
 
 static void on_call_admitted(struct firing *firing, const struct attempt *attempt)
 {
-    const struct system_call_probes *const own = firing->probes->states[PROVIDER_SDT];
+    const struct sdt_system_calls *const own = linux_of(firing->view.guest)->sdt;
     if (!own->enter)
         return;
     /* At some gates the kernel has yet to put the number and the sixth argument among the saved registers. */
@@ -151,7 +150,7 @@ static void on_call_admitted(struct firing *firing, const struct attempt *attemp
 
 static void on_call_leaving(struct firing *firing, uint64_t frame, const struct guest_regs *regs)
 {
-    const struct system_call_probes *const own = firing->probes->states[PROVIDER_SDT];
+    const struct sdt_system_calls *const own = linux_of(firing->view.guest)->sdt;
     if (own->exit)
         PROBE_FIRE(own->exit, firing, frame, regs->ax);
 }
@@ -159,11 +158,12 @@ static void on_call_leaving(struct firing *firing, uint64_t frame, const struct 
 static bool plant_system_calls(struct probe *probe)
 {
     static const struct attempt_watch watch = {on_call_begun, on_call_admitted, .leaving = on_call_leaving};
-    struct system_call_probes *const own = probe->probes->states[PROVIDER_SDT];
+    struct linux_state *const state = linux_of(&probe->probes->guest);
     const bool is_exit = streq(probe->info.name, "sys_exit");
     if (!is_exit && !streq(probe->info.name, "sys_enter"))
         return false;
-    *(is_exit ? &own->exit : &own->enter) = probe;
+    state->sdt = state->sdt ?: ARENA_NEW(&probe->probes->arena, struct sdt_system_calls);
+    *(is_exit ? &state->sdt->exit : &state->sdt->enter) = probe;
     attempts_watch(probe->probes, &watch, ATTEMPTS_ALL);
     return true;
 }
@@ -172,10 +172,8 @@ static void plant_uses(struct probe *probe, const struct guest_module *user)
 {
     struct probes *const probes = probe->probes;
     const struct guest_module *const owner = guest_module_named(&probes->guest, probe->info.module);
-    if (owner &&
-        !trap_tracepoint(probes, owner, probe->info.name, user, (struct trap){on_tracepoint, .context = probe}) &&
-        !guest_types(&probes->guest))
-        probes_warn(probes, "tracepoints do not fire: %s", probes->guest.why_no_types.message);
+    if (owner)
+        tracepoints_trap(probes, owner, probe->info.name, user, (struct trap){on_tracepoint, .context = probe});
 }
 
 static void plant(struct probe *probe)
@@ -190,7 +188,6 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
 }
 
 const struct provider sdt_provider = {
-    .create = create,
     .provide = provide,
     .argument_types = argument_types,
     .plant = plant,

@@ -1,7 +1,6 @@
 #include "os/linux/providers/stable.h"
 
-#include "probes/code/functions.h"
-#include "os/linux/watch/tracepoints.h"
+#include "os/linux/providers/providers.h"
 
 #define IDS_PER_PROVIDER 50
 #define MAX_NOTES (UINT32_C(1) << 20)
@@ -20,7 +19,7 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
         {"proc", proc_probes},     {"sched", sched_probes},       {"io", io_probes},
         {"vminfo", vminfo_probes}, {"lockstat", lockstat_probes},
     };
-    for (uint32_t i = 0; probes->guest.is_linux && i < ARRAY_LEN(tables); i++) {
+    for (uint32_t i = 0; i < ARRAY_LEN(tables); i++) {
         uint32_t id = FIRST_STABLE_ID + i * IDS_PER_PROVIDER;
         for (const struct stable_probe *each = tables[i].table; each->name; each++, id++) {
             const struct probe model = {{id, tables[i].name, LINUX_CORE_NAME, "", each->name},
@@ -41,39 +40,33 @@ static void argument_types(struct probe *probe, struct probe_args *args)
             (struct probe_arg){.native = own[args->count].native, .translated = own[args->count].translated};
 }
 
-static bool plant_hook(struct probe *probe, const struct stable_hook *hook)
+/* Returns the fact for want of which the probe cannot fire, or LINUX_NO_FACT. */
+static enum linux_fact plant_hooks(struct probe *probe)
 {
     struct probes *const probes = probe->probes;
-    const struct trap trap = {hook->run, probe, .datum = hook->datum};
-    if (hook->tracepoint)
-        return trap_tracepoint(probes, probes->guest.core, hook->places, probes->guest.core, trap);
+    const struct stable_probe *const definition = ((const struct stable_state *)probe->data)->definition;
+    static const enum linux_fact always[] = {LINUX_TASK_SIZE, LINUX_CURRENT_TASK, LINUX_NO_FACT};
+    const enum linux_fact lack =
+        linux_first_lack(&probes->guest, always) ?: linux_first_lack(&probes->guest, definition->needs);
+    if (lack)
+        return lack;
     bool found = false;
-    AUTO_FREE char *names = must_strdup(hook->places);
-    for (char *rest = names, *name; (name = strsep(&rest, " "));)
-        found |= trap_entry_of_copies(probes, name, trap);
-    return found;
+    for (const struct stable_hook *hook = definition->hooks; hook < definition->hooks + STABLE_MAX_HOOKS && hook->run;
+         hook++)
+        found |= linux_trap(probes, hook->place, (struct trap){hook->run, probe, .datum = hook->datum}) ||
+                 linux_has(&probes->guest, hook->place);
+    return found ? LINUX_NO_FACT : definition->hooks[0].place;
 }
 
 static void plant(struct probe *probe)
 {
-    struct probes *const probes = probe->probes;
-    const struct stable_hook *const hooks = ((const struct stable_state *)probe->data)->definition->hooks;
-    const char *const *const pair = hooks[0].pair;
-    if (pair[0] && symtab_address(probes->guest.symbols, pair[0]) && !symtab_address(probes->guest.symbols, pair[1])) {
-        probes_warn(probes, "%s:::%s does not fire: the kernel has inlined %s, so a count would be short",
-                    probe->info.provider, probe->info.name, pair[1]);
+    const enum linux_fact lack = plant_hooks(probe);
+    if (!lack)
         return;
-    }
-    if (!guest_types(&probes->guest)) {
-        probes_warn(probes, "%s probes do not fire: %s", probe->info.provider, probes->guest.why_no_types.message);
-        return;
-    }
-    bool found = false;
-    for (size_t i = 0; i < STABLE_MAX_HOOKS && hooks[i].places; i++)
-        found |= plant_hook(probe, &hooks[i]);
-    if (!found)
-        probes_warn(probes, "%s:::%s does not fire: the kernel lacks %s", probe->info.provider, probe->info.name,
-                    hooks[0].tracepoint ? "CONFIG_TRACEPOINTS or CONFIG_KALLSYMS_ALL" : hooks[0].places);
+    AUTO_TEXT struct text cause = {0};
+    linux_explain_lack(&probe->probes->guest, lack, &cause);
+    probes_warn(probe->probes, "%s:::%s does not fire: %s", probe->info.provider, probe->info.name,
+                text_string(&cause));
 }
 
 static void unplant(struct probe *probe)

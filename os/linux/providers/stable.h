@@ -4,49 +4,32 @@
  */
 #pragma once
 
-#include "probes/traps/traps.h"
+#include "os/linux/linux.h"
 
 #define STABLE_MAX_ARGS 4
 #define STABLE_MAX_HOOKS 8
+#define STABLE_MAX_NEEDS 8
 
-struct stable_hook {
-    const char *places; /* functions, with spaces between: those that this kernel has are trapped at their entry */
-    trap_fn *run;
-    uint64_t datum;
-    bool tracepoint; /* `places` is the name of one */
-    /* In a first hook: a kernel that has the one function but not the other has inlined some of the events. */
-    const char *pair[2];
-};
-
+/* A probe fires if the kernel has the place of any of its hooks, and all that it needs. */
 struct stable_probe {
     const char *name; /* NULL ends a table */
     struct stable_arg {
         const char *native, *translated;
     } args[STABLE_MAX_ARGS];
-    struct stable_hook hooks[STABLE_MAX_HOOKS];
+    struct stable_hook {
+        enum linux_fact place; /* functions, which are trapped at their entry, or a tracepoint */
+        trap_fn *run;
+        uint64_t datum;
+    } hooks[STABLE_MAX_HOOKS];
+    enum linux_fact needs[STABLE_MAX_NEEDS + 1];
 };
 
-#define AT(functions, ...)                                                                                             \
-    {                                                                                                                  \
-        functions, .run = __VA_ARGS__                                                                                  \
-    }
-#define AT_TRACEPOINT(name, ...)                                                                                       \
-    {                                                                                                                  \
-        name, .tracepoint = true, .run = __VA_ARGS__                                                                   \
-    }
-
-#define ARG(type)                                                                                                      \
-    {                                                                                                                  \
-        type, NULL                                                                                                     \
-    }
-#define ARG_THREAD                                                                                                     \
-    {                                                                                                                  \
-        "struct task_struct *", "lwpsinfo_t *"                                                                         \
-    }
-#define ARG_PROCESS                                                                                                    \
-    {                                                                                                                  \
-        "struct task_struct *", "psinfo_t *"                                                                           \
-    }
+/* clang-format off */
+#define AT(place, ...) {LINUX_##place, .run = __VA_ARGS__}
+#define ARG(type) {type, NULL}
+#define ARG_THREAD {"struct task_struct *", "lwpsinfo_t *"}
+#define ARG_PROCESS {"struct task_struct *", "psinfo_t *"}
+/* clang-format on */
 
 extern const struct stable_probe proc_probes[], sched_probes[], io_probes[], vminfo_probes[], lockstat_probes[];
 

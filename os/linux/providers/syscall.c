@@ -4,7 +4,9 @@
  */
 #include <errno.h>
 
+#include "os/linux/providers/providers.h"
 #include "os/linux/watch/attempts.h"
+#include "probes/code/function_code.h"
 
 /* With these the kernel tells itself to deliver a signal, and then perhaps to restart the call. */
 #define FIRST_RESTART_ERROR 512
@@ -21,58 +23,49 @@ static const char *const modules[LINUX_ABI_COUNT] = {
     [LINUX_ABI_X32] = "x32",
 };
 
-struct state {
-    struct linux_system_calls *table; /* read at the first need */
+struct syscall_state {
+    struct linux_system_calls table;
     struct probe *probes[LINUX_ABI_COUNT][SLOTS][2];
     /* Whether an enabled probe lacks a handler, as of so many enablings. */
     bool lacks_handler;
     size_t enablings_seen;
 };
 
-static void *create(__attribute__((unused)) struct probes *probes)
+static struct syscall_state *state_of(struct probes *probes)
 {
-    return must_calloc(1, sizeof(struct state));
-}
-
-static void destroy(void *state)
-{
-    linux_system_calls_free(((struct state *)state)->table);
-    free(state);
-}
-
-static struct state *state_of(struct probes *probes)
-{
-    return probes->states[PROVIDER_SYSCALL];
+    struct syscall_state **const state = &linux_of(&probes->guest)->syscall;
+    if (unlikely(!*state)) {
+        *state = ARENA_NEW(&probes->arena, struct syscall_state);
+        linux_system_calls_read(probes, &(*state)->table);
+    }
+    return *state;
 }
 
 /* A probe's id says all about it. */
-struct call {
+struct syscall_slot {
     enum linux_abi abi;
     uint32_t slot;
     bool is_return;
 };
 
-static struct call call_of(uint32_t id)
+static struct syscall_slot call_of(uint32_t id)
 {
     const uint32_t index = id - FIRST_SYSCALL_ID;
-    return (struct call){index / 2 / SLOTS, index / 2 % SLOTS, index % 2};
+    return (struct syscall_slot){index / 2 / SLOTS, index / 2 % SLOTS, index % 2};
 }
 
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
 {
-    if (!probes->guest.is_linux || !pattern_field_matches(pattern->provider, "syscall") ||
+    if (!pattern_field_matches(pattern->provider, "syscall") ||
         !(pattern_field_matches(pattern->name, "entry") || pattern_field_matches(pattern->name, "return")))
         return;
-    struct state *const state = state_of(probes);
-    if (!state->table)
-        state->table = linux_system_calls_read(&probes->guest, probes->scratch);
+    struct syscall_state *const state = state_of(probes);
     for (uint32_t id = FIRST_SYSCALL_ID; id < FIRST_SYSCALL_ID + ID_COUNT; id++) {
-        const struct call call = call_of(id);
+        const struct syscall_slot call = call_of(id);
         const struct probe_info info = {id, "syscall", modules[call.abi],
-                                        call.slot == UNNAMED ? "unknown"
-                                                             : state->table->calls[call.abi][call.slot].name,
+                                        call.slot == UNNAMED ? "unknown" : state->table.calls[call.abi][call.slot].name,
                                         call.is_return ? "return" : "entry"};
-        if (info.function && pattern_matches(pattern, &info) && (call.abi != LINUX_ABI_IA32 || state->table->has_ia32))
+        if (info.function && pattern_matches(pattern, &info) && (call.abi != LINUX_ABI_IA32 || state->table.has_ia32))
             state->probes[call.abi][call.slot][call.is_return] =
                 probe_add(probes, &(struct probe){info, .provider = &syscall_provider});
     }
@@ -96,13 +89,13 @@ static const char *without_attributes(struct probes *probes, const char *type)
 static void argument_types(struct probe *probe, struct probe_args *args)
 {
     struct probes *const probes = probe->probes;
-    const struct call call = call_of(probe->info.id);
+    const struct syscall_slot call = call_of(probe->info.id);
     struct linux_call_types types;
     if (call.is_return) {
         args->count = 2;
         args->args[0] = args->args[1] = (struct probe_arg){.native = "long"};
     } else if (call.slot != UNNAMED &&
-               linux_system_call_types(&probes->guest, state_of(probes)->table, call.abi, call.slot, &types)) {
+               linux_system_call_types(&probes->guest, &state_of(probes)->table, call.abi, call.slot, &types)) {
         args->count = types.count;
         for (uint32_t i = 0; i < types.count; i++)
             args->args[i] = (struct probe_arg){.native = without_attributes(probes, types.types[i]), .user = true};
@@ -117,9 +110,9 @@ static void argument_types(struct probe *probe, struct probe_args *args)
 
 static struct probe *planted_probe(struct probes *probes, const struct attempt *attempt, bool is_return)
 {
-    const struct state *const state = state_of(probes);
+    const struct syscall_state *const state = state_of(probes);
     const uint32_t number = (uint32_t)attempt->number - (attempt->abi == LINUX_ABI_X32 ? LINUX_X32_BIT : 0);
-    const bool named = number < LINUX_SYSTEM_CALLS && state->table->calls[attempt->abi][number].name;
+    const bool named = number < LINUX_SYSTEM_CALLS && state->table.calls[attempt->abi][number].name;
     struct probe *const probe = state->probes[attempt->abi][named ? number : UNNAMED][is_return];
     return probe && probe->planted ? probe : NULL;
 }
@@ -150,7 +143,8 @@ static bool on_begun(struct firing *firing, const struct attempt *attempt)
     if (entry)
         fire_entry(entry, firing, attempt);
     /* While an attempt is followed, the trap at its handler keeps quiet. */
-    return planted_probe(firing->probes, attempt, true) || (entry && !attempts_see_all(linux_of(firing->view.guest)->attempts));
+    return planted_probe(firing->probes, attempt, true) ||
+           (entry && !attempts_see_all(linux_of(firing->view.guest)->attempts));
 }
 
 static void on_ended(struct firing *firing, const struct attempt *attempt, uint64_t result)
@@ -187,22 +181,21 @@ TRAP(on_handler)
 
 /* ---- Planting ---- */
 
-static uint64_t handler_of(struct probes *probes, struct call call)
+static uint64_t handler_of(struct probes *probes, struct syscall_slot call)
 {
-    const uint64_t handler = call.slot == UNNAMED ? 0 : state_of(probes)->table->calls[call.abi][call.slot].handler;
-    return handler ? handler + kernel_slide(probes->guest.kernel) : 0;
+    return call.slot == UNNAMED ? 0 : state_of(probes)->table.calls[call.abi][call.slot].handler;
 }
 
 static bool lacks_handler(struct probes *probes, const struct probe *probe)
 {
-    const struct call call = call_of(probe->info.id);
+    const struct syscall_slot call = call_of(probe->info.id);
     return call.slot == UNNAMED || (call.abi != LINUX_ABI_X32 && !handler_of(probes, call));
 }
 
 static enum attempt_scope scope_needed(struct probe *planted)
 {
     struct probes *const probes = planted->probes;
-    struct state *const state = state_of(probes);
+    struct syscall_state *const state = state_of(probes);
     if (state->enablings_seen != probes->enablings.count) {
         state->enablings_seen = probes->enablings.count;
         VEC_FOREACH (probe, &probes->all)
@@ -216,7 +209,7 @@ static void plant(struct probe *probe)
 {
     static const struct attempt_watch watch = {.begun = on_begun, .replaced = on_replaced, .ended = on_ended};
     struct probes *const probes = probe->probes;
-    const struct call call = call_of(probe->info.id);
+    const struct syscall_slot call = call_of(probe->info.id);
     attempts_watch(probes, &watch, scope_needed(probe));
     if (!attempts_see_all(linux_of(&probes->guest)->attempts) && handler_of(probes, call))
         trap_instruction(probes, code_body(probes, handler_of(probes, call)), TRAP_ENTRY,
@@ -257,8 +250,6 @@ static void report(struct probes *probes)
 }
 
 const struct provider syscall_provider = {
-    .create = create,
-    .destroy = destroy,
     .provide = provide,
     .argument_types = argument_types,
     .plant = plant,

@@ -45,18 +45,17 @@ TRAP(on_page_read)
     PROBE_FIRE(context, firing, 1);
 }
 
-#define AMOUNT                                                                                                         \
-    {                                                                                                                  \
-        ARG("uint64_t")                                                                                                \
-    }
-
 /* clang-format off */
+#define AMOUNT {ARG("uint64_t")}
+#define BIO_NEEDS .needs = {LINUX_BIO_SIZE, LINUX_BIO_OPERATION}
+
 const struct stable_probe vminfo_probes[] = {
-    {"as_fault", AMOUNT, {AT("handle_mm_fault", on_fault, true)}},
-    {"maj_fault", AMOUNT, {AT("handle_mm_fault", on_fault, false)}},
-    {"fspgin", AMOUNT, {AT("read_pages", on_readahead), AT("filemap_read_folio", on_page_read)}},
-    {"pgpgin", AMOUNT, {AT("submit_bio", on_bio, BIO_READ)}},
-    {"pgpgout", AMOUNT, {AT("submit_bio", on_bio, BIO_WRITE)}},
+    {"as_fault", AMOUNT, .hooks = {AT(FN_PAGE_FAULT, on_fault, true)}},
+    {"maj_fault", AMOUNT, .hooks = {AT(FN_PAGE_FAULT, on_fault, false)}},
+    {"fspgin", AMOUNT, .hooks = {AT(FN_READAHEAD, on_readahead), AT(FN_READ_PAGE, on_page_read)},
+        .needs = {LINUX_FN_READAHEAD, LINUX_READAHEAD_PAGES}},
+    {"pgpgin", AMOUNT, .hooks = {AT(FN_BIO_SUBMIT, on_bio, BIO_READ)}, BIO_NEEDS},
+    {"pgpgout", AMOUNT, .hooks = {AT(FN_BIO_SUBMIT, on_bio, BIO_WRITE)}, BIO_NEEDS},
     {0},
 };
 /* clang-format on */

@@ -10,25 +10,22 @@
 /* Since Linux 6.11 the trampoline saves three registers and makes a system call. */
 #define UPROBES_TRAMPOLINE_PUSHES (3 * sizeof(uint64_t))
 
-static struct symbol symbol_named(const struct guest *guest, const char *name)
+const struct own_tracers *own_tracers_of(struct guest *guest)
 {
-    struct symbol symbol;
-    return symtab_find(guest->symbols, name, &symbol) ? symbol : (struct symbol){0};
-}
-
-void own_tracers_find(struct own_tracers *tracers, struct guest *guest)
-{
-    const struct symbol graph = symbol_named(guest, "return_to_handler");
-    *tracers = (struct own_tracers){
-        .known = true,
-        .hook_trampoline = symbol_named(guest, "arch_rethook_trampoline").address,
-        .graph_trampoline = graph.address,
-        .graph_trampoline_end = graph.address + graph.size,
-        .graph_counts_words = symbol_named(guest, "fgraph_reserve_data").address,
-        .ftrace_users = symbol_named(guest, "ftrace_ops_list").address,
-        .ftrace_caller = symbol_named(guest, "ftrace_caller").address,
-        .ftrace_regs_caller = symbol_named(guest, "ftrace_regs_caller").address,
+    struct linux_state *const state = linux_of(guest);
+    if (likely(state->own_tracers))
+        return state->own_tracers;
+    const struct linux_finding *const graph = linux_find(guest, LINUX_GRAPH_TRAMPOLINE);
+    const struct own_tracers found = {
+        .hook_trampoline = linux_find(guest, LINUX_HOOK_TRAMPOLINE)->value,
+        .graph_trampoline = graph->value,
+        .graph_trampoline_end = graph->value + graph->size,
+        .graph_counts_words = linux_has(guest, LINUX_GRAPH_DATA_RESERVER),
+        .ftrace_users = linux_find(guest, LINUX_FTRACE_USERS)->value,
+        .ftrace_caller = linux_find(guest, LINUX_FTRACE_CALLER)->value,
+        .ftrace_regs_caller = linux_find(guest, LINUX_FTRACE_REGS_CALLER)->value,
     };
+    return state->own_tracers = arena_memdup(&state->probes->arena, &found, sizeof found);
 }
 
 /* ---- The kernel's stack ---- */
@@ -40,7 +37,7 @@ static bool may_step(struct hook_cursor *cursor)
 
 static bool next_hook(struct guest_view *view, struct hook_cursor *cursor, uint64_t slot, uint64_t *address)
 {
-    const uint32_t link_offset = linux_field(view->guest, LINUX_HOOK_NEXT).offset;
+    const uint32_t link_offset = linux_offset(view->guest, LINUX_HOOK_NEXT);
     uint64_t link = cursor->hook ? linux_get(view, cursor->hook, LINUX_HOOK_NEXT)
                                  : linux_get(view, linux_current(view), LINUX_TASK_HOOKS);
     while (link && may_step(cursor)) {
@@ -59,12 +56,12 @@ static bool next_hook(struct guest_view *view, struct hook_cursor *cursor, uint6
 static bool next_graph_entry(const struct own_tracers *tracers, struct guest_view *view, struct hook_cursor *cursor,
                              uint64_t slot, uint64_t *address)
 {
-    const struct linux_field last = linux_field(view->guest, LINUX_GRAPH_SLOT);
-    const uint64_t entry_size = last.offset + last.size, task = linux_current(view);
+    const struct linux_finding *const last = linux_fact(view->guest, LINUX_GRAPH_SLOT);
+    const uint64_t entry_size = last->value + last->size, task = linux_current(view);
     const uint64_t bottom = linux_get(view, task, LINUX_TASK_GRAPH);
     const uint32_t top = (uint32_t)linux_get(view, task, LINUX_TASK_GRAPH_TOP);
     const uint64_t size = tracers->graph_counts_words ? top * sizeof(uint64_t) : (uint32_t)(top + 1) * entry_size;
-    if (!bottom || !last.size || size > MAX_GRAPH_BYTES)
+    if (!bottom || !last->size || size > MAX_GRAPH_BYTES)
         return false;
     for (uint64_t end = cursor->graph_used ? cursor->graph_used - bottom : size; end >= entry_size && may_step(cursor);
          end -= tracers->graph_counts_words ? sizeof(uint64_t) : entry_size) {
@@ -109,15 +106,17 @@ uint64_t own_tracers_original_code(const struct own_tracers *tracers, struct gue
 
 /* ---- The user's stack ---- */
 
-uint64_t uprobes_page(struct guest_view *view)
+uint64_t own_tracers_uprobes_page(struct guest_view *view)
 {
     uint64_t state, mm;
-    if (!linux_current_get(view, LINUX_TASK_UPROBES, &state) || !state || !linux_current_get(view, LINUX_TASK_MM, &mm))
+    if (!linux_has(view->guest, LINUX_TASK_UPROBES) || !linux_current_get(view, LINUX_TASK_UPROBES, &state) || !state ||
+        !linux_current_get(view, LINUX_TASK_MM, &mm))
         return 0;
     return linux_get(view, linux_get(view, mm, LINUX_MM_UPROBES_AREA), LINUX_UPROBES_AREA_ADDRESS);
 }
 
-enum uprobes_place uprobes_leave_page(struct guest_view *view, uint64_t page, size_t word, uint64_t *ip, uint64_t *sp)
+enum uprobes_place own_tracers_leave_uprobes_page(struct guest_view *view, uint64_t page, size_t word, uint64_t *ip,
+                                                  uint64_t *sp)
 {
     if (!page || *ip - page >= UPROBES_PAGE_SIZE)
         return UPROBES_ELSEWHERE;

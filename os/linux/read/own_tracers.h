@@ -8,13 +8,12 @@
 
 /* Addresses in the kernel. Each is 0 if it has no such thing. */
 struct own_tracers {
-    bool known;
     uint64_t hook_trampoline, graph_trampoline, graph_trampoline_end;
     bool graph_counts_words; /* curr_ret_stack does since Linux 6.11; before, it is the index of the newest entry */
     uint64_t ftrace_users, ftrace_caller, ftrace_regs_caller;
 };
 
-void own_tracers_find(struct own_tracers *tracers, struct guest *guest);
+const struct own_tracers *own_tracers_of(struct guest *guest);
 
 /* How far one walk of a stack has come in the current task's records, which go from the newest to the oldest. */
 struct hook_cursor {
@@ -36,7 +35,7 @@ uint64_t own_tracers_original_code(const struct own_tracers *tracers, struct gue
                                    struct hook_cursor *cursor, uint64_t address);
 
 /* The page of the current process where uprobes have their trampoline and step instructions, or 0. */
-uint64_t uprobes_page(struct guest_view *view);
+uint64_t own_tracers_uprobes_page(struct guest_view *view);
 
 enum uprobes_place {
     UPROBES_ELSEWHERE, /* nothing is changed */
@@ -45,4 +44,5 @@ enum uprobes_place {
 };
 
 /* Moves a user frame that lies in that page to where it would be without uprobes. `word` is an address's size. */
-enum uprobes_place uprobes_leave_page(struct guest_view *view, uint64_t page, size_t word, uint64_t *ip, uint64_t *sp);
+enum uprobes_place own_tracers_leave_uprobes_page(struct guest_view *view, uint64_t page, size_t word, uint64_t *ip,
+                                                  uint64_t *sp);

@@ -21,8 +21,13 @@
 static uint64_t page_array(const struct mm_view *space)
 {
     uint64_t base;
-    const uint64_t pointer = space->layout->page_array_pointer;
+    const uint64_t pointer = linux_find(space->view->guest, LINUX_PAGE_ARRAY)->value;
     return pointer && view_read_u64(space->view, pointer, &base) ? base : DEFAULT_PAGE_ARRAY;
+}
+
+static uint64_t page_struct_size(const struct mm_view *space)
+{
+    return linux_fact(space->view->guest, LINUX_PAGE_STRUCT_SIZE)->value;
 }
 
 static uint64_t head_of(const struct mm_view *space, uint64_t page)
@@ -33,7 +38,7 @@ static uint64_t head_of(const struct mm_view *space, uint64_t page)
 
 static enum page_state frame_state(const struct mm_view *space, uint64_t physical)
 {
-    const uint64_t page = head_of(space, page_array(space) + physical / VM_PAGE_SIZE * space->layout->page_struct_size);
+    const uint64_t page = head_of(space, page_array(space) + physical / VM_PAGE_SIZE * page_struct_size(space));
     return (mm_get(space, page, LINUX_PAGE_OWNER) & OWNER_KIND_MASK) == OWNER_ANONYMOUS ? PAGE_PRIVATE : PAGE_SHARED;
 }
 
@@ -63,20 +68,20 @@ enum page_state mm_page_state(const struct mm_view *space, uint64_t address)
 struct mapped_file mm_file(const struct mm_view *space, uint64_t file)
 {
     const uint64_t inode = mm_get(space, file, LINUX_FILE_INODE), super = mm_get(space, inode, LINUX_INODE_SUPER);
-    const uint64_t size = mm_get(space, inode, LINUX_INODE_SIZE), magic = linux_get(space->view, super, LINUX_SUPER_MAGIC);
-    const uint64_t facts[] = {
+    const uint64_t size = mm_get(space, inode, LINUX_INODE_SIZE),
+                   magic = linux_get(space->view, super, LINUX_SUPER_MAGIC);
+    const uint64_t traits[] = {
         super,
         size,
         linux_get(space->view, inode, LINUX_INODE_NUMBER),
         mm_get(space, inode, LINUX_INODE_GENERATION),
-        mm_get(space, inode, LINUX_INODE_TIME) | mm_get(space, inode, LINUX_INODE_TIME_SPEC) |
-            mm_get(space, inode, LINUX_INODE_TIME_HIDDEN),
+        mm_get(space, inode, LINUX_INODE_TIME),
     };
     return (struct mapped_file){
         .file = file,
         .inode = inode,
         .size = size,
-        .identity = XXH3_64bits(facts, sizeof facts),
+        .identity = XXH3_64bits(traits, sizeof traits),
         .home = magic == TMPFS_MAGIC || magic == RAMFS_MAGIC ? FILE_IN_MEMORY
                 : magic == FUSE_SUPER_MAGIC                  ? FILE_ON_HOST
                                                              : FILE_ON_DISK,
@@ -114,8 +119,8 @@ static bool is_internal(uint64_t entry)
 /* The xarray's entry at `index`, which is 0 if there is none. */
 static bool load_entry(const struct mm_view *space, uint64_t head, uint64_t index, uint64_t *entry)
 {
-    const struct linux_field slots = space->layout->fields[LINUX_NODE_SLOTS];
-    const uint64_t slot_count = slots.size / sizeof *entry;
+    const struct linux_finding *const slots = linux_fact(space->view->guest, LINUX_NODE_SLOTS);
+    const uint64_t slot_count = slots->size / sizeof *entry;
     *entry = is_internal(head) || index == 0 ? head : 0;
     for (uint32_t depth = 0; is_internal(*entry); depth++) {
         const uint64_t node = *entry - ENTRY_INTERNAL, shift = mm_get(space, node, LINUX_NODE_SHIFT);
@@ -125,10 +130,10 @@ static bool load_entry(const struct mm_view *space, uint64_t head, uint64_t inde
             *entry = 0;
             break;
         }
-        if (!view_read_u64(space->view, node + slots.offset + (index >> shift) % slot_count * sizeof *entry, entry))
+        if (!view_read_u64(space->view, node + slots->value + (index >> shift) % slot_count * sizeof *entry, entry))
             return false;
         if (is_internal(*entry) && *entry >> 2 < slot_count &&
-            !view_read_u64(space->view, node + slots.offset + (*entry >> 2) * sizeof *entry, entry))
+            !view_read_u64(space->view, node + slots->value + (*entry >> 2) * sizeof *entry, entry))
             return false;
     }
     return true;
@@ -137,19 +142,18 @@ static bool load_entry(const struct mm_view *space, uint64_t head, uint64_t inde
 const uint8_t *mm_cached_page(const struct mm_view *space, const struct mapped_file *file, uint64_t index)
 {
     static const uint8_t hole[VM_PAGE_SIZE];
-    const struct mm_layout *layout = space->layout;
+    const uint64_t up_to_date = UINT64_C(1) << linux_fact(space->view->guest, LINUX_PAGE_UP_TO_DATE)->value % 64;
     const uint64_t cache = mm_get(space, file->file, LINUX_FILE_CACHE);
     uint64_t entry;
-    if (!cache || !layout->page_struct_size || !load_entry(space, mm_get(space, cache, LINUX_CACHE_TREE), index, &entry) ||
-        entry & ENTRY_TAG_MASK)
+    if (!cache || !load_entry(space, mm_get(space, cache, LINUX_CACHE_TREE), index, &entry) || entry & ENTRY_TAG_MASK)
         return NULL;
     if (!entry)
         return file->home == FILE_IN_MEMORY ? hole : NULL;
 
     const uint64_t head = head_of(space, entry);
-    if (!(mm_get(space, head, LINUX_PAGE_FLAGS) & layout->up_to_date))
+    if (!(mm_get(space, head, LINUX_PAGE_FLAGS) & up_to_date))
         return NULL;
-    const uint64_t first = mm_get(space, head, layout->fields[LINUX_FOLIO_INDEX].size ? LINUX_FOLIO_INDEX : LINUX_PAGE_INDEX);
-    const uint64_t frame = (head - page_array(space)) / layout->page_struct_size + (index - first);
+    const uint64_t first = mm_get(space, head, LINUX_PAGE_INDEX);
+    const uint64_t frame = (head - page_array(space)) / page_struct_size(space) + (index - first);
     return vm_physical(space->view->cpu->vm, frame * VM_PAGE_SIZE, VM_PAGE_SIZE);
 }

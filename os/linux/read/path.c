@@ -67,24 +67,24 @@ static bool name_pseudo_file(struct guest_view *view, uint64_t dentry, struct te
 
 /* ---- The tree ---- */
 
-struct place {
+struct tree_place {
     uint64_t mount, dentry; /* a struct mount, not the vfsmount inside it */
 };
 
-static struct place place_of(struct guest_view *view, uint64_t path)
+static struct tree_place place_of(struct guest_view *view, uint64_t path)
 {
-    return (struct place){
-        linux_get(view, path, LINUX_PATH_MOUNT) - linux_field(view->guest, LINUX_MOUNT_PUBLIC).offset,
+    return (struct tree_place){
+        linux_get(view, path, LINUX_PATH_MOUNT) - linux_offset(view->guest, LINUX_MOUNT_PUBLIC),
         linux_get(view, path, LINUX_PATH_DENTRY),
     };
 }
 
 /* Before there is an init, and once it has exited, the root is that of the kernel's first task. */
-static struct place root_of_init(struct guest_view *view)
+static struct tree_place root_of_init(struct guest_view *view)
 {
     const uint64_t fs = linux_get(view, linux_find_process(view, INIT_PID), LINUX_TASK_FS)
                             ?: linux_get(view, linux_next_process(view, 0), LINUX_TASK_FS);
-    return place_of(view, fs ? fs + linux_field(view->guest, LINUX_FS_ROOT).offset : 0);
+    return place_of(view, fs ? fs + linux_offset(view->guest, LINUX_FS_ROOT) : 0);
 }
 
 /* The way up from a place. */
@@ -99,7 +99,7 @@ struct climb {
 
 struct namer {
     struct guest_view *view;
-    struct place root;
+    struct tree_place root;
     uint32_t steps; /* of all its climbs */
 };
 
@@ -110,7 +110,7 @@ static void climb_free(struct climb *climb)
 
 #define AUTO_CLIMB __attribute__((cleanup(climb_free)))
 
-static void climb_from(struct namer *namer, struct place at, struct climb *climb)
+static void climb_from(struct namer *namer, struct tree_place at, struct climb *climb)
 {
     struct guest_view *const view = namer->view;
     climb->dentries.count = 0;
@@ -120,7 +120,7 @@ static void climb_from(struct namer *namer, struct place at, struct climb *climb
             climb->end = CLIMB_REACHED_ROOT;
             return;
         }
-        struct place above = {at.mount, linux_get(view, at.dentry, LINUX_DENTRY_PARENT)};
+        struct tree_place above = {at.mount, linux_get(view, at.dentry, LINUX_DENTRY_PARENT)};
         bool at_top = above.dentry == at.dentry;
         if (at.dentry == linux_get(view, at.mount, LINUX_MOUNT_ROOT)) {
             above.mount = linux_get(view, at.mount, LINUX_MOUNT_PARENT);
@@ -159,14 +159,18 @@ static void find_way_from_root(struct namer *namer, uint64_t dentry, struct clim
 {
     struct guest_view *const view = namer->view;
     const uint64_t super = linux_get(view, dentry, LINUX_DENTRY_SUPER);
-    const uint64_t head = super + linux_field(view->guest, LINUX_SUPER_MOUNTS).offset;
+    if (!linux_fact(view->guest, LINUX_SUPER_MOUNTS)->found || !linux_fact(view->guest, LINUX_MOUNT_INSTANCE)->found) {
+        own->end = CLIMB_FAILED;
+        return;
+    }
+    const uint64_t head = super + linux_offset(view->guest, LINUX_SUPER_MOUNTS);
     AUTO_CLIMB struct climb best = {.end = CLIMB_FAILED}, other = {0};
 
     uint64_t link = linux_get(view, super, LINUX_SUPER_MOUNTS);
     for (uint32_t i = 0; link && link != head && i < MAX_MOUNTS; i++) {
-        const uint64_t mount = link - linux_field(view->guest, LINUX_MOUNT_INSTANCE).offset;
+        const uint64_t mount = link - linux_offset(view->guest, LINUX_MOUNT_INSTANCE);
         link = linux_get(view, mount, LINUX_MOUNT_NEXT_INSTANCE);
-        climb_from(namer, (struct place){mount, dentry}, &other);
+        climb_from(namer, (struct tree_place){mount, dentry}, &other);
         if (other.end == CLIMB_FAILED)
             own->end = CLIMB_FAILED;
         if (other.end == CLIMB_REACHED_ROOT && (best.end != CLIMB_REACHED_ROOT || same_way(&other, own)))
@@ -176,7 +180,7 @@ static void find_way_from_root(struct namer *namer, uint64_t dentry, struct clim
         swap_climbs(&best, own);
 }
 
-static bool name_place(struct guest_view *view, struct place at, struct text *out)
+static bool name_place(struct guest_view *view, struct tree_place at, struct text *out)
 {
     const bool is_top = linux_get(view, at.dentry, LINUX_DENTRY_PARENT) == at.dentry;
     const bool is_mounted = is_top && at.dentry == linux_get(view, at.mount, LINUX_MOUNT_ROOT);
@@ -214,6 +218,6 @@ bool linux_path_name(struct guest_view *view, uint64_t path, struct text *out)
 
 bool linux_dentry_name(struct guest_view *view, uint64_t dentry, uint64_t vfsmount, struct text *out)
 {
-    const uint64_t mount = vfsmount ? vfsmount - linux_field(view->guest, LINUX_MOUNT_PUBLIC).offset : 0;
-    return name_place(view, (struct place){mount, dentry}, out);
+    const uint64_t mount = vfsmount ? vfsmount - linux_offset(view->guest, LINUX_MOUNT_PUBLIC) : 0;
+    return name_place(view, (struct tree_place){mount, dentry}, out);
 }

@@ -1,31 +1,25 @@
 #include "os/linux/read/system_calls.h"
 
+#include "os/linux/read/module.h"
 #include "probes/guest/scratch.h"
 
 #define MAX_DISPATCH_STEPS 1024
-#define NOT_IMPLEMENTED "ni_syscall"
 
 /* ---- Handlers ---- */
 
-static const struct source {
-    const char *table, *dispatcher;
-} sources[] = {
-    [LINUX_ABI_NATIVE] = {"sys_call_table", "x64_sys_call"},
-    [LINUX_ABI_IA32] = {"ia32_sys_call_table", "ia32_sys_call"},
-};
-
 /* Runs the dispatcher's switch in the image, until it leaves for a handler. There is no stack, and none is needed. */
-static uint64_t dispatch(struct linux_modules *modules, struct scratch *scratch, const struct symbol *dispatcher,
-                         uint32_t number)
+static uint64_t dispatch(struct probes *probes, const struct linux_finding *dispatcher, uint32_t number)
 {
+    struct guest *const guest = &probes->guest;
+    struct scratch *const scratch = probes->scratch;
     struct step_regs *const regs = scratch_regs(scratch);
-    scratch_begin_on_image(scratch, modules->guest);
-    regs->rip = dispatcher->address;
+    scratch_begin_on_image(scratch, guest);
+    regs->rip = dispatcher->value;
     regs->gpr[VM_RSI] = number;
 
     struct insn insn;
     for (uint32_t step = 0; step < MAX_DISPATCH_STEPS && scratch_fetch(scratch, &insn); step++) {
-        if (insn.op == OP_CALL && !linux_is_ftrace_site(modules, &modules->core, regs->rip))
+        if (insn.op == OP_CALL && !linux_is_ftrace_site(guest, guest->core, regs->rip))
             return insn.imm;
         if (insn.op == OP_CALL || insn.op == OP_PUSH || insn.op == OP_POP)
             regs->rip += insn.length;
@@ -33,54 +27,49 @@ static uint64_t dispatch(struct linux_modules *modules, struct scratch *scratch,
             break;
         /* The jump table of a relocatable kernel has not been moved in the image. */
         if (insn.op == OP_JMP_INDIRECT)
-            regs->rip += kernel_slide(modules->guest->kernel);
-        if (regs->rip - dispatcher->address >= dispatcher->size)
+            regs->rip += kernel_slide(guest->kernel);
+        if (regs->rip - dispatcher->value >= dispatcher->size)
             return regs->rip;
     }
     return 0;
 }
 
-const char *linux_handler_name(const struct guest *guest, uint64_t handler, bool *compat)
+/* The symbol that starts at that address, or NULL. */
+static const char *symbol_at(const struct guest *guest, uint64_t address)
 {
-    const uint64_t address = handler + kernel_slide(guest->kernel);
     struct symbol symbol;
-    if (!handler || !symtab_at(guest->symbols, address, &symbol) || symbol.address != address)
-        return NULL;
-    const char *const mark = strstr(symbol.name, "sys_");
-    *compat = strstr(symbol.name, "_compat_sys_") != NULL;
+    return address && symtab_at(guest->symbols, address, &symbol) && symbol.address == address ? symbol.name : NULL;
+}
+
+/* The part of a handler's symbol after "sys_", or NULL. `compat` says whether it takes 32-bit structures. */
+static const char *handler_name(const struct guest *guest, uint64_t handler, bool *compat)
+{
+    const char *const symbol = symbol_at(guest, handler), *const mark = symbol ? strstr(symbol, "sys_") : NULL;
+    *compat = mark && strstr(symbol, "_compat_sys_");
     return mark ? mark + strlen("sys_") : NULL;
 }
 
-/* A kernel with a dispatcher may lack the table, which is then left over for tracers. False if it has neither. */
-static bool read_handlers(struct linux_modules *modules, struct scratch *scratch, enum linux_abi abi,
-                          struct linux_system_call *calls)
+/* The fact is a table of handlers, or else the function that dispatches to them. */
+static void read_handlers(struct probes *probes, enum linux_fact fact, struct linux_system_call *calls)
 {
-    const struct guest *const guest = modules->guest;
-    struct symbol source;
-    const bool has_table = symtab_find(guest->symbols, sources[abi].table, &source);
-    if (!has_table && !symtab_find(guest->symbols, sources[abi].dispatcher, &source))
-        return false;
-
-    for (uint32_t number = 0; number < LINUX_SYSTEM_CALLS; number++) {
+    const struct linux_finding *const source = linux_find(&probes->guest, fact);
+    for (uint32_t number = 0; source->found && number < LINUX_SYSTEM_CALLS; number++) {
         const uint64_t offset = number * sizeof(uint64_t);
-        const uint64_t address = !has_table             ? dispatch(modules, scratch, &source, number)
-                                 : offset < source.size ? guest_image_pointer(guest, source.address + offset)
-                                                        : 0;
-        const uint64_t handler = address ? address - kernel_slide(guest->kernel) : 0;
-        bool compat;
-        const char *const name = linux_handler_name(guest, handler, &compat);
-        if (name && !streq(name, NOT_IMPLEMENTED))
+        const uint64_t handler = source->alternative     ? dispatch(probes, source, number)
+                                 : offset < source->size ? guest_image_pointer(&probes->guest, source->value + offset)
+                                                         : 0;
+        const char *const symbol = symbol_at(&probes->guest, handler);
+        if (symbol && strstr(symbol, "sys_") && !linux_name_in(LINUX_NO_CALL_HANDLERS, symbol))
             calls[number].handler = handler;
     }
-    return true;
 }
 
 /* ---- Names ---- */
 
 static bool handles_native(const struct guest *guest, uint64_t handler, const char *name)
 {
-    AUTO_FREE char *symbol = must_asprintf("__x64_sys_%s", linux_system_call_source_name(name));
-    return symtab_address(guest->symbols, symbol) == handler + kernel_slide(guest->kernel);
+    AUTO_FREE char *symbol = linux_name_for(LINUX_CALL_HANDLERS, linux_system_call_source_name(name));
+    return symtab_address(guest->symbols, symbol) == handler;
 }
 
 static const struct linux_system_call *call_named(const struct linux_system_call *calls, const char *name)
@@ -103,9 +92,9 @@ static void name_calls(const struct guest *guest, struct linux_system_calls *tab
     }
     for (uint32_t number = 0; number < LINUX_SYSTEM_CALLS; number++) {
         bool compat;
-        const char *const name = calls[number].name ? NULL : linux_handler_name(guest, calls[number].handler, &compat);
+        const char *const name = calls[number].name ? NULL : handler_name(guest, calls[number].handler, &compat);
         if (name && !call_named(calls, name))
-            calls[number].name = arena_strdup(&table->names, name);
+            calls[number].name = name;
     }
 }
 
@@ -123,29 +112,21 @@ static void name_x32_calls(struct linux_system_calls *table)
     }
 }
 
-struct linux_system_calls *linux_system_calls_read(struct linux_modules *modules, struct scratch *scratch)
+void linux_system_calls_read(struct probes *probes, struct linux_system_calls *table)
 {
-    struct linux_system_calls *const table = must_calloc(1, sizeof *table);
-    read_handlers(modules, scratch, LINUX_ABI_NATIVE, table->calls[LINUX_ABI_NATIVE]);
-    table->has_ia32 = read_handlers(modules, scratch, LINUX_ABI_IA32, table->calls[LINUX_ABI_IA32]) ||
-                      symtab_address(modules->guest->symbols, "do_fast_syscall_32");
-    name_calls(modules->guest, table, LINUX_ABI_NATIVE);
-    name_calls(modules->guest, table, LINUX_ABI_IA32);
+    struct guest *const guest = &probes->guest;
+    read_handlers(probes, LINUX_NATIVE_CALLS, table->calls[LINUX_ABI_NATIVE]);
+    read_handlers(probes, LINUX_IA32_CALLS, table->calls[LINUX_ABI_IA32]);
+    table->has_ia32 = linux_has(guest, LINUX_IA32_CALLS) || linux_has(guest, LINUX_FN_FAST_GATE);
+    name_calls(guest, table, LINUX_ABI_NATIVE);
+    name_calls(guest, table, LINUX_ABI_IA32);
     name_x32_calls(table);
-    return table;
-}
-
-void linux_system_calls_free(struct linux_system_calls *table)
-{
-    if (table)
-        arena_free(&table->names);
-    free(table);
 }
 
 /* ---- Types ---- */
 
 /* The start of struct syscall_metadata, which the kernel keeps for its own tracer. */
-struct metadata {
+struct call_metadata {
     uint64_t name;
     int32_t number;
     uint8_t count; /* newer kernels keep a flag in the top bit */
@@ -154,9 +135,9 @@ struct metadata {
 
 static bool read_metadata(const struct guest *guest, const char *source_name, struct linux_call_types *out)
 {
-    AUTO_FREE char *symbol = must_asprintf("__syscall_meta__%s", source_name);
+    AUTO_FREE char *symbol = linux_name_for(LINUX_CALL_METADATA, source_name);
     const uint64_t address = symtab_address(guest->symbols, symbol);
-    struct metadata metadata;
+    struct call_metadata metadata;
     if (!address || !guest_image_read(guest, address, &metadata, sizeof metadata))
         return false;
     *out = (struct linux_call_types){.count = MIN(metadata.count & 7, LINUX_SYSTEM_CALL_ARGS)};
@@ -193,12 +174,12 @@ static uint32_t compat_misfits(const struct linux_call_types *call)
     return misfits;
 }
 
-bool linux_system_call_types(const struct guest *guest, const struct linux_system_calls *table,
-                             enum linux_abi abi, uint32_t number, struct linux_call_types *out)
+bool linux_system_call_types(struct guest *guest, const struct linux_system_calls *table, enum linux_abi abi,
+                             uint32_t number, struct linux_call_types *out)
 {
     const struct linux_system_call *const call = &table->calls[abi][number];
     bool compat = false;
-    const char *const own = linux_handler_name(guest, call->handler, &compat);
+    const char *const own = handler_name(guest, call->handler, &compat);
     if (!call->name)
         return false;
     if (abi == LINUX_ABI_IA32 && !call_named(table->calls[LINUX_ABI_NATIVE], call->name))

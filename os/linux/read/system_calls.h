@@ -1,8 +1,7 @@
 /* The system calls of a kernel: their names, the functions that handle them, and the types of their arguments. */
 #pragma once
 
-#include "base/arena.h"
-#include "os/linux/read/module.h"
+#include "os/linux/linux.h"
 
 /* Numbers from here on have no name. */
 #define LINUX_SYSTEM_CALLS 800
@@ -21,27 +20,21 @@ enum linux_abi {
 
 struct linux_system_call {
     const char *name; /* NULL if neither the kernel nor the ABI has one */
-    uint64_t handler; /* before the slide; 0 if the kernel has none for this call, and for all of x32 */
+    uint64_t handler; /* 0 if the kernel has none for this call, and for all of x32 */
 };
 
 struct linux_system_calls {
     struct linux_system_call calls[LINUX_ABI_COUNT][LINUX_SYSTEM_CALLS];
     bool has_ia32;
-    struct arena names;
 };
 
-struct scratch;
-
 /* Reads the tables in the kernel's image. */
-struct linux_system_calls *linux_system_calls_read(struct linux_modules *modules, struct scratch *scratch);
-void linux_system_calls_free(struct linux_system_calls *table);
+void linux_system_calls_read(struct probes *probes, struct linux_system_calls *table);
 
 /* The name that the ABI gives that number, as strace prints it, or NULL. */
 const char *linux_system_call_name(enum linux_abi abi, uint32_t number);
 /* What the kernel's source calls the native call of that name: "newstat" for "stat". */
 const char *linux_system_call_source_name(const char *name);
-/* The part of a handler's symbol after "sys_", or NULL. `compat` says whether it takes 32-bit structures. */
-const char *linux_handler_name(const struct guest *guest, uint64_t handler, bool *compat);
 
 struct linux_call_types {
     uint32_t count;
@@ -50,5 +43,5 @@ struct linux_call_types {
 };
 
 /* Calls of one name have the native call's types in every ABI. False if the kernel does not describe the call. */
-bool linux_system_call_types(const struct guest *guest, const struct linux_system_calls *table,
-                             enum linux_abi abi, uint32_t number, struct linux_call_types *out);
+bool linux_system_call_types(struct guest *guest, const struct linux_system_calls *table, enum linux_abi abi,
+                             uint32_t number, struct linux_call_types *out);

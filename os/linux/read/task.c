@@ -1,9 +1,12 @@
 /* The current task, and what hangs on it. */
+#include <inttypes.h>
+
 #include "os/linux/linux.h"
 
 #define PF_KTHREAD 0x00200000
 #define TIF_SIGPENDING 2
 #define SIGNAL_COUNT 64
+#define MAX_TASK_SIZE (64 * KIB)
 /* In the preemption count: serving a softirq, and the hardirq and NMI counts. */
 #define IN_INTERRUPT_MASK 0x00ff0100
 /* Kernels with CONFIG_X86_FRED leave this much free above the saved registers. */
@@ -23,63 +26,74 @@ uint64_t linux_current(struct guest_view *view)
     if (view->thread)
         return view->thread;
     struct guest *const guest = view->guest;
-    struct linux_cpu *const cpu = &guest->cpus[view->cpu->index];
-    linux_need_layout(guest);
+    struct linux_cpu *const cpu = &linux_of(guest)->cpus[view->cpu->index];
 
     uint64_t area;
-    if (!guest->has_current || !linux_own_area(view, &area))
-        return view->thread = guest->init_task;
+    if (!linux_has(guest, LINUX_CURRENT_TASK) || !linux_own_area(view, &area))
+        return view->thread = linux_find(guest, LINUX_INIT_TASK)->value;
     if (unlikely(area != cpu->area || !cpu->current_slot)) {
-        cpu->current_slot = host_bytes(view, area + guest->current_offset, sizeof view->thread);
+        cpu->current_slot = host_bytes(view, area + linux_offset(guest, LINUX_CURRENT_TASK), sizeof view->thread);
         cpu->area = area;
     }
-    return view->thread = cpu->current_slot ? load_u64(cpu->current_slot) : guest->init_task;
+    return view->thread = cpu->current_slot ? load_u64(cpu->current_slot) : linux_find(guest, LINUX_INIT_TASK)->value;
 }
 
-static const uint8_t *current_bytes(struct guest_view *view, struct linux_field field)
+static const uint8_t *current_bytes(struct guest_view *view, const struct linux_finding *member)
 {
-    struct linux_cpu *const cpu = &view->guest->cpus[view->cpu->index];
-    const uint64_t task = linux_current(view);
-    if (!task || !field.size || !range_within(field.offset, field.size, view->guest->task_size))
+    struct linux_cpu *const cpu = &linux_of(view->guest)->cpus[view->cpu->index];
+    const uint64_t task = linux_current(view),
+                   size = MIN(linux_fact(view->guest, LINUX_TASK_SIZE)->value, MAX_TASK_SIZE);
+    if (!task || !member->found || !range_within(member->value, member->size, size))
         return NULL;
     if (unlikely(task != cpu->task || !cpu->task_bytes)) {
-        cpu->task_bytes = host_bytes(view, task, view->guest->task_size);
+        cpu->task_bytes = host_bytes(view, task, size);
         cpu->task = task;
     }
-    return cpu->task_bytes ? cpu->task_bytes + field.offset : NULL;
+    return cpu->task_bytes ? cpu->task_bytes + member->value : NULL;
 }
 
 bool linux_current_get(struct guest_view *view, enum linux_fact member, uint64_t *value)
 {
-    const struct linux_field field = linux_field(view->guest, member);
+    const struct linux_finding *const field = linux_fact(view->guest, member);
     const uint8_t *const bytes = current_bytes(view, field);
-    if (likely(bytes && (field.size == sizeof(uint32_t) || field.size == sizeof(uint64_t)))) {
-        *value = field.size == sizeof(uint32_t) ? load_u32(bytes) : load_u64(bytes);
+    if (likely(bytes && (field->size == sizeof(uint32_t) || field->size == sizeof(uint64_t)))) {
+        *value = field->size == sizeof(uint32_t) ? load_u32(bytes) : load_u64(bytes);
         return true;
     }
-    return linux_load(view, linux_current(view), field, value);
+    return linux_load(view, linux_current(view), member, value);
 }
 
 bool linux_current_name(struct guest_view *view, char name[LINUX_COMM_SIZE])
 {
-    const struct linux_field field = linux_field(view->guest, LINUX_TASK_COMM);
+    const struct linux_finding *const field = linux_fact(view->guest, LINUX_TASK_COMM);
     const uint8_t *const bytes = current_bytes(view, field);
-    if (!bytes || field.size < LINUX_COMM_SIZE)
+    if (!bytes || field->size < LINUX_COMM_SIZE)
         return false;
     memcpy(name, bytes, LINUX_COMM_SIZE);
     name[LINUX_COMM_SIZE - 1] = '\0';
     return true;
 }
 
+void linux_describe_current(struct guest_view *view, struct text *out)
+{
+    char name[LINUX_COMM_SIZE];
+    uint64_t pid;
+    if (!linux_supports(view->guest, LINUX_IDENTITY) || !linux_current_name(view, name) ||
+        !linux_current_get(view, LINUX_TASK_PID, &pid))
+        return;
+    for (const char *at = name; *at; at++)
+        text_putc(out, *at >= ' ' && *at <= '~' ? *at : '?');
+    text_printf(out, " (pid %" PRIu64 ")", pid);
+}
+
 uint64_t linux_next_process(struct guest_view *view, uint64_t leader)
 {
-    linux_need_layout(view->guest);
     const uint64_t first =
-        view->guest->init_task ? view->guest->init_task : linux_get(view, linux_current(view), LINUX_TASK_LEADER);
+        linux_find(view->guest, LINUX_INIT_TASK)->value ?: linux_get(view, linux_current(view), LINUX_TASK_LEADER);
     if (!leader)
         return first;
     const uint64_t link = linux_get(view, leader, LINUX_TASK_NEXT);
-    const uint64_t next = link - linux_field(view->guest, LINUX_TASK_NEXT).offset;
+    const uint64_t next = link - linux_offset(view->guest, LINUX_TASK_NEXT);
     return link && next != first ? next : 0;
 }
 
@@ -87,7 +101,7 @@ uint64_t linux_find_process(struct guest_view *view, uint32_t pid)
 {
     uint64_t task = 0, found;
     for (uint32_t i = 0; i < LINUX_MAX_PIDS && (task = linux_next_process(view, task)); i++)
-        if (linux_load(view, task, linux_field(view->guest, LINUX_TASK_TGID), &found) && found == pid)
+        if (linux_load(view, task, LINUX_TASK_TGID, &found) && found == pid)
             return task;
     return 0;
 }
@@ -100,10 +114,9 @@ bool linux_task_arguments(struct guest_view *view, uint64_t task, char *out, siz
     const size_t length = start && end > start ? MIN(end - start - 1, size - 1) : 0;
     if (view_read(&own, start, out, length) < length)
         return false;
-    if (length == 0) {
-        const struct linux_field name = linux_field(view->guest, LINUX_TASK_COMM);
-        return name.size && view_read_string(view, task + name.offset, out, MIN(size, LINUX_COMM_SIZE));
-    }
+    if (length == 0)
+        return view_read_string(view, task + linux_offset(view->guest, LINUX_TASK_COMM), out,
+                                MIN(size, LINUX_COMM_SIZE));
     for (size_t i = 0; i < length; i++)
         if (out[i] == '\0')
             out[i] = ' ';
@@ -114,7 +127,7 @@ bool linux_task_arguments(struct guest_view *view, uint64_t task, char *out, siz
 bool linux_task_argument_count(struct guest_view *view, uint64_t task, uint64_t *count)
 {
     uint64_t mm;
-    if (!linux_load(view, task, linux_field(view->guest, LINUX_TASK_MM), &mm))
+    if (!linux_load(view, task, LINUX_TASK_MM, &mm))
         return false;
     const uint64_t stack = linux_get(view, mm, LINUX_MM_STACK_START);
     struct guest_view own = linux_view_as(view, task);
@@ -124,11 +137,11 @@ bool linux_task_argument_count(struct guest_view *view, uint64_t task, uint64_t 
 
 bool linux_in_interrupt(struct guest_view *view)
 {
-    linux_need_layout(view->guest);
     uint64_t area;
     uint32_t count;
-    return view->guest->preempt_count_offset && linux_own_area(view, &area) &&
-           view_read(view, area + view->guest->preempt_count_offset, &count, sizeof count) == sizeof count &&
+    return linux_has(view->guest, LINUX_PREEMPT_COUNT) && linux_own_area(view, &area) &&
+           view_read(view, area + linux_offset(view->guest, LINUX_PREEMPT_COUNT), &count, sizeof count) ==
+               sizeof count &&
            (count & IN_INTERRUPT_MASK);
 }
 
@@ -141,10 +154,10 @@ static bool is_user_task(struct guest_view *view)
 
 static bool set_task_bit(struct guest_view *view, enum linux_fact member, uint32_t bit)
 {
-    const struct linux_field field = linux_field(view->guest, member);
-    const uint64_t address = linux_current(view) + field.offset + bit / 8;
+    const struct linux_finding *const field = linux_fact(view->guest, member);
+    const uint64_t address = linux_current(view) + field->value + bit / 8;
     uint8_t byte;
-    if (bit / 8 >= field.size || !view_read(view, address, &byte, 1))
+    if (bit / 8 >= field->size || !view_read(view, address, &byte, 1))
         return false;
     byte |= 1u << bit % 8;
     return vcpu_write(view->cpu, view_page_table(view), address, &byte, 1) == 1;
@@ -153,39 +166,16 @@ static bool set_task_bit(struct guest_view *view, enum linux_fact member, uint32
 /* The kernel allows for a pending signal with no queued siginfo: that is what it does when it is out of memory. */
 bool linux_raise(struct guest_view *view, uint32_t signal)
 {
-    return signal >= 1 && signal <= SIGNAL_COUNT && is_user_task(view) &&
+    return linux_require(view->guest, LINUX_SIGNALS) && signal >= 1 && signal <= SIGNAL_COUNT && is_user_task(view) &&
            set_task_bit(view, LINUX_TASK_PENDING, signal - 1) &&
            set_task_bit(view, LINUX_TASK_THREAD_FLAGS, TIF_SIGPENDING);
 }
 
 /* ---- Registers ---- */
 
-struct guest_regs guest_regs_of(struct vcpu *cpu)
+static uint64_t stack_size(struct guest *guest)
 {
-    const uint64_t *const gpr = cpu->gpr;
-    return (struct guest_regs){
-        .r15 = gpr[VM_R15],
-        .r14 = gpr[VM_R14],
-        .r13 = gpr[VM_R13],
-        .r12 = gpr[VM_R12],
-        .bp = gpr[VM_RBP],
-        .bx = gpr[VM_RBX],
-        .r11 = gpr[VM_R11],
-        .r10 = gpr[VM_R10],
-        .r9 = gpr[VM_R9],
-        .r8 = gpr[VM_R8],
-        .ax = gpr[VM_RAX],
-        .cx = gpr[VM_RCX],
-        .dx = gpr[VM_RDX],
-        .si = gpr[VM_RSI],
-        .di = gpr[VM_RDI],
-        .orig_ax = UINT64_MAX,
-        .ip = vcpu_register(cpu, VM_RIP),
-        .cs = vcpu_register(cpu, VM_CS),
-        .flags = vcpu_register(cpu, VM_RFLAGS),
-        .sp = gpr[VM_RSP],
-        .ss = vcpu_register(cpu, VM_SS),
-    };
+    return linux_has(guest, LINUX_KASAN) ? 32 * KIB : 16 * KIB;
 }
 
 static bool read_user_frame(struct guest_view *view, uint64_t address, struct guest_regs *regs)
@@ -197,7 +187,7 @@ static bool read_user_frame(struct guest_view *view, uint64_t address, struct gu
 
 static uint64_t find_user_frame(struct guest_view *view, uint64_t stack, struct guest_regs *regs)
 {
-    const uint64_t address = stack + view->guest->stack_size - sizeof *regs;
+    const uint64_t address = stack + stack_size(view->guest) - sizeof *regs;
     if (read_user_frame(view, address, regs))
         return address;
     return read_user_frame(view, address - FRED_STACK_PADDING, regs) ? address - FRED_STACK_PADDING : 0;
@@ -210,7 +200,8 @@ bool linux_user_regs(struct guest_view *view, struct guest_regs *regs)
         return true;
     }
     uint64_t stack;
-    if (!is_user_task(view) || !linux_current_get(view, LINUX_TASK_STACK, &stack))
+    if (!linux_require(view->guest, LINUX_USER_REGISTERS) || !is_user_task(view) ||
+        !linux_current_get(view, LINUX_TASK_STACK, &stack))
         return false;
     return find_user_frame(view, stack, regs);
 }
@@ -218,6 +209,5 @@ bool linux_user_regs(struct guest_view *view, struct guest_regs *regs)
 /* A task's stack is aligned to its size. */
 uint64_t linux_user_frame(struct guest_view *view, struct guest_regs *regs)
 {
-    linux_need_layout(view->guest);
-    return find_user_frame(view, align_down(view->cpu->gpr[VM_RSP], view->guest->stack_size), regs);
+    return find_user_frame(view, align_down(view->cpu->gpr[VM_RSP], stack_size(view->guest)), regs);
 }

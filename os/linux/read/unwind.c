@@ -1,16 +1,15 @@
 /* Kernel stacks: by ORC where the kernel has it, else by frame pointers. Both go on through interrupts. */
-#include "probes/guest/frames.h"
-#include "os/linux/read/module.h"
+#include "os/linux/read/own_tracers.h"
 
-struct unwinder {
-    struct linux_modules *modules;
+struct kernel_unwinder {
+    const struct own_tracers *tracers;
     struct guest_view *view;
     struct guest_regs regs; /* ip, sp and bp are this frame's, and the rest those of the last interrupted one */
     bool interrupted;       /* ip is that of an instruction yet to run, and not a return address */
     struct hook_cursor hooks;
 };
 
-static bool read_regs(struct unwinder *unwinder, uint64_t address, size_t skipped)
+static bool read_regs(struct kernel_unwinder *unwinder, uint64_t address, size_t skipped)
 {
     const size_t size = sizeof unwinder->regs - skipped;
     unwinder->interrupted = true;
@@ -18,14 +17,14 @@ static bool read_regs(struct unwinder *unwinder, uint64_t address, size_t skippe
            (unwinder->regs.cs & 3) == 0;
 }
 
-static bool pop_return_address(struct unwinder *unwinder)
+static bool pop_return_address(struct kernel_unwinder *unwinder)
 {
     unwinder->interrupted = false;
     unwinder->regs.sp += sizeof(uint64_t);
     return view_read_u64(unwinder->view, unwinder->regs.sp - sizeof(uint64_t), &unwinder->regs.ip);
 }
 
-static bool step_by_frame_pointer(struct unwinder *unwinder)
+static bool step_by_frame_pointer(struct kernel_unwinder *unwinder)
 {
     struct guest_regs *const regs = &unwinder->regs;
     const uint64_t frame = regs->bp;
@@ -37,7 +36,7 @@ static bool step_by_frame_pointer(struct unwinder *unwinder)
            pop_return_address(unwinder);
 }
 
-static bool previous_sp(struct unwinder *unwinder, const struct orc_rule *rule, uint64_t *sp)
+static bool previous_sp(struct kernel_unwinder *unwinder, const struct orc_rule *rule, uint64_t *sp)
 {
     const struct guest_regs *const regs = &unwinder->regs;
     switch (rule->sp_base) {
@@ -58,7 +57,7 @@ static bool previous_sp(struct unwinder *unwinder, const struct orc_rule *rule, 
     }
 }
 
-static bool step_by_rule(struct unwinder *unwinder, const struct orc_rule *rule)
+static bool step_by_rule(struct kernel_unwinder *unwinder, const struct orc_rule *rule)
 {
     struct guest_regs *const regs = &unwinder->regs;
     uint64_t sp;
@@ -82,9 +81,9 @@ static bool step_by_rule(struct unwinder *unwinder, const struct orc_rule *rule)
  * Older kernels have no rule for the graph tracer's trampoline. It calls its handler with two registers saved, the
  * second over the slot that it has taken.
  */
-static bool leave_graph_trampoline(struct unwinder *unwinder)
+static bool leave_graph_trampoline(struct kernel_unwinder *unwinder)
 {
-    const struct own_tracers *const tracers = &unwinder->modules->own_tracers;
+    const struct own_tracers *const tracers = unwinder->tracers;
     struct guest_regs *const regs = &unwinder->regs;
     if (unwinder->interrupted || regs->ip <= tracers->graph_trampoline || regs->ip >= tracers->graph_trampoline_end)
         return false;
@@ -93,23 +92,20 @@ static bool leave_graph_trampoline(struct unwinder *unwinder)
     return own_tracers_true_return(tracers, unwinder->view, &unwinder->hooks, regs->sp - sizeof(uint64_t), &regs->ip);
 }
 
-static bool step(struct unwinder *unwinder, bool at_edge)
+static bool step(struct kernel_unwinder *unwinder, bool at_edge)
 {
-    struct linux_modules *const modules = unwinder->modules;
+    const struct guest *const guest = unwinder->view->guest;
     /* A call that never returns may be its function's last instruction. */
     uint64_t inside = unwinder->regs.ip - !unwinder->interrupted;
-    const struct guest_module *module = guest_module_with_code(modules, inside);
+    const struct guest_module *module = guest_module_with_code(guest, inside);
     /* The first CPU's idle stack still starts in code that was freed after the boot. */
-    if (!module && guest_module_that_held(modules, inside) == &modules->core)
-        module = &modules->core;
-    if (!module &&
-        (inside = own_tracers_original_code(&modules->own_tracers, unwinder->view, &unwinder->hooks, inside)))
-        module = &modules->core;
-    const struct orc_table *const table = module == &modules->core ? kernel_orc(modules->guest->kernel)
-                                          : module                 ? &module->orc
-                                                                   : NULL;
+    if (!module && guest_module_that_held(guest, inside) == guest->core)
+        module = guest->core;
+    if (!module && (inside = own_tracers_original_code(unwinder->tracers, unwinder->view, &unwinder->hooks, inside)))
+        module = guest->core;
+    const struct orc_table *const table = module ? guest_module_orc(guest, module) : NULL;
     struct orc_rule rule;
-    if (!table || !table->ips.size)
+    if (!table)
         return at_edge ? pop_return_address(unwinder) : step_by_frame_pointer(unwinder);
     if (orc_find(table, inside, &rule) && rule.sp_base != ORC_BASE_UNDEFINED)
         return step_by_rule(unwinder, &rule);
@@ -117,49 +113,33 @@ static bool step(struct unwinder *unwinder, bool at_edge)
 }
 
 /* A frame at a trampoline, to which a function will return or just has, is that of the function's true caller. */
-static void settle(struct unwinder *unwinder)
+static void settle(struct kernel_unwinder *unwinder)
 {
-    const struct own_tracers *const tracers = &unwinder->modules->own_tracers;
+    const struct own_tracers *const tracers = unwinder->tracers;
     struct guest_regs *const regs = &unwinder->regs;
     if (unlikely(is_return_trampoline(tracers, regs->ip)))
         unwinder->interrupted =
             !own_tracers_true_return(tracers, unwinder->view, &unwinder->hooks, regs->sp - sizeof(uint64_t), &regs->ip);
-    unwinder->interrupted |= regs->ip == unwinder->modules->task_start;
+    /* A new task "returns" to the start of a function, with no call before it. */
+    unwinder->interrupted |= regs->ip == linux_find(unwinder->view->guest, LINUX_TASK_START)->value;
 }
 
-static void find_landmarks(struct linux_modules *modules)
+void linux_unwind(struct guest_view *view, enum unwind_start start, struct frames *frames)
 {
-    const struct symtab *const symbols = modules->guest->symbols;
-    struct symbol symbol;
-    own_tracers_find(&modules->own_tracers, modules->guest);
-    if (symtab_find(symbols, "ret_from_fork_asm", &symbol) || symtab_find(symbols, "ret_from_fork", &symbol))
-        modules->task_start = symbol.address;
-}
-
-size_t linux_unwind(struct linux_modules *modules, struct guest_view *view, enum unwind_start start, uint64_t *frames,
-                    size_t most)
-{
-    struct unwinder unwinder = {modules, view, guest_regs_of(view->cpu), .interrupted = start != UNWIND_FROM_RETURN};
-    struct frames found = frames_in(frames, most, start == UNWIND_FROM_CALLER);
-    if (vcpu_register(view->cpu, VM_CPL) != 0)
-        return 0;
-    if (unlikely(!modules->own_tracers.known))
-        find_landmarks(modules);
-
+    struct kernel_unwinder unwinder = {own_tracers_of(view->guest), view, guest_regs_of(view->cpu),
+                                       .interrupted = start != UNWIND_FROM_RETURN};
     if (start != UNWIND_FROM_CALLER)
         settle(&unwinder);
     for (bool at_edge = start == UNWIND_FROM_CALLER;; at_edge = false) {
         const uint64_t ip = unwinder.regs.ip;
-        if (!frames_add(&found, ip, unwinder.regs.sp, !unwinder.interrupted))
+        if (!frames_add(frames, ip, unwinder.regs.sp, !unwinder.interrupted))
             break;
         /* The true return address is lost, and with it the layout of the next frame. */
-        if ((!at_edge && is_return_trampoline(&modules->own_tracers, ip)) || !step(&unwinder, at_edge))
+        if ((!at_edge && is_return_trampoline(unwinder.tracers, ip)) || !step(&unwinder, at_edge))
             break;
         settle(&unwinder);
         /* Linux also runs code that it has generated: BPF programs and trampolines. */
-        const uint64_t inside = unwinder.regs.ip - !unwinder.interrupted;
-        if (modules->guest->is_linux ? !is_kernel_address(unwinder.regs.ip) : !guest_module_with_code(modules, inside))
+        if (!is_kernel_address(unwinder.regs.ip))
             break;
     }
-    return found.count;
 }

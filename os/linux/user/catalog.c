@@ -1,13 +1,13 @@
 #include "os/linux/user/catalog.h"
 
-bool function_is_named(const struct function_name *name, const char *pattern)
+bool catalog_name_matches(const struct function_name *name, const char *pattern)
 {
     return pattern_field_matches(pattern, name->symbol) || (name->full && pattern_field_matches(pattern, name->full)) ||
            (name->plain && pattern_field_matches(pattern, name->plain));
 }
 
-struct probe *offer_probe(const struct offer *offer, const char *provider, const char *name,
-                          const struct user_probe *own)
+struct probe *catalog_add_probe(const struct offer *offer, const char *provider, const char *name,
+                                const struct user_probe *own)
 {
     struct probes *probes = offer->probes;
     const struct function_name *function = &own->names[own->name_count - 1];
@@ -29,7 +29,7 @@ struct probe *offer_probe(const struct offer *offer, const char *provider, const
     return probe;
 }
 
-void offer_binding(const struct offer *offer, const struct binding *model)
+void catalog_add_binding(const struct offer *offer, const struct user_binding *model)
 {
     if (offer->image && model->probe->provider == &user_provider)
         binding_add(offer->image, model);

@@ -14,11 +14,11 @@ struct offer {
 
 /* ---- catalog.c ---- */
 
-bool function_is_named(const struct function_name *name, const char *pattern);
+bool catalog_name_matches(const struct function_name *name, const char *pattern);
 /* `own` is copied if the probe is new. */
-struct probe *offer_probe(const struct offer *offer, const char *provider, const char *name,
-                          const struct user_probe *own);
-void offer_binding(const struct offer *offer, const struct binding *model);
+struct probe *catalog_add_probe(const struct offer *offer, const char *provider, const char *name,
+                                const struct user_probe *own);
+void catalog_add_binding(const struct offer *offer, const struct user_binding *model);
 
 /* ---- pid.c and usdt.c ---- */
 
@@ -31,4 +31,4 @@ void usdt_argument_types(const struct user_probe *own, struct probe_args *args);
 /* ---- expect.c ---- */
 
 /* Finds the command's program and libraries on the host, and `module` too if it is one that dlopen would find. */
-void command_resolve(struct user *user, struct expected_command *command, const char *module);
+void user_resolve_command(struct user *user, struct expected_command *command, const char *module);

@@ -3,8 +3,7 @@
  * a script be compiled with a program's types, and its probes be listed, with no guest running. It plays no part in
  * tracing, which goes by what the process really maps.
  */
-#include "os/linux/user/expect.h"
-
+/* What is known of a -c command from its files on the host, before any guest runs. */
 #include <elf.h>
 #include <libgen.h>
 #include <sys/stat.h>
@@ -143,7 +142,7 @@ static struct object *expected_object(const struct expected_command *command, co
     return NULL;
 }
 
-void command_resolve(struct user *user, struct expected_command *command, const char *module)
+void user_resolve_command(struct user *user, struct expected_command *command, const char *module)
 {
     if (!command->resolved)
         expect_program(user, command);
@@ -164,7 +163,7 @@ static struct object *scope_object(struct probes *probes, uint32_t pid, const ch
     VEC_FOREACH (command, &user->commands) {
         if (command->pid != pid)
             continue;
-        command_resolve(user, command, module);
+        user_resolve_command(user, command, module);
         struct object *object = expected_object(command, module);
         if (!object)
             error_format(err, "%s of %s is not among the files shared with --share or --host", module,

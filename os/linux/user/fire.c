@@ -42,7 +42,7 @@ static bool argument_value(struct hit *hit, const struct stapsdt_argument *argum
     return true;
 }
 
-static void fire_usdt(struct hit *hit, const struct binding *binding)
+static void fire_usdt(struct hit *hit, const struct user_binding *binding)
 {
     const struct user_probe *own = binding->probe->data;
     struct firing *firing = &hit->firing;
@@ -59,19 +59,19 @@ static void fire_usdt(struct hit *hit, const struct binding *binding)
 
 /* ---- Returns ---- */
 
-static void fire_return(struct hit *hit, const struct binding *exit, uint64_t value)
+static void fire_return(struct hit *hit, const struct user_binding *exit, uint64_t value)
 {
     hit->firing.copy = exit->copy;
     PROBE_FIRE(exit->probe, &hit->firing, exit->address - exit->function.parts[0].start, value);
 }
 
-static uint64_t return_slot(const struct hit *hit, const struct binding *exit)
+static uint64_t return_slot(const struct hit *hit, const struct user_binding *exit)
 {
     return hit->gpr[VM_RSP] + exit->exit.freed;
 }
 
 /* Code such as _start or the end of a signal handler has nowhere to return to. */
-static bool was_called(struct hit *hit, const struct binding *exit)
+static bool was_called(struct hit *hit, const struct user_binding *exit)
 {
     uint64_t address;
     uint8_t last_of_call;
@@ -98,7 +98,7 @@ static void remove_tail_call(struct user *user, struct user_trap *trap, struct t
  * The trap at the return address of a function that is being left. If an earlier call with this frame still waits
  * there, an exception or a longjmp has ended it.
  */
-static struct user_trap *trap_at_caller(struct hit *hit, const struct binding *exit, bool create)
+static struct user_trap *trap_at_caller(struct hit *hit, const struct user_binding *exit, bool create)
 {
     const struct probe *probe = exit->probe;
     uint64_t address;
@@ -107,8 +107,8 @@ static struct user_trap *trap_at_caller(struct hit *hit, const struct binding *e
                                : NULL;
     if (!caller)
         return NULL;
-    struct user_trap *trap = create ? trap_at(hit->user, caller, address) : map_get(&caller->traps, address);
-    if (create && !page_plant_if_private(hit->user, caller, trap, probe, &hit->firing.view))
+    struct user_trap *trap = create ? user_trap_at(hit->user, caller, address) : map_get(&caller->traps, address);
+    if (create && !user_page_plant_if_private(hit->user, caller, trap, probe, &hit->firing.view))
         return NULL;
     struct tail_call *stale = trap ? find_tail_call(trap, probe, return_slot(hit, exit) + sizeof address) : NULL;
     if (stale)
@@ -117,7 +117,7 @@ static struct user_trap *trap_at_caller(struct hit *hit, const struct binding *e
 }
 
 /* The return address is trapped, never changed. */
-static void follow_tail_call(struct hit *hit, const struct binding *exit)
+static void follow_tail_call(struct hit *hit, const struct user_binding *exit)
 {
     struct probes *probes = hit->user->probes;
     struct user_trap *trap = trap_at_caller(hit, exit, true);
@@ -155,34 +155,34 @@ static void finish_tail_calls(struct hit *hit, struct user_trap *trap)
 static bool is_taken(struct hit *hit, const struct instruction *jump)
 {
     return jump->flow != FLOW_BRANCH ||
-           condition_holds(jump->condition, vcpu_register(hit->firing.view.cpu, VM_RFLAGS));
+           decode_condition_holds(jump->condition, vcpu_register(hit->firing.view.cpu, VM_RFLAGS));
 }
 
-static bool jump_leaves(struct hit *hit, const struct binding *exit)
+static bool jump_leaves(struct hit *hit, const struct user_binding *exit)
 {
     const struct instruction *jump = &exit->exit;
     if (jump->flow != FLOW_INDIRECT)
         return is_taken(hit, jump);
     const bool from_rip = jump->operand.base == NO_REGISTER && jump->operand.index == NO_REGISTER;
-    uint64_t target = jump_operand_value(&jump->operand, hit->gpr) + (from_rip ? hit->bias : 0);
+    uint64_t target = decode_operand_value(&jump->operand, hit->gpr) + (from_rip ? hit->bias : 0);
     if (jump->operand.in_memory && user_read(&hit->firing, target, &target, sizeof target) != sizeof target)
         return false;
-    return !function_holds(&exit->function, target - hit->bias);
+    return !user_code_holds(&exit->function, target - hit->bias);
 }
 
-static uint64_t call_key(const struct hit *hit, const struct binding *binding)
+static uint64_t call_key(const struct hit *hit, const struct user_binding *binding)
 {
     const uint64_t parts[] = {binding->probe->info.id, return_slot(hit, binding)};
     return XXH3_64bits(parts, sizeof parts);
 }
 
-static void note_intrusion(struct hit *hit, const struct binding *jump)
+static void note_intrusion(struct hit *hit, const struct user_binding *jump)
 {
     if (is_taken(hit, &jump->exit) && hit->user->intrusions.count < MAX_INTRUSIONS)
         map_put(&hit->user->intrusions, call_key(hit, jump), hit->user);
 }
 
-static void fire_exit(struct hit *hit, const struct binding *exit)
+static void fire_exit(struct hit *hit, const struct user_binding *exit)
 {
     const bool returns = exit->exit.flow == FLOW_RETURN;
     if ((!returns && !jump_leaves(hit, exit)) ||
@@ -211,7 +211,7 @@ static bool take_loop(const struct hit *hit, struct user_trap *head)
     return false;
 }
 
-static void note_loop(struct hit *hit, const struct binding *loop)
+static void note_loop(struct hit *hit, const struct user_binding *loop)
 {
     const struct instruction *jump = &loop->exit;
     struct user_trap *head = map_get(&loop->image->traps, jump->target + hit->bias);
@@ -224,7 +224,7 @@ static void note_loop(struct hit *hit, const struct binding *loop)
 
 /* ---- Hits ---- */
 
-static void check_resolver(struct hit *hit, const struct binding *binding)
+static void check_resolver(struct hit *hit, const struct user_binding *binding)
 {
     const uint64_t choice = hit->gpr[VM_RAX];
     if (binding_exists(binding->image, binding->probe, BINDING_CHOICE, choice - hit->bias))
@@ -234,7 +234,7 @@ static void check_resolver(struct hit *hit, const struct binding *binding)
                 PROBE_FIELDS(binding->probe), symbol.module ?: "?", symbol.name ?: "?");
 }
 
-static void fire_binding(struct hit *hit, const struct binding *binding)
+static void fire_binding(struct hit *hit, const struct user_binding *binding)
 {
     struct firing *firing = &hit->firing;
     firing_reset(firing);

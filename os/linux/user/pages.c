@@ -7,8 +7,8 @@
  * protection alone. The access that faulted is none the wiser, and faults again, until all our pages are private.
  * No helper in the guest is needed, and the page cache never sees our bytes.
  */
-#include "probes/traps/traps.h"
 #include "os/linux/user/traps.h"
+#include "probes/traps/traps.h"
 
 #define FAULT_FLAG_WRITE 0x1
 #define FAULT_FLAG_UNSHARE 0x400
@@ -16,7 +16,7 @@
 #define MAX_FORCED_FAULTS 16
 #define MAX_COPIED_TEXT (16 * MIB)
 
-struct user_page *page_at(struct image *image, uint64_t address, const struct probe *probe)
+struct user_page *user_page_at(struct image *image, uint64_t address, const struct probe *probe)
 {
     address = align_down(address, VM_PAGE_SIZE);
     struct user_page *page = map_get(&image->pages, address);
@@ -29,9 +29,9 @@ struct user_page *page_at(struct image *image, uint64_t address, const struct pr
     return page;
 }
 
-struct user_page *page_for_trap(struct image *image, struct user_trap *trap, const struct probe *probe)
+struct user_page *user_page_for_trap(struct image *image, struct user_trap *trap, const struct probe *probe)
 {
-    struct user_page *page = page_at(image, trap->address, probe);
+    struct user_page *page = user_page_at(image, trap->address, probe);
     if (!trap->in_page)
         VEC_PUSH(&page->traps, trap);
     trap->in_page = true;
@@ -52,7 +52,7 @@ static void write_page(struct user *user, struct user_page *page, struct guest_v
 {
     page->settled = true;
     VEC_FOREACH (trap, &page->traps)
-        trap_set(user, *trap, view);
+        user_trap_set(user, *trap, view);
     VEC_FOREACH (semaphore, &page->semaphores) {
         semaphore->raised = semaphore->raised || raise_semaphore(view, semaphore->address);
         page->settled &= semaphore->raised;
@@ -66,7 +66,7 @@ static void forget_writes(struct user *user, struct user_page *page)
 {
     page->settled = page->written_shared = false;
     VEC_FOREACH (trap, &page->traps)
-        trap_clear(user, *trap);
+        user_trap_clear(user, *trap);
     VEC_FOREACH (semaphore, &page->semaphores)
         semaphore->raised = false;
 }
@@ -89,11 +89,11 @@ static void refuse(struct user *user, const struct user_page *page)
                 page->semaphores.count || user->probes->config.destructive ? "" : "; -w lets them into the page cache");
 }
 
-void page_settle_now(struct user *user, struct image *image, struct user_page *page)
+void user_page_settle_now(struct user *user, struct image *image, struct user_page *page)
 {
     struct guest_view view;
     struct mm_view space;
-    if (!user_view_of(user, image->process->pid, &view) || !mm_view_init(&space, &view, &user->layout) ||
+    if (!user_view_of(user, image->process->pid, &view) || !mm_view_init(&space, &view) ||
         space.mm != image->process->mm)
         return;
     const enum page_state state = settle(user, &space, page);
@@ -107,15 +107,15 @@ void page_settle_now(struct user *user, struct image *image, struct user_page *p
     }
 }
 
-bool page_plant_if_private(struct user *user, struct image *image, struct user_trap *trap, const struct probe *probe,
-                           struct guest_view *view)
+bool user_page_plant_if_private(struct user *user, struct image *image, struct user_trap *trap,
+                                const struct probe *probe, struct guest_view *view)
 {
     struct mm_view space;
     if (trap->breakpoint)
         return true;
-    if (!mm_view_init(&space, view, &user->layout) || mm_page_state(&space, trap->address) != PAGE_PRIVATE)
+    if (!mm_view_init(&space, view) || mm_page_state(&space, trap->address) != PAGE_PRIVATE)
         return false;
-    write_page(user, page_for_trap(image, trap, probe), view);
+    write_page(user, user_page_for_trap(image, trap, probe), view);
     return trap->breakpoint;
 }
 
@@ -141,25 +141,25 @@ static void on_page_copied(struct firing *firing, void *context, uint64_t addres
 }
 
 /* The loader first reserves room for the whole object, with a mapping that fits none of its pages. */
-static bool is_final_mapping(const struct mapping *mapping, const struct user_page *page)
+static bool is_final_mapping(const struct mm_mapping *mapping, const struct user_page *page)
 {
     return page->address >= mapping->start && page->address < mapping->end &&
            mapping->flags & (page->semaphores.count ? MAPPING_WRITE : MAPPING_EXEC);
 }
 
-static bool copies_on_write(const struct mapping *mapping)
+static bool copies_on_write(const struct mm_mapping *mapping)
 {
     const uint64_t needed = MAPPING_READ | MAPPING_MAY_WRITE;
     return (mapping->flags & (needed | MAPPING_SHARED)) == needed;
 }
 
-static bool can_be_copied(const struct mapping *mapping, const struct user_page *page)
+static bool can_be_copied(const struct mm_mapping *mapping, const struct user_page *page)
 {
     return copies_on_write(mapping) && page->forced_faults < MAX_FORCED_FAULTS;
 }
 
 static struct user_page *page_to_copy(struct user *user, const struct mm_view *space, const struct image *image,
-                                      const struct mapping *mapping)
+                                      const struct mm_mapping *mapping)
 {
     struct user_page *wanted = NULL;
     MAP_FOREACH (entry, &image->pages) {
@@ -176,7 +176,7 @@ static struct user_page *page_to_copy(struct user *user, const struct mm_view *s
 }
 
 /* The next page of text that is not private, or 0. */
-static uint64_t text_to_copy(const struct mm_view *space, struct image *image, const struct mapping *mapping)
+static uint64_t text_to_copy(const struct mm_view *space, struct image *image, const struct mm_mapping *mapping)
 {
     if (!image->process->needs_all_text || !(mapping->flags & MAPPING_EXEC) || !mapping->file ||
         !copies_on_write(mapping) || mapping->end - mapping->start > MAX_COPIED_TEXT)
@@ -198,7 +198,7 @@ static void on_fault(struct firing *firing, void *context, __attribute__((unused
     struct user *user = context;
     uint64_t *gpr = firing->view.cpu->gpr;
     struct mm_view space;
-    struct mapping mapping;
+    struct mm_mapping mapping;
     struct process *process = followed_process(user, firing, &space);
     if (!process || !mm_read_mapping(&space, gpr[VM_RDI], &mapping))
         return;
@@ -235,17 +235,14 @@ static void on_address_space_end(struct firing *firing, void *context, __attribu
     }
 }
 
-void pages_watch(struct user *user)
+void user_pages_watch(struct user *user)
 {
     struct probes *probes = user->probes;
     if (user->watching)
         return;
     user->watching = true;
-    if (!probes->guest.is_linux)
-        probes_warn(probes, "user programs can be probed only under Linux");
-    else if (!guest_types(&probes->guest))
-        probes_warn(probes, "user programs cannot be probed: %s", probes->guest.why_no_types.message);
-    else if (!trap_entry_named(probes, "handle_mm_fault", (struct trap){on_fault, user, .watch = true}) ||
-             !trap_entry_named(probes, "exit_mmap", (struct trap){on_address_space_end, user, .watch = true}))
-        probes_warn(probes, "user programs cannot be probed: the kernel has no handle_mm_fault or no exit_mmap");
+    if (!linux_require(&probes->guest, LINUX_USER_PROBES))
+        return;
+    linux_trap(probes, LINUX_FN_PAGE_FAULT, (struct trap){on_fault, user, .watch = true});
+    linux_trap(probes, LINUX_FN_ADDRESS_SPACE_END, (struct trap){on_address_space_end, user, .watch = true});
 }

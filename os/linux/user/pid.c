@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "probes/firing/prototype.h"
 #include "os/linux/user/catalog.h"
+#include "probes/firing/prototype.h"
 
 #define HEX_NAME_SIZE (2 * sizeof(uint64_t) + 1)
 
@@ -20,7 +20,7 @@ static struct probe *probe_named(const struct function_offer *function, const ch
 {
     if (!pattern_field_matches(function->offer->pattern->name, name))
         return NULL;
-    return offer_probe(
+    return catalog_add_probe(
         function->offer, function->provider, name,
         &(struct user_probe){.names = function->names, .name_count = function->name_count, .kind = kind});
 }
@@ -45,35 +45,39 @@ static void bind_entry(const struct offer *offer, struct probe *probe, struct co
     struct probe_copy *copy = copy_at(offer, probe, code.start);
     if (!offer->image)
         return;
-    offer_binding(offer, &(struct binding){.probe = probe, .kind = BINDING_ENTRY, .address = code.start, .copy = copy});
+    catalog_add_binding(
+        offer, &(struct user_binding){.probe = probe, .kind = BINDING_ENTRY, .address = code.start, .copy = copy});
     struct instructions loops = {0};
-    function_find_loops(offer->probes->decoder, offer->object, code, &loops);
+    user_code_find_loops(offer->probes->decoder, offer->object, code, &loops);
     VEC_FOREACH (jump, &loops.list)
-        offer_binding(offer,
-                      &(struct binding){.probe = probe, .kind = BINDING_LOOP, .address = jump->address, .exit = *jump});
+        catalog_add_binding(offer, &(struct user_binding){
+                                       .probe = probe, .kind = BINDING_LOOP, .address = jump->address, .exit = *jump});
     VEC_FREE(&loops.list);
 }
 
 static void bind_exits(const struct offer *offer, struct probe *probe, enum binding_kind kind, struct code_range code,
                        struct probe_copy *copy)
 {
-    struct binding model = {.probe = probe, .kind = kind, .copy = copy, .function = {.parts = {code}, .part_count = 1}};
+    struct user_binding model = {
+        .probe = probe, .kind = kind, .copy = copy, .function = {.parts = {code}, .part_count = 1}};
     struct instructions exits = {0};
-    function_find_exits(offer->probes->decoder, offer->object, &model.function, &exits);
+    user_code_find_exits(offer->probes->decoder, offer->object, &model.function, &exits);
     VEC_FOREACH (exit, &exits.list) {
         model.address = exit->address;
         model.exit = *exit;
         if (kind == BINDING_EXIT || exit->flow == FLOW_RETURN)
-            offer_binding(offer, &model);
+            catalog_add_binding(offer, &model);
     }
     if (exits.incomplete && kind == BINDING_EXIT)
-        offer_binding(offer, &(struct binding){.probe = probe, .kind = BINDING_UNDECODED, .address = code.start});
+        catalog_add_binding(offer,
+                            &(struct user_binding){.probe = probe, .kind = BINDING_UNDECODED, .address = code.start});
     exits.list.count = 0;
     if (kind == BINDING_EXIT)
-        function_find_intrusions(offer->probes->decoder, offer->object, &model.function, &exits);
+        user_code_find_intrusions(offer->probes->decoder, offer->object, &model.function, &exits);
     VEC_FOREACH (jump, &exits.list)
-        offer_binding(offer, &(struct binding){
-                                 .probe = probe, .kind = BINDING_INTRUSION, .address = jump->address, .exit = *jump});
+        catalog_add_binding(
+            offer,
+            &(struct user_binding){.probe = probe, .kind = BINDING_INTRUSION, .address = jump->address, .exit = *jump});
     VEC_FREE(&exits.list);
 }
 
@@ -99,7 +103,8 @@ static void offer_choice(void *context, struct code_range choice)
     offer_edges(function, choice);
     if (!probe || !function->offer->image)
         return;
-    offer_binding(function->offer, &(struct binding){.probe = probe, .kind = BINDING_CHOICE, .address = choice.start});
+    catalog_add_binding(function->offer,
+                        &(struct user_binding){.probe = probe, .kind = BINDING_CHOICE, .address = choice.start});
     bind_exits(function->offer, probe, BINDING_RESOLVED, function->resolver, NULL);
 }
 
@@ -109,8 +114,8 @@ static void offer_instruction(const struct function_offer *function, uint64_t ad
     snprintf(name, sizeof name, "%" PRIx64, number);
     struct probe *probe = probe_named(function, name, BINDING_INSTRUCTION);
     if (probe)
-        offer_binding(function->offer,
-                      &(struct binding){.probe = probe, .kind = BINDING_INSTRUCTION, .address = address});
+        catalog_add_binding(function->offer,
+                            &(struct user_binding){.probe = probe, .kind = BINDING_INSTRUCTION, .address = address});
 }
 
 static bool is_hexadecimal(const char *text)
@@ -126,7 +131,7 @@ static void offer_instructions(const struct function_offer *function, struct cod
     if (*name && pattern_field_is_literal(name) && !is_hexadecimal(name))
         return;
     struct instructions code = {0};
-    code_decode(offer->probes->decoder, offer->object, range, &code);
+    user_code_decode(offer->probes->decoder, offer->object, range, &code);
     VEC_FOREACH (instruction, &code.list)
         offer_instruction(function, instruction->address, instruction->address - origin);
     VEC_FREE(&code.list);
@@ -154,7 +159,7 @@ static void offer_function(struct function_offer *function, const struct symbol 
     const struct code_range code = {symbol->address, symbol->size};
     if (symbol->kind == 'i') {
         function->resolver = code;
-        resolver_visit_choices(offer->probes->decoder, offer->object, code, offer_choice, function);
+        user_code_visit_choices(offer->probes->decoder, offer->object, code, offer_choice, function);
         return;
     }
     offer_edges(function, code);
@@ -183,7 +188,7 @@ static void offer_functions(const struct offer *offer, const char *provider)
             function.names = name;
             offered = false;
         }
-        if (offered || !function_is_named(name, offer->pattern->function) ||
+        if (offered || !catalog_name_matches(name, offer->pattern->function) ||
             !object_has_code_at(offer->object, address))
             continue;
         offered = true;

@@ -81,14 +81,14 @@ struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t a
 
 /* ---- Images ---- */
 
-struct survey {
+struct image_survey {
     struct user *user;
     const struct mm_view *space;
     uint64_t program_code; /* an address in it */
     VEC(struct image) found;
 };
 
-static bool place(const struct mapping *mapping, struct object *object, struct placement *placement)
+static bool place(const struct mm_mapping *mapping, struct object *object, struct placement *placement)
 {
     for (size_t i = 0; object && i < object->elf.segment_count; i++) {
         const struct elf_segment *segment = &object->elf.segments[i];
@@ -103,7 +103,8 @@ static bool place(const struct mapping *mapping, struct object *object, struct p
     return false;
 }
 
-static bool identify(struct user *user, const struct mm_view *space, const struct mapping *mapping, struct image *image)
+static bool identify(struct user *user, const struct mm_view *space, const struct mm_mapping *mapping,
+                     struct image *image)
 {
     *image = (struct image){0};
     if (!(mapping->flags & MAPPING_EXEC))
@@ -116,9 +117,9 @@ static bool identify(struct user *user, const struct mm_view *space, const struc
            place(mapping, object_of_vdso(&user->objects, space), &image->at);
 }
 
-static void note_mapping(void *context, const struct mapping *mapping)
+static void note_mapping(void *context, const struct mm_mapping *mapping)
 {
-    struct survey *survey = context;
+    struct image_survey *survey = context;
     struct image image;
     if (survey->found.count == MAX_IMAGES || !identify(survey->user, survey->space, mapping, &image) ||
         (survey->found.count && image.at.start < VEC_LAST(&survey->found).at.end))
@@ -139,7 +140,7 @@ static void drop_image(struct process *process, size_t index)
 }
 
 /* Takes the image out of the survey, which then has only the new ones. */
-static bool is_still_mapped(struct survey *survey, struct image *image)
+static bool is_still_mapped(struct image_survey *survey, struct image *image)
 {
     VEC_FOREACH (found, &survey->found)
         if (same_placement(&found->at, &image->at)) {
@@ -153,7 +154,8 @@ static bool is_still_mapped(struct survey *survey, struct image *image)
 static void read_images(struct user *user, struct process *process, const struct mm_view *space)
 {
     /* The program is known by its place, because a stacked file system maps another file than the one it ran. */
-    struct survey survey = {.user = user, .space = space, .program_code = mm_get(space, space->mm, LINUX_MM_CODE_START)};
+    struct image_survey survey = {
+        .user = user, .space = space, .program_code = mm_get(space, space->mm, LINUX_MM_CODE_START)};
     /* It has none while the kernel is loading it, and no code can run then. */
     if (survey.program_code)
         mm_visit_mappings(space, note_mapping, &survey);
@@ -238,7 +240,7 @@ static uint64_t start_time_of(struct guest_view *view)
 struct process *process_current(struct user *user, struct guest_view *view, struct mm_view *space)
 {
     uint64_t pid;
-    if (!mm_view_init(space, view, &user->layout) || !linux_current_get(view, LINUX_TASK_TGID, &pid))
+    if (!mm_view_init(space, view) || !linux_current_get(view, LINUX_TASK_TGID, &pid))
         return NULL;
     struct process *process = map_get(&user->processes, pid);
     if (!process) {
@@ -268,7 +270,7 @@ struct process *process_current(struct user *user, struct guest_view *view, stru
 }
 
 void process_check_mapping(struct user *user, struct process *process, const struct mm_view *space,
-                           const struct mapping *mapping)
+                           const struct mm_mapping *mapping)
 {
     struct image found;
     if (!identify(user, space, mapping, &found))

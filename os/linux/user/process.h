@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "probes/provider.h"
 #include "os/linux/user/object.h"
+#include "os/linux/user/user.h"
 
 struct placement {
     struct object *object;
@@ -64,7 +64,6 @@ struct expected_command {
 /* The provider's state. */
 struct user {
     struct probes *probes;
-    struct mm_layout layout;
     struct objects objects;
     struct map processes; /* by pid */
     VEC(struct space *) spaces;
@@ -83,7 +82,7 @@ struct user {
 
 static inline struct user *user_of(const struct probes *probes)
 {
-    return probes->states[PROVIDER_USER];
+    return linux_of(&probes->guest)->user;
 }
 
 static inline bool placement_holds(const struct placement *placement, uint64_t address)
@@ -95,7 +94,7 @@ static inline bool placement_holds(const struct placement *placement, uint64_t a
 struct process *process_current(struct user *user, struct guest_view *view, struct mm_view *space);
 /* For a mapping that may have taken the place of one just like it, which the counters do not show. */
 void process_check_mapping(struct user *user, struct process *process, const struct mm_view *space,
-                           const struct mapping *mapping);
+                           const struct mm_mapping *mapping);
 void process_exited(struct process *process);
 struct image *process_image_at(const struct process *process, uint64_t address);
 

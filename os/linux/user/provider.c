@@ -43,10 +43,11 @@ static bool may_provide(__attribute__((unused)) struct probes *probes, const str
 static bool matches(const struct probe *probe, const struct probe_pattern *pattern)
 {
     const struct user_probe *own = probe->data;
-    if (!pattern_field_matches(pattern->provider, probe->info.provider) || !pattern_field_matches(pattern->name, probe->info.name))
+    if (!pattern_field_matches(pattern->provider, probe->info.provider) ||
+        !pattern_field_matches(pattern->name, probe->info.name))
         return false;
     for (uint32_t i = 0; i < own->name_count; i++)
-        if (own->names[i].symbol && function_is_named(&own->names[i], pattern->function))
+        if (own->names[i].symbol && catalog_name_matches(&own->names[i], pattern->function))
             return i == own->name_count - 1 && object_is_named(own->object, own->is_program, pattern->module);
     return false;
 }
@@ -76,7 +77,7 @@ static void offer_object(const struct offer *offer)
 
 static void provide_expected(struct user *user, struct expected_command *command, const struct probe_pattern *pattern)
 {
-    command_resolve(user, command, pattern->module);
+    user_resolve_command(user, command, pattern->module);
     for (size_t i = 0; i < command->objects.count; i++)
         offer_object(&(struct offer){user->probes, pattern, command->pid, command->objects.items[i], i == 0, NULL});
 }
@@ -143,7 +144,7 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
                 provide_expected(user, command, pattern);
         return;
     }
-    pages_watch(user);
+    user_pages_watch(user);
     if (pid != ANY_PROCESS)
         look_at_process(user, pid);
     VEC_FOREACH (process, &user->probed)
@@ -163,7 +164,7 @@ void process_provide(struct user *user, struct process *process)
     user->changed_process = NULL;
 }
 
-static void attach(struct probes *probes, __attribute__((unused)) enum probes_stage stage)
+void user_attach(struct probes *probes)
 {
     if (user_of(probes)->followed.count)
         probes_provide_enabled(probes, &user_provider);
@@ -183,7 +184,7 @@ static void argument_types(struct probe *probe, struct probe_args *args)
 static void plant(struct probe *probe)
 {
     const struct user_probe *own = probe->data;
-    for (struct binding *binding = own->bindings; binding; binding = binding->next)
+    for (struct user_binding *binding = own->bindings; binding; binding = binding->next)
         binding_plant(binding);
 }
 
@@ -191,7 +192,7 @@ static void plant(struct probe *probe)
 static void unplant(struct probe *probe)
 {
     const struct user_probe *own = probe->data;
-    for (const struct binding *binding = own->bindings; binding; binding = binding->next)
+    for (const struct user_binding *binding = own->bindings; binding; binding = binding->next)
         if (binding->image)
             image_remove_traps(user_of(probe->probes), binding->image);
 }
@@ -210,7 +211,7 @@ static void report(struct probes *probes)
                         (*object)->name);
 }
 
-static void *create(struct probes *probes)
+struct user *user_create(struct probes *probes)
 {
     struct user *user = must_calloc(1, sizeof *user);
     user->probes = probes;
@@ -218,9 +219,8 @@ static void *create(struct probes *probes)
     return user;
 }
 
-static void destroy(void *state)
+void user_destroy(struct user *user)
 {
-    struct user *user = state;
     MAP_FOREACH (entry, &user->processes) {
         process_exited(entry->value);
         process_sweep(user, entry->value);
@@ -238,9 +238,6 @@ static void destroy(void *state)
 }
 
 const struct provider user_provider = {
-    .create = create,
-    .destroy = destroy,
-    .attach = attach,
     .provide = provide,
     .may_provide = may_provide,
     .matches = matches,

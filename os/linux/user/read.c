@@ -2,7 +2,7 @@
 #include "os/linux/user/process.h"
 #include "os/linux/user/user.h"
 
-static bool read_file_page(struct user *user, const struct mm_view *space, const struct mapping *mapping,
+static bool read_file_page(struct user *user, const struct mm_view *space, const struct mm_mapping *mapping,
                            uint64_t address, uint8_t *out, size_t size)
 {
     const struct mapped_file file = mm_file(space, mapping->file);
@@ -28,8 +28,8 @@ static bool read_untouched(struct firing *firing, uint64_t address, uint8_t *out
 {
     struct user *user = user_of(firing->probes);
     struct mm_view space;
-    struct mapping mapping;
-    if (is_kernel_address(address) || !mm_view_init(&space, &firing->view, &user->layout) ||
+    struct mm_mapping mapping;
+    if (is_kernel_address(address) || !mm_view_init(&space, &firing->view) ||
         !mm_mapping_at(&space, address, &mapping) || !(mapping.flags & (MAPPING_READ | MAPPING_WRITE)) ||
         mapping.flags & MAPPING_USERFAULT || mm_page_state(&space, address) != PAGE_UNTOUCHED)
         return false;

@@ -1,5 +1,5 @@
 /* User stacks: each frame by its object's .eh_frame, or else by the frame pointer. */
-#include "probes/guest/frames.h"
+#include "os/linux/read/own_tracers.h"
 #include "os/linux/user/process.h"
 #include "os/linux/user/user.h"
 
@@ -7,7 +7,7 @@
 #define SYSCALL_INSTRUCTION 0x050f
 #define INT80_INSTRUCTION 0x80cd
 
-struct unwinder {
+struct user_unwinder {
     struct firing *firing;
     const struct process *process; /* NULL without the kernel's types */
     size_t word;
@@ -17,20 +17,20 @@ struct unwinder {
 
 static bool load_word(void *context, uint64_t address, uint64_t *value)
 {
-    const struct unwinder *unwinder = context;
+    const struct user_unwinder *unwinder = context;
     *value = 0;
     return !is_kernel_address(address) &&
            view_read(&unwinder->firing->view, address, value, unwinder->word) == unwinder->word;
 }
 
-static bool pop_return_address(struct unwinder *unwinder)
+static bool pop_return_address(struct user_unwinder *unwinder)
 {
     uint64_t *registers = unwinder->registers;
     registers[CFI_RSP] += unwinder->word;
     return load_word(unwinder, registers[CFI_RSP] - unwinder->word, &registers[CFI_RIP]);
 }
 
-static bool follow_frame_pointer(struct unwinder *unwinder)
+static bool follow_frame_pointer(struct user_unwinder *unwinder)
 {
     uint64_t *registers = unwinder->registers;
     const uint64_t frame = registers[CFI_RBP];
@@ -40,7 +40,7 @@ static bool follow_frame_pointer(struct unwinder *unwinder)
     return load_word(unwinder, frame, &registers[CFI_RBP]) && pop_return_address(unwinder);
 }
 
-static bool find_row(const struct unwinder *unwinder, struct cfi_row *row)
+static bool find_row(const struct user_unwinder *unwinder, struct cfi_row *row)
 {
     const uint64_t address = unwinder->registers[CFI_RIP] - !unwinder->interrupted;
     const struct image *image = unwinder->process ? process_image_at(unwinder->process, address) : NULL;
@@ -56,14 +56,14 @@ static bool is_in_system_call(struct guest_view *view, const struct guest_regs *
            (before == SYSCALL_INSTRUCTION || before == INT80_INSTRUCTION);
 }
 
-static void walk(struct unwinder *unwinder, bool at_edge, struct frames *found)
+static void walk(struct user_unwinder *unwinder, bool at_edge, struct frames *found)
 {
     struct guest_view *view = &unwinder->firing->view;
     uint64_t *ip = &unwinder->registers[CFI_RIP], *sp = &unwinder->registers[CFI_RSP];
-    const uint64_t page = uprobes_page(view);
+    const uint64_t page = own_tracers_uprobes_page(view);
     for (bool goes_on = true; goes_on && *ip && !is_kernel_address(*ip); at_edge = false) {
         const enum uprobes_place place =
-            page ? uprobes_leave_page(view, page, unwinder->word, ip, sp) : UPROBES_ELSEWHERE;
+            page ? own_tracers_leave_uprobes_page(view, page, unwinder->word, ip, sp) : UPROBES_ELSEWHERE;
         if (place != UPROBES_ELSEWHERE)
             unwinder->interrupted = place == UPROBES_STEP;
         struct cfi_row row;
@@ -85,7 +85,7 @@ size_t user_stack(struct firing *firing, uint64_t *frames, size_t most)
     struct mm_view space;
     if (!most || !linux_user_regs(&firing->view, &r))
         return 0;
-    struct unwinder unwinder = {
+    struct user_unwinder unwinder = {
         .firing = firing,
         .process = process_current(user, &firing->view, &space),
         .word = r.cs == USER32_CS ? sizeof(uint32_t) : sizeof(uint64_t),

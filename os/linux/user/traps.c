@@ -11,7 +11,7 @@ struct user_breakpoint {
 
 /* ---- Traps ---- */
 
-void trap_set(struct user *user, struct user_trap *trap, struct guest_view *view)
+void user_trap_set(struct user *user, struct user_trap *trap, struct guest_view *view)
 {
     struct probes *probes = user->probes;
     const uint64_t cr3 = view ? view_page_table(view) : 0;
@@ -36,7 +36,7 @@ void trap_set(struct user *user, struct user_trap *trap, struct guest_view *view
     trap->breakpoint = breakpoint;
 }
 
-void trap_clear(struct user *user, struct user_trap *trap)
+void user_trap_clear(struct user *user, struct user_trap *trap)
 {
     struct user_breakpoint *breakpoint = trap->breakpoint;
     trap->breakpoint = NULL;
@@ -47,7 +47,7 @@ void trap_clear(struct user *user, struct user_trap *trap)
     free(breakpoint);
 }
 
-struct user_trap *trap_at(struct user *user, struct image *image, uint64_t address)
+struct user_trap *user_trap_at(struct user *user, struct image *image, uint64_t address)
 {
     struct user_trap *trap = map_get(&image->traps, address);
     if (trap)
@@ -56,7 +56,7 @@ struct user_trap *trap_at(struct user *user, struct image *image, uint64_t addre
     trap->address = address;
     map_put(&image->traps, address, trap);
     if (!vm_breakpoints_visible(user->probes->vm))
-        trap_set(user, trap, NULL);
+        user_trap_set(user, trap, NULL);
     return trap;
 }
 
@@ -64,7 +64,7 @@ void image_remove_traps(struct user *user, struct image *image)
 {
     MAP_FOREACH (entry, &image->traps) {
         struct user_trap *trap = entry->value;
-        trap_clear(user, trap);
+        user_trap_clear(user, trap);
         user->tail_call_count -= trap->tail_calls.count;
         VEC_FOREACH (binding, &trap->bindings)
             (*binding)->planted = false;
@@ -91,7 +91,7 @@ void process_sweep(struct user *user, struct process *process)
             continue;
         image_remove_traps(user, image);
         MAP_FOREACH (entry, &image->bindings)
-            ((struct binding *)entry->value)->image = NULL;
+            ((struct user_binding *)entry->value)->image = NULL;
         image_free(image);
         process->images.items[i] = process->images.items[--process->images.count];
     }
@@ -110,7 +110,7 @@ bool binding_exists(const struct image *image, const struct probe *probe, enum b
     return map_get(&image->bindings, binding_key(probe, kind, address));
 }
 
-void binding_add(struct image *image, const struct binding *model)
+void binding_add(struct image *image, const struct user_binding *model)
 {
     struct probe *probe = model->probe;
     struct user_probe *own = probe->data;
@@ -118,7 +118,7 @@ void binding_add(struct image *image, const struct binding *model)
     if (binding_exists(image, probe, model->kind, model->address) ||
         !object_has_code_at(image->at.object, model->address))
         return;
-    struct binding *binding = arena_memdup(&probe->probes->arena, model, sizeof *model);
+    struct user_binding *binding = arena_memdup(&probe->probes->arena, model, sizeof *model);
     binding->image = image;
     binding->next = own->bindings;
     own->bindings = binding;
@@ -127,40 +127,40 @@ void binding_add(struct image *image, const struct binding *model)
         binding_plant(binding);
 }
 
-static void insert_in_order(struct user_trap *trap, struct binding *binding)
+static void insert_in_order(struct user_trap *trap, struct user_binding *binding)
 {
     VEC_PUSH(&trap->bindings, binding);
-    struct binding **bindings = trap->bindings.items;
+    struct user_binding **bindings = trap->bindings.items;
     size_t i = trap->bindings.count - 1;
     for (; i > 0 && bindings[i - 1]->kind > binding->kind; i--)
         bindings[i] = bindings[i - 1];
     bindings[i] = binding;
 }
 
-static void want_semaphore(struct user *user, const struct binding *binding)
+static void want_semaphore(struct user *user, const struct user_binding *binding)
 {
     const uint64_t address = binding->semaphore + binding->image->at.bias;
     if (!placement_holds(&binding->image->at, address))
         return;
-    struct user_page *page = page_at(binding->image, address, binding->probe);
+    struct user_page *page = user_page_at(binding->image, address, binding->probe);
     VEC_FOREACH (semaphore, &page->semaphores)
         if (semaphore->address == address)
             return;
     VEC_PUSH(&page->semaphores, (struct semaphore){.address = address});
-    page_settle_now(user, binding->image, page);
+    user_page_settle_now(user, binding->image, page);
 }
 
-void binding_plant(struct binding *binding)
+void binding_plant(struct user_binding *binding)
 {
     struct user *user = user_of(binding->probe->probes);
     struct image *image = binding->image;
     if (!image || image->gone || binding->planted || binding->kind == BINDING_CHOICE)
         return;
     binding->planted = true;
-    struct user_trap *trap = trap_at(user, image, binding->address + image->at.bias);
+    struct user_trap *trap = user_trap_at(user, image, binding->address + image->at.bias);
     insert_in_order(trap, binding);
     if (!trap->in_page && vm_breakpoints_visible(user->probes->vm))
-        page_settle_now(user, image, page_for_trap(image, trap, binding->probe));
+        user_page_settle_now(user, image, user_page_for_trap(image, trap, binding->probe));
     if (binding->kind == BINDING_EXIT && binding->exit.flow != FLOW_RETURN)
         image->process->needs_all_text = vm_breakpoints_visible(user->probes->vm);
     if (binding->semaphore)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "os/linux/user/function.h"
+#include "os/linux/user/code.h"
 #include "os/linux/user/process.h"
 #include "symbols/stapsdt.h"
 
@@ -25,7 +25,7 @@ enum binding_kind {
     BINDING_CHOICE,    /* one of those choices; it needs no trap */
 };
 
-struct binding {
+struct user_binding {
     struct probe *probe;
     enum binding_kind kind;
     uint64_t address;        /* as linked, like all that follows */
@@ -38,8 +38,8 @@ struct binding {
     const struct stapsdt_argument *arguments;
     uint32_t argument_count;
 
-    struct image *image;  /* NULL once that is gone */
-    struct binding *next; /* of the probe */
+    struct image *image;       /* NULL once that is gone */
+    struct user_binding *next; /* of the probe */
     bool planted;
 };
 
@@ -63,11 +63,11 @@ struct user_probe {
     uint32_t argument_count;
 
     bool was_mapped;
-    struct binding *bindings;
+    struct user_binding *bindings;
 };
 
 struct tail_call {
-    const struct binding *exit;
+    const struct user_binding *exit;
     uint64_t jump;  /* its address in the process */
     uint64_t stack; /* RSP after the return */
 };
@@ -76,7 +76,7 @@ struct user_trap {
     uint64_t address;
     struct user_breakpoint *breakpoint; /* NULL while it waits for its page */
     bool in_page;                       /* listed in its user_page */
-    VEC(struct binding *) bindings;
+    VEC(struct user_binding *) bindings;
     VEC(struct tail_call) tail_calls; /* that return here */
     VEC(uint64_t) loops;              /* the stack pointers of the threads that are jumping back here */
 };
@@ -98,13 +98,13 @@ struct user_page {
 /* ---- traps.c ---- */
 
 /* Gives the probe a copy of `model` in the image, unless it has one there. */
-void binding_add(struct image *image, const struct binding *model);
+void binding_add(struct image *image, const struct user_binding *model);
 bool binding_exists(const struct image *image, const struct probe *probe, enum binding_kind kind, uint64_t address);
-void binding_plant(struct binding *binding);
+void binding_plant(struct user_binding *binding);
 
-struct user_trap *trap_at(struct user *user, struct image *image, uint64_t address);
-void trap_set(struct user *user, struct user_trap *trap, struct guest_view *view);
-void trap_clear(struct user *user, struct user_trap *trap);
+struct user_trap *user_trap_at(struct user *user, struct image *image, uint64_t address);
+void user_trap_set(struct user *user, struct user_trap *trap, struct guest_view *view);
+void user_trap_clear(struct user *user, struct user_trap *trap);
 /* Its bindings stay, and may be planted again. */
 void image_remove_traps(struct user *user, struct image *image);
 /* Lets go of the images that are gone. */
@@ -112,15 +112,15 @@ void process_sweep(struct user *user, struct process *process);
 
 /* ---- pages.c ---- */
 
-struct user_page *page_at(struct image *image, uint64_t address, const struct probe *probe);
-struct user_page *page_for_trap(struct image *image, struct user_trap *trap, const struct probe *probe);
+struct user_page *user_page_at(struct image *image, uint64_t address, const struct probe *probe);
+struct user_page *user_page_for_trap(struct image *image, struct user_trap *trap, const struct probe *probe);
 /* Writes what can be written now, in a process that may have been running for a while. */
-void page_settle_now(struct user *user, struct image *image, struct user_page *page);
+void user_page_settle_now(struct user *user, struct image *image, struct user_page *page);
 /* Plants a trap in a page that the current process has a copy of already. False if it has none. */
-bool page_plant_if_private(struct user *user, struct image *image, struct user_trap *trap, const struct probe *probe,
-                           struct guest_view *view);
+bool user_page_plant_if_private(struct user *user, struct image *image, struct user_trap *trap,
+                                const struct probe *probe, struct guest_view *view);
 /* Starts to watch the page faults and the ends of the followed processes. */
-void pages_watch(struct user *user);
+void user_pages_watch(struct user *user);
 
 /* ---- fire.c ---- */
 

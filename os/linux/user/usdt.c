@@ -39,10 +39,11 @@ static void offer_note(const struct offer *offer, const struct stapsdt_probe *no
     AUTO_FREE char *stem = with_dashes(note->provider);
     AUTO_FREE char *provider = must_asprintf("%s%" PRIu32, stem, offer->pid);
     AUTO_FREE char *name = with_dashes(note->name);
-    if (!pattern_field_matches(offer->pattern->provider, provider) || !pattern_field_matches(offer->pattern->name, name))
+    if (!pattern_field_matches(offer->pattern->provider, provider) ||
+        !pattern_field_matches(offer->pattern->name, name))
         return;
     struct user_probe own = {.names = function_at(offer->object, note->address), .name_count = 1, .kind = BINDING_USDT};
-    if (!function_is_named(own.names, offer->pattern->function))
+    if (!catalog_name_matches(own.names, offer->pattern->function))
         return;
 
     struct stapsdt_argument arguments[PROBE_MAX_ARGS];
@@ -52,17 +53,17 @@ static void offer_note(const struct offer *offer, const struct stapsdt_probe *no
         own.argument_count++;
     const size_t size = own.argument_count * sizeof *arguments;
     own.arguments = arena_memdup(&offer->probes->arena, arguments, size);
-    struct probe *probe = offer_probe(offer, provider, name, &own);
+    struct probe *probe = catalog_add_probe(offer, provider, name, &own);
     if (probe->provider == &user_provider && !probe->clauses)
         widen_types(probe->data, arguments, own.argument_count);
-    offer_binding(offer, &(struct binding){
-                             .probe = probe,
-                             .kind = BINDING_USDT,
-                             .address = note->address,
-                             .semaphore = note->semaphore,
-                             .arguments = arena_memdup(&offer->probes->arena, arguments, size),
-                             .argument_count = own.argument_count,
-                         });
+    catalog_add_binding(offer, &(struct user_binding){
+                                   .probe = probe,
+                                   .kind = BINDING_USDT,
+                                   .address = note->address,
+                                   .semaphore = note->semaphore,
+                                   .arguments = arena_memdup(&offer->probes->arena, arguments, size),
+                                   .argument_count = own.argument_count,
+                               });
 }
 
 void usdt_offer(const struct offer *offer)

@@ -1,12 +1,20 @@
-/* What the rest of probes/ asks about user programs. Their probes come from `user_provider` (probes/provider.h). */
+/* User programs under Linux. Apart from the first three, these functions are the members of struct os_programs. */
 #pragma once
 
 #include "probes/provider.h"
 
-/* Like view_read, for user addresses, and also from pages that the process has not touched yet. */
+/* The provider of pid and USDT probes. */
+extern const struct provider user_provider;
+
+struct user *user_create(struct probes *probes);
+void user_destroy(struct user *user);
+void user_attach(struct probes *probes);
+
 size_t user_read(struct firing *firing, uint64_t address, void *out, size_t size);
-/* The current thread's user stack, from its user RIP on. Returns the number of frames. */
 size_t user_stack(struct firing *firing, uint64_t *frames, size_t most);
-/* See dif_guest.user_space. */
 uint64_t user_space(struct firing *firing);
 struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t address);
+
+void user_expect_command(struct probes *probes, uint32_t pid, const char *program);
+struct types *user_module_types(struct probes *probes, uint32_t pid, const char *module, struct error *err);
+const struct symtab *user_module_symbols(struct probes *probes, uint32_t pid, const char *module, struct error *err);

@@ -3,21 +3,19 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "probes/code/functions.h"
 #include "os/linux/watch/watches.h"
 #include "vmm/emu/decode.h"
 #include "vmm/x86.h"
 
 #define TS_COMPAT 2
 #define USER_CODE_32 0x23
-#define NATIVE_GATE "do_syscall_64"
 #define MAX_WATCHES 2
 /* A comparison with a constant between these, in the native gate, is that with the size of the table. */
 #define LEAST_TABLE_SIZE 300
 #define MOST_TABLE_SIZE 2000
 
 /* In the kernel's order. */
-enum check {
+enum call_check {
     CHECK_NONE,
     CHECK_DISPATCH,
     CHECK_PTRACE,
@@ -28,7 +26,7 @@ enum check {
 struct open_attempt {
     struct attempt attempt;
     uint64_t thread;
-    enum check last_check;
+    enum call_check last_check;
     bool begun; /* false for the return of a new task */
     bool dispatched;
     bool signalled; /* refused with SIGSYS, which leaves the number of the call where its result would be */
@@ -46,20 +44,26 @@ struct attempts *attempts_create(void)
     return must_calloc(1, sizeof(struct attempts));
 }
 
-void attempts_unwatch(struct attempts *attempts, bool forget)
+static void forget_open(struct attempts *attempts)
 {
-    if (forget) {
-        MAP_FOREACH (entry, &attempts->open)
-            free(entry->value);
-        map_free(&attempts->open);
-    }
-    *attempts = (struct attempts){.open = forget ? (struct map){0} : attempts->open};
+    MAP_FOREACH (entry, &attempts->open)
+        free(entry->value);
+    map_free(&attempts->open);
+    attempts->open = (struct map){0};
 }
 
 void attempts_destroy(struct attempts *attempts)
 {
-    attempts_unwatch(attempts, true);
+    forget_open(attempts);
     free(attempts);
+}
+
+void attempts_unwatch(struct probes *probes, bool forget)
+{
+    struct attempts *const attempts = linux_of(&probes->guest)->attempts;
+    if (forget)
+        forget_open(attempts);
+    *attempts = (struct attempts){.open = attempts->open};
 }
 
 bool attempts_see_all(const struct attempts *attempts)
@@ -104,19 +108,17 @@ static bool read_current(struct guest_view *view, struct attempt *attempt)
 }
 
 /* Before Linux 5.11 these bits were among the thread's flags, at other places. */
-static enum check last_check(struct guest_view *view)
+static enum call_check last_check(struct guest_view *view)
 {
     static const struct work_bits {
         uint8_t seccomp, ptrace, emulation;
         uint64_t dispatch_mask;
     } in_work = {0, 2, 3, 1 << 5}, in_flags = {8, 0, 6, 0};
     uint64_t work;
-    const struct work_bits *bits = &in_work;
-    if (!linux_current_get(view, LINUX_TASK_SYSCALL_WORK, &work)) {
-        bits = &in_flags;
-        if (!linux_current_get(view, LINUX_TASK_THREAD_FLAGS, &work))
-            return CHECK_NONE;
-    }
+    if (!linux_current_get(view, LINUX_TASK_SYSCALL_WORK, &work))
+        return CHECK_NONE;
+    const struct work_bits *const bits =
+        linux_fact(view->guest, LINUX_TASK_SYSCALL_WORK)->alternative ? &in_flags : &in_work;
     return work >> bits->emulation & 1  ? CHECK_NEVER_PASSED
            : work >> bits->seccomp & 1  ? CHECK_SECCOMP
            : work >> bits->ptrace & 1   ? CHECK_PTRACE
@@ -154,7 +156,8 @@ static void open_current(struct firing *firing, struct open_attempt model)
 
 bool attempt_is_untold(struct firing *firing, struct attempt *attempt)
 {
-    return !linux_of(firing->view.guest)->attempts->at_gates && !find_open(firing) && read_current(&firing->view, attempt);
+    return !linux_of(firing->view.guest)->attempts->at_gates && !find_open(firing) &&
+           read_current(&firing->view, attempt);
 }
 
 /* ---- Ends ---- */
@@ -181,31 +184,9 @@ TRAP(on_new_task)
     open_current(firing, (struct open_attempt){0});
 }
 
-enum gate {
-    GATE_NATIVE,
-    GATE_INTERRUPT, /* the number is still in AX */
-    GATE_OLD_INTERRUPT,
-    GATE_FAST, /* the sixth argument is on the program's stack */
-};
-
-/* Of the names in one row, the first that the kernel has is the gate. */
-static const struct {
-    const char *names[2];
-    enum gate kind;
-} gates[] = {
-    {{NATIVE_GATE}, GATE_NATIVE},
-    {{"do_int80_emulation", "int80_emulation"}, GATE_INTERRUPT},
-    {{"fred_int80_emulation"}, GATE_INTERRUPT},
-    {{"do_int80_syscall_32"}, GATE_OLD_INTERRUPT},
-    {{"do_fast_syscall_32"}, GATE_FAST},
-};
-
-static uint64_t gate_address(struct probes *probes, size_t index)
-{
-    const char *const *const names = gates[index].names;
-    return symtab_address(probes->guest.symbols, names[0])
-               ?: (names[1] ? symtab_address(probes->guest.symbols, names[1]) : 0);
-}
+/* The functions through which system calls come into the kernel. */
+static const enum linux_fact gates[] = {LINUX_FN_NATIVE_GATE, LINUX_FN_INTERRUPT_GATE, LINUX_FN_OLD_INTERRUPT_GATE,
+                                        LINUX_FN_FAST_GATE};
 
 /*
  * The result must be read before a ptracer or a signal changes it. Where the kernel has inlined its way out, that is at
@@ -217,16 +198,14 @@ static void trap_ends(struct probes *probes)
     if (attempts->at_ends)
         return;
     attempts->at_ends = true;
-    if (trap_entry_named(probes, "syscall_exit_to_user_mode", (struct trap){on_end, .datum = true}))
+    if (linux_trap(probes, LINUX_FN_CALL_EXIT, (struct trap){on_end, .datum = true}))
         return;
     const struct trap trap = {.run = on_end};
-    trap_entry_of_copies(probes, "syscall_exit_work", trap);
-    trap_entry_of_copies(probes, "exit_to_user_mode_loop", trap);
+    linux_trap(probes, LINUX_FN_CALL_EXIT_WORK, trap);
     for (size_t i = 0; i < ARRAY_LEN(gates); i++)
-        if (gate_address(probes, i))
-            trap_exits(probes, gate_address(probes, i), trap);
-    trap_exits(probes, symtab_address(probes->guest.symbols, "ret_from_fork"), trap);
-    trap_entry_named(probes, "schedule_tail", (struct trap){.run = on_new_task});
+        linux_trap_exits(probes, gates[i], trap);
+    linux_trap_exits(probes, LINUX_FN_TASK_FIRST_RETURN, trap);
+    linux_trap(probes, LINUX_FN_TASK_FIRST_RUN, (struct trap){.run = on_new_task});
 }
 
 /* ---- Beginnings and checks ---- */
@@ -240,7 +219,7 @@ static void admit(struct firing *firing, const struct attempt *attempt)
             (*watch)->admitted(firing, attempt);
 }
 
-static void begin(struct firing *firing, const struct attempt *attempt, enum check check)
+static void begin(struct firing *firing, const struct attempt *attempt, enum call_check check)
 {
     struct attempts *const attempts = linux_of(firing->view.guest)->attempts;
     bool followed = false;
@@ -307,9 +286,9 @@ static void trap_checks(struct probes *probes)
     if (linux_of(&probes->guest)->attempts->at_checks)
         return;
     linux_of(&probes->guest)->attempts->at_checks = true;
-    trap_entry_named(probes, "syscall_user_dispatch", (struct trap){on_check, .datum = CHECK_DISPATCH});
-    trap_entry_named(probes, "ptrace_notify", (struct trap){on_check, .datum = CHECK_PTRACE});
-    trap_entry_named(probes, "__secure_computing", (struct trap){on_check, .datum = CHECK_SECCOMP});
+    linux_trap(probes, LINUX_FN_DISPATCH_CHECK, (struct trap){on_check, .datum = CHECK_DISPATCH});
+    linux_trap(probes, LINUX_FN_PTRACE_CHECK, (struct trap){on_check, .datum = CHECK_PTRACE});
+    linux_trap(probes, LINUX_FN_SECCOMP_CHECK, (struct trap){on_check, .datum = CHECK_SECCOMP});
 }
 
 /* ---- Gates ---- */
@@ -321,22 +300,21 @@ TRAP(on_gate)
     if (!frame)
         return;
     uint32_t sixth;
-    if (datum == GATE_INTERRUPT)
+    /* At one gate the number is still in AX, and at another the sixth argument is on the program's stack. */
+    if (datum == LINUX_FN_INTERRUPT_GATE)
         regs.orig_ax = regs.ax;
-    if (datum == GATE_FAST && firing_read(firing, (uint32_t)regs.sp, &sixth, sizeof sixth) == sizeof sixth)
+    if (datum == LINUX_FN_FAST_GATE && firing_read(firing, (uint32_t)regs.sp, &sixth, sizeof sixth) == sizeof sixth)
         regs.bp = sixth;
     struct attempt attempt;
-    describe(&attempt, frame, &regs, datum != GATE_NATIVE);
+    describe(&attempt, frame, &regs, datum != LINUX_FN_NATIVE_GATE);
     begin(firing, &attempt, last_check(&firing->view));
 }
 
 static void trap_gates(struct probes *probes)
 {
     linux_of(&probes->guest)->attempts->at_gates = true;
-    if (!symtab_address(probes->guest.symbols, NATIVE_GATE))
-        probes_warn(probes, "system calls are not traced: the kernel has no " NATIVE_GATE);
     for (size_t i = 0; i < ARRAY_LEN(gates); i++)
-        trap_entry(probes, gate_address(probes, i), (struct trap){on_gate, .datum = gates[i].kind});
+        linux_trap(probes, gates[i], (struct trap){on_gate, .datum = gates[i]});
 }
 
 /* ---- Detours ---- */
@@ -344,7 +322,7 @@ static void trap_gates(struct probes *probes)
 TRAP(on_slow_path)
 {
     struct attempt attempt;
-    const enum check check = last_check(&firing->view);
+    const enum call_check check = last_check(&firing->view);
     if (check != CHECK_NONE && attempt_is_untold(firing, &attempt))
         begin(firing, &attempt, check);
 }
@@ -365,14 +343,11 @@ static bool trap_past_table(struct probes *probes)
         BELOW_OR_EQUAL = 6,
         ABOVE
     };
-    struct symbol gate;
-    if (!symtab_find(probes->guest.symbols, NATIVE_GATE, &gate))
-        return false;
-
+    const struct linux_finding *const gate = linux_fact(&probes->guest, LINUX_FN_NATIVE_GATE);
     uint64_t size = 0;
     struct insn insn, before = {.op = OP_INVALID};
     uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH];
-    for (uint64_t at = gate.address; at < gate.address + gate.size; at += insn.length, before = insn) {
+    for (uint64_t at = gate->value; at < gate->value + gate->size; at += insn.length, before = insn) {
         if (!guest_image_read(&probes->guest, at, bytes, sizeof bytes) ||
             !insn_decode(bytes, sizeof bytes, at, sizeof at, &insn))
             break;
@@ -391,6 +366,8 @@ static bool trap_past_table(struct probes *probes)
 void attempts_watch(struct probes *probes, const struct attempt_watch *watch, enum attempt_scope scope)
 {
     struct attempts *const attempts = linux_of(&probes->guest)->attempts;
+    if (!linux_require(&probes->guest, LINUX_SYSTEM_CALL_PROBES))
+        return;
     bool known = false;
     FOR_WATCHES (each, attempts)
         known |= *each == watch;
@@ -399,8 +376,7 @@ void attempts_watch(struct probes *probes, const struct attempt_watch *watch, en
 
     if (scope == ATTEMPTS_IRREGULAR && !attempts->at_gates && !attempts->at_detours)
         attempts->at_detours =
-            trap_entry_of_copies(probes, "syscall_trace_enter", (struct trap){.run = on_slow_path}) &&
-            trap_past_table(probes);
+            linux_trap(probes, LINUX_FN_CALL_CHECKS, (struct trap){.run = on_slow_path}) && trap_past_table(probes);
     if (!attempts->at_gates && (scope == ATTEMPTS_ALL || !attempts->at_detours))
         trap_gates(probes);
     if (attempts->open.count) {

@@ -1,6 +1,7 @@
 /*
- * Attempts at system calls, followed from the kernel's gate to the way back, whether or not a handler ever runs. Between
- * the two, syscall user dispatch, a ptracer and seccomp may each refuse the call, and the last two may change it.
+ * Attempts at system calls, followed from the kernel's gate to the way back, whether or not a handler ever runs.
+ * Between the two, syscall user dispatch, a ptracer and seccomp may each refuse the call, and the last two may change
+ * it.
  */
 #pragma once
 
@@ -38,7 +39,7 @@ void attempts_destroy(struct attempts *attempts);
 /* Lasts as long as a probe's traps do. Asking again is cheap. */
 void attempts_watch(struct probes *probes, const struct attempt_watch *watch, enum attempt_scope scope);
 /* Called when the probes' traps have been removed. With `forget`, calls under way will have no end. */
-void attempts_unwatch(struct attempts *attempts, bool forget);
+void attempts_unwatch(struct probes *probes, bool forget);
 
 /* Whether every call is seen at its gate. */
 bool attempts_see_all(const struct attempts *attempts);

@@ -2,11 +2,8 @@
  * Who is who. The kernel uses pids and task_structs again, gives a thread its leader's pid at execve, and gives an
  * orphan a new parent. So we watch births, and keep our own record of what does not change.
  */
-#include "probes/code/functions.h"
 #include "os/linux/watch/watches.h"
 
-/* Every new task is passed to it once, by its creator, before it can run. */
-#define BIRTH_FUNCTION "wake_up_new_task"
 #define MAX_OLD_ANCESTORS 1024
 
 /* A process. It is kept while its pid can name it or it has progeny. */
@@ -89,6 +86,7 @@ static struct life *life_of(struct lives *lives, struct guest_view *view, uint64
     return begin_life(lives, pid, pid ? life_of(lives, view, parent, depth + 1) : NULL);
 }
 
+/* Every new task is passed to that function once, by its creator, before it can run. */
 TRAP(on_birth)
 {
     struct lives *const lives = context;
@@ -105,13 +103,13 @@ static void watch_births(struct probes *probes)
     if (lives->watching)
         return;
     lives->watching = true;
-    if (!trap_entry_of_copies(probes, BIRTH_FUNCTION, (struct trap){on_birth, lives, .watch = true}))
-        probes_warn(probes, "a new thread may be taken for an old one: the kernel has no " BIRTH_FUNCTION);
+    if (linux_require(&probes->guest, LINUX_THREAD_VARIABLES))
+        linux_trap(probes, LINUX_FN_TASK_BORN, (struct trap){on_birth, lives, .watch = true});
 }
 
 void lives_attach(struct probes *probes)
 {
-    if (!linux_of(&probes->guest)->lives->needs_ancestry)
+    if (!linux_of(&probes->guest)->lives->needs_ancestry || !linux_require(&probes->guest, LINUX_ANCESTRY))
         return;
     watch_births(probes);
     struct guest_view view = view_of(&probes->guest, probes->cpu);
@@ -123,7 +121,7 @@ void lives_attach(struct probes *probes)
 void lives_need_ancestry(struct probes *probes)
 {
     linux_of(&probes->guest)->lives->needs_ancestry = true;
-    if (probes->vm && probes->guest.is_linux)
+    if (probes->vm)
         lives_attach(probes);
 }
 
@@ -143,9 +141,9 @@ uint64_t lives_thread_key(struct firing *firing)
     uint64_t serial = (uintptr_t)map_get(&lives->threads, task);
     if (likely(serial))
         return serial;
+    watch_births(firing->probes);
     if (!task || lives->threads.count == LINUX_MAX_PIDS)
         return firing->view.cpu->index + 1;
-    watch_births(firing->probes);
     serial = ++lives->last_serial;
     map_put(&lives->threads, task, (void *)(uintptr_t)serial);
     return serial;

@@ -1,16 +1,6 @@
 /* Follows the kernel's code as it comes and goes: modules, and the init text that is freed once it has run. */
-#include "probes/code/functions.h"
+#include "os/linux/read/module.h"
 #include "os/linux/watch/watches.h"
-
-static void provide_in(struct probes *probes, struct guest_module *module)
-{
-    probes_plant_in_module(probes, module);
-    probes->arriving = module;
-    probes_provide_enabled(probes, &sdt_provider);
-    probes_provide_enabled(probes, &fbt_provider);
-    probes_provide_enabled(probes, &kinst_provider);
-    probes->arriving = NULL;
-}
 
 static void drop_code(struct probes *probes, struct guest_module *module, bool init_only)
 {
@@ -23,20 +13,18 @@ static void drop_code(struct probes *probes, struct guest_module *module, bool i
     module->loaded = init_only;
 }
 
-/* Each has the struct module as its first argument. By do_init_module the kernel has finished patching it. */
+/* Each has the struct module as its first argument. By the time that it starts, the kernel has finished patching it. */
 TRAP(on_load)
 {
     struct probes *const probes = firing->probes;
     const uint64_t address = firing->view.cpu->gpr[VM_RDI];
-    if (linux_module_of_struct(&probes->guest, address))
+    if (linux_module_of_struct(&probes->guest, address) || !linux_require(&probes->guest, LINUX_MODULES))
         return;
-    struct guest_module *const module = linux_modules_add(&probes->guest, &firing->view, address);
+    struct guest_module *const module = linux_modules_add(&firing->view, address);
     if (module)
-        provide_in(probes, module);
-    else if (guest_types(&probes->guest))
-        probes_warn(probes, "a module is not traced: it could not be read, or too many have been loaded");
+        probes_add_module(probes, module);
     else
-        probes_warn(probes, "modules are not traced: %s", probes->guest.why_no_types.message);
+        probes_warn(probes, "a module is not traced: it could not be read, or too many have been loaded");
 }
 
 TRAP(on_free)
@@ -48,7 +36,7 @@ TRAP(on_free)
 
 TRAP(on_boot_done)
 {
-    drop_code(firing->probes, &firing->probes->modules.core, true);
+    drop_code(firing->probes, firing->probes->guest.core, true);
 }
 
 void modules_attach(struct probes *probes, enum probes_stage stage)
@@ -56,13 +44,13 @@ void modules_attach(struct probes *probes, enum probes_stage stage)
     if (stage == PROBES_AT_INIT) {
         struct guest_view view = view_of(&probes->guest, probes->cpu);
         probes->guest.core->init_freed = true;
-        linux_modules_scan(&probes->guest, &view);
+        linux_modules_scan(&view);
         VEC_FOREACH (module, &probes->guest.modules)
-            provide_in(probes, *module);
+            probes_add_module(probes, *module);
     } else {
-        trap_entry_named(probes, "free_initmem", (struct trap){on_boot_done, .watch = true});
+        linux_trap(probes, LINUX_FN_FREE_BOOT_CODE, (struct trap){on_boot_done, .watch = true});
     }
-    trap_entry_named(probes, "do_init_module", (struct trap){on_load, .watch = true});
-    trap_entry_named(probes, "module_arch_freeing_init", (struct trap){on_free, .datum = true, .watch = true});
-    trap_entry_named(probes, "module_arch_cleanup", (struct trap){on_free, .datum = false, .watch = true});
+    linux_trap(probes, LINUX_FN_MODULE_START, (struct trap){on_load, .watch = true});
+    linux_trap(probes, LINUX_FN_MODULE_FREE_INIT, (struct trap){on_free, .datum = true, .watch = true});
+    linux_trap(probes, LINUX_FN_MODULE_FREE, (struct trap){on_free, .datum = false, .watch = true});
 }

@@ -3,7 +3,7 @@
  * text, a site is lifted from before the check until after the write. ftrace sites need none of this: nothing is ever
  * planted on them (see code_body).
  */
-#include "probes/traps/traps.h"
+#include "os/linux/read/module.h"
 #include "os/linux/watch/watches.h"
 #include "vmm/x86.h"
 
@@ -175,33 +175,29 @@ TRAP(on_alternatives)
 void patching_attach(struct probes *probes, enum probes_stage stage)
 {
     static const struct {
-        const char *function;
+        enum linux_fact function;
         trap_fn *run;
     } patchers[] = {
-        {"text_poke", on_poke},
-        {"text_poke_early", on_poke},
-        {"text_poke_bp", on_poke},
-        {"smp_text_poke_single", on_poke},
-        {"arch_static_call_transform", on_static_call},
-        {"arch_jump_label_transform", on_branch},
-        {"arch_jump_label_transform_static", on_branch},
-        {"arch_jump_label_transform_queue", on_branch_queued},
-        {"arch_jump_label_transform_apply", on_batch},
-        {"arch_prepare_kprobe", on_kprobe},
-        {"arch_prepare_optimized_kprobe", on_detour},
-        {"arch_remove_optimized_kprobe", on_detour_removed},
+        {LINUX_FN_POKE, on_poke},
+        {LINUX_FN_STATIC_CALL, on_static_call},
+        {LINUX_FN_BRANCH, on_branch},
+        {LINUX_FN_BRANCH_QUEUED, on_branch_queued},
+        {LINUX_FN_BRANCH_BATCH, on_batch},
+        {LINUX_FN_KPROBE, on_kprobe},
+        {LINUX_FN_KPROBE_DETOUR, on_detour},
+        {LINUX_FN_KPROBE_DETOUR_END, on_detour_removed},
     };
 
     if (stage == PROBES_AT_RESET)
-        trap_entry_named(probes, "alternative_instructions", (struct trap){on_alternatives, .watch = true});
+        linux_trap(probes, LINUX_FN_ALTERNATIVES, (struct trap){on_alternatives, .watch = true});
     if (!vm_breakpoints_visible(probes->vm))
         return;
     for (size_t i = 0; i < ARRAY_LEN(patchers); i++)
-        trap_entry_named(probes, patchers[i].function, (struct trap){patchers[i].run, .watch = true});
+        linux_trap(probes, patchers[i].function, (struct trap){patchers[i].run, .watch = true});
 
     /* ftrace copies this code to make its trampolines. */
-    const uint64_t start = symtab_address(probes->guest.symbols, "ftrace_caller");
-    const uint64_t end = symtab_address(probes->guest.symbols, "ftrace_regs_caller_end");
+    const uint64_t start = linux_find(&probes->guest, LINUX_FTRACE_CALLER)->value;
+    const uint64_t end = linux_find(&probes->guest, LINUX_FTRACE_CALLERS_END)->value;
     if (start && end > start)
         sites_lift(probes->sites, (struct lift){.start = start, .end = end + 1});
 }

@@ -1,6 +1,6 @@
 /* The kernel adds up a thread's time at ticks and switches only, so we keep a finer count from the switches. */
-#include "probes/traps/traps.h"
 #include "os/linux/watch/watches.h"
+#include "probes/traps/traps.h"
 
 #define MAX_THREADS (UINT32_C(1) << 22)
 
@@ -41,8 +41,9 @@ static struct run_time *record_of_current(struct run_times *times, struct firing
         record = ARENA_NEW(&times->arena, struct run_time);
         map_put(&times->by_task, linux_current(view), record);
     }
-    uint64_t so_far;
-    linux_current_get(view, LINUX_TASK_RUNTIME, &so_far);
+    uint64_t so_far = 0;
+    if (linux_has(view->guest, LINUX_TASK_RUNTIME))
+        linux_current_get(view, LINUX_TASK_RUNTIME, &so_far);
     *record = (struct run_time){lives_thread_key(firing), so_far + 1};
     return record;
 }
@@ -67,7 +68,7 @@ uint64_t run_times_of_current(struct firing *firing)
         times->watching = true;
         for (size_t cpu = 0; cpu < VM_MAX_CPUS; cpu++)
             times->switched_at[cpu] = now;
-        trap_entry_named(probes, "__switch_to", (struct trap){on_switch, times, .watch = true});
+        linux_trap(probes, LINUX_FN_SWITCH, (struct trap){on_switch, times, .watch = true});
     }
     const struct run_time *const record = record_of_current(times, firing, true);
     const uint64_t running = firing->view.borrowed ? 0 : now - times->switched_at[firing->view.cpu->index];

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "os/linux/read/module.h"
+#include "probes/code/function_code.h"
 #include "probes/guest/scratch.h"
 #include "vmm/x86.h"
 
@@ -56,7 +58,7 @@ void tracepoints_destroy(struct tracepoints *tracepoints)
 
 /* ---- Running the block ---- */
 
-enum outcome {
+enum block_outcome {
     CALLS_HANDLERS,
     SKIPS_HANDLERS, /* the tracepoint's condition is false */
     CANNOT_TELL,
@@ -88,16 +90,11 @@ static bool is_call(const struct insn *insn)
 /* Messages and the guest's own tracers lead into devices and clocks, and have no bearing on the event. */
 static bool is_aside(struct probes *probes, const struct insn *insn, uint64_t address)
 {
-    static const char *const prefixes[] = {"_printk",     "printk",       "trace_event_raw_event_",
-                                           "perf_trace_", "__bpf_trace_", "__traceiter_"};
     const struct guest_module *const caller = is_call(insn) ? guest_module_with_code(&probes->guest, address) : NULL;
     if (caller && linux_is_ftrace_site(&probes->guest, caller, address))
         return true;
     const char *const callee = insn->op == OP_CALL ? probes_kernel_symbol(probes, insn->imm).name : NULL;
-    for (size_t i = 0; callee && i < ARRAY_LEN(prefixes); i++)
-        if (starts_with(callee, prefixes[i]))
-            return true;
-    return false;
+    return callee && linux_name_in(LINUX_REPORTERS, callee);
 }
 
 /*
@@ -110,7 +107,7 @@ static uint64_t handler_of(const struct subscription *subscription)
 }
 
 /* Runs on to the next call of the handlers, and stops before it. */
-static enum outcome run_block(struct probes *probes, struct block_run *run, uint32_t most_steps)
+static enum block_outcome run_block(struct probes *probes, struct block_run *run, uint32_t most_steps)
 {
     struct scratch *const scratch = probes->scratch;
     struct step_regs *const regs = scratch_regs(scratch);
@@ -203,7 +200,7 @@ TRAP(on_branch)
         return;
 
     struct scratch *const scratch = firing->probes->scratch;
-    enum outcome outcome = CANNOT_TELL;
+    enum block_outcome outcome = CANNOT_TELL;
     if (prepare(firing, subscription)) {
         scratch_regs(scratch)->rip = start->target;
         outcome = run_block(firing->probes, &run, MAX_STEPS);
@@ -226,7 +223,7 @@ TRAP(on_branch)
 
 /* ---- Keys ---- */
 
-struct keys {
+struct static_keys {
     uint64_t addresses[MAX_KEYS];
     uint32_t count;
 };
@@ -234,25 +231,30 @@ struct keys {
 static uint64_t pointer_at(struct probes *probes, const struct guest_module *owner, uint64_t base,
                            enum linux_fact member)
 {
-    const struct linux_field field = linux_field(&probes->guest, member);
     struct guest_view view = view_of(&probes->guest, probes->cpu);
-    if (!base || !field.size)
-        return 0;
-    return owner == probes->guest.core ? guest_image_pointer(&probes->guest, base + field.offset)
-                                          : linux_get(&view, base, member);
+    if (!base || owner != probes->guest.core)
+        return linux_get(&view, base, member);
+    return guest_image_pointer(&probes->guest, base + linux_offset(&probes->guest, member));
+}
+
+/* Newer kernels keep a tracepoint's set-up in a struct of its own. */
+static uint64_t setup_of(struct probes *probes, const struct guest_module *owner, uint64_t tracepoint)
+{
+    const bool apart = linux_fact(&probes->guest, LINUX_TRACEPOINT_SETUP)->alternative != 0;
+    const uint64_t holder = apart ? pointer_at(probes, owner, tracepoint, LINUX_TRACEPOINT_EXTRA) : tracepoint;
+    return pointer_at(probes, owner, holder, LINUX_TRACEPOINT_SETUP);
 }
 
 static bool turns_key_on(const struct guest *guest, uint64_t address)
 {
     struct symbol callee;
-    return symtab_at(guest->symbols, address, &callee) &&
-           (starts_with(callee.name, "static_key_slow_inc") || starts_with(callee.name, "static_key_enable"));
+    return symtab_at(guest->symbols, address, &callee) && linux_name_in(LINUX_KEY_ENABLERS, callee.name);
 }
 
 /* Some tracepoints stand behind a second static key, which their set-up turns on. Its address is the call's argument.
  */
 static void add_keys_of_setup(struct probes *probes, const struct guest_module *owner, uint64_t setup,
-                              struct keys *keys)
+                              struct static_keys *keys)
 {
     struct symbol function;
     struct insn insn;
@@ -273,12 +275,13 @@ static void add_keys_of_setup(struct probes *probes, const struct guest_module *
 
 /* ---- Planting ---- */
 
-static void subscribe(struct probes *probes, const struct subscription *model, const struct keys *keys,
+static void subscribe(struct probes *probes, const struct subscription *model, const struct static_keys *keys,
                       const struct guest_module *user)
 {
+    const struct linux_module *const code = linux_module_of(user);
     VEC(struct linux_jump) uses = {0};
-    for (size_t at = 0; user->loaded && at + LINUX_JUMP_ENTRY_SIZE <= user->jumps.size; at += LINUX_JUMP_ENTRY_SIZE) {
-        const struct linux_jump jump = linux_jump_of(user->jumps.data + at, user->jumps_address + at);
+    for (size_t at = 0; user->loaded && at + LINUX_JUMP_ENTRY_SIZE <= code->jumps.size; at += LINUX_JUMP_ENTRY_SIZE) {
+        const struct linux_jump jump = linux_jump_of(code->jumps.data + at, code->jumps_address + at);
         for (uint32_t i = 0; i < keys->count; i++)
             if (jump.key == keys->addresses[i])
                 VEC_PUSH(&uses, jump);
@@ -297,25 +300,22 @@ static void subscribe(struct probes *probes, const struct subscription *model, c
     VEC_FREE(&uses);
 }
 
-bool trap_tracepoint(struct probes *probes, const struct guest_module *owner, const char *name,
-                     const struct guest_module *user, struct trap trap)
+bool tracepoints_trap(struct probes *probes, const struct guest_module *owner, const char *name,
+                      const struct guest_module *user, struct trap trap)
 {
-    AUTO_FREE char *symbol = must_asprintf(TRACEPOINT_PREFIX "%s", name);
+    AUTO_FREE char *symbol = linux_name_for(LINUX_TRACEPOINTS, name);
     const uint64_t address = symtab_address(owner->symbols, symbol);
-    const struct linux_field handlers = linux_field(&probes->guest, LINUX_TRACEPOINT_FUNCS);
-    if (!address || !handlers.size)
+    if (!address || !linux_require(&probes->guest, LINUX_TRACEPOINT_PROBES))
         return false;
-    if (!probes->guest.core->jumps.size)
-        probes_warn(probes, "tracepoints do not fire: the kernel lacks CONFIG_JUMP_LABEL");
 
-    const uint64_t setup =
-        pointer_at(probes, owner, address, LINUX_TRACEPOINT_SETUP)
-            ?: pointer_at(probes, owner, pointer_at(probes, owner, address, LINUX_TRACEPOINT_EXTRA), LINUX_EXTRA_SETUP);
-    struct keys keys = {{address + linux_field(&probes->guest, LINUX_TRACEPOINT_KEY).offset}, 1};
+    const uint64_t setup = setup_of(probes, owner, address);
+    struct static_keys keys = {{address + linux_offset(&probes->guest, LINUX_TRACEPOINT_KEY)}, 1};
     if (setup)
         add_keys_of_setup(probes, owner, setup, &keys);
-    const struct subscription model = {
-        .name = name, .handlers = address + handlers.offset, .setup = keys.count == 1 ? setup : 0, .trap = trap};
+    const struct subscription model = {.name = name,
+                                       .handlers = address + linux_offset(&probes->guest, LINUX_TRACEPOINT_FUNCS),
+                                       .setup = keys.count == 1 ? setup : 0,
+                                       .trap = trap};
     subscribe(probes, &model, &keys, user ?: probes->guest.core);
     for (size_t i = 0; !user && i < probes->guest.modules.count; i++)
         subscribe(probes, &model, &keys, probes->guest.modules.items[i]);
@@ -324,7 +324,8 @@ bool trap_tracepoint(struct probes *probes, const struct guest_module *owner, co
 
 void tracepoints_report(struct probes *probes)
 {
-    for (const struct subscription *each = linux_of(&probes->guest)->tracepoints->subscriptions; each; each = each->next)
+    for (const struct subscription *each = linux_of(&probes->guest)->tracepoints->subscriptions; each;
+         each = each->next)
         if (each->failures)
             probes_warn(probes,
                         "the tracepoint %s may have been missed %" PRIu64 " times: its code could not be run aside",

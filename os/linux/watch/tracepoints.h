@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include "probes/traps/traps.h"
-
-#define TRACEPOINT_PREFIX "__tracepoint_"
+#include "os/linux/linux.h"
 
 struct tracepoints *tracepoints_create(void);
 void tracepoints_destroy(struct tracepoints *tracepoints);
@@ -17,7 +15,7 @@ void tracepoints_destroy(struct tracepoints *tracepoints);
  * Runs `trap` with the arguments of the tracepoint `name` that `owner` defines, at its uses in `user`, or with NULL in
  * all code that is loaded. False if there is no such tracepoint.
  */
-bool trap_tracepoint(struct probes *probes, const struct guest_module *owner, const char *name,
-                     const struct guest_module *user, struct trap trap);
+bool tracepoints_trap(struct probes *probes, const struct guest_module *owner, const char *name,
+                      const struct guest_module *user, struct trap trap);
 
 void tracepoints_report(struct probes *probes);

@@ -1,17 +1,11 @@
 /* What the tracer follows in the guest for itself, whatever probes are enabled. Each starts once there is a machine. */
 #pragma once
 
-#include "probes/provider.h"
+#include "os/linux/linux.h"
 
-/* ---- Panics, oopses and starvation (crash.c) ---- */
+/* ---- Panics and oopses (crashes.c) ---- */
 
-struct crash_watch *crash_watch_create(void);
-void crash_watch_destroy(struct crash_watch *watch);
-void crash_watch_attach(struct probes *probes);
-/* Called when tracing is armed and when it is disarmed. */
-void crash_watch_starvation(struct probes *probes);
-/* A clause of this firing has called panic(). */
-void crash_on_request(struct firing *firing);
+void crashes_attach(struct probes *probes);
 
 /* ---- The kernel's changes to its own text (patching.c) ---- */
 
@@ -44,10 +38,13 @@ uint64_t lives_thread_key(struct firing *firing);
 /* Whether the current process is `pid`, or was forked by it or by its progeny. */
 bool lives_descends_from(struct firing *firing, uint32_t pid);
 
-/* ---- The ends of processes (providers/proc.c) ---- */
+/* ---- The ends of processes (process_ends.c) ---- */
 
-/* The function at whose entry an exiting task still has its memory, and no longer counts as live. */
-#define EXITING_FUNCTION "exit_mm_release"
-
-/* There: whether its whole process is ending. Threads that exit together may all be told so. */
-bool linux_process_is_ending(struct firing *firing);
+void process_ends_attach(struct probes *probes);
+/* These three serve probes_watch_process, probes_process_exists and probes_process_was_seen. */
+void process_ends_watch(struct probes *probes, uint32_t pid);
+bool process_ends_exists(struct probes *probes, uint32_t pid);
+bool process_ends_was_seen(struct probes *probes, uint32_t pid);
+/* At LINUX_FN_TASK_LEAVES_MEMORY: whether the whole process is ending. Threads that exit together may all be told so.
+ */
+bool process_ends_now(struct firing *firing);

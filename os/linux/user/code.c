@@ -1,4 +1,4 @@
-#include "os/linux/user/function.h"
+#include "os/linux/user/code.h"
 
 #include <elf.h>
 
@@ -12,7 +12,7 @@ static bool range_holds(struct code_range range, uint64_t address)
     return address - range.start < range.size;
 }
 
-bool function_holds(const struct function *function, uint64_t address)
+bool user_code_holds(const struct function *function, uint64_t address)
 {
     for (uint32_t i = 0; i < function->part_count; i++)
         if (range_holds(function->parts[i], address))
@@ -30,8 +30,8 @@ bool object_has_code_at(const struct object *object, uint64_t address)
     return false;
 }
 
-void code_decode(struct decoder *decoder, const struct object *object, struct code_range range,
-                 struct instructions *out)
+void user_code_decode(struct flow_decoder *decoder, const struct object *object, struct code_range range,
+                      struct instructions *out)
 {
     const struct span code = elf_bytes_at(&object->elf, range.start);
     const uint64_t size = MIN(MIN(range.size, MAX_CODE_SIZE), code.size);
@@ -68,11 +68,12 @@ static bool has_frame_at(struct object *object, uint64_t address)
     return frame_at(object, address, 0) != 0;
 }
 
-static bool jumps_into(struct decoder *decoder, struct object *object, struct code_range from, struct code_range to)
+static bool jumps_into(struct flow_decoder *decoder, struct object *object, struct code_range from,
+                       struct code_range to)
 {
     struct instructions code = {0};
     bool found = false;
-    code_decode(decoder, object, from, &code);
+    user_code_decode(decoder, object, from, &code);
     VEC_FOREACH (instruction, &code.list)
         found |= is_direct_jump(instruction) && range_holds(to, instruction->target) && instruction->target != to.start;
     VEC_FREE(&code.list);
@@ -80,7 +81,7 @@ static bool jumps_into(struct decoder *decoder, struct object *object, struct co
 }
 
 /* Whether a jump out of the function's known parts leads to another part. Where that has no symbol, its code tells. */
-static bool leads_to_part(struct decoder *decoder, struct object *object, const struct function *function,
+static bool leads_to_part(struct flow_decoder *decoder, struct object *object, const struct function *function,
                           const struct instruction *jump, struct code_range *part)
 {
     struct symbol symbol;
@@ -92,14 +93,14 @@ static bool leads_to_part(struct decoder *decoder, struct object *object, const 
            (has_frame_at(object, jump->address) || jumps_into(decoder, object, *part, function->parts[0]));
 }
 
-static bool may_leave(struct decoder *decoder, struct object *object, struct function *function,
+static bool may_leave(struct flow_decoder *decoder, struct object *object, struct function *function,
                       const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_RETURN)
         return true;
     if (instruction->flow == FLOW_INDIRECT)
         return !has_frame_at(object, instruction->address);
-    if (!is_direct_jump(instruction) || function_holds(function, instruction->target))
+    if (!is_direct_jump(instruction) || user_code_holds(function, instruction->target))
         return false;
 
     struct code_range part;
@@ -115,7 +116,7 @@ static void add_end(struct object *object, struct function *function, const stru
 {
     struct ending ending = {.runs_on = true};
     VEC_FOREACH (instruction, &code->list)
-        ending_follow(&ending, instruction, function->parts[0].start + function->parts[0].size);
+        decode_follow_ending(&ending, instruction, function->parts[0].start + function->parts[0].size);
     struct instruction last = ending.last;
     if (!ending.runs_on || code->incomplete)
         return;
@@ -136,12 +137,12 @@ static void add_end(struct object *object, struct function *function, const stru
     VEC_PUSH(&out->list, last);
 }
 
-void function_find_exits(struct decoder *decoder, struct object *object, struct function *function,
-                         struct instructions *out)
+void user_code_find_exits(struct flow_decoder *decoder, struct object *object, struct function *function,
+                          struct instructions *out)
 {
     for (uint32_t i = 0; i < function->part_count; i++) {
         struct instructions code = {0};
-        code_decode(decoder, object, function->parts[i], &code);
+        user_code_decode(decoder, object, function->parts[i], &code);
         VEC_FOREACH (instruction, &code.list)
             if (may_leave(decoder, object, function, instruction))
                 VEC_PUSH(&out->list, *instruction);
@@ -152,14 +153,14 @@ void function_find_exits(struct decoder *decoder, struct object *object, struct 
     }
 }
 
-void function_find_loops(struct decoder *decoder, struct object *object, struct code_range range,
-                         struct instructions *out)
+void user_code_find_loops(struct flow_decoder *decoder, struct object *object, struct code_range range,
+                          struct instructions *out)
 {
     struct instruction first;
     if (!decode_instruction(decoder, elf_bytes_at(&object->elf, range.start), range.start, &first) || first.moves_stack)
         return;
     struct instructions code = {0};
-    code_decode(decoder, object, range, &code);
+    user_code_decode(decoder, object, range, &code);
     VEC_FOREACH (instruction, &code.list)
         if (instruction->target == range.start && (instruction->flow == FLOW_JUMP || instruction->condition >= 0))
             VEC_PUSH(&out->list, *instruction);
@@ -199,8 +200,8 @@ static bool is_past_entry(const struct function *function, uint64_t address)
     return address != function->parts[0].start && range_holds(function->parts[0], address);
 }
 
-void function_find_intrusions(struct decoder *decoder, struct object *object, const struct function *function,
-                              struct instructions *out)
+void user_code_find_intrusions(struct flow_decoder *decoder, struct object *object, const struct function *function,
+                               struct instructions *out)
 {
     const struct code_range own = function->parts[0];
     const uint64_t end = own.start + MIN(own.size, MAX_CODE_SIZE) + NEIGHBORHOOD;
@@ -213,14 +214,14 @@ void function_find_intrusions(struct decoder *decoder, struct object *object, co
     for (; address < end && address - first < text.size; address++) {
         const struct span rest = {text.data + (address - first), text.size - (address - first)};
         struct code_range neighbor;
-        if (!is_past_entry(function, apparent_target(rest, address)) || function_holds(function, address) ||
+        if (!is_past_entry(function, apparent_target(rest, address)) || user_code_holds(function, address) ||
             is_cold(object, address) || !function_around(object, address, &neighbor))
             continue;
         struct instructions code = {0};
-        code_decode(decoder, object, neighbor, &code);
+        user_code_decode(decoder, object, neighbor, &code);
         VEC_FOREACH (jump, &code.list)
             if (is_direct_jump(jump) && is_past_entry(function, jump->target) &&
-                !function_holds(function, jump->address) && !has_frame_at(object, jump->address))
+                !user_code_holds(function, jump->address) && !has_frame_at(object, jump->address))
                 VEC_PUSH(&out->list, *jump);
         VEC_FREE(&code.list);
         address = MAX(address, neighbor.start + MIN(neighbor.size, MAX_CODE_SIZE) - 1);
@@ -245,11 +246,11 @@ static bool starts_function(struct object *object, uint64_t address, struct code
     return object_has_code_at(object, address) && function_around(object, address, range) && range->start == address;
 }
 
-void resolver_visit_choices(struct decoder *decoder, struct object *object, struct code_range resolver,
-                            implementation_visit_fn *visit, void *context)
+void user_code_visit_choices(struct flow_decoder *decoder, struct object *object, struct code_range resolver,
+                             implementation_visit_fn *visit, void *context)
 {
     struct instructions code = {0};
-    code_decode(decoder, object, resolver, &code);
+    user_code_decode(decoder, object, resolver, &code);
     VEC_FOREACH (instruction, &code.list) {
         struct code_range choice;
         if (starts_function(object, address_taken(object, instruction), &choice))

@@ -1,0 +1,75 @@
+/* Any ELF kernel of which nothing is known but its symbols and types. It has no threads, modules or user programs. */
+#include "os/os.h"
+#include "probes/provider.h"
+#include "vmm/x86.h"
+
+/* Scripts name the kernel as they do under Linux. */
+#define CORE_NAME "vmlinux"
+
+static void create(struct probes *probes)
+{
+    struct guest *const guest = &probes->guest;
+    guest->core = ARENA_NEW(&probes->arena, struct guest_module);
+    *guest->core = (struct guest_module){.name = CORE_NAME, .symbols = guest->symbols, .loaded = true};
+    guest_module_add_segments(guest->core, kernel_elf(guest->kernel));
+}
+
+static const char *why_unmatched(__attribute__((unused)) struct probes *probes, const struct probe_pattern *pattern)
+{
+    if (streq(pattern->provider, "fbt") || streq(pattern->provider, "kinst"))
+        return NULL;
+    return "a kernel that is not Linux has only dtrace, profile, fbt and kinst probes";
+}
+
+static uint64_t page_table(struct guest_view *view)
+{
+    return vcpu_register(view->cpu, VM_CR3) & PTE_ADDRESS;
+}
+
+/* By frame pointers: RBP points at the caller's RBP, and the return address lies above that. */
+static void unwind(struct guest_view *view, enum unwind_start start, struct frames *frames)
+{
+    struct guest_regs regs = guest_regs_of(view->cpu);
+    bool returns = start == UNWIND_FROM_RETURN;
+    for (bool at_edge = start == UNWIND_FROM_CALLER; frames_add(frames, regs.ip, regs.sp, returns); at_edge = false) {
+        const uint64_t frame = regs.bp, slot = at_edge ? regs.sp : frame + sizeof frame;
+        if (!at_edge && (!frame || !view_read_u64(view, frame, &regs.bp) || regs.bp == frame))
+            return;
+        if (!view_read_u64(view, slot, &regs.ip) || !guest_module_with_code(view->guest, regs.ip - 1))
+            return;
+        regs.sp = slot + sizeof slot;
+        returns = true;
+    }
+}
+
+/* ---- D's built-ins ---- */
+
+static bool refuse(struct firing *firing)
+{
+    probes_warn(firing->probes, "pid, execname and the like need a Linux guest");
+    return false;
+}
+
+static bool variable(struct firing *firing, enum dif_builtin which, uint64_t *value)
+{
+    *value = vm_time(firing->probes->vm) + 1;
+    return which == DIF_VAR_VTIMESTAMP || refuse(firing);
+}
+
+static bool string_variable(struct firing *firing, __attribute__((unused)) enum dif_builtin which,
+                            __attribute__((unused)) char *buffer, __attribute__((unused)) size_t size)
+{
+    return refuse(firing);
+}
+
+const struct os bare_os = {
+    .core_name = CORE_NAME,
+    .create = create,
+    .providers =
+        (const struct provider *const[]){&dtrace_provider, &fbt_provider, &profile_provider, &kinst_provider, NULL},
+    .why_unmatched = why_unmatched,
+    .page_table = page_table,
+    .unwind = unwind,
+    .variable = variable,
+    .string_variable = string_variable,
+};

@@ -1,0 +1,83 @@
+/* The facts that each feature needs. The probes of the Guide's providers list theirs in their own tables. */
+#include "os/linux/linux.h"
+
+#define NEEDS(...) ((const enum linux_fact[]){__VA_ARGS__, LINUX_NO_FACT})
+#define CURRENT LINUX_CURRENT_TASK, LINUX_TASK_SIZE
+#define PROCESS_LIST CURRENT, LINUX_TASK_TGID, LINUX_TASK_LEADER, LINUX_TASK_NEXT
+#define ADDRESS_SPACE                                                                                                  \
+    PROCESS_LIST, LINUX_TASK_MM, LINUX_TASK_START_TIME, LINUX_MM_PGD, LINUX_MM_MAPPINGS, LINUX_MM_CONTEXT_ID,          \
+        LINUX_MM_MAP_COUNT, LINUX_MM_TOTAL_PAGES, LINUX_MM_TEXT_PAGES, LINUX_MM_CODE_START, LINUX_MM_PROGRAM,          \
+        LINUX_VMA_START, LINUX_VMA_END, LINUX_VMA_FLAGS, LINUX_VMA_FILE, LINUX_VMA_PAGE, LINUX_VMA_MM,                 \
+        LINUX_VMA_OPERATIONS, LINUX_FILE_INODE, LINUX_FILE_CACHE, LINUX_FILE_DENTRY, LINUX_DENTRY_PARENT,              \
+        LINUX_DENTRY_NAME, LINUX_INODE_NUMBER, LINUX_INODE_SIZE, LINUX_INODE_SUPER, LINUX_INODE_GENERATION,            \
+        LINUX_INODE_TIME, LINUX_SUPER_MAGIC, LINUX_CACHE_TREE, LINUX_CACHE_PAGES, LINUX_NODE_SHIFT, LINUX_NODE_SLOTS,  \
+        LINUX_PAGE_FLAGS, LINUX_PAGE_OWNER, LINUX_PAGE_HEAD, LINUX_PAGE_INDEX, LINUX_PAGE_STRUCT_SIZE,                 \
+        LINUX_PAGE_UP_TO_DATE
+
+/* clang-format off */
+static const struct {
+    const char *refusal;
+    const enum linux_fact *facts;
+} features[LINUX_FEATURE_COUNT] = {
+    [LINUX_IDENTITY] = {"pid, execname and the like cannot be read",
+        NEEDS(CURRENT, LINUX_TASK_PID, LINUX_TASK_TGID, LINUX_TASK_COMM, LINUX_TASK_LEADER, LINUX_TASK_PARENT,
+              LINUX_TASK_CRED, LINUX_CRED_UID, LINUX_CRED_GID)},
+    [LINUX_ARGUMENTS] = {"a process's arguments cannot be read",
+        NEEDS(CURRENT, LINUX_TASK_COMM, LINUX_TASK_MM, LINUX_MM_PGD, LINUX_MM_ARG_START, LINUX_MM_ARG_END,
+              LINUX_MM_STACK_START)},
+    [LINUX_PATHS] = {"paths cannot be named",
+        NEEDS(PROCESS_LIST, LINUX_TASK_FS, LINUX_FS_ROOT, LINUX_FS_PWD, LINUX_PATH_MOUNT, LINUX_PATH_DENTRY,
+              LINUX_DENTRY_PARENT, LINUX_DENTRY_NAME, LINUX_DENTRY_INODE, LINUX_DENTRY_SUPER, LINUX_DENTRY_HASHED,
+              LINUX_DENTRY_OPERATIONS, LINUX_OPERATIONS_NAMER, LINUX_INODE_NUMBER, LINUX_SUPER_MAGIC, LINUX_MOUNT_PUBLIC,
+              LINUX_MOUNT_ROOT, LINUX_MOUNT_PARENT, LINUX_MOUNT_POINT)},
+    [LINUX_DESCRIPTORS] = {"file descriptors cannot be followed",
+        NEEDS(CURRENT, LINUX_TASK_FILES, LINUX_FILES_TABLE, LINUX_FDTABLE_SIZE, LINUX_FDTABLE_FILES)},
+    [LINUX_PER_CPU_VARIABLES] = {"another CPU's variables cannot be found", NEEDS(LINUX_CPU_AREAS)},
+    [LINUX_MUTEXES] = {"a mutex's state cannot be read", NEEDS(LINUX_MUTEX_OWNER)},
+    [LINUX_SEMAPHORES] = {"a semaphore's state cannot be read", NEEDS(LINUX_RWSEM_COUNT)},
+    [LINUX_THREAD_VARIABLES] = {"threads cannot be told apart", NEEDS(LINUX_CURRENT_TASK, LINUX_FN_TASK_BORN)},
+    [LINUX_ANCESTRY] = {"progenyof() cannot be answered", NEEDS(PROCESS_LIST, LINUX_TASK_PARENT, LINUX_FN_TASK_BORN)},
+    [LINUX_RUN_TIMES] = {"vtimestamp cannot be read", NEEDS(LINUX_CURRENT_TASK, LINUX_FN_SWITCH)},
+    [LINUX_USER_REGISTERS] = {"a thread's user registers cannot be read",
+        NEEDS(CURRENT, LINUX_TASK_FLAGS, LINUX_TASK_PID, LINUX_TASK_STACK)},
+    [LINUX_SIGNALS] = {"no signal can be raised",
+        NEEDS(CURRENT, LINUX_TASK_FLAGS, LINUX_TASK_PID, LINUX_TASK_PENDING, LINUX_TASK_THREAD_FLAGS)},
+    [LINUX_PROCESS_ENDS] = {"the end of a process cannot be seen",
+        NEEDS(PROCESS_LIST, LINUX_TASK_SIGNAL, LINUX_SIGNAL_LIVE, LINUX_FN_TASK_LEAVES_MEMORY)},
+    [LINUX_SYSTEM_CALL_PROBES] = {"system calls are not traced", NEEDS(LINUX_FN_NATIVE_GATE)},
+    [LINUX_TRACEPOINT_PROBES] = {"tracepoints do not fire",
+        NEEDS(LINUX_TRACEPOINT_KEY, LINUX_TRACEPOINT_FUNCS, LINUX_JUMP_TABLE_START, LINUX_JUMP_TABLE_END)},
+    [LINUX_MODULES] = {"modules are not traced",
+        NEEDS(LINUX_MODULE_NAME, LINUX_MODULE_NEXT, LINUX_MODULE_STATE, LINUX_MODULE_SYMBOLS, LINUX_MODULE_MEMORY,
+              LINUX_MEMORY_BASE, LINUX_MEMORY_SIZE, LINUX_SYMBOLS_TABLE, LINUX_SYMBOLS_COUNT, LINUX_SYMBOLS_STRINGS,
+              LINUX_FN_MODULE_FREE_INIT, LINUX_FN_MODULE_FREE)},
+    [LINUX_ADDRESS_SPACES] = {"user addresses cannot be named, nor untouched pages read", NEEDS(ADDRESS_SPACE)},
+    [LINUX_USER_PROBES] = {"user programs cannot be probed",
+        NEEDS(ADDRESS_SPACE, LINUX_FN_PAGE_FAULT, LINUX_FN_ADDRESS_SPACE_END)},
+};
+/* clang-format on */
+
+enum linux_fact linux_first_lack(struct guest *guest, const enum linux_fact *facts)
+{
+    while (*facts != LINUX_NO_FACT && linux_has(guest, *facts))
+        facts++;
+    return *facts;
+}
+
+bool linux_supports(struct guest *guest, enum linux_feature feature)
+{
+    bool *const supported = &linux_of(guest)->supported[feature];
+    if (unlikely(!*supported))
+        *supported = linux_first_lack(guest, features[feature].facts) == LINUX_NO_FACT;
+    return *supported;
+}
+
+bool linux_require(struct guest *guest, enum linux_feature feature)
+{
+    if (likely(linux_supports(guest, feature)))
+        return true;
+    AUTO_TEXT struct text cause = {0};
+    linux_explain_lack(guest, linux_first_lack(guest, features[feature].facts), &cause);
+    probes_warn(linux_of(guest)->probes, "%s: %s", features[feature].refusal, text_string(&cause));
+    return false;
+}

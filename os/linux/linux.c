@@ -1,0 +1,143 @@
+/* Linux's entry in the table of operating systems, and the life cycle of what this folder keeps about a guest. */
+#include "os/linux/linux.h"
+
+#include "dif/program.h"
+#include "os/linux/builtins.h"
+#include "os/linux/providers/providers.h"
+#include "os/linux/read/code.h"
+#include "os/linux/read/module.h"
+#include "os/linux/read/module_files.h"
+#include "os/linux/read/system_calls.h"
+#include "os/linux/user/user.h"
+#include "os/linux/watch/attempts.h"
+#include "os/linux/watch/tracepoints.h"
+#include "os/linux/watch/watches.h"
+#include "os/os.h"
+
+static bool recognizes(const struct kernel_image *kernel)
+{
+    return kernel_info(kernel)->release != NULL;
+}
+
+static void create(struct probes *probes)
+{
+    struct linux_state *const state = probes->guest.os_state = must_calloc(1, sizeof *state);
+    state->probes = probes;
+    linux_modules_init(&probes->guest);
+    state->module_files = module_files_create();
+    state->tracepoints = tracepoints_create();
+    state->patching = patching_create();
+    state->run_times = run_times_create();
+    state->lives = lives_create();
+    state->attempts = attempts_create();
+    state->user = user_create(probes);
+}
+
+static void destroy(struct probes *probes)
+{
+    struct linux_state *const state = linux_of(&probes->guest);
+    user_destroy(state->user);
+    attempts_destroy(state->attempts);
+    lives_destroy(state->lives);
+    run_times_destroy(state->run_times);
+    patching_destroy(state->patching);
+    tracepoints_destroy(state->tracepoints);
+    module_files_destroy(state->module_files);
+    linux_modules_free(&probes->guest);
+    VEC_FREE(&state->watched_pids);
+    free(state);
+}
+
+static void attach(struct probes *probes, enum probes_stage stage)
+{
+    modules_attach(probes, stage);
+    patching_attach(probes, stage);
+    crashes_attach(probes);
+    lives_attach(probes);
+    process_ends_attach(probes);
+    user_attach(probes);
+}
+
+static void prepare_clause(struct probes *probes, const struct dif_clause *clause)
+{
+    if (dif_clause_calls(clause, DIF_SUBR_PROGENYOF))
+        lives_need_ancestry(probes);
+}
+
+static const char *why_unmatched(struct probes *probes, const struct probe_pattern *pattern)
+{
+    const bool is_sdt = streq(pattern->provider, "sdt");
+    if (is_sdt && !linux_has(&probes->guest, LINUX_TRACEPOINT_LIST))
+        return "sdt needs a kernel with CONFIG_TRACEPOINTS and CONFIG_KALLSYMS_ALL";
+    if ((is_sdt || streq(pattern->provider, "fbt") || streq(pattern->provider, "kinst")) &&
+        pattern_field_is_literal(pattern->module) && !streq(pattern->module, LINUX_CORE_NAME) &&
+        !module_files_include(probes, pattern->module))
+        return "no module of that name is known: the core kernel is vmlinux, and -Z waits for a module of your own";
+    return NULL;
+}
+
+static void trap_thread_ends(struct probes *probes, const struct trap *trap)
+{
+    linux_trap(probes, LINUX_FN_TASK_DEAD, *trap);
+}
+
+static bool is_user_address(uint64_t address)
+{
+    return !is_kernel_address(address);
+}
+
+static const struct provider *const providers[] = {
+    &dtrace_provider,  &syscall_provider, &stable_provider, &sdt_provider, &fbt_provider,
+    &profile_provider, &kinst_provider,   &user_provider,   NULL,
+};
+
+static const struct os_threads threads = {
+    .current = linux_current,
+    .view_as = linux_view_as,
+    .identity = lives_thread_key,
+    .describe = linux_describe_current,
+    .in_interrupt = linux_in_interrupt,
+    .trap_ends = trap_thread_ends,
+    .raise = linux_raise,
+};
+
+static const struct os_programs programs = {
+    .is_user_address = is_user_address,
+    .read = user_read,
+    .regs = linux_user_regs,
+    .stack = user_stack,
+    .space = user_space,
+    .symbol = user_symbol,
+    .expect_command = user_expect_command,
+    .types = user_module_types,
+    .symbols = user_module_symbols,
+    .watch = process_ends_watch,
+    .exists = process_ends_exists,
+    .was_seen = process_ends_was_seen,
+};
+
+const struct os linux_os = {
+    .name = "Linux",
+    .runs_bundled_init = true,
+    .recognizes = recognizes,
+    .core_name = LINUX_CORE_NAME,
+    .create = create,
+    .providers = providers,
+    .why_unmatched = why_unmatched,
+    .page_table = linux_page_table,
+    .unwind = linux_unwind,
+    .variable = linux_variable,
+    .string_variable = linux_string_variable,
+    .call = linux_call,
+    .string_call = linux_string_call,
+    .destroy = destroy,
+    .is_per_cpu = linux_is_per_cpu,
+    .attach = attach,
+    .prepare_clause = prepare_clause,
+    .traps_removed = attempts_unwatch,
+    .report = tracepoints_report,
+    .code = &linux_code,
+    .modules = &linux_module_files,
+    .threads = &threads,
+    .programs = &programs,
+};

@@ -1,0 +1,13 @@
+/* Linux's own providers. That of user programs is in os/linux/user/. */
+#pragma once
+
+#include "probes/provider.h"
+
+/* These lie in the gaps that probes/provider.h leaves. */
+enum {
+    FIRST_SYSCALL_ID = FIRST_OS_ID,
+    FIRST_STABLE_ID = 5000,
+    FIRST_SDT_ID = FIRST_HIGH_OS_ID,
+};
+
+extern const struct provider syscall_provider, stable_provider, sdt_provider;

@@ -1,0 +1,15 @@
+/* The files of the kernel's modules on the host, from which a script gets a module's probes and types before it loads.
+ */
+#pragma once
+
+#include "probes/guest/units.h"
+
+extern const struct os_modules linux_module_files;
+
+struct module_files *module_files_create(void);
+void module_files_destroy(struct module_files *files);
+/* Whether there is a file for the module of that name. */
+bool module_files_include(struct probes *probes, const char *name);
+
+/* The pointer that is stored at that address of the unit once it is loaded, or 0. */
+uint64_t module_files_pointer(struct probes *probes, const struct code_unit *unit, uint64_t address);

@@ -1,0 +1,12 @@
+#include "os/os.h"
+
+#include "probes/os.h"
+
+const struct os *os_for_image(const struct kernel_image *kernel)
+{
+    static const struct os *const known[] = {&linux_os};
+    for (size_t i = 0; i < ARRAY_LEN(known); i++)
+        if (known[i]->recognizes(kernel))
+            return known[i];
+    return &bare_os;
+}

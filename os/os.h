@@ -1,0 +1,10 @@
+/* The operating systems that vdtrace knows. probes/os.h is the table that each fills in. */
+#pragma once
+
+struct kernel_image;
+struct os;
+
+extern const struct os linux_os, bare_os;
+
+/* Never NULL: a kernel that no other recognizes is a bare one. */
+const struct os *os_for_image(const struct kernel_image *kernel);
