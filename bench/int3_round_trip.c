@@ -28,9 +28,9 @@ static bool measure(int cpu_fd, struct kvm_run *run, struct error *err)
 int main(void)
 {
     struct error err;
-    struct bare_machine machine;
-    const bool measured = bare_machine_create(&machine, page, &err) && measure(machine.cpu_fd, machine.run, &err);
-    bare_machine_destroy(&machine);
+    struct kvm_bare_machine machine;
+    const bool measured = kvm_bare_machine_create(&machine, page, &err) && measure(machine.cpu_fd, machine.run, &err);
+    kvm_bare_machine_destroy(&machine);
     if (!measured)
         fprintf(stderr, "int3_round_trip: %s\n", err.message);
     return !measured;

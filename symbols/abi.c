@@ -33,7 +33,7 @@ enum word_class {
 };
 
 /* What a walk over a type finds. */
-struct survey {
+struct abi_survey {
     const struct types *types;
     uint64_t size, alignment;
     enum word_class classes[ABI_MAX_WORDS];
@@ -58,14 +58,14 @@ static enum word_class merged(enum word_class a, enum word_class b)
     return is_x87(a) || is_x87(b) ? CLASS_MEMORY : CLASS_SSE;
 }
 
-static void mark(struct survey *survey, uint64_t offset, uint64_t size, enum word_class class)
+static void mark(struct abi_survey *survey, uint64_t offset, uint64_t size, enum word_class class)
 {
     for (uint64_t word = offset / WORD; word < ABI_MAX_WORDS && word * WORD < MIN(offset + size, survey->size); word++)
         survey->classes[word] = merged(survey->classes[word], class);
 }
 
 /* `upper` is the class of what follows its first word. Like the next three, it returns the alignment. */
-static uint64_t survey_scalar(struct survey *survey, uint64_t offset, uint64_t size, enum word_class lower,
+static uint64_t survey_scalar(struct abi_survey *survey, uint64_t offset, uint64_t size, enum word_class lower,
                               enum word_class upper)
 {
     survey->in_memory |= offset % size != 0;
@@ -75,7 +75,7 @@ static uint64_t survey_scalar(struct survey *survey, uint64_t offset, uint64_t s
     return size;
 }
 
-static uint64_t survey_float(struct survey *survey, const struct btf_type *type, uint64_t offset)
+static uint64_t survey_float(struct abi_survey *survey, const struct btf_type *type, uint64_t offset)
 {
     const struct float_format format = types_float_format(types_btf(survey->types), type);
     const enum word_class lower = format.kind == FLOAT_X87 ? CLASS_X87 : CLASS_SSE;
@@ -85,9 +85,9 @@ static uint64_t survey_float(struct survey *survey, const struct btf_type *type,
     return format.size;
 }
 
-static uint64_t survey_type(struct survey *survey, uint32_t id, uint64_t offset, uint32_t depth);
+static uint64_t survey_type(struct abi_survey *survey, uint32_t id, uint64_t offset, uint32_t depth);
 
-static uint64_t survey_array(struct survey *survey, uint32_t id, uint64_t offset, uint32_t depth)
+static uint64_t survey_array(struct abi_survey *survey, uint32_t id, uint64_t offset, uint32_t depth)
 {
     const struct btf_array *const array = btf_array(btf__type_by_id(types_btf(survey->types), id));
     const uint64_t stride = types_size(survey->types, array->type), size = stride * array->nelems;
@@ -106,7 +106,7 @@ static uint64_t survey_array(struct survey *survey, uint32_t id, uint64_t offset
     return alignment;
 }
 
-static uint64_t survey_record(struct survey *survey, uint32_t id, uint64_t offset, uint32_t depth)
+static uint64_t survey_record(struct abi_survey *survey, uint32_t id, uint64_t offset, uint32_t depth)
 {
     const struct btf_type *const type = btf__type_by_id(types_btf(survey->types), id);
     const struct type_traits traits = types_traits(survey->types, id);
@@ -133,7 +133,7 @@ static uint64_t survey_record(struct survey *survey, uint32_t id, uint64_t offse
     return MAX(packed || type->size % alignment ? 1 : alignment, traits.alignment);
 }
 
-static uint64_t survey_type(struct survey *survey, uint32_t id, uint64_t offset, uint32_t depth)
+static uint64_t survey_type(struct abi_survey *survey, uint32_t id, uint64_t offset, uint32_t depth)
 {
     id = types_resolve(survey->types, id);
     const struct btf_type *const type = btf__type_by_id(types_btf(survey->types), id);
@@ -155,17 +155,17 @@ static uint64_t survey_type(struct survey *survey, uint32_t id, uint64_t offset,
 }
 
 /* Debug information leaves out unnamed bit-fields, which make a word an integer. Only alignment explains a gap. */
-static bool has_unexplained_gap(const struct survey *survey)
+static bool has_unexplained_gap(const struct abi_survey *survey)
 {
     const bool first = survey->classes[0] == CLASS_NONE && survey->size > 1;
     const bool second = survey->classes[1] == CLASS_NONE && survey->size > WORD && survey->alignment <= WORD;
     return !survey->over_aligned && (first || second);
 }
 
-static struct survey classify(const struct abi_call *call, uint32_t id)
+static struct abi_survey classify(const struct abi_call *call, uint32_t id)
 {
     const struct btf_type *const type = btf__type_by_id(types_btf(call->types), types_resolve(call->types, id));
-    struct survey survey = {.types = call->types, .size = types_size(call->types, id)};
+    struct abi_survey survey = {.types = call->types, .size = types_size(call->types, id)};
     survey.alignment = survey_type(&survey, id, 0, 0);
 
     enum word_class *const classes = survey.classes;
@@ -186,7 +186,7 @@ static struct survey classify(const struct abi_call *call, uint32_t id)
 
 /* ---- Places ---- */
 
-static uint32_t count_words(const struct survey *survey, enum word_class class)
+static uint32_t count_words(const struct abi_survey *survey, enum word_class class)
 {
     uint32_t count = 0;
     for (size_t i = 0; i < ABI_MAX_WORDS; i++)
@@ -195,7 +195,7 @@ static uint32_t count_words(const struct survey *survey, enum word_class class)
 }
 
 /* `general` lists the free general registers, and `vector` is the first free vector register. */
-static void assign_registers(struct abi_place *place, const struct survey *survey, const uint8_t *general,
+static void assign_registers(struct abi_place *place, const struct abi_survey *survey, const uint8_t *general,
                              uint8_t vector)
 {
     for (uint8_t i = 0; i < ABI_MAX_WORDS; i++) {
@@ -221,7 +221,7 @@ struct abi_place abi_begin_call(struct abi_call *call, const struct types *types
     if (call->lost || !types_resolve(types, result))
         return (struct abi_place){.unknown = call->lost};
 
-    const struct survey survey = classify(call, result);
+    const struct abi_survey survey = classify(call, result);
     struct abi_place place = {.unknown = survey.unknown, .size = survey.size};
     call->lost = survey.unknown;
     if (survey.in_memory || survey.by_reference) {
@@ -238,11 +238,11 @@ struct abi_place abi_begin_call(struct abi_call *call, const struct types *types
 struct abi_place abi_next_argument(struct abi_call *call, uint32_t type)
 {
     const struct btf_type *const info = btf__type_by_id(types_btf(call->types), types_resolve(call->types, type));
-    struct survey survey = classify(call, type);
+    struct abi_survey survey = classify(call, type);
     struct abi_place place = {.size = survey.size, .by_reference = survey.by_reference};
     call->lost = call->lost ?: survey.unknown;
     if (survey.by_reference)
-        survey = (struct survey){.size = WORD, .alignment = WORD, .classes = {CLASS_INTEGER}};
+        survey = (struct abi_survey){.size = WORD, .alignment = WORD, .classes = {CLASS_INTEGER}};
 
     const uint32_t general = count_words(&survey, CLASS_INTEGER), vectors = count_words(&survey, CLASS_SSE);
     place.on_stack = survey.in_memory || count_words(&survey, CLASS_X87) ||

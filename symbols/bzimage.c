@@ -71,7 +71,7 @@ bool bzimage_unpack(const struct bzimage *image, struct span *unpacked, struct e
     return false;
 }
 
-const char *foreign_image_kind(struct span file)
+const char *bzimage_foreign_kind(struct span file)
 {
     static const struct {
         size_t offset;

@@ -15,4 +15,4 @@ bool bzimage_parse(struct span file, struct bzimage *image, struct error *err);
 bool bzimage_unpack(const struct bzimage *image, struct span *unpacked, struct error *err);
 
 /* What a file that is no x86 kernel seems to be, such as "an arm64 kernel", or NULL. */
-const char *foreign_image_kind(struct span file);
+const char *bzimage_foreign_kind(struct span file);

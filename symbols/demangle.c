@@ -9,7 +9,7 @@
 /* Back references let a short name stand for an exponentially long one. */
 #define MAX_DEMANGLED_LENGTH 8192
 
-struct output {
+struct demangled_name {
     char text[MAX_DEMANGLED_LENGTH];
     size_t length;
     jmp_buf too_long; /* the demangler holds no resources while it calls back */
@@ -17,7 +17,7 @@ struct output {
 
 static void append(const char *part, size_t length, void *context)
 {
-    struct output *output = context;
+    struct demangled_name *output = context;
     if (!range_within(output->length, length, sizeof output->text))
         longjmp(output->too_long, 1);
     memcpy(output->text + output->length, part, length);
@@ -26,7 +26,7 @@ static void append(const char *part, size_t length, void *context)
 
 char *demangle(const char *name, bool parameters)
 {
-    struct output output;
+    struct demangled_name output;
     output.length = 0;
     if (!starts_with(name, "_Z"))
         return NULL;

@@ -161,7 +161,7 @@ static bool open_image(struct kernel_image *kernel, struct error *err)
         return error_set(err, "it has %zu bytes, over the limit of 2 GiB", kernel->file.size);
     const bool is_elf = elf_has_magic(kernel->file);
     if (!is_elf && !bzimage_has_magic(kernel->file)) {
-        const char *kind = foreign_image_kind(kernel->file);
+        const char *kind = bzimage_foreign_kind(kernel->file);
         return error_set(err, "not an x86-64 bzImage or ELF kernel%s%s", kind ? ": it is " : "", kind ?: "");
     }
     kernel->info.digest = XXH3_64bits(kernel->file.data, kernel->file.size);

@@ -5,14 +5,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-struct format {
+struct compression_format {
     const char *name;
     const char *magic;
     size_t magic_size;
     int (*enable)(struct archive *archive);
 };
 
-static const struct format formats[] = {
+static const struct compression_format formats[] = {
     {"gzip", "\x1f\x8b", 2, archive_read_support_filter_gzip},
     {"xz", "\xfd\x37\x7a\x58\x5a", 5, archive_read_support_filter_xz},
     {"zstd", "\x28\xb5\x2f\xfd", 4, archive_read_support_filter_zstd},
@@ -22,7 +22,7 @@ static const struct format formats[] = {
     {"LZMA", "\x5d\0\0", 3, archive_read_support_filter_lzma},
 };
 
-static const struct format *format_of(struct span packed)
+static const struct compression_format *format_of(struct span packed)
 {
     for (size_t i = 0; i < ARRAY_LEN(formats); i++)
         if (packed.size >= formats[i].magic_size && !memcmp(packed.data, formats[i].magic, formats[i].magic_size))
@@ -32,16 +32,16 @@ static const struct format *format_of(struct span packed)
 
 const char *unpack_format(struct span packed)
 {
-    const struct format *format = format_of(packed);
+    const struct compression_format *format = format_of(packed);
     return format ? format->name : NULL;
 }
 
-static bool damaged(const struct format *format, struct error *err)
+static bool damaged(const struct compression_format *format, struct error *err)
 {
     return error_set(err, "its %s data is damaged or truncated", format->name);
 }
 
-static bool read_stream(struct archive *archive, const struct format *format, uint64_t limit, struct span *unpacked,
+static bool read_stream(struct archive *archive, const struct compression_format *format, uint64_t limit, struct span *unpacked,
                         struct error *err)
 {
     for (size_t capacity = 0;;) {
@@ -65,7 +65,7 @@ static bool read_stream(struct archive *archive, const struct format *format, ui
     }
 }
 
-static bool open_stream(struct archive *archive, const struct format *format, struct span packed)
+static bool open_stream(struct archive *archive, const struct compression_format *format, struct span packed)
 {
     struct archive_entry *entry;
     /* Data that the filter declines would pass through as it is, so check that the filter is in the chain. */
@@ -77,7 +77,7 @@ static bool open_stream(struct archive *archive, const struct format *format, st
 bool unpack(struct span packed, uint64_t limit, struct span *unpacked, struct error *err)
 {
     *unpacked = (struct span){0};
-    const struct format *format = format_of(packed);
+    const struct compression_format *format = format_of(packed);
     if (!format)
         return error_set(err, "it is not compressed with gzip, xz, zstd, LZ4, bzip2 or LZMA");
 

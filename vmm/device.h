@@ -1,8 +1,8 @@
 /* What a device gets from the machine. Devices run one at a time, from a bus access or an event, and never block. */
 #pragma once
 
-#include "vmm/ram.h"
-#include "vmm/snapshot.h"
+#include "vmm/memory/ram.h"
+#include "vmm/state/snapshot.h"
 #include "vmm/vm.h"
 
 /* IOAPIC pins. The firmware tables route INTA of PCI slot n to PCI_IRQ(n), level-triggered and active high. */

@@ -11,8 +11,8 @@
  */
 #pragma once
 
-#include "vmm/ram.h"
-#include "vmm/snapshot.h"
+#include "vmm/memory/ram.h"
+#include "vmm/state/snapshot.h"
 #include "vmm/vm.h"
 
 #define IOAPIC_PINS 24

@@ -87,7 +87,7 @@ static bool prepare_entry(const struct loader *loader, struct error *err)
 {
     const struct vm_kernel *const kernel = &loader->config->kernel;
     if (kernel->release)
-        return linux_prepare(loader, err);
+        return linux_boot_prepare(loader, err);
 
     uint32_t entry;
     const int multiboot = multiboot_version(kernel->elf);

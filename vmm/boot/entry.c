@@ -29,7 +29,7 @@ static void enter(const struct loader *loader, uint64_t entry, uint64_t code_des
     };
 }
 
-void enter_protected_mode(const struct loader *loader, uint64_t entry)
+void entry_in_protected_mode(const struct loader *loader, uint64_t entry)
 {
     enter(loader, entry, FLAT_CODE_32);
 }
@@ -50,7 +50,7 @@ static void map_kernel_image(const struct loader *loader, uint64_t top, uint64_t
         set_entry(loader->ram, directory, i, (i - first) * LARGE_PAGE_SIZE | PTE_LARGE);
 }
 
-void enter_long_mode(const struct loader *loader, uint64_t entry)
+void entry_in_long_mode(const struct loader *loader, uint64_t entry)
 {
     const uint64_t top = PAGE_TABLES_ADDRESS, pointers = top + VM_PAGE_SIZE, directories = pointers + VM_PAGE_SIZE;
     set_entry(loader->ram, top, 0, pointers);

@@ -35,7 +35,7 @@ static void write_rng_seed(const struct loader *loader, uint64_t address)
     memcpy(loader->ram->base + address + sizeof header, words, sizeof words);
 }
 
-bool linux_prepare(const struct loader *loader, struct error *err)
+bool linux_boot_prepare(const struct loader *loader, struct error *err)
 {
     const struct vm_config *const config = loader->config;
     if (config->kernel_slide && !kaslr_relocate(loader, err))
@@ -56,7 +56,7 @@ bool linux_prepare(const struct loader *loader, struct error *err)
         params.e820_table[i] = (struct boot_e820_entry){loader->map[i].start, loader->map[i].size, loader->map[i].type};
     memcpy(loader->ram->base + BOOT_INFO_ADDRESS, &params, sizeof params);
 
-    enter_long_mode(loader, loader->entry);
+    entry_in_long_mode(loader, loader->entry);
     loader->state->gpr[VM_RSI] = BOOT_INFO_ADDRESS;
     return true;
 }

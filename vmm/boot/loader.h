@@ -51,11 +51,11 @@ uint64_t image_end(struct span elf);
 bool image_find_note(struct span elf, const char *owner, uint32_t type, struct span *descriptor);
 
 /* entry.c. Each writes a flat GDT and sets all of the state but the general registers. */
-void enter_protected_mode(const struct loader *loader, uint64_t entry);
+void entry_in_protected_mode(const struct loader *loader, uint64_t entry);
 /* The first 4G are mapped one to one, and Linux's image at its own addresses. */
-void enter_long_mode(const struct loader *loader, uint64_t entry);
+void entry_in_long_mode(const struct loader *loader, uint64_t entry);
 
-bool linux_prepare(const struct loader *loader, struct error *err);
+bool linux_boot_prepare(const struct loader *loader, struct error *err);
 bool kaslr_relocate(const struct loader *loader, struct error *err);
 
 bool pvh_find_entry(struct span elf, uint32_t *entry);

@@ -130,7 +130,7 @@ void multiboot_prepare(const struct loader *loader, int version)
         write_v1_info(loader);
     else
         write_v2_info(loader);
-    enter_protected_mode(loader, loader->entry);
+    entry_in_protected_mode(loader, loader->entry);
     loader->state->gpr[VM_RAX] = version == 1 ? V1_LOADER_MAGIC : V2_LOADER_MAGIC;
     loader->state->gpr[VM_RBX] = BOOT_INFO_ADDRESS;
 }

@@ -50,6 +50,6 @@ void pvh_prepare(const struct loader *loader, uint32_t entry)
     memcpy(loader->ram->base + BOOT_INFO_ADDRESS, &info, sizeof info);
     memcpy(loader->ram->base + BOOT_EXTRA_ADDRESS, &lists, sizeof lists);
 
-    enter_protected_mode(loader, entry);
+    entry_in_protected_mode(loader, entry);
     loader->state->gpr[VM_RBX] = BOOT_INFO_ADDRESS;
 }

@@ -6,8 +6,8 @@
 #include "vmm/channel/input.h"
 #include "vmm/devices/storage.h"
 #include "vmm/devices/uart.h"
-#include "vmm/machine.h"
-#include "vmm/memory.h"
+#include "vmm/machine/machine.h"
+#include "vmm/memory/virtual.h"
 
 #define MAX_DELAY (10 * NS_PER_MS)
 #define MAX_QUEUED_SCRIPTS (16 * MIB)
@@ -17,7 +17,7 @@
 
 _Static_assert(CHANNEL_FIRST_PID == VM_FIRST_COMMAND_PID, "init gives out the pids that vm.h promises");
 
-enum phase {
+enum channel_phase {
     PHASE_BOOTING,
     PHASE_READY,
     PHASE_SETTING_UP,
@@ -32,7 +32,7 @@ struct channel {
     struct device device;
     struct vm *vm;
     struct uart *doorbell;
-    enum phase phase;
+    enum channel_phase phase;
 
     struct text commands; /* as in the plan */
     uint32_t command_count, exit_count;
@@ -46,12 +46,12 @@ struct channel {
     size_t scripts_taken, scripts_running;
 
     struct text boot_modules; /* paths, as strings */
-    struct input input;
+    struct channel_input input;
     struct channel_message message;
 };
 
 /* One request. It and its answer are in the channel's message. */
-struct call {
+struct channel_call {
     struct channel *channel;
     struct vm *vm;
     struct vcpu *cpu;
@@ -76,7 +76,7 @@ static void put_list(struct text *strings, const char *const *words)
         put_string(strings, words[i]);
 }
 
-static int32_t answer(struct call *call, const void *data, size_t size)
+static int32_t answer(struct channel_call *call, const void *data, size_t size)
 {
     if (size > CHANNEL_DATA_SIZE)
         return REFUSED;
@@ -85,7 +85,7 @@ static int32_t answer(struct call *call, const void *data, size_t size)
     return 0;
 }
 
-static int32_t get_needs(struct call *call)
+static int32_t get_needs(struct channel_call *call)
 {
     const struct vm_config *const config = &call->vm->config;
     return (config->share_count || config->host_root ? NEED_SHARES : 0) | (config->host_root ? NEED_OVERLAY : 0) |
@@ -93,7 +93,7 @@ static int32_t get_needs(struct call *call)
            (config->engine == VM_ENGINE_EMU ? NEED_SETTLE : 0);
 }
 
-static int32_t ready(struct call *call)
+static int32_t ready(struct channel_call *call)
 {
     call->channel->phase = call->vm->config.root ? PHASE_HANDED_OVER : PHASE_READY;
     if (call->channel->phase == PHASE_READY)
@@ -112,7 +112,7 @@ static void apply_seed(const struct vm_config *config, struct channel_plan *plan
         plan->delay = random_next(&timing) % MAX_DELAY;
 }
 
-static int32_t get_plan(struct call *call)
+static int32_t get_plan(struct channel_call *call)
 {
     struct channel *const channel = call->channel;
     const struct vm_config *const config = &call->vm->config;
@@ -154,7 +154,7 @@ static void on_exec(void *context, struct vcpu *cpu)
 }
 
 /* A command that announced its execve itself would need the port, and would keep that permission for good. */
-static int32_t set_up(struct call *call)
+static int32_t set_up(struct channel_call *call)
 {
     struct channel *const channel = call->channel;
     struct error err;
@@ -170,7 +170,7 @@ static int32_t set_up(struct call *call)
     return 0;
 }
 
-static int32_t output(struct call *call)
+static int32_t output(struct channel_call *call)
 {
     const struct vm_hooks *const hooks = &call->vm->hooks;
     if (hooks->output && call->size)
@@ -179,19 +179,19 @@ static int32_t output(struct call *call)
     return 0;
 }
 
-static int32_t get_input(struct call *call)
+static int32_t get_input(struct channel_call *call)
 {
     struct vm *const vm = call->vm;
     if (!vm->config.input || !vm->hooks.input)
         return 0;
     const ptrdiff_t size =
-        input_next(&call->channel->input, &vm->hooks, vm->config.engine == VM_ENGINE_EMU, call->data);
+        channel_input_next(&call->channel->input, &vm->hooks, vm->config.engine == VM_ENGINE_EMU, call->data);
     call->answer_size = MAX(size, 0);
     machine_note_input(vm, INPUT_STDIN, call->data, call->answer_size);
     return (int32_t)size;
 }
 
-static int32_t exited(struct call *call)
+static int32_t exited(struct channel_call *call)
 {
     struct channel *const channel = call->channel;
     const uint32_t pid = call->argument, index = pid - VM_FIRST_COMMAND_PID;
@@ -210,7 +210,7 @@ static int32_t exited(struct call *call)
     return 0;
 }
 
-static int32_t commands_done(struct call *call)
+static int32_t commands_done(struct channel_call *call)
 {
     struct channel *const channel = call->channel;
     if (channel->done || !channel->command_count || channel->exit_count < channel->command_count)
@@ -220,7 +220,7 @@ static int32_t commands_done(struct call *call)
     return 0;
 }
 
-static int32_t get_job(struct call *call)
+static int32_t get_job(struct channel_call *call)
 {
     struct channel *const channel = call->channel;
     if (channel->flush_wanted)
@@ -240,7 +240,7 @@ static int32_t get_job(struct call *call)
     return JOB_SCRIPT;
 }
 
-static int32_t flushed(struct call *call)
+static int32_t flushed(struct channel_call *call)
 {
     if (!call->channel->flush_wanted)
         return REFUSED;
@@ -248,14 +248,14 @@ static int32_t flushed(struct call *call)
     return 0;
 }
 
-static bool named_module(const struct call *call, struct vm_module *module)
+static bool named_module(const struct channel_call *call, struct vm_module *module)
 {
     const struct vm_hooks *const hooks = &call->vm->hooks;
     return call->size && call->size <= MAX_MODULE_NAME && call->data[call->size - 1] == '\0' && hooks->find_module &&
            hooks->find_module(hooks->context, call->data, module) && module->image.size <= INT32_MAX;
 }
 
-static int32_t find_module(struct call *call)
+static int32_t find_module(struct channel_call *call)
 {
     struct vm_module module = {0};
     if (!named_module(call, &module))
@@ -269,7 +269,7 @@ static int32_t find_module(struct call *call)
     return answer(call, strings.data, strings.length) ?: (int32_t)module.image.size;
 }
 
-static int32_t read_module(struct call *call)
+static int32_t read_module(struct channel_call *call)
 {
     struct vm_module module = {0};
     if (!named_module(call, &module) || call->argument >= module.image.size)
@@ -279,7 +279,7 @@ static int32_t read_module(struct call *call)
     return 0;
 }
 
-static int32_t fail(struct call *call)
+static int32_t fail(struct channel_call *call)
 {
     call->data[MIN(call->size, MAX_COMPLAINT)] = '\0';
     machine_fail(call->vm, "%.*s", (int)printable_length(call->data), call->data);
@@ -287,7 +287,7 @@ static int32_t fail(struct call *call)
 }
 
 static const struct {
-    int32_t (*handle)(struct call *call);
+    int32_t (*handle)(struct channel_call *call);
     uint32_t phases;
 } requests[] = {
     [CHANNEL_GET_NEEDS] = {get_needs, IN(PHASE_BOOTING)},
@@ -314,7 +314,7 @@ static void serve(struct channel *channel, struct vcpu *cpu, uint64_t address)
         vcpu_read(cpu, cr3, address, header, sizeof *header) != sizeof *header)
         return;
 
-    struct call call = {channel, channel->vm, cpu, header->argument, message->data, header->size, 0};
+    struct channel_call call = {channel, channel->vm, cpu, header->argument, message->data, header->size, 0};
     const bool valid = header->request < ARRAY_LEN(requests) && requests[header->request].phases & IN(channel->phase) &&
                        call.size <= CHANNEL_DATA_SIZE &&
                        vcpu_read(cpu, cr3, address + sizeof *header, call.data, call.size) == call.size;

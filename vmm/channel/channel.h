@@ -1,7 +1,7 @@
 /* The machine's end of protocol.h. Any guest process with root can speak it, so nothing in a message is trusted. */
 #pragma once
 
-#include "vmm/snapshot.h"
+#include "vmm/state/snapshot.h"
 #include "vmm/vm.h"
 
 /* The machine owns it. */

@@ -3,7 +3,7 @@
 #define DIALOGUE_LINES 256
 
 /* 0 if more is needed. */
-static size_t whole_piece(const struct input *input, bool exact)
+static size_t whole_piece(const struct channel_input *input, bool exact)
 {
     const char *const newline = input->pieces < DIALOGUE_LINES ? memchr(input->buffer, '\n', input->length) : NULL;
     if (exact && newline)
@@ -11,7 +11,7 @@ static size_t whole_piece(const struct input *input, bool exact)
     return !exact || input->length == sizeof input->buffer ? input->length : 0;
 }
 
-ptrdiff_t input_next(struct input *input, const struct vm_hooks *hooks, bool exact, char *piece)
+ptrdiff_t channel_input_next(struct channel_input *input, const struct vm_hooks *hooks, bool exact, char *piece)
 {
     while (!input->ended && !whole_piece(input, exact)) {
         const ptrdiff_t size =

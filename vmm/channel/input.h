@@ -7,11 +7,11 @@
 #include "vmm/channel/protocol.h"
 #include "vmm/vm.h"
 
-struct input {
+struct channel_input {
     size_t pieces, length;
     bool ended;
     char buffer[CHANNEL_DATA_SIZE];
 };
 
 /* Fills `piece`, of CHANNEL_DATA_SIZE bytes, and returns as hooks.input does. Unless `exact`, any cut will do. */
-ptrdiff_t input_next(struct input *input, const struct vm_hooks *hooks, bool exact, char *piece);
+ptrdiff_t channel_input_next(struct channel_input *input, const struct vm_hooks *hooks, bool exact, char *piece);

@@ -2,14 +2,14 @@
 
 #include "vmm/channel/protocol.h"
 #include "vmm/devices/uart.h"
-#include "vmm/machine.h"
+#include "vmm/machine/machine.h"
 
 #define LINE_SIZE 512
 #define MAX_BOOT_LOG MIB
 #define INPUT_PERIOD (5 * NS_PER_MS)
 #define CTRL_D 4
 
-struct console {
+struct serial_console {
     struct device device;
     struct vm *vm;
     struct uart *uart;
@@ -35,14 +35,14 @@ static const struct {
     {"No working init found", "the kernel needs CONFIG_BLK_DEV_INITRD and CONFIG_BINFMT_ELF"},
 };
 
-static void deliver(const struct console *console, const char *data, size_t size)
+static void deliver(const struct serial_console *console, const char *data, size_t size)
 {
     const struct vm_hooks *const hooks = &console->vm->hooks;
     if (size && hooks->output)
         hooks->output(hooks->context, VM_STREAM_CONSOLE, data, size);
 }
 
-void console_flush(struct console *console)
+void console_flush(struct serial_console *console)
 {
     deliver(console, console->line + console->delivered, console->length - console->delivered);
     console->delivered = console->length;
@@ -57,7 +57,7 @@ static const char *advice_for(const char *log)
 }
 
 /* Any other panic is a crash, which those who watch the kernel report better. */
-static void check_boot_line(struct console *console, char *line)
+static void check_boot_line(struct serial_console *console, char *line)
 {
     line[printable_length(line)] = '\0';
     const char *const complaint = strstr(line, INIT_CONSOLE_PREFIX);
@@ -71,7 +71,7 @@ static void check_boot_line(struct console *console, char *line)
 
 static void transmit(void *context, uint8_t byte)
 {
-    struct console *const console = context;
+    struct serial_console *const console = context;
     console->line[console->length++] = (char)byte;
     if (console->booting && console->boot_log.length < MAX_BOOT_LOG)
         text_putc(&console->boot_log, (char)byte);
@@ -89,7 +89,7 @@ static void transmit(void *context, uint8_t byte)
 
 static void poll_input(void *context)
 {
-    struct console *const console = context;
+    struct serial_console *const console = context;
     struct vm *const vm = console->vm;
     console_flush(console);
 
@@ -112,18 +112,18 @@ void vm_send_sysrq(struct vm *vm, char key)
     uart_receive(vm->console->uart, &(uint8_t){key}, 1);
 }
 
-void console_replay(struct console *console)
+void console_replay(struct serial_console *console)
 {
     deliver(console, console->boot_log.data, console->boot_log.length);
 }
 
-static void start_input(struct console *console, uint64_t when)
+static void start_input(struct serial_console *console, uint64_t when)
 {
     if (console->vm->config.console_shell && console->vm->hooks.input)
         machine_schedule(console->vm, console->input_event, when);
 }
 
-void console_end_boot(struct console *console)
+void console_end_boot(struct serial_console *console)
 {
     console->booting = false;
     text_free(&console->boot_log);
@@ -132,20 +132,20 @@ void console_end_boot(struct console *console)
 
 static void transfer(struct device *device, struct snapshot *snapshot)
 {
-    snapshot_text(snapshot, &CONTAINER_OF(device, struct console, device)->boot_log);
+    snapshot_text(snapshot, &CONTAINER_OF(device, struct serial_console, device)->boot_log);
 }
 
 static void destroy(struct device *device)
 {
-    struct console *const console = CONTAINER_OF(device, struct console, device);
+    struct serial_console *const console = CONTAINER_OF(device, struct serial_console, device);
     text_free(&console->boot_log);
     free(console);
 }
 
-struct console *console_create(struct vm *vm)
+struct serial_console *console_create(struct vm *vm)
 {
-    struct console *const console = must_malloc(sizeof *console);
-    *console = (struct console){.device = {transfer, destroy}, .vm = vm, .booting = machine_runs_commands(&vm->config)};
+    struct serial_console *const console = must_malloc(sizeof *console);
+    *console = (struct serial_console){.device = {transfer, destroy}, .vm = vm, .booting = machine_runs_commands(&vm->config)};
     machine_add_device(vm, &console->device);
     console->uart = uart_create(vm, CONSOLE_PORT, CONSOLE_IRQ, transmit, console);
     console->input_event = machine_add_event(vm, poll_input, console);

@@ -4,10 +4,10 @@
 #include "vmm/vm.h"
 
 /* The machine owns it. */
-struct console *console_create(struct vm *vm);
+struct serial_console *console_create(struct vm *vm);
 
 /* Delivers a line that the guest has not ended yet. */
-void console_flush(struct console *console);
+void console_flush(struct serial_console *console);
 /* Delivers the log of a boot that was restored. */
-void console_replay(struct console *console);
-void console_end_boot(struct console *console);
+void console_replay(struct serial_console *console);
+void console_end_boot(struct serial_console *console);

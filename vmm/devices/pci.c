@@ -33,7 +33,7 @@ static void set_config(struct pci_function *function, uint32_t offset, uint32_t 
     memcpy(function->config + offset, &value, size);
 }
 
-void bus_read_bytes(struct bus_access *access, uint64_t offset, const void *bytes, size_t size)
+void pci_read_bytes(struct bus_access *access, uint64_t offset, const void *bytes, size_t size)
 {
     access->value = 0;
     if (offset < size)
@@ -133,7 +133,7 @@ static void access_config_data(struct pci_bus *bus, struct bus_access *access)
     if (!(address & ADDRESS_ENABLE) || (address & ADDRESS_BUS_AND_FUNCTION) || !function)
         return;
     if (!access->write)
-        bus_read_bytes(access, offset, function->config, sizeof function->config);
+        pci_read_bytes(access, offset, function->config, sizeof function->config);
     else if (function != &bus->host_bridge)
         write_config(function, offset, access);
 }
@@ -157,9 +157,9 @@ static void access_msix(struct pci_function *function, struct bus_access *access
 {
     const uint64_t in_table = access->offset - MSIX_TABLE;
     if (!access->write && access->offset >= MSIX_PENDING) {
-        bus_read_bytes(access, access->offset - MSIX_PENDING, &function->pending_vectors, sizeof(uint64_t));
+        pci_read_bytes(access, access->offset - MSIX_PENDING, &function->pending_vectors, sizeof(uint64_t));
     } else if (!access->write) {
-        bus_read_bytes(access, in_table, function->vectors, sizeof function->vectors);
+        pci_read_bytes(access, in_table, function->vectors, sizeof function->vectors);
     } else if (range_within(in_table, access->size, sizeof function->vectors)) {
         memcpy((uint8_t *)function->vectors + in_table, &access->value, access->size);
         send_pending_vectors(function);

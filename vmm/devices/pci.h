@@ -45,4 +45,4 @@ void pci_send_vector(struct pci_function *function, uint16_t vector);
 void pci_set_inta(struct pci_function *function, bool level);
 
 /* Serves a read from plain bytes. What lies past them reads as zeros. */
-void bus_read_bytes(struct bus_access *access, uint64_t offset, const void *bytes, size_t size);
+void pci_read_bytes(struct bus_access *access, uint64_t offset, const void *bytes, size_t size);

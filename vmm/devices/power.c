@@ -1,6 +1,6 @@
 /* The ways in which a guest powers off or resets. Either ends the run. */
 #include "vmm/devices/platform.h"
-#include "vmm/machine.h"
+#include "vmm/machine/machine.h"
 
 #define SLEEP_TYPE_SHIFT 2
 #define SLEEP_ENABLE 0x20

@@ -40,7 +40,7 @@ struct virtio {
     const struct virtio_kind *kind;
     struct vm *vm;
     struct virtio_state state;
-    struct request request;
+    struct virtio_request request;
 };
 
 void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const struct virtio_kind *kind);

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "vmm/devices/disk.h"
 #include "vmm/devices/virtio.h"
-#include "vmm/facts.h"
+#include "vmm/devices/content_digest.h"
 
 #define CHUNK_SIZE (128 * KIB)
 #define FRAMING_BUFFERS 2 /* a request's header and status */
@@ -17,7 +17,7 @@ struct virtio_blk {
     struct disk disk;
     char serial[VIRTIO_BLK_ID_BYTES];
     uint64_t writes_digest;
-    struct facts facts;
+    struct content_digest seen;
     uint8_t chunk[CHUNK_SIZE];
 };
 
@@ -37,7 +37,7 @@ static bool is_on_disk(const struct virtio_blk *blk, uint64_t sector, uint64_t s
     return size % SECTOR_SIZE == 0 && range_within(sector, size / SECTOR_SIZE, blk->disk.size / SECTOR_SIZE);
 }
 
-static uint8_t read_sectors(struct virtio_blk *blk, struct request *request, uint64_t sector)
+static uint8_t read_sectors(struct virtio_blk *blk, struct virtio_request *request, uint64_t sector)
 {
     const uint64_t size = request->out.left - 1;
     struct error err;
@@ -48,8 +48,8 @@ static uint8_t read_sectors(struct virtio_blk *blk, struct request *request, uin
         if (!disk_read(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
             return host_failed(blk, &err);
         machine_note_input(blk->virtio.vm, INPUT_STORAGE, blk->chunk, piece);
-        facts_add(&blk->facts, sector * SECTOR_SIZE + done, blk->chunk, piece);
-        request_write(request, blk->chunk, piece);
+        content_digest_add(&blk->seen, sector * SECTOR_SIZE + done, blk->chunk, piece);
+        virtio_request_write(request, blk->chunk, piece);
     }
     return VIRTIO_BLK_S_OK;
 }
@@ -61,7 +61,7 @@ static uint8_t flush(const struct virtio_blk *blk)
 }
 
 /* A driver that cannot flush takes each write to be stable. */
-static uint8_t write_sectors(struct virtio_blk *blk, struct request *request, uint64_t sector)
+static uint8_t write_sectors(struct virtio_blk *blk, struct virtio_request *request, uint64_t sector)
 {
     const uint64_t size = request->in.left;
     struct error err;
@@ -71,7 +71,7 @@ static uint8_t write_sectors(struct virtio_blk *blk, struct request *request, ui
     machine_note_stored(blk->virtio.vm, size);
     for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
         const size_t piece = MIN(CHUNK_SIZE, size - done);
-        request_read(request, blk->chunk, piece);
+        virtio_request_read(request, blk->chunk, piece);
         blk->writes_digest = XXH3_64bits_withSeed(blk->chunk, piece, blk->writes_digest + sector);
         if (!disk_write(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
             return host_failed(blk, &err);
@@ -79,30 +79,30 @@ static uint8_t write_sectors(struct virtio_blk *blk, struct request *request, ui
     return blk->virtio.state.driver_features >> VIRTIO_BLK_F_FLUSH & 1 ? VIRTIO_BLK_S_OK : flush(blk);
 }
 
-static uint8_t execute(struct virtio_blk *blk, struct request *request)
+static uint8_t execute(struct virtio_blk *blk, struct virtio_request *request)
 {
     struct virtio_blk_outhdr header;
-    if (!request_read(request, &header, sizeof header))
+    if (!virtio_request_read(request, &header, sizeof header))
         return VIRTIO_BLK_S_IOERR;
     switch (header.type) {
     case VIRTIO_BLK_T_IN: return read_sectors(blk, request, header.sector);
     case VIRTIO_BLK_T_OUT: return write_sectors(blk, request, header.sector);
     case VIRTIO_BLK_T_FLUSH: return flush(blk);
     case VIRTIO_BLK_T_GET_ID:
-        request_write(request, blk->serial, MIN(sizeof blk->serial, request->out.left - 1));
+        virtio_request_write(request, blk->serial, MIN(sizeof blk->serial, request->out.left - 1));
         return VIRTIO_BLK_S_OK;
     default: return VIRTIO_BLK_S_UNSUPP;
     }
 }
 
 /* The status is the last writable byte. */
-static void serve(void *context, struct request *request)
+static void serve(void *context, struct virtio_request *request)
 {
     if (request->out.left == 0)
         return;
     const uint8_t status = execute(blk_of(context), request);
-    request_write(request, NULL, request->out.left - 1);
-    request_write(request, &status, 1);
+    virtio_request_write(request, NULL, request->out.left - 1);
+    virtio_request_write(request, &status, 1);
 }
 
 static void read_config(struct virtio *virtio, struct bus_access *access)
@@ -113,7 +113,7 @@ static void read_config(struct virtio *virtio, struct bus_access *access)
         .seg_max = VIRTQUEUE_MAX_SIZE - FRAMING_BUFFERS,
     };
     machine_note_input(virtio->vm, INPUT_STORAGE, &disk->size, sizeof disk->size);
-    bus_read_bytes(access, access->offset, &config, sizeof config);
+    pci_read_bytes(access, access->offset, &config, sizeof config);
 }
 
 static void transfer(struct virtio *virtio, struct snapshot *snapshot)
@@ -124,7 +124,7 @@ static void transfer(struct virtio *virtio, struct snapshot *snapshot)
 static void destroy(struct virtio *virtio)
 {
     disk_close(&blk_of(virtio)->disk);
-    facts_free(&blk_of(virtio)->facts);
+    content_digest_free(&blk_of(virtio)->seen);
     free(blk_of(virtio));
 }
 
@@ -148,8 +148,8 @@ bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *di
         return false;
     }
     snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
-    facts_add(&blk->facts, disk->writable, &blk->disk.size, sizeof blk->disk.size);
-    machine_name_input(vm, blk->serial, &blk->facts.digest);
+    content_digest_add(&blk->seen, disk->writable, &blk->disk.size, sizeof blk->disk.size);
+    machine_name_input(vm, blk->serial, &blk->seen.digest);
     virtio_add(vm, bus, &blk->virtio, &blk_kind);
     return true;
 }

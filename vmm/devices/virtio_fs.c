@@ -19,7 +19,7 @@ static struct virtio_fs *fs_of(struct virtio *virtio)
     return CONTAINER_OF(virtio, struct virtio_fs, virtio);
 }
 
-static void serve(void *context, struct request *request)
+static void serve(void *context, struct virtio_request *request)
 {
     struct virtio_fs *fs = fs_of(context);
     struct vm *vm = fs->virtio.vm;
@@ -29,16 +29,16 @@ static void serve(void *context, struct request *request)
         .room = MIN(request->out.left, sizeof fs->reply),
         .now = vm_boot_walltime(vm) + vm_time(vm),
     };
-    request_read(request, fs->message, exchange.message.size);
+    virtio_request_read(request, fs->message, exchange.message.size);
     const size_t size = fs_serve(fs->server, &exchange);
     machine_note_input(vm, INPUT_STORAGE, fs->reply, size);
     machine_note_stored(vm, exchange.message.size);
-    request_write(request, fs->reply, size);
+    virtio_request_write(request, fs->reply, size);
 }
 
 static void read_config(struct virtio *virtio, struct bus_access *access)
 {
-    bus_read_bytes(access, access->offset, &fs_of(virtio)->config, sizeof(struct virtio_fs_config));
+    pci_read_bytes(access, access->offset, &fs_of(virtio)->config, sizeof(struct virtio_fs_config));
 }
 
 static void destroy(struct virtio *virtio)
@@ -68,8 +68,8 @@ bool virtio_fs_add(struct vm *vm, struct pci_bus *bus, const struct vm_share *sh
     fs->config.num_request_queues = 1;
     memcpy(fs->config.tag, tag, strnlen(tag, sizeof fs->config.tag));
     const char *const place = share->guest_path ?: "/";
-    facts_add(fs_server_facts(server), share->writable, place, strlen(place));
-    machine_name_input(vm, tag, &fs_server_facts(server)->digest);
+    content_digest_add(fs_server_seen(server), share->writable, place, strlen(place));
+    machine_name_input(vm, tag, &fs_server_seen(server)->digest);
     virtio_add(vm, bus, &fs->virtio, &fs_kind);
     return true;
 }

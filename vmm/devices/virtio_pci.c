@@ -74,7 +74,7 @@ static void read_common(struct virtio *virtio, struct bus_access *access)
         .queue_used_lo = half(queue->used, 0),
         .queue_used_hi = half(queue->used, 1),
     };
-    bus_read_bytes(access, access->offset, &common, sizeof common);
+    pci_read_bytes(access, access->offset, &common, sizeof common);
 }
 
 static void write_status(struct virtio *virtio, uint8_t status)

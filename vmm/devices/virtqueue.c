@@ -17,7 +17,7 @@ static struct request_buffer take(struct request_stream *stream, size_t wanted)
     return piece;
 }
 
-bool request_read(struct request *request, void *out, size_t size)
+bool virtio_request_read(struct virtio_request *request, void *out, size_t size)
 {
     if (size > request->in.left)
         return false;
@@ -35,7 +35,7 @@ static void write_ram(struct vm *vm, uint64_t address, const void *data, size_t 
     machine_ram_written(vm, address, size);
 }
 
-bool request_write(struct request *request, const void *data, size_t size)
+bool virtio_request_write(struct virtio_request *request, const void *data, size_t size)
 {
     if (size > request->out.left)
         return false;
@@ -51,7 +51,7 @@ bool request_write(struct request *request, const void *data, size_t size)
 
 /* ---- Descriptor chains ---- */
 
-static bool add_buffer(struct request *request, const struct vring_desc *descriptor, struct error *err)
+static bool add_buffer(struct virtio_request *request, const struct vring_desc *descriptor, struct error *err)
 {
     const bool writable = descriptor->flags & VRING_DESC_F_WRITE;
     struct request_stream *stream = writable ? &request->out : &request->in;
@@ -74,7 +74,7 @@ static void clear_stream(struct request_stream *stream)
     stream->left = 0;
 }
 
-static bool gather(const struct virtqueue *queue, uint16_t index, struct request *request, struct error *err)
+static bool gather(const struct virtqueue *queue, uint16_t index, struct virtio_request *request, struct error *err)
 {
     const struct ram *ram = machine_ram(request->vm);
     const uint8_t *table = ram->base + queue->descriptors;
@@ -133,7 +133,7 @@ static _Atomic uint16_t *ring_field(const struct ram *ram, uint64_t address)
     return (_Atomic uint16_t *)(ram->base + address);
 }
 
-static void complete(struct virtqueue *queue, const struct request *request, uint16_t head)
+static void complete(struct virtqueue *queue, const struct virtio_request *request, uint16_t head)
 {
     const struct vring_used_elem element = {.id = head, .len = request->written};
     const uint64_t index = queue->used + offsetof(struct vring_used, idx);
@@ -143,7 +143,7 @@ static void complete(struct virtqueue *queue, const struct request *request, uin
     machine_ram_written(request->vm, index, sizeof queue->next);
 }
 
-bool virtqueue_serve(struct virtqueue *queue, struct request *request, request_fn *serve, void *context,
+bool virtqueue_serve(struct virtqueue *queue, struct virtio_request *request, request_fn *serve, void *context,
                      bool *interrupt, struct error *err)
 {
     const struct ram *ram = machine_ram(request->vm);

@@ -28,21 +28,21 @@ struct request_stream {
     uint64_t left;
 };
 
-struct request {
+struct virtio_request {
     struct vm *vm;
     struct request_stream in, out;
     uint32_t written;
 };
 
 /* Each is false, and moves nothing, if fewer bytes are left. A write with no data skips the bytes. */
-bool request_read(struct request *request, void *out, size_t size);
-bool request_write(struct request *request, const void *data, size_t size);
+bool virtio_request_read(struct virtio_request *request, void *out, size_t size);
+bool virtio_request_write(struct virtio_request *request, const void *data, size_t size);
 
-typedef void request_fn(void *context, struct request *request);
+typedef void request_fn(void *context, struct virtio_request *request);
 
 /*
  * Serves the requests that wait now, with `request` as working space, and says whether the driver wants an
  * interrupt. False if the driver has broken the rules.
  */
-bool virtqueue_serve(struct virtqueue *queue, struct request *request, request_fn *serve, void *context,
+bool virtqueue_serve(struct virtqueue *queue, struct virtio_request *request, request_fn *serve, void *context,
                      bool *interrupt, struct error *err);

@@ -1,7 +1,7 @@
 /* The cache of decoded blocks. */
 #include "vmm/emu/access.h"
 #include "vmm/emu/emu.h"
-#include "vmm/emu/interp.h"
+#include "vmm/emu/interp/interp.h"
 #include "vmm/emu/jit/jit.h"
 
 #define CACHE_LIMIT (56 * MIB)
@@ -18,7 +18,7 @@ static struct block **virtual_page_bucket(struct block_cache *cache, uint64_t ri
     return &cache->by_virtual_page[rip / VM_PAGE_SIZE % VIRTUAL_PAGE_BUCKETS];
 }
 
-static struct page *page_of_code(struct emu *emu, const uint8_t *code)
+static struct mmu_page *page_of_code(struct emu *emu, const uint8_t *code)
 {
     return &emu->mmu.pages[(code - emu->ram->base) / VM_PAGE_SIZE];
 }
@@ -90,7 +90,7 @@ static void enter(struct emu *emu, struct block *block)
     const uint64_t physical = block->code - emu->ram->base;
     struct block **bucket = bucket_of(&emu->blocks, block->code, block->rip);
     struct block **neighbours = virtual_page_bucket(&emu->blocks, block->rip);
-    struct page *page = page_of_code(emu, block->code);
+    struct mmu_page *page = page_of_code(emu, block->code);
 
     if (!page->blocks) {
         page->code_lines = 0;
@@ -165,7 +165,7 @@ struct block *block_fetch(struct cpu *cpu)
     return find(emu, code, rip);
 }
 
-void insn_fetch(struct cpu *cpu, struct insn *insn)
+void block_fetch_insn(struct cpu *cpu, struct insn *insn)
 {
     const uint64_t rip = cpu->regs.rip, address = fetch_address(&cpu->regs, rip);
     const uint32_t code_size = cpu->regs.code_size;
@@ -200,10 +200,10 @@ static void drop(struct emu *emu, struct block **link)
     cpu_yield(&emu->cpu);
 }
 
-void blocks_drop_written(struct emu *emu, uint64_t physical, size_t size)
+void block_drop_written(struct emu *emu, uint64_t physical, size_t size)
 {
     const uint8_t *start = emu->ram->base + physical;
-    struct page *page = page_of_code(emu, start);
+    struct mmu_page *page = page_of_code(emu, start);
     if (!(page->code_lines & lines_of(page_offset(physical), size)))
         return;
 
@@ -219,7 +219,7 @@ void blocks_drop_written(struct emu *emu, uint64_t physical, size_t size)
 }
 
 /* Outside 64-bit code a segment's base can make a block's addresses run on into the next virtual page. */
-void blocks_drop_at(struct emu *emu, uint64_t rip)
+void block_drop_at(struct emu *emu, uint64_t rip)
 {
     for (uint64_t back = 0; back <= VM_PAGE_SIZE; back += VM_PAGE_SIZE) {
         for (struct block **link = virtual_page_bucket(&emu->blocks, rip - back), *block; (block = *link);) {
@@ -243,7 +243,7 @@ void block_request_flush(struct cpu *cpu)
     cpu_yield(cpu);
 }
 
-void blocks_flush(struct emu *emu)
+void block_flush_all(struct emu *emu)
 {
     struct block_cache *cache = &emu->blocks;
     for (size_t i = 0; i < VIRTUAL_PAGE_BUCKETS; i++)

@@ -16,18 +16,18 @@ struct vm_breakpoint *breakpoint_set(struct emu *emu, uint64_t address, vm_hit_f
     struct vm_breakpoint *breakpoint = must_malloc(sizeof *breakpoint);
     *breakpoint = (struct vm_breakpoint){.address = address, .hit = hit, .context = context};
     map_put(&emu->breakpoints, address, breakpoint);
-    blocks_drop_at(emu, address);
+    block_drop_at(emu, address);
     return breakpoint;
 }
 
 void breakpoint_clear(struct emu *emu, struct vm_breakpoint *breakpoint)
 {
     map_remove(&emu->breakpoints, breakpoint->address);
-    blocks_drop_at(emu, breakpoint->address);
+    block_drop_at(emu, breakpoint->address);
     free(breakpoint);
 }
 
-void breakpoints_free(struct emu *emu)
+void breakpoint_free_all(struct emu *emu)
 {
     MAP_FOREACH (entry, &emu->breakpoints)
         free(entry->value);

@@ -25,7 +25,7 @@
 #include "vmm/vm.h"
 #include "vmm/x86.h"
 
-struct segment {
+struct cpu_segment {
     uint64_t base;
     uint32_t limit; /* in bytes; only descriptor tables and the TSS are checked against theirs */
     uint16_t selector;
@@ -38,8 +38,8 @@ struct cpu_regs {
     uint64_t rip;                   /* while an instruction runs, of the next one */
     uint64_t status;                /* RFLAGS & RFLAGS_STATUS */
     uint64_t flags;                 /* the rest of RFLAGS */
-    struct segment segment[SEG_COUNT];
-    struct segment gdt, idt, ldt, tss;
+    struct cpu_segment segment[SEG_COUNT];
+    struct cpu_segment gdt, idt, ldt, tss;
     uint64_t cr0, cr2, cr3, cr4, efer;
     uint64_t dr[8];
     uint64_t delayed_traps; /* DR6 bits of a load of SS, which trap after the next instruction */

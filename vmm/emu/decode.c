@@ -3,7 +3,7 @@
 #include "vmm/emu/opcodes.h"
 #include "vmm/vm.h"
 
-struct decoder {
+struct insn_decoder {
     const uint8_t *bytes;
     size_t limit, position; /* reads past the limit give zeros, and are noticed at the end */
     uint32_t code_size;
@@ -11,13 +11,13 @@ struct decoder {
     struct insn *insn;
 };
 
-static uint8_t next_byte(struct decoder *decoder)
+static uint8_t next_byte(struct insn_decoder *decoder)
 {
     const size_t position = decoder->position++;
     return position < decoder->limit ? decoder->bytes[position] : 0;
 }
 
-static uint64_t next_unsigned(struct decoder *decoder, uint32_t size)
+static uint64_t next_unsigned(struct insn_decoder *decoder, uint32_t size)
 {
     uint64_t value = 0;
     for (uint32_t i = 0; i < size; i++)
@@ -25,14 +25,14 @@ static uint64_t next_unsigned(struct decoder *decoder, uint32_t size)
     return value;
 }
 
-static int64_t next_signed(struct decoder *decoder, uint32_t size)
+static int64_t next_signed(struct insn_decoder *decoder, uint32_t size)
 {
     return sign_extend(next_unsigned(decoder, size), 8 * size);
 }
 
 /* ---- Prefixes and opcode ---- */
 
-static void override_segment(struct decoder *decoder, enum segment_register segment)
+static void override_segment(struct insn_decoder *decoder, enum segment_register segment)
 {
     if (decoder->code_size == 8 && segment < SEG_FS)
         return;
@@ -40,7 +40,7 @@ static void override_segment(struct decoder *decoder, enum segment_register segm
     decoder->segment_prefix = true;
 }
 
-static bool take_legacy_prefix(struct decoder *decoder, uint8_t byte)
+static bool take_legacy_prefix(struct insn_decoder *decoder, uint8_t byte)
 {
     struct insn *insn = decoder->insn;
     switch (byte) {
@@ -62,7 +62,7 @@ static bool take_legacy_prefix(struct decoder *decoder, uint8_t byte)
     }
 }
 
-static void decode_opcode(struct decoder *decoder)
+static void decode_opcode(struct insn_decoder *decoder)
 {
     struct insn *insn = decoder->insn;
     uint8_t byte;
@@ -91,7 +91,7 @@ static uint32_t extend(const struct insn *insn, uint32_t number, uint32_t rex_bi
     return (number & 7) | (insn->rex & rex_bit ? 8 : 0);
 }
 
-static void decode_address16(struct decoder *decoder, uint32_t mod, uint32_t rm)
+static void decode_address16(struct insn_decoder *decoder, uint32_t mod, uint32_t rm)
 {
     static const uint8_t bases[] = {VM_RBX, VM_RBX, VM_RBP, VM_RBP, VM_RSI, VM_RDI, VM_RBP, VM_RBX};
     struct insn *insn = decoder->insn;
@@ -107,7 +107,7 @@ static void decode_address16(struct decoder *decoder, uint32_t mod, uint32_t rm)
         insn->disp = next_signed(decoder, mod);
 }
 
-static void decode_address(struct decoder *decoder, uint32_t mod, uint32_t rm)
+static void decode_address(struct insn_decoder *decoder, uint32_t mod, uint32_t rm)
 {
     struct insn *insn = decoder->insn;
     uint32_t base = rm;
@@ -131,7 +131,7 @@ static void decode_address(struct decoder *decoder, uint32_t mod, uint32_t rm)
         insn->disp = next_signed(decoder, mod == 1 ? 1 : 4);
 }
 
-static void decode_modrm(struct decoder *decoder, const struct opcode *row)
+static void decode_modrm(struct insn_decoder *decoder, const struct opcode_row *row)
 {
     struct insn *insn = decoder->insn;
     const uint32_t mod = insn->modrm >> 6, rm = insn->modrm & 7;
@@ -152,7 +152,7 @@ static void decode_modrm(struct decoder *decoder, const struct opcode *row)
 
 /* ---- Operands ---- */
 
-static uint32_t operand_size(const struct decoder *decoder, enum size_form form)
+static uint32_t operand_size(const struct insn_decoder *decoder, enum size_form form)
 {
     const bool wide = decoder->insn->rex & REX_W, long_mode = decoder->code_size == 8;
     const uint32_t narrow = (decoder->code_size == 2) != decoder->operand_size_prefix ? 2 : 4;
@@ -169,7 +169,7 @@ static uint32_t operand_size(const struct decoder *decoder, enum size_form form)
     }
 }
 
-static void decode_sizes(const struct decoder *decoder, const struct opcode *row)
+static void decode_sizes(const struct insn_decoder *decoder, const struct opcode_row *row)
 {
     struct insn *insn = decoder->insn;
     insn->size = insn->source_size = operand_size(decoder, row->size);
@@ -194,7 +194,7 @@ static uint8_t immediate(struct insn *insn, uint64_t value)
     return OPERAND_IMMEDIATE;
 }
 
-static uint8_t decode_operand(struct decoder *decoder, enum operand_form form, uint32_t size)
+static uint8_t decode_operand(struct insn_decoder *decoder, enum operand_form form, uint32_t size)
 {
     struct insn *insn = decoder->insn;
     switch (form) {
@@ -240,7 +240,7 @@ static void decode_segment_operand(struct insn *insn)
         insn->reg = insn->map == MAP_0F ? insn->opcode & 7 : insn->opcode == 0xc4 ? SEG_ES : SEG_DS;
 }
 
-static bool operands_are_valid(const struct insn *insn, const struct opcode *row)
+static bool operands_are_valid(const struct insn *insn, const struct opcode_row *row)
 {
     if ((row->dst == FORM_M || row->src == FORM_M) && insn->rm != OPERAND_MEMORY)
         return false;
@@ -249,7 +249,7 @@ static bool operands_are_valid(const struct insn *insn, const struct opcode *row
 
 bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t code_size, struct insn *insn)
 {
-    struct decoder decoder = {
+    struct insn_decoder decoder = {
         .bytes = bytes, .limit = MIN(available, X86_MAX_INSTRUCTION_LENGTH), .code_size = code_size, .insn = insn};
     *insn = (struct insn){
         .base = OPERAND_NONE,
@@ -262,9 +262,9 @@ bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t 
     const bool has_modrm = opcode_has_modrm(insn);
     if (has_modrm)
         insn->modrm = next_byte(&decoder);
-    struct opcode row = opcode_lookup(insn, code_size);
+    struct opcode_row row = opcode_lookup(insn, code_size);
     if (row.flags & OPCODE_NOT_64 && code_size == 8)
-        row = (struct opcode){.op = OP_INVALID};
+        row = (struct opcode_row){.op = OP_INVALID};
     else if (has_modrm)
         decode_modrm(&decoder, &row);
 

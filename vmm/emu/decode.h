@@ -54,7 +54,7 @@ enum insn_op {
 };
 
 /* 0 to 15 are the general registers, as enum vm_gpr has them. */
-enum operand {
+enum insn_operand {
     OPERAND_NONE = 16, /* as a base or an index it reads as zero */
     OPERAND_AH,
     OPERAND_CH,
@@ -108,7 +108,7 @@ struct insn {
     uint8_t length;
     uint8_t size;            /* of the operands in bytes; for OP_FP 2 (by 66), 4 or 8 (by REX.W) */
     uint8_t source_size;     /* `size`, but for OP_MOVZX, OP_MOVSX and OP_CRC32 */
-    uint8_t dst, src, third; /* enum operand */
+    uint8_t dst, src, third; /* enum insn_operand */
 
     /* The memory operand: segment:[base + (index << scale) + disp], cut to `address_size` bytes. */
     uint8_t base, index, scale, segment, address_size;

@@ -100,12 +100,12 @@ void cpu_repeat(struct cpu *cpu);
 /* ---- schedule.c ---- */
 
 /* Acts on timers and INIT and start-up signals, and gives the turn to a vCPU that can run. False if none can. */
-bool schedule(struct emu *emu, uint64_t now);
-uint64_t next_timer_deadline(const struct emu *emu);
+bool schedule_next_vcpu(struct emu *emu, uint64_t now);
+uint64_t schedule_next_timer(const struct emu *emu);
 /* Whether no interrupt can end the vCPUs' waiting. */
-bool all_vcpus_dead(struct emu *emu);
+bool schedule_all_dead(struct emu *emu);
 /* The current vCPU is spinning. */
-void end_turn_early(struct cpu *cpu);
+void schedule_end_turn(struct cpu *cpu);
 
 /* ---- reset.c ---- */
 
@@ -119,18 +119,18 @@ void cpu_boot(struct cpu_regs *regs, const struct boot_state *state);
 /* The block at `regs.rip`, or NULL as for block_peek. It may fault. */
 struct block *block_fetch(struct cpu *cpu);
 /* Decodes the instruction at `regs.rip` wherever it lies. It may fault. */
-void insn_fetch(struct cpu *cpu, struct insn *insn);
+void block_fetch_insn(struct cpu *cpu, struct insn *insn);
 /* Each yields if it drops a block. The written bytes are in one page. */
-void blocks_drop_written(struct emu *emu, uint64_t physical, size_t size);
-void blocks_drop_at(struct emu *emu, uint64_t rip);
-void blocks_flush(struct emu *emu);
+void block_drop_written(struct emu *emu, uint64_t physical, size_t size);
+void block_drop_at(struct emu *emu, uint64_t rip);
+void block_flush_all(struct emu *emu);
 
 /* ---- breakpoint.c ---- */
 
 struct vm_breakpoint *breakpoint_set(struct emu *emu, uint64_t address, vm_hit_fn *hit, void *context,
                                      struct error *err);
 void breakpoint_clear(struct emu *emu, struct vm_breakpoint *breakpoint);
-void breakpoints_free(struct emu *emu);
+void breakpoint_free_all(struct emu *emu);
 /*
  * A fault or a pause in a repeat leaves an instruction unfinished. Its thread goes on with RFLAGS.RF set: either
  * there, which is not a new hit, or wherever a handler has sent it.

@@ -30,7 +30,7 @@ static void emu_destroy(struct engine *engine)
     struct emu *emu = emu_of(engine);
     if (emu->cpu.jit)
         jit_destroy(emu->cpu.jit);
-    breakpoints_free(emu);
+    breakpoint_free_all(emu);
     arena_free(&emu->blocks.memory);
     mmu_deinit(emu);
     free(emu->vcpus);
@@ -72,7 +72,7 @@ static void emu_transfer(struct engine *engine, struct snapshot *snapshot)
     emu->breakpoint_fired = emu->shut_down = false;
     point_at_registers(emu);
     if (emu->blocks.bytes)
-        blocks_flush(emu);
+        block_flush_all(emu);
     mmu_flush(emu);
     mmu_sync(emu);
 }

@@ -4,12 +4,12 @@
 
 #include "vmm/emu/emu.h"
 #include "vmm/emu/jit/jit.h"
-#include "vmm/emu/walk.h"
+#include "vmm/emu/mmu_walk.h"
 
 #define ENTRY_SIZE 8
 #define ROOT_HALF_SIZE (VM_PAGE_SIZE / 2)
 
-static struct page *page_at(struct emu *emu, uint64_t physical)
+static struct mmu_page *page_at(struct emu *emu, uint64_t physical)
 {
     return &emu->mmu.pages[physical / VM_PAGE_SIZE];
 }
@@ -19,7 +19,7 @@ static enum half half_of(uint64_t address)
     return address >> 63;
 }
 
-static bool is_table(const struct mmu *mmu, const struct page *page)
+static bool is_table(const struct mmu *mmu, const struct mmu_page *page)
 {
     return page->table_epoch == mmu->epoch[HALF_LOWER] || page->table_epoch == mmu->epoch[HALF_UPPER];
 }
@@ -102,14 +102,14 @@ static void revoke_write(struct emu *emu, size_t index, uint64_t physical)
 
 void mmu_protect(struct emu *emu, uint64_t physical)
 {
-    const struct page *page = page_at(emu, physical);
+    const struct mmu_page *page = page_at(emu, physical);
     for (size_t i = 0; i < ARRAY_LEN(page->writers); i++)
         revoke_write(emu, page->writers[i], physical);
 }
 
 /* ---- Writes to watched pages ---- */
 
-static void table_entry_changes(struct emu *emu, const struct page *page, uint64_t entry_address)
+static void table_entry_changes(struct emu *emu, const struct mmu_page *page, uint64_t entry_address)
 {
     const uint64_t entry = load_u64(emu->ram->base + entry_address);
     const size_t offset = page_offset(entry_address);
@@ -132,9 +132,9 @@ static void table_entry_changes(struct emu *emu, const struct page *page, uint64
 
 void mmu_before_write(struct emu *emu, uint64_t physical, size_t size)
 {
-    const struct page *page = page_at(emu, physical);
+    const struct mmu_page *page = page_at(emu, physical);
     if (page->blocks)
-        blocks_drop_written(emu, physical, size);
+        block_drop_written(emu, physical, size);
     if (!is_table(&emu->mmu, page) && !is_root(&emu->mmu, physical))
         return;
     for (uint64_t address = align_down(physical, ENTRY_SIZE); address < physical + size; address += ENTRY_SIZE)
@@ -143,19 +143,19 @@ void mmu_before_write(struct emu *emu, uint64_t physical, size_t size)
 
 void mmu_after_write(struct emu *emu, uint64_t physical, size_t size)
 {
-    const struct page *page = page_at(emu, physical);
+    const struct mmu_page *page = page_at(emu, physical);
     if (page->blocks)
-        blocks_drop_written(emu, physical, size);
+        block_drop_written(emu, physical, size);
     if (is_table(&emu->mmu, page) || is_root(&emu->mmu, physical))
         mmu_flush(emu);
 }
 
 /* ---- Filling ---- */
 
-static void watch_table(struct emu *emu, const struct walk_step *step, uint64_t address)
+static void watch_table(struct emu *emu, const struct mmu_walk_step *step, uint64_t address)
 {
     struct mmu *mmu = &emu->mmu;
-    struct page *page = page_at(emu, step->entry_address);
+    struct mmu_page *page = page_at(emu, step->entry_address);
     const uint64_t start = align_down(address, VM_PAGE_SIZE << 9 * step->level);
     const uint8_t level = emu->cpu.regs.efer & EFER_LMA ? step->level : TABLE_SHARED;
 
@@ -173,7 +173,7 @@ static void watch_table(struct emu *emu, const struct walk_step *step, uint64_t 
 
 static bool allow_writes(struct emu *emu, size_t index, uint64_t physical)
 {
-    struct page *page = page_at(emu, physical);
+    struct mmu_page *page = page_at(emu, physical);
     if (page->blocks || is_table(&emu->mmu, page) || is_root(&emu->mmu, physical))
         return false;
     if (page->writers[0] != index) {
@@ -185,12 +185,12 @@ static bool allow_writes(struct emu *emu, size_t index, uint64_t physical)
     return true;
 }
 
-static bool leaf_is_dirty(const struct emu *emu, const struct walk *walk)
+static bool leaf_is_dirty(const struct emu *emu, const struct mmu_walk *walk)
 {
     return !walk->depth || emu->ram->base[walk->steps[walk->depth - 1].entry_address] & PTE_DIRTY;
 }
 
-static void fill(struct emu *emu, uint64_t address, bool user, const struct walk *walk)
+static void fill(struct emu *emu, uint64_t address, bool user, const struct mmu_walk *walk)
 {
     struct cpu *cpu = &emu->cpu;
     for (uint32_t i = 0; i < walk->depth; i++)
@@ -217,17 +217,17 @@ static void fill(struct emu *emu, uint64_t address, bool user, const struct walk
     };
 }
 
-static void set_entry_bit(struct emu *emu, const struct walk_step *step, uint8_t bit)
+static void set_entry_bit(struct emu *emu, const struct mmu_walk_step *step, uint8_t bit)
 {
     uint8_t *low_byte = emu->ram->base + step->entry_address;
     if (*low_byte & bit)
         return;
     if (unlikely(page_at(emu, step->entry_address)->blocks))
-        blocks_drop_written(emu, step->entry_address, 1);
+        block_drop_written(emu, step->entry_address, 1);
     *low_byte |= bit;
 }
 
-static bool permits(const struct walk *walk, enum access access)
+static bool permits(const struct mmu_walk *walk, enum access access)
 {
     return access == ACCESS_READ ? walk->readable : access == ACCESS_WRITE ? walk->writable : walk->executable;
 }
@@ -249,10 +249,10 @@ uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, bo
     if (entry->tag[access] == tlb_tag(address))
         return entry->addend + address - (uintptr_t)emu->ram->base;
 
-    struct walk walk;
+    struct mmu_walk walk;
     if (!is_canonical(address))
         cpu_fault(cpu, X86_GP, 0);
-    if (!walk_tables(&cpu->regs, emu->ram, address, user, &walk))
+    if (!mmu_walk_tables(&cpu->regs, emu->ram, address, user, &walk))
         page_fault(cpu, address, access, user, walk.error_code);
     if (!permits(&walk, access))
         page_fault(cpu, address, access, user, PF_ERROR_PRESENT);
@@ -272,8 +272,8 @@ bool mmu_peek_fetch(struct cpu *cpu, uint64_t address, uint64_t *physical)
     const bool user = cpu->regs.cpl == 3;
 
     if (cpu->tlb[user][tlb_index(address)].tag[ACCESS_FETCH] != tlb_tag(address)) {
-        struct walk walk;
-        if (!is_canonical(address) || !walk_tables(&cpu->regs, emu->ram, address, user, &walk) || !walk.executable)
+        struct mmu_walk walk;
+        if (!is_canonical(address) || !mmu_walk_tables(&cpu->regs, emu->ram, address, user, &walk) || !walk.executable)
             return false;
         for (uint32_t i = 0; i < walk.depth; i++)
             if (walk.steps[i].has_accessed_bit && !(emu->ram->base[walk.steps[i].entry_address] & PTE_ACCESSED))

@@ -12,7 +12,7 @@
 
 #include "base/vec.h"
 #include "vmm/emu/cpu.h"
-#include "vmm/ram.h"
+#include "vmm/memory/ram.h"
 
 enum half {
     HALF_LOWER,
@@ -20,7 +20,7 @@ enum half {
 };
 
 /* What is known of a page of RAM. All zeros is nothing. */
-struct page {
+struct mmu_page {
     struct block *blocks;
     uint64_t code_lines;  /* a bit for each 64 bytes that may hold a block */
     uint64_t table_epoch; /* it is a page table while this is the epoch of a half */
@@ -38,7 +38,7 @@ struct fill_log {
 };
 
 struct mmu {
-    struct page *pages; /* by physical page number */
+    struct mmu_page *pages; /* by physical page number */
     size_t page_count;
     uint64_t epoch[2], last_epoch;
     struct fill_log fills[2];

@@ -15,7 +15,7 @@
     [first] = ROW(op, B, E, G, MODRM | (lock)), ROW(op, V, E, G, MODRM | (lock)),                                      \
     ROW(op, B, G, E, MODRM), ROW(op, V, G, E, MODRM), ROW(op, B, A, IB, 0), ROW(op, V, A, IZ, 0)
 
-static const struct opcode one_byte_map[256] = {
+static const struct opcode_row one_byte_map[256] = {
     ALU_ROWS(0x00, ADD, LOCK), PLAIN(PUSH_SEGMENT, V, NOT_64), PLAIN(POP_SEGMENT, V, NOT_64),
     ALU_ROWS(0x08, OR, LOCK),  PLAIN(PUSH_SEGMENT, V, NOT_64),
     ALU_ROWS(0x10, ADC, LOCK), PLAIN(PUSH_SEGMENT, V, NOT_64), PLAIN(POP_SEGMENT, V, NOT_64),
@@ -73,7 +73,7 @@ static const struct opcode one_byte_map[256] = {
 #define SIMD PLAIN(FP, V, MODRM)
 #define SIMD_IMMEDIATE ROW3(FP, V, NONE, NONE, UB, MODRM)
 
-static const struct opcode two_byte_map[256] = {
+static const struct opcode_row two_byte_map[256] = {
     [0x00] = GROUP(V, NONE, NONE), GROUP(V, NONE, NONE),
     [0x02] = ROW(LAR, V, G, E, MODRM), ROW(LSL, V, G, E, MODRM),
     [0x05] = PLAIN(SYSCALL, V, 0), PLAIN(CLTS, V, 0), PLAIN(SYSRET, Y, 0), PLAIN(WBINVD, V, 0), PLAIN(WBINVD, V, 0),
@@ -113,30 +113,30 @@ static const struct opcode two_byte_map[256] = {
     [0xd0 ... 0xfe] = SIMD,
 };
 
-static const struct opcode group_ff[8] = {
+static const struct opcode_row group_ff[8] = {
     ROW(INC, V, E, NONE, LOCK), ROW(DEC, V, E, NONE, LOCK),
     ROW(CALL_INDIRECT, BRANCH, NONE, E, 0), ROW(CALL_FAR, V, NONE, M, 0),
     ROW(JMP_INDIRECT, BRANCH, NONE, E, 0), ROW(JMP_FAR, V, NONE, M, 0),
     ROW(PUSH, STACK, NONE, E, 0),
 };
 
-static const struct opcode group_f6[8] = {
+static const struct opcode_row group_f6[8] = {
     ROW(TEST, V, E, IZ, 0), ROW(TEST, V, E, IZ, 0), ROW(NOT, V, E, NONE, LOCK), ROW(NEG, V, E, NONE, LOCK),
     ROW(MUL, V, NONE, E, 0), ROW(IMUL1, V, NONE, E, 0), ROW(DIV, V, NONE, E, 0), ROW(IDIV, V, NONE, E, 0),
 };
 
-static const struct opcode group_0f00[8] = {
+static const struct opcode_row group_0f00[8] = {
     ROW(SLDT, V, E, NONE, 0), ROW(STR, V, E, NONE, 0), ROW(LLDT, W, NONE, E, 0), ROW(LTR, W, NONE, E, 0),
     ROW(VERR, W, NONE, E, 0), ROW(VERW, W, NONE, E, 0),
 };
 
-static const struct opcode group_0f01[8] = {
+static const struct opcode_row group_0f01[8] = {
     ROW(SGDT, V, M, NONE, 0), ROW(SIDT, V, M, NONE, 0), ROW(LGDT, V, NONE, M, 0), ROW(LIDT, V, NONE, M, 0),
     ROW(SMSW, V, E, NONE, 0), [6] = ROW(LMSW, W, NONE, E, 0), ROW(INVLPG, B, NONE, M, 0),
 };
 /* clang-format on */
 
-#define INVALID_ROW ((struct opcode){0})
+#define INVALID_ROW ((struct opcode_row){0})
 
 bool opcode_has_modrm(const struct insn *insn)
 {
@@ -145,13 +145,13 @@ bool opcode_has_modrm(const struct insn *insn)
     return (insn->map == MAP_0F ? two_byte_map : one_byte_map)[insn->opcode].flags & MODRM;
 }
 
-static struct opcode lookup_one_byte(const struct insn *insn, uint32_t code_size)
+static struct opcode_row lookup_one_byte(const struct insn *insn, uint32_t code_size)
 {
-    struct opcode row = one_byte_map[insn->opcode];
+    struct opcode_row row = one_byte_map[insn->opcode];
     const uint32_t extension = insn->modrm >> 3 & 7;
 
     switch (insn->opcode) {
-    case 0x63: return code_size == 8 ? (struct opcode)ROW(MOVSX, V, G, E, 0) : row;
+    case 0x63: return code_size == 8 ? (struct opcode_row)ROW(MOVSX, V, G, E, 0) : row;
     case 0x80 ... 0x83:
         row.op = OP_ADD + extension;
         row.flags |= row.op == OP_CMP ? 0 : LOCK;
@@ -164,8 +164,8 @@ static struct opcode lookup_one_byte(const struct insn *insn, uint32_t code_size
     case 0x90:
         /* As on Intel, the vendor that CPUID names. On AMD, REX.B makes an exchange of this too. */
         if (insn->prefix == PREFIX_F3)
-            return (struct opcode){.op = OP_PAUSE};
-        return insn->rex & REX_B ? row : (struct opcode){.op = OP_NOP};
+            return (struct opcode_row){.op = OP_PAUSE};
+        return insn->rex & REX_B ? row : (struct opcode_row){.op = OP_NOP};
     case 0xc0 ... 0xc1:
     case 0xd0 ... 0xd3: row.op = OP_ROL + extension == OP_SAL ? OP_SHL : OP_ROL + extension; return row;
     case 0xf6:
@@ -183,29 +183,29 @@ static struct opcode lookup_one_byte(const struct insn *insn, uint32_t code_size
     }
 }
 
-static struct opcode lookup_0fae(const struct insn *insn)
+static struct opcode_row lookup_0fae(const struct insn *insn)
 {
     const uint32_t extension = insn->modrm >> 3 & 7;
     if (insn->prefix != PREFIX_NONE)
         return INVALID_ROW;
     if (insn->modrm >= 0xc0)
-        return extension >= 5 ? (struct opcode){.op = OP_FENCE} : INVALID_ROW;
+        return extension >= 5 ? (struct opcode_row){.op = OP_FENCE} : INVALID_ROW;
     if (extension == 7)
-        return (struct opcode)ROW(CLFLUSH, B, NONE, M, 0);
-    return extension < 4 ? (struct opcode)SIMD : INVALID_ROW;
+        return (struct opcode_row)ROW(CLFLUSH, B, NONE, M, 0);
+    return extension < 4 ? (struct opcode_row)SIMD : INVALID_ROW;
 }
 
-static struct opcode lookup_two_byte(const struct insn *insn, uint32_t code_size)
+static struct opcode_row lookup_two_byte(const struct insn *insn, uint32_t code_size)
 {
-    struct opcode row = two_byte_map[insn->opcode];
+    struct opcode_row row = two_byte_map[insn->opcode];
     const uint32_t extension = insn->modrm >> 3 & 7;
 
     switch (insn->opcode) {
     case 0x00: return group_0f00[extension];
     case 0x01:
         if (insn->modrm == 0xf8 && code_size == 8)
-            return (struct opcode){.op = OP_SWAPGS};
-        return insn->modrm == 0xf9 ? (struct opcode){.op = OP_RDTSCP} : group_0f01[extension];
+            return (struct opcode_row){.op = OP_SWAPGS};
+        return insn->modrm == 0xf9 ? (struct opcode_row){.op = OP_RDTSCP} : group_0f01[extension];
     case 0xae: return lookup_0fae(insn);
     case 0xb8: return insn->prefix == PREFIX_F3 ? row : INVALID_ROW;
     case 0xba:
@@ -218,17 +218,17 @@ static struct opcode lookup_two_byte(const struct insn *insn, uint32_t code_size
     }
 }
 
-struct opcode opcode_lookup(const struct insn *insn, uint32_t code_size)
+struct opcode_row opcode_lookup(const struct insn *insn, uint32_t code_size)
 {
     switch (insn->map) {
     case MAP_ONE_BYTE: return lookup_one_byte(insn, code_size);
     case MAP_0F: return lookup_two_byte(insn, code_size);
     case MAP_0F38:
         if (insn->opcode < 0xf0)
-            return (struct opcode)SIMD;
+            return (struct opcode_row)SIMD;
         if (insn->opcode > 0xf1 || insn->prefix != PREFIX_F2)
             return INVALID_ROW;
-        return (struct opcode)ROW(CRC32, V, G, E, insn->opcode == 0xf0 ? OPCODE_BYTE_SOURCE : 0);
-    default: return (struct opcode)SIMD_IMMEDIATE;
+        return (struct opcode_row)ROW(CRC32, V, G, E, insn->opcode == 0xf0 ? OPCODE_BYTE_SOURCE : 0);
+    default: return (struct opcode_row)SIMD_IMMEDIATE;
     }
 }

@@ -46,7 +46,7 @@ enum opcode_flag {
     OPCODE_WORD_SOURCE = 16,
 };
 
-struct opcode {
+struct opcode_row {
     uint8_t op;              /* enum insn_op */
     uint8_t size;            /* enum size_form */
     uint8_t dst, src, third; /* enum operand_form */
@@ -55,4 +55,4 @@ struct opcode {
 
 bool opcode_has_modrm(const struct insn *insn);
 /* The row for an instruction whose prefixes, opcode and ModRM byte are known. */
-struct opcode opcode_lookup(const struct insn *insn, uint32_t code_size);
+struct opcode_row opcode_lookup(const struct insn *insn, uint32_t code_size);

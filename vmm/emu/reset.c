@@ -31,10 +31,10 @@ void cpu_init(struct cpu_regs *regs)
 
     for (uint32_t i = SEG_ES; i <= SEG_GS; i++)
         regs->segment[i] =
-            (struct segment){.limit = UINT16_MAX, .attributes = i == SEG_CS ? SEGMENT_CODE : SEGMENT_DATA};
-    regs->gdt = regs->idt = (struct segment){.limit = UINT16_MAX};
-    regs->ldt = regs->tss = (struct segment){0};
-    update_code_size(regs);
+            (struct cpu_segment){.limit = UINT16_MAX, .attributes = i == SEG_CS ? SEGMENT_CODE : SEGMENT_DATA};
+    regs->gdt = regs->idt = (struct cpu_segment){.limit = UINT16_MAX};
+    regs->ldt = regs->tss = (struct cpu_segment){0};
+    segment_update_sizes(regs);
 }
 
 void cpu_start_up(struct cpu_regs *regs, uint8_t vector)
@@ -51,10 +51,10 @@ void cpu_boot(struct cpu_regs *regs, const struct boot_state *state)
     regs->cr3 = state->cr3;
     regs->cr4 = state->cr4;
     regs->efer = state->efer;
-    regs->gdt = (struct segment){.base = state->gdt_base, .limit = state->gdt_limit};
+    regs->gdt = (struct cpu_segment){.base = state->gdt_base, .limit = state->gdt_limit};
 
     for (uint32_t i = SEG_ES; i <= SEG_GS; i++)
         regs->segment[i] = flat_data_segment(state->data_selector, 0);
     regs->segment[SEG_CS] = flat_code_segment(state->code_selector, 0, state->efer & EFER_LMA);
-    update_code_size(regs);
+    segment_update_sizes(regs);
 }

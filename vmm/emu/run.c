@@ -41,18 +41,18 @@ static bool is_double_fault(uint32_t first, uint32_t second)
     return is_contributory(first) && is_contributory(second);
 }
 
-static void deliver(struct emu *emu, struct event event)
+static void deliver(struct emu *emu, struct cpu_event event)
 {
     emu->cpu.insn_rip = emu->cpu.regs.rip;
     emu->delivering = event.kind == EVENT_EXTERNAL ? X86_NMI : event.vector;
-    deliver_event(&emu->cpu, event);
+    interrupt_deliver(&emu->cpu, event);
     emu->delivering = NO_VECTOR;
 }
 
 static void take_fault(struct emu *emu)
 {
     struct cpu *cpu = &emu->cpu;
-    struct event event = {EVENT_FAULT, cpu->exception.vector, cpu->exception.error_code};
+    struct cpu_event event = {EVENT_FAULT, cpu->exception.vector, cpu->exception.error_code};
 
     if (emu->fetching) {
         cpu->budget--;
@@ -73,7 +73,7 @@ static void take_fault(struct emu *emu)
         return;
     }
     if (is_double_fault(emu->delivering, event.vector))
-        event = (struct event){EVENT_FAULT, X86_DF, 0};
+        event = (struct cpu_event){EVENT_FAULT, X86_DF, 0};
     deliver(emu, event);
 }
 
@@ -81,7 +81,7 @@ static void raise_debug(struct emu *emu, uint64_t causes)
 {
     uint64_t *status = &emu->cpu.regs.dr[6];
     *status = (*status & ~DR6_MATCHES) | causes;
-    deliver(emu, (struct event){EVENT_TRAP, X86_DB, 0});
+    deliver(emu, (struct cpu_event){EVENT_TRAP, X86_DB, 0});
     emu->debug_traps = 0;
 }
 
@@ -95,12 +95,12 @@ static bool take_interrupt(struct emu *emu)
     if (apic->signals & LAPIC_SIGNAL_NMI && !regs->nmi_blocked) {
         apic->signals &= ~LAPIC_SIGNAL_NMI;
         regs->nmi_blocked = true;
-        deliver(emu, (struct event){EVENT_EXTERNAL, X86_NMI, 0});
+        deliver(emu, (struct cpu_event){EVENT_EXTERNAL, X86_NMI, 0});
         return true;
     }
     if (!apic->pending_vector || !(regs->flags & RFLAGS_IF))
         return false;
-    deliver(emu, (struct event){EVENT_EXTERNAL, lapic_acknowledge(apic), 0});
+    deliver(emu, (struct cpu_event){EVENT_EXTERNAL, lapic_acknowledge(apic), 0});
     return true;
 }
 
@@ -135,7 +135,7 @@ static void run_one(struct emu *emu)
     struct cpu *cpu = &emu->cpu;
     struct insn insn;
 
-    insn_fetch(cpu, &insn);
+    block_fetch_insn(cpu, &insn);
     if (!pass_breakpoints(emu))
         return;
     emu->debug_traps = cpu->regs.delayed_traps | (cpu->regs.flags & RFLAGS_TF ? DR6_SINGLE_STEP : 0);
@@ -180,11 +180,11 @@ static void run_vcpu(struct emu *emu, uint64_t now, uint64_t until)
 {
     struct cpu *cpu = &emu->cpu;
     const struct lapic *apic = current_lapic(emu);
-    const uint64_t end = MIN(MIN(until, emu->turn_end), next_timer_deadline(emu));
+    const uint64_t end = MIN(MIN(until, emu->turn_end), schedule_next_timer(emu));
     const bool held_back = cpu->shadow_time == now && (apic->pending_vector || apic->signals);
 
     if (emu->blocks.flush_wanted)
-        blocks_flush(emu);
+        block_flush_all(emu);
     cpu->interrupt_waiting = apic->pending_vector;
     cpu->budget = held_back || end <= now ? 1 : (int64_t)MIN(end - now, MAX_BUDGET);
     cpu->deadline = now + cpu->budget;
@@ -200,7 +200,7 @@ static void run_vcpu(struct emu *emu, uint64_t now, uint64_t until)
 /* False if vm_interrupt ended the wait. */
 static bool wait_idle(struct emu *emu, uint64_t now, uint64_t until)
 {
-    const uint64_t wake = MIN(until, next_timer_deadline(emu));
+    const uint64_t wake = MIN(until, schedule_next_timer(emu));
     const uint64_t reached = machine_idle(emu->vm, now, wake);
     emu->spent_idle += reached - now;
     emu->cpu.deadline = reached;
@@ -222,10 +222,10 @@ static __attribute__((noinline)) enum engine_stop run_until(struct emu *emu, uin
 
         if (emu->breakpoint_fired) {
             run_vcpu(emu, now, until);
-        } else if (schedule(emu, now)) {
+        } else if (schedule_next_vcpu(emu, now)) {
             if (emu->cpu.shadow_time == now || !take_interrupt(emu))
                 run_vcpu(emu, now, until);
-        } else if (all_vcpus_dead(emu) || MIN(until, next_timer_deadline(emu)) == VM_NEVER) {
+        } else if (schedule_all_dead(emu) || MIN(until, schedule_next_timer(emu)) == VM_NEVER) {
             return ENGINE_STOP_HALTED;
         } else if (!wait_idle(emu, now, until)) {
             return ENGINE_STOP_REQUESTED;

@@ -59,7 +59,7 @@ static void start_turn(struct emu *emu, uint32_t index, uint64_t now)
         emu->turn_end = now + SHORTEST_TURN + random_next(&emu->random) % (LONGEST_TURN - SHORTEST_TURN);
 }
 
-bool schedule(struct emu *emu, uint64_t now)
+bool schedule_next_vcpu(struct emu *emu, uint64_t now)
 {
     for (uint32_t index = 0; index < emu->vcpu_count; index++) {
         struct lapic *apic = &emu->irqchip.lapics[index];
@@ -81,7 +81,7 @@ bool schedule(struct emu *emu, uint64_t now)
     return false;
 }
 
-uint64_t next_timer_deadline(const struct emu *emu)
+uint64_t schedule_next_timer(const struct emu *emu)
 {
     uint64_t deadline = VM_NEVER;
     for (uint32_t index = 0; index < emu->vcpu_count; index++)
@@ -89,7 +89,7 @@ uint64_t next_timer_deadline(const struct emu *emu)
     return deadline;
 }
 
-bool all_vcpus_dead(struct emu *emu)
+bool schedule_all_dead(struct emu *emu)
 {
     for (uint32_t index = 0; index < emu->vcpu_count; index++)
         if (emu->vcpus[index].activity != ACTIVITY_AWAITING_STARTUP && vcpu_regs(emu, index)->flags & RFLAGS_IF)
@@ -97,7 +97,7 @@ bool all_vcpus_dead(struct emu *emu)
     return true;
 }
 
-void end_turn_early(struct cpu *cpu)
+void schedule_end_turn(struct cpu *cpu)
 {
     struct emu *emu = cpu->emu;
     for (uint32_t index = 0; index < emu->vcpu_count; index++) {

@@ -7,7 +7,7 @@
 
 #include "vmm/emu/access.h"
 #include "vmm/emu/emu.h"
-#include "vmm/emu/interp.h"
+#include "vmm/emu/interp/interp.h"
 
 struct stepper {
     struct cpu cpu;

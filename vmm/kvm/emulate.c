@@ -8,14 +8,14 @@
 #define LEVEL_BITS 9
 #define PTE_KEY (UINT64_C(15) << 59)
 
-struct mmu {
+struct host_mmu {
     const struct kvm_cpu *cpu;
     bool faulted;
     uint64_t fault_address;
     uint32_t fault_code;
 };
 
-static uint8_t *page_fault(struct mmu *mmu, uint64_t address, bool write, bool present)
+static uint8_t *page_fault(struct host_mmu *mmu, uint64_t address, bool write, bool present)
 {
     mmu->faulted = true;
     mmu->fault_address = address;
@@ -45,7 +45,7 @@ static bool mark(_Atomic uint64_t *slot, uint64_t entry, uint64_t bits)
 /* A NULL with no fault noted leaves the instruction to the processor. */
 static uint8_t *map_address(void *context, uint64_t address, bool write)
 {
-    struct mmu *mmu = context;
+    struct host_mmu *mmu = context;
     const struct ram *ram = mmu->cpu->kvm->ram;
     const struct kvm_sregs *sregs = kvm_sregs(mmu->cpu);
     uint32_t shift = PAGE_SHIFT + LEVEL_BITS * (sregs->cr4 & CR4_LA57 ? 5 : 4);
@@ -80,7 +80,7 @@ static uint8_t *map_address(void *context, uint64_t address, bool write)
     return ram_at(ram, align_down(entry & PTE_ADDRESS, page_size) + (address & (page_size - 1)), 1);
 }
 
-static void raise_page_fault(struct kvm_cpu *cpu, const struct mmu *mmu)
+static void raise_page_fault(struct kvm_cpu *cpu, const struct host_mmu *mmu)
 {
     struct kvm_vcpu_events events;
     kvm_store_regs(cpu);
@@ -158,7 +158,7 @@ static bool emulate_privileged(struct kvm_cpu *cpu, const struct trap_site *site
 }
 
 /* Most functions start with one, and the interpreter would take a fifth of the hit. */
-static bool emulate_push(struct kvm_cpu *cpu, const struct insn *insn, struct mmu *mmu)
+static bool emulate_push(struct kvm_cpu *cpu, const struct insn *insn, struct host_mmu *mmu)
 {
     const uint64_t top = cpu->regs.gpr[VM_RSP] - sizeof top;
     if (insn->op != OP_PUSH || insn->src >= VM_GPR_COUNT || insn->size != sizeof top || top % sizeof top ||
@@ -175,7 +175,7 @@ static bool emulate_push(struct kvm_cpu *cpu, const struct insn *insn, struct mm
 
 bool kvm_emulate(struct kvm_cpu *cpu, const struct trap_site *site)
 {
-    struct mmu mmu = {.cpu = cpu};
+    struct host_mmu mmu = {.cpu = cpu};
     const struct step_memory memory = {.context = &mmu, .map = map_address};
     if (!emulate_privileged(cpu, site)) {
         const struct insn *insn = kvm_in_64bit_code(cpu) ? decode(cpu, site) : NULL;

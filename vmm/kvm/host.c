@@ -116,9 +116,9 @@ static bool start_in_protected_mode(int cpu_fd, struct error *why)
            KVM_CALL(cpu_fd, KVM_SET_GUEST_DEBUG, &debug, why);
 }
 
-bool bare_machine_create(struct bare_machine *machine, void *page, struct error *err)
+bool kvm_bare_machine_create(struct kvm_bare_machine *machine, void *page, struct error *err)
 {
-    *machine = (struct bare_machine){.system_fd = kvm_open(err), .vm_fd = -1, .cpu_fd = -1};
+    *machine = (struct kvm_bare_machine){.system_fd = kvm_open(err), .vm_fd = -1, .cpu_fd = -1};
     if (machine->system_fd < 0)
         return false;
     machine->vm_fd = kvm_create_vm(machine->system_fd, err);
@@ -131,7 +131,7 @@ bool bare_machine_create(struct bare_machine *machine, void *page, struct error 
     return machine->run && start_in_protected_mode(machine->cpu_fd, err);
 }
 
-void bare_machine_destroy(struct bare_machine *machine)
+void kvm_bare_machine_destroy(struct kvm_bare_machine *machine)
 {
     if (machine->run)
         munmap(machine->run, machine->run_size);
@@ -158,9 +158,9 @@ bool vm_kvm_self_test(struct error *why)
     if (page == MAP_FAILED)
         return error_errno(why, "cannot map a page");
     memset(page, X86_INT3, VM_PAGE_SIZE);
-    struct bare_machine machine;
-    const bool passed = bare_machine_create(&machine, page, why) && expect_trap(machine.cpu_fd, machine.run, why);
-    bare_machine_destroy(&machine);
+    struct kvm_bare_machine machine;
+    const bool passed = kvm_bare_machine_create(&machine, page, why) && expect_trap(machine.cpu_fd, machine.run, why);
+    kvm_bare_machine_destroy(&machine);
     munmap(page, VM_PAGE_SIZE);
     return passed;
 }

@@ -59,7 +59,7 @@ struct vm_breakpoint {
 };
 
 /* An instruction that faulted after its breakpoint had fired. The guest's retry, on any vCPU, is not a new hit. */
-struct restart {
+struct kvm_restart {
     uint64_t rip;
     uint64_t gpr[VM_GPR_COUNT];
 };
@@ -91,7 +91,7 @@ struct kvm {
     uint64_t clearings;                   /* of breakpoints, so far */
     const struct vm_breakpoint *stepping; /* its int3 is out for a single step */
     struct stepper *stepper;
-    struct restart restarts[MAX_RESTARTS];
+    struct kvm_restart restarts[MAX_RESTARTS];
     uint32_t restart_count;
     uint64_t exits, hits, hit_exits;
 };
@@ -136,15 +136,15 @@ struct kvm_run *kvm_map_run(int system_fd, int cpu_fd, size_t *size, struct erro
 void kvm_set_flat_segments(struct kvm_sregs *sregs, uint16_t code_selector, uint16_t data_selector);
 
 /* One vCPU whose int3s trap, about to run the one page of memory in 32-bit mode. */
-struct bare_machine {
+struct kvm_bare_machine {
     int system_fd, vm_fd, cpu_fd;
     struct kvm_run *run;
     size_t run_size;
 };
 
 /* After a failure too, it must be destroyed. */
-bool bare_machine_create(struct bare_machine *machine, void *page, struct error *err);
-void bare_machine_destroy(struct bare_machine *machine);
+bool kvm_bare_machine_create(struct kvm_bare_machine *machine, void *page, struct error *err);
+void kvm_bare_machine_destroy(struct kvm_bare_machine *machine);
 
 /* ---- cpuid.c ---- */
 

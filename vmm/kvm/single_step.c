@@ -23,7 +23,7 @@ struct landing {
     bool handler;
 };
 
-struct step {
+struct single_step {
     struct kvm_cpu *cpu;
     const struct trap_site *site;
     uint64_t rip;
@@ -38,7 +38,7 @@ struct exception_frame {
     uint64_t rip, cs, rflags, rsp, ss;
 };
 
-static void add_landing(struct step *step, uint64_t address, bool handler)
+static void add_landing(struct single_step *step, uint64_t address, bool handler)
 {
     uint8_t *byte = kvm_byte_at(step->cpu, address);
     if (!byte || byte == step->site->byte)
@@ -48,13 +48,13 @@ static void add_landing(struct step *step, uint64_t address, bool handler)
 }
 
 /* Newest first, as two may share a byte. */
-static void remove_landings(const struct step *step)
+static void remove_landings(const struct single_step *step)
 {
     for (uint32_t i = step->landing_count; i-- > 0;)
         *step->landings[i].byte = step->landings[i].original;
 }
 
-static void add_handler(struct step *step, uint32_t vector)
+static void add_handler(struct single_step *step, uint32_t vector)
 {
     const struct kvm_sregs *sregs = kvm_sregs(step->cpu);
     uint8_t gate[GATE_SIZE];
@@ -66,7 +66,7 @@ static void add_handler(struct step *step, uint32_t vector)
                     true);
 }
 
-static void add_entry_point(struct step *step, uint32_t msr)
+static void add_entry_point(struct single_step *step, uint32_t msr)
 {
     uint64_t address;
     if (kvm_read_msr(step->cpu, msr, &address))
@@ -74,7 +74,7 @@ static void add_entry_point(struct step *step, uint32_t msr)
 }
 
 /* Returns whether the landings cover every way in which the instruction can end. */
-static bool add_targets(struct step *step)
+static bool add_targets(struct single_step *step)
 {
     struct kvm_cpu *cpu = step->cpu;
     const bool long_code = kvm_in_64bit_code(cpu);
@@ -107,7 +107,7 @@ static bool set_debug(struct kvm_cpu *cpu, uint32_t flags)
 }
 
 /* False if the run stopped first. */
-static bool run_to_landing(struct step *step)
+static bool run_to_landing(struct single_step *step)
 {
     struct kvm_cpu *cpu = step->cpu;
     for (uint32_t idle_steps = 0;;) {
@@ -122,7 +122,7 @@ static bool run_to_landing(struct step *step)
     }
 }
 
-static bool is_at_handler(const struct step *step)
+static bool is_at_handler(const struct single_step *step)
 {
     for (uint32_t i = 0; i < step->landing_count; i++)
         if (step->landings[i].handler && step->landings[i].address == step->cpu->regs.rip)
@@ -131,7 +131,7 @@ static bool is_at_handler(const struct step *step)
 }
 
 /* The frame ends on a 16-byte boundary, which tells whether an error code lies under it. */
-static void review_exception(const struct step *step)
+static void review_exception(const struct single_step *step)
 {
     struct kvm_cpu *cpu = step->cpu;
     const uint64_t address = cpu->regs.gpr[VM_RSP] | sizeof(uint64_t);
@@ -148,7 +148,7 @@ static void review_exception(const struct step *step)
 
 bool kvm_single_step(struct kvm_cpu *cpu, const struct trap_site *site)
 {
-    struct step step = {
+    struct single_step step = {
         .cpu = cpu, .site = site, .rip = cpu->regs.rip, .guest_trap_flag = cpu->regs.rflags & RFLAGS_TF};
     kvm_hold_others(cpu->kvm);
     step.trap_flag = !add_targets(&step);

@@ -15,7 +15,7 @@ void kvm_expect_restart(struct kvm_cpu *cpu, uint64_t rip, uint64_t rsp)
     struct kvm *kvm = cpu->kvm;
     if (kvm->restart_count == MAX_RESTARTS)
         drop_restart(kvm, 0);
-    struct restart *restart = &kvm->restarts[kvm->restart_count++];
+    struct kvm_restart *restart = &kvm->restarts[kvm->restart_count++];
     restart->rip = rip;
     memcpy(restart->gpr, cpu->regs.gpr, sizeof restart->gpr);
     restart->gpr[VM_RSP] = rsp;
@@ -25,7 +25,7 @@ static bool is_restart(const struct kvm_cpu *cpu)
 {
     struct kvm *kvm = cpu->kvm;
     for (uint32_t i = 0; i < kvm->restart_count; i++) {
-        const struct restart *restart = &kvm->restarts[i];
+        const struct kvm_restart *restart = &kvm->restarts[i];
         if (restart->rip == cpu->regs.rip && memcmp(restart->gpr, cpu->regs.gpr, sizeof restart->gpr) == 0) {
             drop_restart(kvm, i);
             return true;

@@ -8,7 +8,7 @@
 #include "vmm/emu/access.h"
 #include "vmm/emu/fp/simd.h"
 #include "vmm/emu/fp/x87.h"
-#include "vmm/emu/interp.h"
+#include "vmm/emu/interp/interp.h"
 
 #define CASES 100000
 #define MAX_REPORTS 10

@@ -93,7 +93,7 @@ void sandbox_init(struct sandbox *box, bool jit, uint8_t cpl)
     assert_non_null(box->engine);
     assert_true(box->engine->ops->boot(box->engine, &boot, &err));
     box->cpu = &CONTAINER_OF(box->engine, struct emu, engine)->cpu;
-    box->cpu->regs.idt = (struct segment){.base = IDT, .limit = 16 * VECTORS - 1};
+    box->cpu->regs.idt = (struct cpu_segment){.base = IDT, .limit = 16 * VECTORS - 1};
     box->cpu->regs.tss.base = TSS;
     box->cpu->regs.tss.limit = 0x67;
     if (cpl == 3)

@@ -9,19 +9,19 @@
 #define CACHE_SECONDS 1
 
 struct fs_server {
-    struct tree tree;
-    struct facts facts;
+    struct fs_tree tree;
+    struct content_digest seen;
     bool writable;
     struct map listings; /* of open folders, by handle */
     uint64_t last_handle;
     size_t listed_bytes;
 };
 
-struct call {
+struct fs_call {
     struct fs_server *server;
-    struct tree *tree;
+    struct fs_tree *tree;
     struct fuse_in_header header;
-    struct node *node; /* the header's */
+    struct fs_node *node; /* the header's */
     struct timespec now;
     struct span arguments; /* what is left of them */
     uint8_t *reply;
@@ -29,19 +29,19 @@ struct call {
 };
 
 /* The next argument. A name is one component of a path, and neither `.` nor `..`. False or NULL if there is none. */
-bool take_bytes(struct call *call, void *out, size_t size);
-const char *take_string(struct call *call);
-const char *take_name(struct call *call);
-#define TAKE(call, argument) take_bytes(call, &(argument), sizeof(argument))
+bool fs_call_take_bytes(struct fs_call *call, void *out, size_t size);
+const char *fs_call_take_string(struct fs_call *call);
+const char *fs_call_take_name(struct fs_call *call);
+#define TAKE(call, argument) fs_call_take_bytes(call, &(argument), sizeof(argument))
 
 /* These and the operations return 0 or minus an errno. */
-int reply_bytes(struct call *call, const void *data, size_t size);
+int fs_call_reply_bytes(struct fs_call *call, const void *data, size_t size);
 /* Counts a lookup. */
-int reply_entry(struct call *call, struct node *node);
+int fs_call_reply_entry(struct fs_call *call, struct fs_node *node);
 /* These two add to the server's facts. The first is of the call's node. */
-void note_contents(const struct call *call, uint64_t place, const void *data, size_t size);
-int get_attributes(const struct call *call, const struct node *node, struct fuse_attr *attributes);
-#define REPLY(call, result) reply_bytes(call, &(result), sizeof(result))
+void fs_call_note_contents(const struct fs_call *call, uint64_t place, const void *data, size_t size);
+int fs_call_get_attributes(const struct fs_call *call, const struct fs_node *node, struct fuse_attr *attributes);
+#define REPLY(call, result) fs_call_reply_bytes(call, &(result), sizeof(result))
 
 enum operation_flags {
     ON_NODE = 1,    /* the header names a node */
@@ -80,7 +80,7 @@ enum operation_flags {
     X(RENAME, rename, ON_NODE | CHANGES)                                                                               \
     X(RENAME2, rename2, ON_NODE | CHANGES)
 
-#define X(opcode, name, flags) int fs_##name(struct call *call);
+#define X(opcode, name, flags) int fs_##name(struct fs_call *call);
 OPERATIONS(X)
 #undef X
 
@@ -90,4 +90,4 @@ enum open_handle {
     HANDLE_WRITING,
 };
 
-void free_listings(struct fs_server *server);
+void fs_free_listings(struct fs_server *server);

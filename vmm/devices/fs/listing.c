@@ -19,12 +19,12 @@ struct entry {
     uint8_t type;
 };
 
-struct listing {
+struct fs_listing {
     VEC(struct entry) entries;
     size_t bytes;
 };
 
-static void empty(struct fs_server *server, struct listing *listing)
+static void empty(struct fs_server *server, struct fs_listing *listing)
 {
     VEC_FOREACH (entry, &listing->entries) {
         free(entry->name);
@@ -34,7 +34,7 @@ static void empty(struct fs_server *server, struct listing *listing)
     listing->bytes = 0;
 }
 
-static bool add(struct fs_server *server, struct listing *listing, const char *name, uint8_t type)
+static bool add(struct fs_server *server, struct fs_listing *listing, const char *name, uint8_t type)
 {
     const size_t bytes = strlen(name) + ENTRY_OVERHEAD;
     if (server->listed_bytes + bytes > MAX_LISTED_BYTES)
@@ -50,20 +50,20 @@ static int compare_entries(const void *a, const void *b)
     return strcmp(((const struct entry *)a)->name, ((const struct entry *)b)->name);
 }
 
-static bool is_listed(const struct tree *tree, DIR *folder, const struct dirent *entry)
+static bool is_listed(const struct fs_tree *tree, DIR *folder, const struct dirent *entry)
 {
     if (entry->d_type == DT_REG || entry->d_type == DT_LNK)
         return true;
     return !streq(entry->d_name, ".") && !streq(entry->d_name, "..") &&
-           tree_check(tree, dirfd(folder), entry->d_name) != -EPERM;
+           fs_tree_check(tree, dirfd(folder), entry->d_name) != -EPERM;
 }
 
-static int add_host_entries(const struct call *call, struct listing *listing)
+static int add_host_entries(const struct fs_call *call, struct fs_listing *listing)
 {
-    AUTO_CLOSE const int fd = node_open(call->tree, call->node);
+    AUTO_CLOSE const int fd = fs_node_open(call->tree, call->node);
     if (fd < 0)
         return fd;
-    DIR *folder = opendir(fd_path(fd).text);
+    DIR *folder = opendir(fs_fd_path(fd).text);
     if (!folder)
         return -errno;
     int result = 0;
@@ -81,7 +81,7 @@ static int add_host_entries(const struct call *call, struct listing *listing)
     return result;
 }
 
-static int fill(const struct call *call, struct listing *listing)
+static int fill(const struct fs_call *call, struct fs_listing *listing)
 {
     empty(call->server, listing);
     if (!add(call->server, listing, ".", DT_DIR) || !add(call->server, listing, "..", DT_DIR))
@@ -92,7 +92,7 @@ static int fill(const struct call *call, struct listing *listing)
     return result;
 }
 
-int fs_opendir(struct call *call)
+int fs_opendir(struct fs_call *call)
 {
     struct fs_server *server = call->server;
     if (call->node->type != S_IFDIR)
@@ -100,17 +100,17 @@ int fs_opendir(struct call *call)
     if (server->listings.count >= MAX_LISTINGS)
         return -ENFILE;
     const struct fuse_open_out out = {.fh = ++server->last_handle};
-    map_put(&server->listings, out.fh, must_calloc(1, sizeof(struct listing)));
+    map_put(&server->listings, out.fh, must_calloc(1, sizeof(struct fs_listing)));
     return REPLY(call, out);
 }
 
 /* An entry's offset is the index of the next. A read from the start sees the folder afresh, as rewinddir must. */
-int fs_readdir(struct call *call)
+int fs_readdir(struct fs_call *call)
 {
     struct fuse_read_in in;
     if (!TAKE(call, in) || call->node->type != S_IFDIR)
         return -EINVAL;
-    struct listing *listing = map_get(&call->server->listings, in.fh);
+    struct fs_listing *listing = map_get(&call->server->listings, in.fh);
     if (!listing)
         return -EBADF;
     const int result = in.offset == 0 || !listing->bytes ? fill(call, listing) : 0;
@@ -124,27 +124,27 @@ int fs_readdir(struct call *call)
             .ino = UNKNOWN_INODE, .off = i + 1, .namelen = strlen(entry->name), .type = entry->type};
         if (FUSE_DIRENT_SIZE(&header) > end - call->reply_size)
             break;
-        note_contents(call, entry->type, entry->name, header.namelen);
-        reply_bytes(call, &header, FUSE_NAME_OFFSET);
-        reply_bytes(call, entry->name, header.namelen);
-        reply_bytes(call, &(uint64_t){0}, FUSE_DIRENT_ALIGN(header.namelen) - header.namelen);
+        fs_call_note_contents(call, entry->type, entry->name, header.namelen);
+        fs_call_reply_bytes(call, &header, FUSE_NAME_OFFSET);
+        fs_call_reply_bytes(call, entry->name, header.namelen);
+        fs_call_reply_bytes(call, &(uint64_t){0}, FUSE_DIRENT_ALIGN(header.namelen) - header.namelen);
     }
     return 0;
 }
 
-int fs_fsyncdir(struct call *call)
+int fs_fsyncdir(struct fs_call *call)
 {
     if (!call->server->writable || call->node->sealed)
         return 0;
-    AUTO_CLOSE const int path_fd = node_open(call->tree, call->node);
-    AUTO_CLOSE const int fd = path_fd < 0 ? path_fd : checked(openat(path_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    return fd < 0 ? fd : checked(fsync(fd));
+    AUTO_CLOSE const int path_fd = fs_node_open(call->tree, call->node);
+    AUTO_CLOSE const int fd = path_fd < 0 ? path_fd : fs_result(openat(path_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    return fd < 0 ? fd : fs_result(fsync(fd));
 }
 
-int fs_releasedir(struct call *call)
+int fs_releasedir(struct fs_call *call)
 {
     struct fuse_release_in in;
-    struct listing *listing = TAKE(call, in) ? map_remove(&call->server->listings, in.fh) : NULL;
+    struct fs_listing *listing = TAKE(call, in) ? map_remove(&call->server->listings, in.fh) : NULL;
     if (!listing)
         return -EBADF;
     empty(call->server, listing);
@@ -152,7 +152,7 @@ int fs_releasedir(struct call *call)
     return 0;
 }
 
-void free_listings(struct fs_server *server)
+void fs_free_listings(struct fs_server *server)
 {
     MAP_FOREACH (entry, &server->listings) {
         empty(server, entry->value);

@@ -13,7 +13,7 @@
 #define PAGE_BYTES 4096
 
 static const struct operation {
-    int (*run)(struct call *call);
+    int (*run)(struct fs_call *call);
     enum operation_flags flags;
 } operations[] = {
 #define X(opcode, name, flags) [FUSE_##opcode] = {fs_##name, flags},
@@ -23,7 +23,7 @@ static const struct operation {
 
 /* ---- Arguments and results ---- */
 
-static const uint8_t *take(struct call *call, size_t size)
+static const uint8_t *take(struct fs_call *call, size_t size)
 {
     if (size > call->arguments.size)
         return NULL;
@@ -32,7 +32,7 @@ static const uint8_t *take(struct call *call, size_t size)
     return call->arguments.data - size;
 }
 
-bool take_bytes(struct call *call, void *out, size_t size)
+bool fs_call_take_bytes(struct fs_call *call, void *out, size_t size)
 {
     const uint8_t *bytes = take(call, size);
     if (bytes)
@@ -40,18 +40,18 @@ bool take_bytes(struct call *call, void *out, size_t size)
     return bytes;
 }
 
-const char *take_string(struct call *call)
+const char *fs_call_take_string(struct fs_call *call)
 {
     return (const char *)take(call, strnlen((const char *)call->arguments.data, call->arguments.size) + 1);
 }
 
-const char *take_name(struct call *call)
+const char *fs_call_take_name(struct fs_call *call)
 {
-    const char *name = take_string(call);
+    const char *name = fs_call_take_string(call);
     return name && *name && !strchr(name, '/') && !streq(name, ".") && !streq(name, "..") ? name : NULL;
 }
 
-int reply_bytes(struct call *call, const void *data, size_t size)
+int fs_call_reply_bytes(struct fs_call *call, const void *data, size_t size)
 {
     if (size > call->room - call->reply_size)
         return -EINVAL;
@@ -60,39 +60,39 @@ int reply_bytes(struct call *call, const void *data, size_t size)
     return 0;
 }
 
-void note_contents(const struct call *call, uint64_t place, const void *data, size_t size)
+void fs_call_note_contents(const struct fs_call *call, uint64_t place, const void *data, size_t size)
 {
-    facts_add(&call->server->facts, call->node->path_digest + place, data, size);
+    content_digest_add(&call->server->seen, call->node->path_digest + place, data, size);
 }
 
 /* A folder's time, and all of a file that the guest has changed, follow from the run and not from the host. */
-int get_attributes(const struct call *call, const struct node *node, struct fuse_attr *attributes)
+int fs_call_get_attributes(const struct fs_call *call, const struct fs_node *node, struct fuse_attr *attributes)
 {
-    const int result = node_attributes(call->tree, node, attributes);
+    const int result = fs_node_attributes(call->tree, node, attributes);
     if (result < 0 || node->dated)
         return result;
     struct fuse_attr hosts = *attributes;
     hosts.ino = 0;
     if (node->type == S_IFDIR)
         hosts.atime = hosts.mtime = hosts.ctime = 0;
-    facts_add(&call->server->facts, node->path_digest, &hosts, sizeof hosts);
+    content_digest_add(&call->server->seen, node->path_digest, &hosts, sizeof hosts);
     return 0;
 }
 
-int reply_entry(struct call *call, struct node *node)
+int fs_call_reply_entry(struct fs_call *call, struct fs_node *node)
 {
     struct fuse_entry_out entry = {.nodeid = node->id, .entry_valid = CACHE_SECONDS, .attr_valid = CACHE_SECONDS};
-    const int result = get_attributes(call, node, &entry.attr) ?: REPLY(call, entry);
+    const int result = fs_call_get_attributes(call, node, &entry.attr) ?: REPLY(call, entry);
     node->lookups += result == 0;
     return result;
 }
 
 /* ---- The session ---- */
 
-int fs_init(struct call *call)
+int fs_init(struct fs_call *call)
 {
     struct fuse_init_in in = {0};
-    if (!take_bytes(call, &in, offsetof(struct fuse_init_in, flags) + sizeof in.flags))
+    if (!fs_call_take_bytes(call, &in, offsetof(struct fuse_init_in, flags) + sizeof in.flags))
         return -EINVAL;
     if (in.major != FUSE_KERNEL_VERSION || in.minor < PROTOCOL_MINOR)
         return -EPROTO;
@@ -109,14 +109,14 @@ int fs_init(struct call *call)
     return REPLY(call, out);
 }
 
-int fs_destroy(struct call *call)
+int fs_destroy(struct fs_call *call)
 {
-    free_listings(call->server);
+    fs_free_listings(call->server);
     return 0;
 }
 
 /* The host's free space is always moving, so the guest is told of a terabyte that is half full. */
-int fs_statfs(struct call *call)
+int fs_statfs(struct fs_call *call)
 {
     const uint64_t blocks = 1024 * GIB / PAGE_BYTES;
     const struct fuse_statfs_out out = {{
@@ -133,29 +133,29 @@ int fs_statfs(struct call *call)
 }
 
 /* overlayfs asks for a file's flags when it copies it up, and fails on ENOSYS. */
-int fs_ioctl(__attribute__((unused)) struct call *call)
+int fs_ioctl(__attribute__((unused)) struct fs_call *call)
 {
     return -ENOTTY;
 }
 
-int fs_forget(struct call *call)
+int fs_forget(struct fs_call *call)
 {
     struct fuse_forget_in in;
     if (TAKE(call, in))
-        node_forget(call->tree, call->node, in.nlookup);
+        fs_node_forget(call->tree, call->node, in.nlookup);
     return 0;
 }
 
-int fs_batch_forget(struct call *call)
+int fs_batch_forget(struct fs_call *call)
 {
     struct fuse_batch_forget_in in;
     struct fuse_forget_one one;
     if (!TAKE(call, in))
         return -EINVAL;
     for (uint32_t i = 0; i < in.count && TAKE(call, one); i++) {
-        struct node *node = map_get(&call->tree->by_id, one.nodeid);
+        struct fs_node *node = map_get(&call->tree->by_id, one.nodeid);
         if (node)
-            node_forget(call->tree, node, one.nlookup);
+            fs_node_forget(call->tree, node, one.nlookup);
     }
     return 0;
 }
@@ -163,7 +163,7 @@ int fs_batch_forget(struct call *call)
 /* ---- Dispatch ---- */
 
 /* After an ENOSYS the guest does without: it keeps locks to itself, and has no extended attributes. */
-static int dispatch(struct call *call, const struct operation *operation)
+static int dispatch(struct fs_call *call, const struct operation *operation)
 {
     if (!operation->run)
         return -ENOSYS;
@@ -183,7 +183,7 @@ size_t fs_serve(struct fs_server *server, const struct fs_exchange *exchange)
 {
     static const struct operation unknown = {0};
     struct fuse_out_header header;
-    struct call call = {
+    struct fs_call call = {
         .server = server,
         .tree = &server->tree,
         .now = timespec_from_ns(exchange->now),
@@ -213,7 +213,7 @@ struct fs_server *fs_server_create(const char *path, bool writable, const char *
 {
     struct fs_server *server = must_calloc(1, sizeof *server);
     server->writable = writable;
-    if (tree_open(&server->tree, path, hidden, err))
+    if (fs_tree_open(&server->tree, path, hidden, err))
         return server;
     fs_server_destroy(server);
     return NULL;
@@ -221,13 +221,13 @@ struct fs_server *fs_server_create(const char *path, bool writable, const char *
 
 void fs_server_destroy(struct fs_server *server)
 {
-    free_listings(server);
-    tree_close(&server->tree);
-    facts_free(&server->facts);
+    fs_free_listings(server);
+    fs_tree_close(&server->tree);
+    content_digest_free(&server->seen);
     free(server);
 }
 
-struct facts *fs_server_facts(struct fs_server *server)
+struct content_digest *fs_server_seen(struct fs_server *server)
 {
-    return &server->facts;
+    return &server->seen;
 }

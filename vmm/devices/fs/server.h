@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "vmm/facts.h"
+#include "vmm/devices/content_digest.h"
 
 #define FS_MAX_IO (512 * KIB)
 #define FS_MAX_MESSAGE (FS_MAX_IO + 4 * KIB)
@@ -18,7 +18,7 @@ struct fs_exchange {
 struct fs_server *fs_server_create(const char *path, bool writable, const char *hidden, struct error *err);
 void fs_server_destroy(struct fs_server *server);
 /* What the client has learnt of the host's files. */
-struct facts *fs_server_facts(struct fs_server *server);
+struct content_digest *fs_server_seen(struct fs_server *server);
 
 /* Returns the size of the reply. Some messages have none. */
 size_t fs_serve(struct fs_server *server, const struct fs_exchange *exchange);

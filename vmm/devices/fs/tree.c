@@ -33,14 +33,14 @@ static const uint32_t kernel_file_systems[] = {
     MQUEUE_MAGIC,     NFSD_MAGIC,     RPC_PIPEFS_MAGIC,     XENFS_SUPER_MAGIC,   AAFS_MAGIC,     BINDERFS_SUPER_MAGIC,
 };
 
-int checked(long result)
+int fs_result(long result)
 {
     return result < 0 ? -errno : (int)result;
 }
 
-struct fd_path fd_path(int fd)
+struct fs_fd_path fs_fd_path(int fd)
 {
-    struct fd_path path;
+    struct fs_fd_path path;
     snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
     return path;
 }
@@ -51,12 +51,12 @@ static int open_beneath(int folder_fd, const char *path)
 {
     const struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
                                  .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
-    return checked(syscall(SYS_openat2, folder_fd, path, &how, sizeof how));
+    return fs_result(syscall(SYS_openat2, folder_fd, path, &how, sizeof how));
 }
 
 static int get_status(int fd, struct statx *status)
 {
-    return checked(statx(fd, "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_MNT_ID, status));
+    return fs_result(statx(fd, "", AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_MNT_ID, status));
 }
 
 /* A folder that is mounted in two places is two to the guest, whose kernel would not bear one with two parents. */
@@ -78,7 +78,7 @@ static bool is_kernel_file_system(int fd)
     return false;
 }
 
-static bool is_hidden_folder(const struct tree *tree, const struct statx *status)
+static bool is_hidden_folder(const struct fs_tree *tree, const struct statx *status)
 {
     struct stat hidden;
     return tree->hidden_path && stat(tree->hidden_path, &hidden) == 0 && hidden.st_ino == status->stx_ino &&
@@ -86,7 +86,7 @@ static bool is_hidden_folder(const struct tree *tree, const struct statx *status
 }
 
 /* A FIFO or a socket shows only if the guest made it. Its own kernel serves those, and never asks us to open one. */
-static bool is_visible(const struct tree *tree, int fd, const struct statx *status)
+static bool is_visible(const struct fs_tree *tree, int fd, const struct statx *status)
 {
     if (S_ISDIR(status->stx_mode))
         return !is_hidden_folder(tree, status);
@@ -95,7 +95,7 @@ static bool is_visible(const struct tree *tree, int fd, const struct statx *stat
     return map_get(&tree->by_identity, identity_of(status));
 }
 
-int tree_check(const struct tree *tree, int folder_fd, const char *name)
+int fs_tree_check(const struct fs_tree *tree, int folder_fd, const char *name)
 {
     struct statx status;
     AUTO_CLOSE const int fd = open_beneath(folder_fd, name);
@@ -106,10 +106,10 @@ int tree_check(const struct tree *tree, int folder_fd, const char *name)
 /* ---- Nodes ---- */
 
 /* What belongs to our user belongs to the guest's root. */
-static struct node *add_node(struct tree *tree, const struct statx *status)
+static struct fs_node *add_node(struct fs_tree *tree, const struct statx *status)
 {
-    struct node *node = must_malloc(sizeof *node);
-    *node = (struct node){
+    struct fs_node *node = must_malloc(sizeof *node);
+    *node = (struct fs_node){
         .id = ++tree->last_id,
         .identity = identity_of(status),
         .uid = status->stx_uid == geteuid() ? 0 : status->stx_uid,
@@ -123,7 +123,7 @@ static struct node *add_node(struct tree *tree, const struct statx *status)
     return node;
 }
 
-static void release(struct tree *tree, int *fd)
+static void release(struct fs_tree *tree, int *fd)
 {
     if (*fd < 0)
         return;
@@ -132,7 +132,7 @@ static void release(struct tree *tree, int *fd)
     tree->held--;
 }
 
-static void free_node(struct tree *tree, struct node *node)
+static void free_node(struct fs_tree *tree, struct fs_node *node)
 {
     release(tree, &node->pin);
     release(tree, &node->writer);
@@ -140,7 +140,7 @@ static void free_node(struct tree *tree, struct node *node)
     free(node);
 }
 
-void node_move(struct tree *tree, struct node *node, const struct node *folder, const char *name)
+void fs_node_move(struct fs_tree *tree, struct fs_node *node, const struct fs_node *folder, const char *name)
 {
     if (node->id == FUSE_ROOT_ID)
         return;
@@ -152,8 +152,8 @@ void node_move(struct tree *tree, struct node *node, const struct node *folder, 
 }
 
 /* The host may give a new file the inode number of one that it has deleted, so a new file always gets a new node. */
-int tree_find(struct tree *tree, const struct node *folder, int folder_fd, const char *name, bool is_new,
-              struct node **found)
+int fs_tree_find(struct fs_tree *tree, const struct fs_node *folder, int folder_fd, const char *name, bool is_new,
+              struct fs_node **found)
 {
     struct statx status;
     if (folder->sealed)
@@ -165,18 +165,18 @@ int tree_find(struct tree *tree, const struct node *folder, int folder_fd, const
     if (!(is_new && (S_ISFIFO(status.stx_mode) || S_ISSOCK(status.stx_mode))) && !is_visible(tree, fd, &status))
         return -ENOENT;
 
-    struct node *node = is_new ? NULL : map_get(&tree->by_identity, identity_of(&status));
+    struct fs_node *node = is_new ? NULL : map_get(&tree->by_identity, identity_of(&status));
     if (!node && tree->by_id.count >= MAX_NODES)
         return -ENOMEM;
     if (!node)
         node = add_node(tree, &status);
     node->sealed = S_ISDIR(status.stx_mode) && is_kernel_file_system(fd);
-    node_move(tree, node, folder, name);
+    fs_node_move(tree, node, folder, name);
     *found = node;
     return 0;
 }
 
-void node_forget(struct tree *tree, struct node *node, uint64_t count)
+void fs_node_forget(struct fs_tree *tree, struct fs_node *node, uint64_t count)
 {
     node->lookups -= MIN(count, node->lookups);
     if (node->lookups)
@@ -186,7 +186,7 @@ void node_forget(struct tree *tree, struct node *node, uint64_t count)
         free_node(tree, map_remove(&tree->by_id, node->id));
 }
 
-void node_unlinked(struct tree *tree, struct node *node, int fd)
+void fs_node_unlinked(struct fs_tree *tree, struct fs_node *node, int fd)
 {
     struct statx status;
     node->parent = 0;
@@ -200,12 +200,12 @@ void node_unlinked(struct tree *tree, struct node *node, int fd)
     } else {
         close(fd);
     }
-    node_forget(tree, node, 0);
+    fs_node_forget(tree, node, 0);
 }
 
 /* Builds the path from its end. The limit on its length also ends a loop of parents, which moves on the host can make.
  */
-static int open_by_name(const struct tree *tree, const struct node *node)
+static int open_by_name(const struct fs_tree *tree, const struct fs_node *node)
 {
     char buffer[PATH_MAX], *path = buffer + sizeof buffer;
     if (node->id == FUSE_ROOT_ID)
@@ -224,9 +224,9 @@ static int open_by_name(const struct tree *tree, const struct node *node)
 }
 
 /* ESTALE has the guest look the path up again. */
-static int open_with_status(const struct tree *tree, const struct node *node, struct statx *status)
+static int open_with_status(const struct fs_tree *tree, const struct fs_node *node, struct statx *status)
 {
-    const int fd = node->pin >= 0 ? checked(fcntl(node->pin, F_DUPFD_CLOEXEC, 0)) : open_by_name(tree, node);
+    const int fd = node->pin >= 0 ? fs_result(fcntl(node->pin, F_DUPFD_CLOEXEC, 0)) : open_by_name(tree, node);
     if (fd < 0)
         return fd == -ENOENT || fd == -ENOTDIR || fd == -ELOOP ? -ESTALE : fd;
     if (get_status(fd, status) == 0 && identity_of(status) == node->identity)
@@ -235,7 +235,7 @@ static int open_with_status(const struct tree *tree, const struct node *node, st
     return -ESTALE;
 }
 
-int node_open(const struct tree *tree, const struct node *node)
+int fs_node_open(const struct fs_tree *tree, const struct fs_node *node)
 {
     struct statx status;
     return open_with_status(tree, node, &status);
@@ -248,7 +248,7 @@ static void set_times(struct fuse_attr *attributes, int64_t seconds, uint32_t na
 }
 
 /* A link count of one tells find(1) not to infer the number of subfolders. */
-int node_attributes(const struct tree *tree, const struct node *node, struct fuse_attr *attributes)
+int fs_node_attributes(const struct fs_tree *tree, const struct fs_node *node, struct fuse_attr *attributes)
 {
     struct statx status;
     AUTO_CLOSE const int fd = open_with_status(tree, node, &status);
@@ -277,15 +277,15 @@ int node_attributes(const struct tree *tree, const struct node *node, struct fus
 
 /* ---- Contents ---- */
 
-static int open_contents(const struct tree *tree, const struct node *node, int access, struct statx *status)
+static int open_contents(const struct fs_tree *tree, const struct fs_node *node, int access, struct statx *status)
 {
     if (node->type != S_IFREG)
         return node->type == S_IFDIR ? -EISDIR : -EPERM;
     AUTO_CLOSE const int fd = open_with_status(tree, node, status);
-    return fd < 0 ? fd : checked(open(fd_path(fd).text, access | O_CLOEXEC | O_NONBLOCK));
+    return fd < 0 ? fd : fs_result(open(fs_fd_path(fd).text, access | O_CLOEXEC | O_NONBLOCK));
 }
 
-int node_reader(struct tree *tree, const struct node *node)
+int fs_node_reader(struct fs_tree *tree, const struct fs_node *node)
 {
     __auto_type reader = &tree->readers[node->id % READER_CACHE_SIZE];
     if (reader->id == node->id)
@@ -302,7 +302,7 @@ int node_reader(struct tree *tree, const struct node *node)
 }
 
 /* The host's kernel leaves those bits alone if we are root, and drops them at the first write if we are not. */
-int node_open_writer(const struct tree *tree, const struct node *node)
+int fs_node_open_writer(const struct fs_tree *tree, const struct fs_node *node)
 {
     struct statx status;
     const int fd = open_contents(tree, node, O_WRONLY, &status);
@@ -312,7 +312,7 @@ int node_open_writer(const struct tree *tree, const struct node *node)
     return -EPERM;
 }
 
-int node_add_writer(struct tree *tree, struct node *node, int fd)
+int fs_node_add_writer(struct fs_tree *tree, struct fs_node *node, int fd)
 {
     if (node->writer < 0 && tree->held < tree->max_held) {
         node->writer = fd;
@@ -326,7 +326,7 @@ int node_add_writer(struct tree *tree, struct node *node, int fd)
     return 0;
 }
 
-void node_drop_writer(struct tree *tree, struct node *node)
+void fs_node_drop_writer(struct fs_tree *tree, struct fs_node *node)
 {
     if (node->writer_count && --node->writer_count == 0)
         release(tree, &node->writer);
@@ -334,11 +334,11 @@ void node_drop_writer(struct tree *tree, struct node *node)
 
 /* ---- Life cycle ---- */
 
-bool tree_open(struct tree *tree, const char *path, const char *hidden, struct error *err)
+bool fs_tree_open(struct fs_tree *tree, const char *path, const char *hidden, struct error *err)
 {
     struct statx status;
     struct rlimit descriptors;
-    *tree = (struct tree){.root_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+    *tree = (struct fs_tree){.root_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC)};
     if (tree->root_fd < 0 || get_status(tree->root_fd, &status) < 0 || getrlimit(RLIMIT_NOFILE, &descriptors) < 0)
         return error_errno(err, "cannot share %s", path);
     if (is_kernel_file_system(tree->root_fd))
@@ -346,15 +346,15 @@ bool tree_open(struct tree *tree, const char *path, const char *hidden, struct e
     tree->hidden_path = hidden ? must_strdup(hidden) : NULL;
     tree->max_held = (uint32_t)MIN(descriptors.rlim_cur / 2, UINT16_MAX);
 
-    AUTO_CLOSE const int fd = node_open(tree, add_node(tree, &status));
+    AUTO_CLOSE const int fd = fs_node_open(tree, add_node(tree, &status));
     if (fd == -ENOSYS)
         return error_set(err, "cannot share %s: the host lacks openat2 (Linux 5.6 or later has it)", path);
     if (fd < 0)
         return error_set(err, "cannot share %s: %s", path, strerror(-fd));
-    return access(fd_path(fd).text, F_OK) == 0 || error_errno(err, "cannot share %s without /proc/self/fd", path);
+    return access(fs_fd_path(fd).text, F_OK) == 0 || error_errno(err, "cannot share %s without /proc/self/fd", path);
 }
 
-void tree_close(struct tree *tree)
+void fs_tree_close(struct fs_tree *tree)
 {
     MAP_FOREACH (entry, &tree->by_id) {
         free_node(tree, entry->value);

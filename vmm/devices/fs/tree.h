@@ -22,7 +22,7 @@
 #define READER_CACHE_SIZE 16
 #define SETID_BITS (S_ISUID | S_ISGID)
 
-struct node {
+struct fs_node {
     uint64_t id;       /* the guest's node and inode number */
     uint64_t identity; /* of the host's file */
     uint64_t lookups;  /* that the guest has yet to forget */
@@ -41,7 +41,7 @@ struct node {
     uint32_t writer_count;
 };
 
-struct tree {
+struct fs_tree {
     int root_fd;
     struct map by_id, by_identity;
     uint64_t last_id;
@@ -55,41 +55,41 @@ struct tree {
 };
 
 /* Minus errno if a call has failed, and else its result. */
-int checked(long result);
+int fs_result(long result);
 
 /* After a failure too, the tree must be closed. */
-bool tree_open(struct tree *tree, const char *path, const char *hidden, struct error *err);
-void tree_close(struct tree *tree);
+bool fs_tree_open(struct fs_tree *tree, const char *path, const char *hidden, struct error *err);
+void fs_tree_close(struct fs_tree *tree);
 
 /* An O_PATH descriptor, to close. */
-int node_open(const struct tree *tree, const struct node *node);
+int fs_node_open(const struct fs_tree *tree, const struct fs_node *node);
 /* The path by which calls that take no O_PATH descriptor reach its file. */
-struct fd_path {
+struct fs_fd_path {
     char text[32];
 };
-struct fd_path fd_path(int fd);
+struct fs_fd_path fs_fd_path(int fd);
 
 /* Whether the guest may know of this entry of an open folder: 0, ENOENT if there is none, or EPERM if it is hidden. */
-int tree_check(const struct tree *tree, int folder_fd, const char *name);
+int fs_tree_check(const struct fs_tree *tree, int folder_fd, const char *name);
 /* Finds or makes the entry's node. `is_new` says that the guest has just made the file. No lookup is counted. */
-int tree_find(struct tree *tree, const struct node *folder, int folder_fd, const char *name, bool is_new,
-              struct node **found);
-void node_move(struct tree *tree, struct node *node, const struct node *folder, const char *name);
-/* The node's name has been removed. `fd` is from a node_open before that, and is taken over. */
-void node_unlinked(struct tree *tree, struct node *node, int fd);
-void node_forget(struct tree *tree, struct node *node, uint64_t count);
+int fs_tree_find(struct fs_tree *tree, const struct fs_node *folder, int folder_fd, const char *name, bool is_new,
+              struct fs_node **found);
+void fs_node_move(struct fs_tree *tree, struct fs_node *node, const struct fs_node *folder, const char *name);
+/* The node's name has been removed. `fd` is from a fs_node_open before that, and is taken over. */
+void fs_node_unlinked(struct fs_tree *tree, struct fs_node *node, int fd);
+void fs_node_forget(struct fs_tree *tree, struct fs_node *node, uint64_t count);
 
-static inline void node_date(struct node *node, struct timespec date)
+static inline void fs_node_date(struct fs_node *node, struct timespec date)
 {
     node->date = date;
     node->dated = true;
 }
 
-int node_attributes(const struct tree *tree, const struct node *node, struct fuse_attr *attributes);
+int fs_node_attributes(const struct fs_tree *tree, const struct fs_node *node, struct fuse_attr *attributes);
 /* A descriptor that the tree keeps. */
-int node_reader(struct tree *tree, const struct node *node);
+int fs_node_reader(struct fs_tree *tree, const struct fs_node *node);
 /* Opens a regular file for writing, to close, and takes away its setuid and setgid bits. */
-int node_open_writer(const struct tree *tree, const struct node *node);
+int fs_node_open_writer(const struct fs_tree *tree, const struct fs_node *node);
 /* `fd` is taken over. */
-int node_add_writer(struct tree *tree, struct node *node, int fd);
-void node_drop_writer(struct tree *tree, struct node *node);
+int fs_node_add_writer(struct fs_tree *tree, struct fs_node *node, int fd);
+void fs_node_drop_writer(struct fs_tree *tree, struct fs_node *node);

@@ -56,9 +56,9 @@ bool irqchip_deliver(struct irqchip *chip, uint32_t message, uint32_t destinatio
 void irqchip_send_ipi(struct irqchip *chip, uint32_t sender, uint32_t message, uint32_t destination);
 void ioapic_end_of_interrupt(struct irqchip *chip, uint8_t vector);
 
-uint32_t timer_count(struct lapic *apic, uint64_t now);
-uint64_t timer_tsc_deadline(struct lapic *apic, uint64_t now);
-void timer_set_lvt(struct lapic *apic, uint32_t entry, uint64_t now);
-void timer_set_initial(struct lapic *apic, uint32_t count, uint64_t now);
-void timer_set_divide(struct lapic *apic, uint32_t divide, uint64_t now);
-void timer_set_tsc_deadline(struct lapic *apic, uint64_t tsc, uint64_t now);
+uint32_t lapic_timer_count(struct lapic *apic, uint64_t now);
+uint64_t lapic_timer_tsc_deadline(struct lapic *apic, uint64_t now);
+void lapic_timer_set_lvt(struct lapic *apic, uint32_t entry, uint64_t now);
+void lapic_timer_set_initial(struct lapic *apic, uint32_t count, uint64_t now);
+void lapic_timer_set_divide(struct lapic *apic, uint32_t divide, uint64_t now);
+void lapic_timer_set_tsc_deadline(struct lapic *apic, uint64_t tsc, uint64_t now);

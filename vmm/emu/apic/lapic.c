@@ -195,7 +195,7 @@ static bool read_register(struct lapic *apic, uint32_t number, uint64_t now, uin
     case REG_COMMAND_HIGH: *value = apic->command >> 32; return !x2apic;
     case REG_LVT ... REG_LVT + LVT_COUNT - 1: *value = apic->lvt[number - REG_LVT]; break;
     case REG_TIMER_INITIAL: *value = apic->timer_initial; break;
-    case REG_TIMER_COUNT: *value = timer_count(apic, now); break;
+    case REG_TIMER_COUNT: *value = lapic_timer_count(apic, now); break;
     case REG_TIMER_DIVIDE: *value = apic->timer_divide; break;
     default: return false;
     }
@@ -206,7 +206,7 @@ static void set_lvt(struct lapic *apic, enum lapic_lvt which, uint32_t value, ui
 {
     const uint32_t entry = (value & lvt_writable[which]) | (apic->spurious & SPURIOUS_ENABLED ? 0 : APIC_MASKED);
     if (which == LVT_TIMER)
-        timer_set_lvt(apic, entry, now);
+        lapic_timer_set_lvt(apic, entry, now);
     else
         apic->lvt[which] = entry;
 }
@@ -249,8 +249,8 @@ static bool write_register(struct irqchip *chip, struct lapic *apic, uint32_t nu
         break;
     case REG_COMMAND: send_command(chip, apic, value); break;
     case REG_LVT ... REG_LVT + LVT_COUNT - 1: set_lvt(apic, number - REG_LVT, value, now); break;
-    case REG_TIMER_INITIAL: timer_set_initial(apic, value, now); break;
-    case REG_TIMER_DIVIDE: timer_set_divide(apic, value, now); break;
+    case REG_TIMER_INITIAL: lapic_timer_set_initial(apic, value, now); break;
+    case REG_TIMER_DIVIDE: lapic_timer_set_divide(apic, value, now); break;
     case REG_SELF_IPI:
         if (!lapic_is_x2apic(apic))
             return false;
@@ -305,7 +305,7 @@ bool lapic_read_msr(struct irqchip *chip, uint32_t cpu, uint32_t msr, uint64_t n
     struct lapic *apic = &chip->lapics[cpu];
     switch (msr) {
     case MSR_BASE: *value = apic->base; return true;
-    case MSR_DEADLINE: *value = timer_tsc_deadline(apic, now); return true;
+    case MSR_DEADLINE: *value = lapic_timer_tsc_deadline(apic, now); return true;
     default: return lapic_is_x2apic(apic) && read_register(apic, msr - MSR_X2APIC_FIRST, now, value);
     }
 }
@@ -316,7 +316,7 @@ bool lapic_write_msr(struct irqchip *chip, uint32_t cpu, uint32_t msr, uint64_t 
     const uint32_t number = msr - MSR_X2APIC_FIRST;
     switch (msr) {
     case MSR_BASE: return set_base(apic, value);
-    case MSR_DEADLINE: timer_set_tsc_deadline(apic, value, now); return true;
+    case MSR_DEADLINE: lapic_timer_set_tsc_deadline(apic, value, now); return true;
     default:
         if (!lapic_is_x2apic(apic) || (value >> 32 && number != REG_COMMAND))
             return false;

@@ -42,7 +42,7 @@ void lapic_advance(struct lapic *apic, uint64_t now)
         catch_up(apic, now);
 }
 
-uint32_t timer_count(struct lapic *apic, uint64_t now)
+uint32_t lapic_timer_count(struct lapic *apic, uint64_t now)
 {
     catch_up(apic, now);
     if (mode_of(apic) == TIMER_TSC_DEADLINE || apic->timer_expiry == VM_NEVER)
@@ -50,13 +50,13 @@ uint32_t timer_count(struct lapic *apic, uint64_t now)
     return (apic->timer_expiry - now + ns_per_tick(apic) - 1) / ns_per_tick(apic);
 }
 
-uint64_t timer_tsc_deadline(struct lapic *apic, uint64_t now)
+uint64_t lapic_timer_tsc_deadline(struct lapic *apic, uint64_t now)
 {
     catch_up(apic, now);
     return apic->tsc_deadline;
 }
 
-void timer_set_lvt(struct lapic *apic, uint32_t entry, uint64_t now)
+void lapic_timer_set_lvt(struct lapic *apic, uint32_t entry, uint64_t now)
 {
     catch_up(apic, now);
     const bool disarms = (apic->lvt[LVT_TIMER] ^ entry) & TIMER_TSC_DEADLINE;
@@ -66,7 +66,7 @@ void timer_set_lvt(struct lapic *apic, uint32_t entry, uint64_t now)
     set_expiry(apic, disarms ? VM_NEVER : apic->timer_expiry);
 }
 
-void timer_set_initial(struct lapic *apic, uint32_t count, uint64_t now)
+void lapic_timer_set_initial(struct lapic *apic, uint32_t count, uint64_t now)
 {
     if (mode_of(apic) == TIMER_TSC_DEADLINE)
         return;
@@ -75,15 +75,15 @@ void timer_set_initial(struct lapic *apic, uint32_t count, uint64_t now)
     set_expiry(apic, count ? now + count * ns_per_tick(apic) : VM_NEVER);
 }
 
-void timer_set_divide(struct lapic *apic, uint32_t divide, uint64_t now)
+void lapic_timer_set_divide(struct lapic *apic, uint32_t divide, uint64_t now)
 {
-    const uint32_t count = timer_count(apic, now);
+    const uint32_t count = lapic_timer_count(apic, now);
     apic->timer_divide = divide & 0xb;
     if (count)
         set_expiry(apic, now + count * ns_per_tick(apic));
 }
 
-void timer_set_tsc_deadline(struct lapic *apic, uint64_t tsc, uint64_t now)
+void lapic_timer_set_tsc_deadline(struct lapic *apic, uint64_t tsc, uint64_t now)
 {
     if (mode_of(apic) != TIMER_TSC_DEADLINE)
         return;

@@ -5,15 +5,15 @@
 /* What the x87 moves an exponent by, to hand an overflow or underflow to a handler. */
 #define EXTENDED_WRAP 24576
 
-struct format {
+struct real_format {
     uint32_t precision; /* bits, with the leading one */
     int32_t bias;
     bool wraps;
 };
 
-static struct format format_of(uint32_t size)
+static struct real_format format_of(uint32_t size)
 {
-    return size == 4 ? (struct format){24, 127, false} : (struct format){53, 1023, false};
+    return size == 4 ? (struct real_format){24, 127, false} : (struct real_format){53, 1023, false};
 }
 
 static uint128_t shift_right_sticky(uint128_t value, uint32_t count)
@@ -39,7 +39,7 @@ struct real real_from_integer(int64_t value)
 
 struct real real_unpack(const struct float_env *env, uint64_t bits, uint32_t size)
 {
-    const struct format format = format_of(size);
+    const struct real_format format = format_of(size);
     const bool negative = bits >> (size * 8 - 1) & 1;
     const int32_t biased = bits >> (format.precision - 1) & (2 * format.bias + 1);
     const uint128_t fraction = (uint128_t)bits << (128 - format.precision) & ~REAL_ONE_BIT;
@@ -95,7 +95,7 @@ struct fields {
     int32_t biased;
 };
 
-static struct fields overflow(struct float_env *env, bool negative, struct format format)
+static struct fields overflow(struct float_env *env, bool negative, struct real_format format)
 {
     const uint64_t one = UINT64_C(1) << (format.precision - 1);
     /* Too large even to wrap, which only fscale can be: an infinity, whatever the rounding. */
@@ -105,7 +105,7 @@ static struct fields overflow(struct float_env *env, bool negative, struct forma
     return env->rounded_up ? (struct fields){one, 2 * format.bias + 1} : (struct fields){2 * one - 1, 2 * format.bias};
 }
 
-static struct fields underflow(struct float_env *env, struct real a, struct format format)
+static struct fields underflow(struct float_env *env, struct real a, struct real_format format)
 {
     if (env->flush_to_zero) {
         env->raised |= FLOAT_UNDERFLOW | FLOAT_INEXACT;
@@ -119,7 +119,7 @@ static struct fields underflow(struct float_env *env, struct real a, struct form
     return (struct fields){r.value, (int32_t)(r.value >> (format.precision - 1))};
 }
 
-static struct fields round_to_format(struct float_env *env, struct real a, struct format format)
+static struct fields round_to_format(struct float_env *env, struct real a, struct real_format format)
 {
     env->rounded_up = false;
     if (a.kind == REAL_ZERO)
@@ -154,7 +154,7 @@ static struct fields round_to_format(struct float_env *env, struct real a, struc
 
 uint64_t real_pack(struct float_env *env, struct real a, uint32_t size)
 {
-    const struct format format = format_of(size);
+    const struct real_format format = format_of(size);
     const struct fields fields = round_to_format(env, a, format);
     const uint64_t one = UINT64_C(1) << (format.precision - 1);
     return (uint64_t)a.negative << (size * 8 - 1) | (fields.biased & (2 * format.bias + 1)) * one |
@@ -165,7 +165,7 @@ struct float80 real_pack80(struct float_env *env, struct real a, uint32_t precis
 {
     if (a.kind != REAL_FINITE)
         precision = 64;
-    const struct fields fields = round_to_format(env, a, (struct format){precision, EXTENDED_BIAS, true});
+    const struct fields fields = round_to_format(env, a, (struct real_format){precision, EXTENDED_BIAS, true});
     return (struct float80){.significand = fields.significand << (64 - precision),
                             .sign_exponent = a.negative << 15 | fields.biased};
 }

@@ -152,21 +152,21 @@ enum string_control {
     STRING_LAST_OR_WIDE = 1 << 6,
 };
 
-enum aggregation {
+enum string_aggregation {
     EQUAL_ANY,
     RANGES,
     EQUAL_EACH,
     EQUAL_ORDERED,
 };
 
-struct string {
+struct simd_string {
     int32_t at[16];
     uint32_t length;
 };
 
-static struct string string_of(const struct simd *s, const union vector *v, enum vm_gpr length_register)
+static struct simd_string string_of(const struct simd *s, const union vector *v, enum vm_gpr length_register)
 {
-    struct string string = {.length = s->count};
+    struct simd_string string = {.length = s->count};
     const bool terminated = s->insn->opcode & 2;
     for (uint32_t i = s->count; i--;) {
         string.at[i] = s->imm & STRING_SIGNED ? lane_signed(v, s->lane, i) : (int64_t)lane_get(v, s->lane, i);
@@ -180,9 +180,9 @@ static struct string string_of(const struct simd *s, const union vector *v, enum
     return string;
 }
 
-static bool matches_at(const struct simd *s, const struct string *a, const struct string *b, uint32_t j)
+static bool matches_at(const struct simd *s, const struct simd_string *a, const struct simd_string *b, uint32_t j)
 {
-    const enum aggregation aggregation = s->imm >> STRING_AGGREGATION_SHIFT & 3;
+    const enum string_aggregation aggregation = s->imm >> STRING_AGGREGATION_SHIFT & 3;
     if (aggregation == EQUAL_EACH)
         return j < a->length && j < b->length ? a->at[j] == b->at[j] : j >= a->length && j >= b->length;
     if (aggregation == EQUAL_ORDERED) {
@@ -202,7 +202,7 @@ void simd_compare_strings(struct simd *s)
 {
     s->lane = s->imm & STRING_WORDS ? 2 : 1;
     s->count = 16 / s->lane;
-    const struct string a = string_of(s, &s->a, VM_RAX), b = string_of(s, &s->b, VM_RDX);
+    const struct simd_string a = string_of(s, &s->a, VM_RAX), b = string_of(s, &s->b, VM_RDX);
 
     uint32_t mask = 0;
     for (uint32_t j = 0; j < s->count; j++)

@@ -4,7 +4,7 @@
 typedef unsigned __int128 uint128;
 typedef __int128 int128;
 
-static void store_outcome(struct cpu *cpu, const struct insn *insn, struct outcome outcome)
+static void store_outcome(struct cpu *cpu, const struct insn *insn, struct alu_result outcome)
 {
     write_dst(cpu, insn, outcome.value);
     cpu->regs.status = outcome.status;
@@ -33,7 +33,7 @@ SAME_AS(TEST, compare);
 
 static void count(struct cpu *cpu, const struct insn *insn)
 {
-    struct outcome outcome = alu(insn->op == OP_INC ? OP_ADD : OP_SUB, insn->size, read_dst_to_modify(cpu, insn), 1, 0);
+    struct alu_result outcome = alu(insn->op == OP_INC ? OP_ADD : OP_SUB, insn->size, read_dst_to_modify(cpu, insn), 1, 0);
     outcome.status = (outcome.status & ~RFLAGS_CF) | (cpu->regs.status & RFLAGS_CF);
     store_outcome(cpu, insn, outcome);
 }

@@ -1,4 +1,4 @@
-#include "vmm/emu/interp.h"
+#include "vmm/emu/interp/interp.h"
 #include "vmm/emu/interp/ops.h"
 
 void interp_bind(struct insn *insn, uint32_t code_size)
@@ -6,7 +6,7 @@ void interp_bind(struct insn *insn, uint32_t code_size)
 #define X(name) op_##name,
     static insn_fn *const general[] = {INSN_OPS(X)};
 #undef X
-    insn->run = code_size == 8 ? specialize(insn) : NULL;
+    insn->run = code_size == 8 ? interp_specialize(insn) : NULL;
     if (!insn->run)
         insn->run = general[insn->op];
 }

@@ -39,7 +39,7 @@ ALWAYS_INLINE void binary(struct cpu *cpu, const struct insn *insn, enum insn_op
                      : form == REG_IMM || form == MEM_IMM ? insn->imm
                                                           : gpr[insn->src];
     if (op != OP_MOV) {
-        const struct outcome outcome = alu(op, size, to_memory ? host_load(host, size) : gpr[insn->dst], value, 0);
+        const struct alu_result outcome = alu(op, size, to_memory ? host_load(host, size) : gpr[insn->dst], value, 0);
         cpu->regs.status = outcome.status;
         value = outcome.value;
     }
@@ -122,7 +122,7 @@ static void ret64(struct cpu *cpu, const struct insn *insn)
     cpu->regs.gpr[VM_RSP] += insn->imm;
 }
 
-insn_fn *specialize(const struct insn *insn)
+insn_fn *interp_specialize(const struct insn *insn)
 {
     if (insn->address_size != 8)
         return NULL;

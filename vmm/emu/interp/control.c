@@ -5,14 +5,14 @@
 
 /* ---- RFLAGS ---- */
 
-uint64_t writable_rflags(const struct cpu_regs *regs, uint32_t size)
+uint64_t rflags_writable(const struct cpu_regs *regs, uint32_t size)
 {
     const uint64_t always = RFLAGS_STATUS | RFLAGS_TF | RFLAGS_DF | RFLAGS_NT | RFLAGS_AC | RFLAGS_ID;
     return (always | flag_if(has_io_privilege(regs), RFLAGS_IF) | flag_if(regs->cpl == 0, RFLAGS_IOPL)) &
            size_mask(size);
 }
 
-void load_rflags(struct cpu *cpu, uint64_t value, uint64_t mask)
+void rflags_load(struct cpu *cpu, uint64_t value, uint64_t mask)
 {
     const uint64_t rflags = (cpu_rflags(&cpu->regs) & ~mask) | (value & mask);
     cpu->regs.status = rflags & RFLAGS_STATUS;
@@ -23,7 +23,7 @@ void load_rflags(struct cpu *cpu, uint64_t value, uint64_t mask)
 
 OPERATION(POPF)
 {
-    load_rflags(cpu, pop(cpu, insn->size), writable_rflags(&cpu->regs, insn->size));
+    rflags_load(cpu, pop(cpu, insn->size), rflags_writable(&cpu->regs, insn->size));
 }
 
 OPERATION(CLI)
@@ -37,7 +37,7 @@ OPERATION(STI)
     require(cpu, has_io_privilege(&cpu->regs));
     if (!(cpu->regs.flags & RFLAGS_IF))
         cpu->shadow_time = cpu_time(cpu);
-    load_rflags(cpu, RFLAGS_IF, RFLAGS_IF);
+    rflags_load(cpu, RFLAGS_IF, RFLAGS_IF);
 }
 
 /* ---- Waiting ---- */
@@ -53,7 +53,7 @@ OPERATION(HLT)
 OPERATION(PAUSE)
 {
     if (cpu->emu)
-        end_turn_early(cpu);
+        schedule_end_turn(cpu);
 }
 
 /* There is no cache, and the TLB is never stale. */
@@ -83,7 +83,7 @@ static void write_cr0(struct cpu *cpu, uint64_t value)
     require(cpu, long_mode ? regs->cr4 & CR4_PAE : regs->code_size != 8);
     regs->cr0 = (value & CR0_WRITABLE) | CR0_ET;
     regs->efer = (regs->efer & ~EFER_LMA) | flag_if(long_mode, EFER_LMA);
-    update_code_size(regs);
+    segment_update_sizes(regs);
 }
 
 OPERATION(MOV_TO_CR)

@@ -3,35 +3,35 @@
 #include "vmm/emu/interp/ops.h"
 #include "vmm/emu/interp/system.h"
 
-static void enter_code(struct cpu_regs *regs, struct segment code, uint64_t rip)
+static void enter_code(struct cpu_regs *regs, struct cpu_segment code, uint64_t rip)
 {
     regs->segment[SEG_CS] = code;
     regs->cpl = in_real_mode(regs) ? 0 : code.selector & SELECTOR_RPL;
-    update_code_size(regs);
+    segment_update_sizes(regs);
     regs->rip = regs->code_size == 8 ? rip : (uint32_t)rip;
 }
 
-static bool is_64_bit(const struct cpu_regs *regs, const struct segment *code)
+static bool is_64_bit(const struct cpu_regs *regs, const struct cpu_segment *code)
 {
     return in_long_mode(regs) && code->attributes & SEGMENT_LONG;
 }
 
-static void check_target(struct cpu *cpu, const struct segment *code, uint64_t rip)
+static void check_target(struct cpu *cpu, const struct cpu_segment *code, uint64_t rip)
 {
     require(cpu, is_64_bit(&cpu->regs, code) ? is_canonical(rip) : (uint32_t)rip <= code->limit);
 }
 
 /* ---- Jumps and calls ---- */
 
-static struct segment branch_segment(struct cpu *cpu, uint16_t selector, uint64_t rip)
+static struct cpu_segment branch_segment(struct cpu *cpu, uint16_t selector, uint64_t rip)
 {
     const uint32_t cpl = cpu->regs.cpl;
     if (in_real_mode(&cpu->regs))
-        return real_mode_segment(&cpu->regs, SEG_CS, selector);
+        return segment_for_real_mode(&cpu->regs, SEG_CS, selector);
 
-    struct segment code = code_segment(cpu, selector);
+    struct cpu_segment code = segment_for_code(cpu, selector);
     if (is_conforming(&code) ? segment_dpl(&code) > cpl : segment_dpl(&code) != cpl || (selector & SELECTOR_RPL) > cpl)
-        selector_fault(cpu, X86_GP, selector);
+        segment_fault(cpu, X86_GP, selector);
     check_target(cpu, &code, rip);
     code.selector = (selector & ~SELECTOR_RPL) | cpl;
     return code;
@@ -42,7 +42,7 @@ static void branch_far(struct cpu *cpu, const struct insn *insn)
     const uint64_t rip = read_src(cpu, insn);
     const uint16_t selector =
         insn->src == OPERAND_MEMORY ? mem_load(cpu, insn_address(cpu, insn) + insn->size, 2) : (uint64_t)insn->disp;
-    const struct segment code = branch_segment(cpu, selector, rip);
+    const struct cpu_segment code = branch_segment(cpu, selector, rip);
 
     if (insn->op == OP_CALL_FAR) {
         uint64_t pointer = cpu->regs.gpr[VM_RSP];
@@ -58,15 +58,15 @@ SAME_AS(CALL_FAR, branch_far);
 
 /* ---- Returns ---- */
 
-static struct segment return_segment(struct cpu *cpu, uint16_t selector, uint64_t rip)
+static struct cpu_segment return_segment(struct cpu *cpu, uint16_t selector, uint64_t rip)
 {
     const uint32_t rpl = selector & SELECTOR_RPL;
     if (in_real_mode(&cpu->regs))
-        return real_mode_segment(&cpu->regs, SEG_CS, selector);
+        return segment_for_real_mode(&cpu->regs, SEG_CS, selector);
 
-    const struct segment code = code_segment(cpu, selector);
+    const struct cpu_segment code = segment_for_code(cpu, selector);
     if (rpl < cpu->regs.cpl || (is_conforming(&code) ? segment_dpl(&code) > rpl : segment_dpl(&code) != rpl))
-        selector_fault(cpu, X86_GP, selector);
+        segment_fault(cpu, X86_GP, selector);
     check_target(cpu, &code, rip);
     return code;
 }
@@ -75,7 +75,7 @@ static void drop_inner_segments(struct cpu_regs *regs)
 {
     static const enum segment_register data_registers[] = {SEG_ES, SEG_DS, SEG_FS, SEG_GS};
     for (size_t i = 0; i < ARRAY_LEN(data_registers); i++) {
-        struct segment *segment = &regs->segment[data_registers[i]];
+        struct cpu_segment *segment = &regs->segment[data_registers[i]];
         if (segment_dpl(segment) < regs->cpl && !is_conforming(segment))
             segment->selector = segment->attributes = 0;
     }
@@ -92,16 +92,16 @@ static void return_far(struct cpu *cpu, const struct insn *insn)
     const uint64_t rip = stack_pop(cpu, &pointer, size);
     const uint16_t selector = stack_pop(cpu, &pointer, size);
     const uint64_t rflags = iret ? stack_pop(cpu, &pointer, size) : 0;
-    const uint64_t rflags_mask = iret ? writable_rflags(regs, size) | (RFLAGS_RF & size_mask(size)) : 0;
+    const uint64_t rflags_mask = iret ? rflags_writable(regs, size) | (RFLAGS_RF & size_mask(size)) : 0;
     require(cpu, !(rflags & RFLAGS_VM) || in_long_mode(regs) || in_real_mode(regs) || regs->cpl);
 
-    const struct segment code = return_segment(cpu, selector, rip);
+    const struct cpu_segment code = return_segment(cpu, selector, rip);
     const uint32_t cpl = in_real_mode(regs) ? 0 : selector & SELECTOR_RPL;
     const bool outward = cpl != regs->cpl;
     pointer += insn->imm;
     if (outward || (iret && regs->code_size == 8)) {
         const uint64_t outer_pointer = stack_pop(cpu, &pointer, size);
-        regs->segment[SEG_SS] = stack_segment(cpu, stack_pop(cpu, &pointer, size), cpl, is_64_bit(regs, &code));
+        regs->segment[SEG_SS] = segment_for_stack(cpu, stack_pop(cpu, &pointer, size), cpl, is_64_bit(regs, &code));
         enter_code(regs, code, rip);
         stack_commit(cpu, outer_pointer + insn->imm);
     } else {
@@ -111,7 +111,7 @@ static void return_far(struct cpu *cpu, const struct insn *insn)
 
     if (outward)
         drop_inner_segments(regs);
-    load_rflags(cpu, rflags, rflags_mask);
+    rflags_load(cpu, rflags, rflags_mask);
 }
 
 SAME_AS(RET_FAR, return_far);
@@ -169,7 +169,7 @@ OPERATION(SYSRET)
     require_syscall(cpu);
     require_ring0(cpu);
     require(cpu, !wide || is_canonical(regs->gpr[VM_RCX]));
-    load_rflags(cpu, regs->gpr[VM_R11], writable_rflags(regs, 8));
+    rflags_load(cpu, regs->gpr[VM_R11], rflags_writable(regs, 8));
     enter_flat(regs, selector + (wide ? 16 : 0), selector + 8, 3, wide, regs->gpr[VM_RCX]);
     trap_by_new_flag(cpu);
 }

@@ -8,7 +8,7 @@
 #define TSS_RING_STACKS 4
 #define TSS_INTERRUPT_STACKS 0x1c
 
-struct gate {
+struct idt_gate {
     uint64_t offset;
     uint16_t selector;
     uint8_t type, interrupt_stack;
@@ -16,23 +16,23 @@ struct gate {
 };
 
 /* The words to push, from the last to the first, so that they lie as they will on the stack. */
-struct frame {
+struct interrupt_frame {
     uint8_t bytes[6 * sizeof(uint64_t)];
     uint32_t size, word_size;
 };
 
-static void frame_add(struct frame *frame, uint64_t word)
+static void frame_add(struct interrupt_frame *frame, uint64_t word)
 {
     host_store(frame->bytes + frame->size, frame->word_size, word);
     frame->size += frame->word_size;
 }
 
-static bool has_error_code(struct event event)
+static bool has_error_code(struct cpu_event event)
 {
     return event.kind == EVENT_FAULT && (event.vector == X86_DF || (event.vector >= X86_TS && event.vector <= X86_PF));
 }
 
-static struct gate read_gate(struct cpu *cpu, struct event event)
+static struct idt_gate read_gate(struct cpu *cpu, struct cpu_event event)
 {
     const bool wide = in_long_mode(&cpu->regs);
     const uint32_t size = wide ? 16 : 8;
@@ -44,7 +44,7 @@ static struct gate read_gate(struct cpu *cpu, struct event event)
         cpu_fault(cpu, X86_GP, error_code);
     mem_read_as(cpu, false, cpu->regs.idt.base + event.vector * size, words, size);
 
-    const struct segment rights = {.attributes = (uint8_t)(words[0] >> 40)};
+    const struct cpu_segment rights = {.attributes = (uint8_t)(words[0] >> 40)};
     const uint8_t type = rights.attributes & (SEGMENT_CODE_OR_DATA | SEGMENT_TYPE);
     const bool narrow = !wide && (type == TYPE_INTERRUPT_GATE16 || type == TYPE_TRAP_GATE16);
     if (!narrow && type != TYPE_INTERRUPT_GATE && type != TYPE_TRAP_GATE)
@@ -54,7 +54,7 @@ static struct gate read_gate(struct cpu *cpu, struct event event)
     if (!(rights.attributes & SEGMENT_PRESENT))
         cpu_fault(cpu, X86_NP, error_code);
 
-    return (struct gate){
+    return (struct idt_gate){
         .offset = (words[0] & 0xffff) | (narrow ? 0 : words[0] >> 48 << 16) | words[1] << 32,
         .selector = words[0] >> 16,
         .type = type,
@@ -66,16 +66,16 @@ static struct gate read_gate(struct cpu *cpu, struct event event)
 static uint64_t read_tss(struct cpu *cpu, uint32_t offset)
 {
     if (offset + 7 > cpu->regs.tss.limit)
-        selector_fault(cpu, X86_TS, cpu->regs.tss.selector);
-    return system_load(cpu, cpu->regs.tss.base + offset, 8);
+        segment_fault(cpu, X86_TS, cpu->regs.tss.selector);
+    return segment_read_table(cpu, cpu->regs.tss.base + offset, 8);
 }
 
 struct stack {
-    struct segment segment;
+    struct cpu_segment segment;
     uint64_t pointer;
 };
 
-static struct stack choose_stack(struct cpu *cpu, const struct gate *gate, uint32_t cpl)
+static struct stack choose_stack(struct cpu *cpu, const struct idt_gate *gate, uint32_t cpl)
 {
     struct stack stack = {cpu->regs.segment[SEG_SS], cpu->regs.gpr[VM_RSP]};
     const bool inward = cpl != cpu->regs.cpl;
@@ -88,15 +88,15 @@ static struct stack choose_stack(struct cpu *cpu, const struct gate *gate, uint3
     if (in_long_mode(&cpu->regs)) {
         stack.pointer = align_down(stack.pointer, 16);
         if (inward)
-            stack.segment = (struct segment){.selector = cpl};
+            stack.segment = (struct cpu_segment){.selector = cpl};
     } else if (inward) {
-        stack.segment = stack_segment(cpu, stack.pointer >> 32, cpl, false);
+        stack.segment = segment_for_stack(cpu, stack.pointer >> 32, cpl, false);
         stack.pointer = (uint32_t)stack.pointer;
     }
     return stack;
 }
 
-static void push_frame(struct cpu *cpu, struct stack *stack, const struct frame *frame, uint32_t cpl)
+static void push_frame(struct cpu *cpu, struct stack *stack, const struct interrupt_frame *frame, uint32_t cpl)
 {
     uint64_t address = stack->pointer - frame->size;
     if (in_long_mode(&cpu->regs)) {
@@ -109,17 +109,17 @@ static void push_frame(struct cpu *cpu, struct stack *stack, const struct frame 
     mem_write_as(cpu, cpl == 3, address, frame->bytes, frame->size);
 }
 
-static void deliver_protected(struct cpu *cpu, struct event event)
+static void deliver_protected(struct cpu *cpu, struct cpu_event event)
 {
     struct cpu_regs *regs = &cpu->regs;
-    const struct gate gate = read_gate(cpu, event);
-    struct segment code = code_segment(cpu, gate.selector);
+    const struct idt_gate gate = read_gate(cpu, event);
+    struct cpu_segment code = segment_for_code(cpu, gate.selector);
     if (segment_dpl(&code) > regs->cpl || (in_long_mode(regs) && !(code.attributes & SEGMENT_LONG)))
-        selector_fault(cpu, X86_GP, gate.selector);
+        segment_fault(cpu, X86_GP, gate.selector);
     const uint32_t cpl = is_conforming(&code) ? regs->cpl : segment_dpl(&code);
     struct stack stack = choose_stack(cpu, &gate, cpl);
 
-    struct frame frame = {.word_size = gate.word_size};
+    struct interrupt_frame frame = {.word_size = gate.word_size};
     if (has_error_code(event))
         frame_add(&frame, event.error_code);
     frame_add(&frame, regs->rip);
@@ -140,14 +140,14 @@ static void deliver_protected(struct cpu *cpu, struct event event)
     regs->flags &= ~(RFLAGS_TF | RFLAGS_NT | RFLAGS_RF);
     if (gate.type == TYPE_INTERRUPT_GATE || gate.type == TYPE_INTERRUPT_GATE16)
         regs->flags &= ~RFLAGS_IF;
-    update_code_size(regs);
+    segment_update_sizes(regs);
 }
 
 static void deliver_real(struct cpu *cpu, uint32_t vector)
 {
     struct cpu_regs *regs = &cpu->regs;
     require(cpu, 4 * vector + 3 <= regs->idt.limit);
-    const uint32_t handler = system_load(cpu, regs->idt.base + 4 * vector, 4);
+    const uint32_t handler = segment_read_table(cpu, regs->idt.base + 4 * vector, 4);
 
     uint64_t pointer = regs->gpr[VM_RSP];
     stack_push(cpu, &pointer, 2, cpu_rflags(regs));
@@ -155,12 +155,12 @@ static void deliver_real(struct cpu *cpu, uint32_t vector)
     stack_push(cpu, &pointer, 2, regs->rip);
     stack_commit(cpu, pointer);
 
-    regs->segment[SEG_CS] = real_mode_segment(regs, SEG_CS, handler >> 16);
+    regs->segment[SEG_CS] = segment_for_real_mode(regs, SEG_CS, handler >> 16);
     regs->rip = (uint16_t)handler;
     regs->flags &= ~(RFLAGS_IF | RFLAGS_TF | RFLAGS_AC | RFLAGS_RF);
 }
 
-void deliver_event(struct cpu *cpu, struct event event)
+void interrupt_deliver(struct cpu *cpu, struct cpu_event event)
 {
     if (in_real_mode(&cpu->regs))
         deliver_real(cpu, event.vector);
@@ -171,21 +171,21 @@ void deliver_event(struct cpu *cpu, struct event event)
 
 OPERATION(INT)
 {
-    deliver_event(cpu, (struct event){EVENT_SOFTWARE, insn->imm, 0});
+    interrupt_deliver(cpu, (struct cpu_event){EVENT_SOFTWARE, insn->imm, 0});
 }
 
 OPERATION(INT3)
 {
-    deliver_event(cpu, (struct event){EVENT_SOFTWARE, X86_BP, 0});
+    interrupt_deliver(cpu, (struct cpu_event){EVENT_SOFTWARE, X86_BP, 0});
 }
 
 OPERATION(INT1)
 {
-    deliver_event(cpu, (struct event){EVENT_TRAP, X86_DB, 0});
+    interrupt_deliver(cpu, (struct cpu_event){EVENT_TRAP, X86_DB, 0});
 }
 
 OPERATION(INTO)
 {
     if (cpu->regs.status & RFLAGS_OF)
-        deliver_event(cpu, (struct event){EVENT_SOFTWARE, X86_OF, 0});
+        interrupt_deliver(cpu, (struct cpu_event){EVENT_SOFTWARE, X86_OF, 0});
 }

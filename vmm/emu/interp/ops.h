@@ -15,7 +15,7 @@ INSN_OPS(X)
 #define SAME_AS(name, function) insn_fn op_##name __attribute__((alias(#function)))
 
 /* A faster function for a common form in 64-bit code, or NULL. */
-insn_fn *specialize(const struct insn *insn);
+insn_fn *interp_specialize(const struct insn *insn);
 
 /* ---- Operands ---- */
 
@@ -67,12 +67,12 @@ ALWAYS_INLINE uint64_t carry_flags(uint64_t carries, uint32_t size)
            flag_if(sign_of(carries ^ carries << 1, size), RFLAGS_OF);
 }
 
-struct outcome {
+struct alu_result {
     uint64_t value, status;
 };
 
 /* `op` is one of OP_ADD to OP_CMP, or OP_TEST. */
-ALWAYS_INLINE struct outcome alu(enum insn_op op, uint32_t size, uint64_t a, uint64_t b, uint64_t status)
+ALWAYS_INLINE struct alu_result alu(enum insn_op op, uint32_t size, uint64_t a, uint64_t b, uint64_t status)
 {
     const uint64_t carry = op == OP_ADC || op == OP_SBB ? status & RFLAGS_CF : 0;
     uint64_t result, carries = 0;
@@ -93,7 +93,7 @@ ALWAYS_INLINE struct outcome alu(enum insn_op op, uint32_t size, uint64_t a, uin
     case OP_XOR: result = a ^ b; break;
     default: result = a & b; break;
     }
-    return (struct outcome){result & size_mask(size), result_flags(result, size) | carry_flags(carries, size)};
+    return (struct alu_result){result & size_mask(size), result_flags(result, size) | carry_flags(carries, size)};
 }
 
 /* `code` is the low four bits of the opcode of jcc, cmov or setcc. */

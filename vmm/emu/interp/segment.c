@@ -6,9 +6,9 @@
 #define DESCRIPTOR_SIZE 8
 #define DESCRIPTOR_TYPE_BYTE 5
 
-void update_code_size(struct cpu_regs *regs)
+void segment_update_sizes(struct cpu_regs *regs)
 {
-    const struct segment *code = &regs->segment[SEG_CS];
+    const struct cpu_segment *code = &regs->segment[SEG_CS];
     if (in_long_mode(regs) && code->attributes & SEGMENT_LONG) {
         regs->code_size = regs->stack_size = 8;
     } else {
@@ -17,12 +17,12 @@ void update_code_size(struct cpu_regs *regs)
     }
 }
 
-_Noreturn void selector_fault(struct cpu *cpu, enum x86_vector vector, uint16_t selector)
+_Noreturn void segment_fault(struct cpu *cpu, enum x86_vector vector, uint16_t selector)
 {
     cpu_fault(cpu, vector, selector & ~SELECTOR_RPL);
 }
 
-uint64_t system_load(struct cpu *cpu, uint64_t address, uint32_t size)
+uint64_t segment_read_table(struct cpu *cpu, uint64_t address, uint32_t size)
 {
     uint8_t bytes[sizeof(uint64_t)];
     mem_read_as(cpu, false, address, bytes, size);
@@ -31,7 +31,7 @@ uint64_t system_load(struct cpu *cpu, uint64_t address, uint32_t size)
 
 /* ---- Descriptors ---- */
 
-static const struct segment *table_of(const struct cpu *cpu, uint16_t selector)
+static const struct cpu_segment *table_of(const struct cpu *cpu, uint16_t selector)
 {
     return selector & SELECTOR_LOCAL ? &cpu->regs.ldt : &cpu->regs.gdt;
 }
@@ -47,9 +47,9 @@ static bool in_table(const struct cpu *cpu, uint16_t selector, uint32_t size)
            align_down(selector, DESCRIPTOR_SIZE) + size - 1 <= table_of(cpu, selector)->limit;
 }
 
-static struct segment parse_descriptor(uint64_t descriptor, uint16_t selector)
+static struct cpu_segment parse_descriptor(uint64_t descriptor, uint16_t selector)
 {
-    struct segment segment = {
+    struct cpu_segment segment = {
         .base = (descriptor >> 16 & 0xffffff) | (descriptor >> 32 & 0xff000000),
         .limit = (descriptor & 0xffff) | (descriptor >> 32 & 0xf0000),
         .selector = selector,
@@ -60,14 +60,14 @@ static struct segment parse_descriptor(uint64_t descriptor, uint16_t selector)
     return segment;
 }
 
-static struct segment read_descriptor(struct cpu *cpu, uint16_t selector)
+static struct cpu_segment read_descriptor(struct cpu *cpu, uint16_t selector)
 {
     if (!in_table(cpu, selector, DESCRIPTOR_SIZE))
-        selector_fault(cpu, X86_GP, selector);
-    return parse_descriptor(system_load(cpu, descriptor_address(cpu, selector), DESCRIPTOR_SIZE), selector);
+        segment_fault(cpu, X86_GP, selector);
+    return parse_descriptor(segment_read_table(cpu, descriptor_address(cpu, selector), DESCRIPTOR_SIZE), selector);
 }
 
-static struct segment with_type_bit(struct cpu *cpu, struct segment segment, uint8_t bit)
+static struct cpu_segment with_type_bit(struct cpu *cpu, struct cpu_segment segment, uint8_t bit)
 {
     if (!(segment.attributes & bit)) {
         segment.attributes |= bit;
@@ -77,63 +77,63 @@ static struct segment with_type_bit(struct cpu *cpu, struct segment segment, uin
     return segment;
 }
 
-static struct segment accept(struct cpu *cpu, struct segment segment, bool valid, enum x86_vector if_absent)
+static struct cpu_segment accept(struct cpu *cpu, struct cpu_segment segment, bool valid, enum x86_vector if_absent)
 {
     if (!valid)
-        selector_fault(cpu, X86_GP, segment.selector);
+        segment_fault(cpu, X86_GP, segment.selector);
     if (!(segment.attributes & SEGMENT_PRESENT))
-        selector_fault(cpu, if_absent, segment.selector);
+        segment_fault(cpu, if_absent, segment.selector);
     return with_type_bit(cpu, segment, SEGMENT_ACCESSED);
 }
 
-static bool is_readable(const struct segment *segment)
+static bool is_readable(const struct cpu_segment *segment)
 {
     return segment->attributes & SEGMENT_CODE_OR_DATA &&
            (segment->attributes & (SEGMENT_EXECUTABLE | SEGMENT_READ_WRITE)) != SEGMENT_EXECUTABLE;
 }
 
-static bool is_writable(const struct segment *segment)
+static bool is_writable(const struct cpu_segment *segment)
 {
     return segment_has(segment, SEGMENT_CODE_OR_DATA | SEGMENT_READ_WRITE) &&
            !(segment->attributes & SEGMENT_EXECUTABLE);
 }
 
-static bool is_visible(const struct cpu *cpu, const struct segment *segment)
+static bool is_visible(const struct cpu *cpu, const struct cpu_segment *segment)
 {
     const uint32_t rpl = segment->selector & SELECTOR_RPL;
     return is_conforming(segment) || segment_dpl(segment) >= MAX(cpu->regs.cpl, rpl);
 }
 
-struct segment real_mode_segment(const struct cpu_regs *regs, enum segment_register which, uint16_t selector)
+struct cpu_segment segment_for_real_mode(const struct cpu_regs *regs, enum segment_register which, uint16_t selector)
 {
-    struct segment segment = regs->segment[which];
+    struct cpu_segment segment = regs->segment[which];
     segment.selector = selector;
     segment.base = (uint64_t)selector << 4;
     return segment;
 }
 
-struct segment code_segment(struct cpu *cpu, uint16_t selector)
+struct cpu_segment segment_for_code(struct cpu *cpu, uint16_t selector)
 {
-    const struct segment segment = read_descriptor(cpu, selector);
+    const struct cpu_segment segment = read_descriptor(cpu, selector);
     const bool valid = segment_has(&segment, SEGMENT_CODE_OR_DATA | SEGMENT_EXECUTABLE) &&
                        !(in_long_mode(&cpu->regs) && segment_has(&segment, SEGMENT_LONG | SEGMENT_BIG));
     return accept(cpu, segment, valid, X86_NP);
 }
 
-struct segment stack_segment(struct cpu *cpu, uint16_t selector, uint32_t cpl, bool null_allowed)
+struct cpu_segment segment_for_stack(struct cpu *cpu, uint16_t selector, uint32_t cpl, bool null_allowed)
 {
     if (null_allowed && selector == cpl && cpl != 3)
-        return (struct segment){.selector = selector};
-    const struct segment segment = read_descriptor(cpu, selector);
+        return (struct cpu_segment){.selector = selector};
+    const struct cpu_segment segment = read_descriptor(cpu, selector);
     return accept(cpu, segment,
                   is_writable(&segment) && (selector & SELECTOR_RPL) == cpl && segment_dpl(&segment) == cpl, X86_SS);
 }
 
-static struct segment data_segment(struct cpu *cpu, uint16_t selector)
+static struct cpu_segment data_segment(struct cpu *cpu, uint16_t selector)
 {
     if (is_null_selector(selector))
-        return (struct segment){.selector = selector};
-    const struct segment segment = read_descriptor(cpu, selector);
+        return (struct cpu_segment){.selector = selector};
+    const struct cpu_segment segment = read_descriptor(cpu, selector);
     return accept(cpu, segment, is_readable(&segment) && is_visible(cpu, &segment), X86_NP);
 }
 
@@ -143,9 +143,9 @@ static void load_segment(struct cpu *cpu, enum segment_register which, uint16_t 
 {
     struct cpu_regs *regs = &cpu->regs;
     if (in_real_mode(regs))
-        regs->segment[which] = real_mode_segment(regs, which, selector);
+        regs->segment[which] = segment_for_real_mode(regs, which, selector);
     else if (which == SEG_SS)
-        regs->segment[which] = stack_segment(cpu, selector, regs->cpl, regs->code_size == 8);
+        regs->segment[which] = segment_for_stack(cpu, selector, regs->cpl, regs->code_size == 8);
     else
         regs->segment[which] = data_segment(cpu, selector);
 }
@@ -155,7 +155,7 @@ static void finish_load(struct cpu *cpu, enum segment_register which)
 {
     if (which != SEG_SS)
         return;
-    update_code_size(&cpu->regs);
+    segment_update_sizes(&cpu->regs);
     cpu->shadow_time = cpu_time(cpu);
     cpu->regs.delayed_traps = cpu->emu->debug_traps & DR6_MATCHES;
     cpu->emu->debug_traps = 0;
@@ -180,7 +180,7 @@ OPERATION(LOAD_FAR_POINTER)
     const uint64_t offset = read_src(cpu, insn);
     load_segment(cpu, insn->reg, mem_load(cpu, insn_address(cpu, insn) + insn->size, 2));
     reg_write(cpu, insn->dst, insn->size, offset);
-    update_code_size(&cpu->regs);
+    segment_update_sizes(&cpu->regs);
 }
 
 static void store_selector(struct cpu *cpu, const struct insn *insn, uint16_t selector)
@@ -216,7 +216,7 @@ static void require_protected_mode(struct cpu *cpu)
 
 static void store_table(struct cpu *cpu, const struct insn *insn)
 {
-    const struct segment *table = insn->op == OP_SGDT ? &cpu->regs.gdt : &cpu->regs.idt;
+    const struct cpu_segment *table = insn->op == OP_SGDT ? &cpu->regs.gdt : &cpu->regs.idt;
     uint8_t image[10];
     host_store(image, 2, table->limit);
     host_store(image + 2, 8, table->base);
@@ -229,7 +229,7 @@ static void load_table(struct cpu *cpu, const struct insn *insn)
     require_ring0(cpu);
     const uint64_t address = insn_address(cpu, insn), limit = mem_load(cpu, address, 2);
     const uint64_t base = mem_load(cpu, address + 2, wide ? 8 : 4) & (wide || insn->size == 4 ? UINT64_MAX : 0xffffff);
-    *(insn->op == OP_LGDT ? &cpu->regs.gdt : &cpu->regs.idt) = (struct segment){.base = base, .limit = limit};
+    *(insn->op == OP_LGDT ? &cpu->regs.gdt : &cpu->regs.idt) = (struct cpu_segment){.base = base, .limit = limit};
 }
 
 SAME_AS(SGDT, store_table);
@@ -237,19 +237,19 @@ SAME_AS(SIDT, store_table);
 SAME_AS(LGDT, load_table);
 SAME_AS(LIDT, load_table);
 
-static struct segment system_segment(struct cpu *cpu, uint16_t selector, enum system_type type)
+static struct cpu_segment system_segment(struct cpu *cpu, uint16_t selector, enum system_type type)
 {
     const bool wide = in_long_mode(&cpu->regs);
     if (selector & SELECTOR_LOCAL || !in_table(cpu, selector, wide ? 2 * DESCRIPTOR_SIZE : DESCRIPTOR_SIZE))
-        selector_fault(cpu, X86_GP, selector);
+        segment_fault(cpu, X86_GP, selector);
 
-    struct segment segment = read_descriptor(cpu, selector);
+    struct cpu_segment segment = read_descriptor(cpu, selector);
     if ((segment.attributes & (SEGMENT_CODE_OR_DATA | SEGMENT_TYPE)) != type)
-        selector_fault(cpu, X86_GP, selector);
+        segment_fault(cpu, X86_GP, selector);
     if (!(segment.attributes & SEGMENT_PRESENT))
-        selector_fault(cpu, X86_NP, selector);
+        segment_fault(cpu, X86_NP, selector);
     if (wide)
-        segment.base |= system_load(cpu, descriptor_address(cpu, selector) + DESCRIPTOR_SIZE, 4) << 32;
+        segment.base |= segment_read_table(cpu, descriptor_address(cpu, selector) + DESCRIPTOR_SIZE, 4) << 32;
     return segment;
 }
 
@@ -259,7 +259,7 @@ OPERATION(LLDT)
     require_ring0(cpu);
     const uint16_t selector = read_src(cpu, insn);
     cpu->regs.ldt =
-        is_null_selector(selector) ? (struct segment){.selector = selector} : system_segment(cpu, selector, TYPE_LDT);
+        is_null_selector(selector) ? (struct cpu_segment){.selector = selector} : system_segment(cpu, selector, TYPE_LDT);
 }
 
 OPERATION(LTR)
@@ -289,7 +289,7 @@ static bool answer(struct cpu *cpu, bool yes)
     return yes;
 }
 
-static bool may_answer(enum insn_op op, const struct segment *segment)
+static bool may_answer(enum insn_op op, const struct cpu_segment *segment)
 {
     const uint32_t type = segment->attributes & SEGMENT_TYPE;
     if (op == OP_VERR || op == OP_VERW)
@@ -306,8 +306,8 @@ static void inspect(struct cpu *cpu, const struct insn *insn)
         answer(cpu, false);
         return;
     }
-    const uint64_t descriptor = system_load(cpu, descriptor_address(cpu, selector), DESCRIPTOR_SIZE);
-    const struct segment segment = parse_descriptor(descriptor, selector);
+    const uint64_t descriptor = segment_read_table(cpu, descriptor_address(cpu, selector), DESCRIPTOR_SIZE);
+    const struct cpu_segment segment = parse_descriptor(descriptor, selector);
     if (answer(cpu, is_visible(cpu, &segment) && may_answer(insn->op, &segment)) && insn->dst != OPERAND_NONE)
         reg_write(cpu, insn->dst, insn->size, insn->op == OP_LSL ? segment.limit : descriptor >> 32 & 0x00ffff00);
 }

@@ -15,13 +15,13 @@
 
 static void check_port(struct cpu *cpu, uint16_t port, uint32_t size)
 {
-    const struct segment *tss = &cpu->regs.tss;
+    const struct cpu_segment *tss = &cpu->regs.tss;
     if (has_io_privilege(&cpu->regs))
         return;
     if (tss->limit <= TSS_IO_BITMAP_OFFSET)
         cpu_fault(cpu, X86_GP, 0);
-    const uint64_t offset = system_load(cpu, tss->base + TSS_IO_BITMAP_OFFSET, 2) + port / 8;
-    if (offset >= tss->limit || system_load(cpu, tss->base + offset, 2) >> port % 8 & (X86_BIT(size) - 1))
+    const uint64_t offset = segment_read_table(cpu, tss->base + TSS_IO_BITMAP_OFFSET, 2) + port / 8;
+    if (offset >= tss->limit || segment_read_table(cpu, tss->base + offset, 2) >> port % 8 & (X86_BIT(size) - 1))
         cpu_fault(cpu, X86_GP, 0);
 }
 

@@ -45,17 +45,17 @@ enum system_type {
     TYPE_TRAP_GATE = 15,
 };
 
-static inline uint32_t segment_dpl(const struct segment *segment)
+static inline uint32_t segment_dpl(const struct cpu_segment *segment)
 {
     return segment->attributes >> SEGMENT_DPL_SHIFT & 3;
 }
 
-static inline bool segment_has(const struct segment *segment, uint32_t attributes)
+static inline bool segment_has(const struct cpu_segment *segment, uint32_t attributes)
 {
     return (segment->attributes & attributes) == attributes;
 }
 
-static inline bool is_conforming(const struct segment *segment)
+static inline bool is_conforming(const struct cpu_segment *segment)
 {
     return segment_has(segment, SEGMENT_CODE_OR_DATA | SEGMENT_EXECUTABLE | SEGMENT_CONFORMING);
 }
@@ -65,29 +65,29 @@ static inline bool is_null_selector(uint16_t selector)
     return selector <= SELECTOR_RPL;
 }
 
-static inline struct segment flat_data_segment(uint16_t selector, uint32_t dpl)
+static inline struct cpu_segment flat_data_segment(uint16_t selector, uint32_t dpl)
 {
-    return (struct segment){0, UINT32_MAX, selector,
+    return (struct cpu_segment){0, UINT32_MAX, selector,
                             SEGMENT_DATA | SEGMENT_GRANULAR | SEGMENT_BIG | dpl << SEGMENT_DPL_SHIFT};
 }
 
-static inline struct segment flat_code_segment(uint16_t selector, uint32_t dpl, bool is_64_bit)
+static inline struct cpu_segment flat_code_segment(uint16_t selector, uint32_t dpl, bool is_64_bit)
 {
     const uint32_t width = is_64_bit ? SEGMENT_LONG : SEGMENT_BIG;
-    return (struct segment){0, UINT32_MAX, selector,
+    return (struct cpu_segment){0, UINT32_MAX, selector,
                             SEGMENT_CODE | SEGMENT_GRANULAR | width | dpl << SEGMENT_DPL_SHIFT};
 }
 
 /* Must follow a change to CS, SS or EFER.LMA. */
-void update_code_size(struct cpu_regs *regs);
+void segment_update_sizes(struct cpu_regs *regs);
 
-_Noreturn void selector_fault(struct cpu *cpu, enum x86_vector vector, uint16_t selector);
+_Noreturn void segment_fault(struct cpu *cpu, enum x86_vector vector, uint16_t selector);
 
 /* These check a selector and give what a register would hold, and change none. */
-struct segment real_mode_segment(const struct cpu_regs *regs, enum segment_register which, uint16_t selector);
+struct cpu_segment segment_for_real_mode(const struct cpu_regs *regs, enum segment_register which, uint16_t selector);
 /* Any code segment that is present; its privilege is for the caller to check. */
-struct segment code_segment(struct cpu *cpu, uint16_t selector);
-struct segment stack_segment(struct cpu *cpu, uint16_t selector, uint32_t cpl, bool null_allowed);
+struct cpu_segment segment_for_code(struct cpu *cpu, uint16_t selector);
+struct cpu_segment segment_for_stack(struct cpu *cpu, uint16_t selector, uint32_t cpl, bool null_allowed);
 
 /* ---- Privilege ---- */
 
@@ -119,16 +119,16 @@ static inline void require_ring0(struct cpu *cpu)
 }
 
 /* Reads from a descriptor table or the TSS. */
-uint64_t system_load(struct cpu *cpu, uint64_t address, uint32_t size);
+uint64_t segment_read_table(struct cpu *cpu, uint64_t address, uint32_t size);
 
 /* The bits that popf or iret with operands of this size may change at the current privilege. */
-uint64_t writable_rflags(const struct cpu_regs *regs, uint32_t size);
+uint64_t rflags_writable(const struct cpu_regs *regs, uint32_t size);
 /* Yields if the engine has to act on the new value. */
-void load_rflags(struct cpu *cpu, uint64_t value, uint64_t mask);
+void rflags_load(struct cpu *cpu, uint64_t value, uint64_t mask);
 
 /* ---- Events ---- */
 
-struct event {
+struct cpu_event {
     enum {
         EVENT_FAULT, /* the instruction will run again */
         EVENT_TRAP,
@@ -140,4 +140,4 @@ struct event {
 };
 
 /* Enters the handler, which will return to `regs.rip`. It may fault. */
-void deliver_event(struct cpu *cpu, struct event event);
+void interrupt_deliver(struct cpu *cpu, struct cpu_event event);

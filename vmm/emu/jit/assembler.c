@@ -42,7 +42,7 @@ static void put_opcode(struct assembler *as, uint32_t opcode, uint32_t size, uin
     put(as, opcode + (opcode & SIZED && size > 1));
 }
 
-static void put_address(struct assembler *as, uint32_t reg_field, struct place rm)
+static void put_address(struct assembler *as, uint32_t reg_field, struct asm_operand rm)
 {
     const bool no_base = rm.base == NO_REGISTER, has_sib = no_base || rm.index != NO_REGISTER || rm.base % 8 == RSP;
     uint32_t mod = rm.disp == (int8_t)rm.disp ? 1 : 2;
@@ -55,7 +55,7 @@ static void put_address(struct assembler *as, uint32_t reg_field, struct place r
     asm_immediate(as, rm.disp, no_base || mod == 2 ? 4 : mod);
 }
 
-void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct place rm)
+void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct asm_operand rm)
 {
     uint32_t rex = rex_bit(reg, REX_R) | rex_bit(rm.index, REX_X) | rex_bit(rm.base, REX_B);
     if (size == 1)
@@ -81,7 +81,7 @@ void asm_plain(struct assembler *as, uint32_t opcode, uint32_t size)
 }
 
 /* `opcode` is that of the form whose destination is ModRM's rm. */
-static void either_way(struct assembler *as, uint32_t opcode, uint32_t size, struct place to, struct place from)
+static void either_way(struct assembler *as, uint32_t opcode, uint32_t size, struct asm_operand to, struct asm_operand from)
 {
     if (to.memory)
         asm_modrm(as, opcode, size, from.base, to);
@@ -89,17 +89,17 @@ static void either_way(struct assembler *as, uint32_t opcode, uint32_t size, str
         asm_modrm(as, opcode + 2, size, to.base, from);
 }
 
-void asm_move(struct assembler *as, uint32_t size, struct place to, struct place from)
+void asm_move(struct assembler *as, uint32_t size, struct asm_operand to, struct asm_operand from)
 {
     either_way(as, HOST_STORE, size, to, from);
 }
 
-void asm_alu(struct assembler *as, enum host_alu op, uint32_t size, struct place to, struct place from)
+void asm_alu(struct assembler *as, enum host_alu op, uint32_t size, struct asm_operand to, struct asm_operand from)
 {
     either_way(as, SIZED | op * 8, size, to, from);
 }
 
-void asm_alu_immediate(struct assembler *as, enum host_alu op, uint32_t size, struct place to, int32_t value)
+void asm_alu_immediate(struct assembler *as, enum host_alu op, uint32_t size, struct asm_operand to, int32_t value)
 {
     const bool short_form = size > 1 && value == (int8_t)value;
     if (!short_form && !to.memory && to.base == RAX)
@@ -109,19 +109,19 @@ void asm_alu_immediate(struct assembler *as, enum host_alu op, uint32_t size, st
     asm_immediate(as, value, short_form ? 1 : MIN(size, 4));
 }
 
-void asm_shift(struct assembler *as, uint32_t which, uint32_t size, struct place to, uint8_t count)
+void asm_shift(struct assembler *as, uint32_t which, uint32_t size, struct asm_operand to, uint8_t count)
 {
     asm_modrm(as, HOST_SHIFT, size, EXTENSION(which), to);
     put(as, count);
 }
 
-void asm_test_immediate(struct assembler *as, uint32_t size, struct place place, int32_t value)
+void asm_test_immediate(struct assembler *as, uint32_t size, struct asm_operand place, int32_t value)
 {
     asm_modrm(as, HOST_UNARY, size, EXTENSION(0), place);
     asm_immediate(as, value, MIN(size, 4));
 }
 
-void asm_store_immediate(struct assembler *as, uint32_t size, struct place to, int32_t value)
+void asm_store_immediate(struct assembler *as, uint32_t size, struct asm_operand to, int32_t value)
 {
     asm_modrm(as, HOST_STORE_IMMEDIATE, size, EXTENSION(0), to);
     asm_immediate(as, value, MIN(size, 4));

@@ -31,23 +31,23 @@ enum host_register {
 #define EXTENSION(number) (32 + (number))
 
 /* What ModRM can name: the register `base`, or memory at base + (index << scale) + disp. */
-struct place {
+struct asm_operand {
     bool memory;
     uint8_t base, index, scale;
     int32_t disp;
 };
 
-static inline struct place host_register(uint32_t number)
+static inline struct asm_operand host_register(uint32_t number)
 {
-    return (struct place){.base = number, .index = NO_REGISTER};
+    return (struct asm_operand){.base = number, .index = NO_REGISTER};
 }
 
-static inline struct place host_indexed(uint32_t base, uint32_t index, uint32_t scale, int32_t disp)
+static inline struct asm_operand host_indexed(uint32_t base, uint32_t index, uint32_t scale, int32_t disp)
 {
-    return (struct place){true, base, index, scale, disp};
+    return (struct asm_operand){true, base, index, scale, disp};
 }
 
-static inline struct place host_memory(uint32_t base, int32_t disp)
+static inline struct asm_operand host_memory(uint32_t base, int32_t disp)
 {
     return host_indexed(base, NO_REGISTER, 0, disp);
 }
@@ -146,20 +146,20 @@ struct assembler {
 };
 
 /* Sizes are of the operands, in bytes. Vector instructions take 4, or 8 for REX.W. */
-void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct place rm);
+void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct asm_operand rm);
 void asm_short(struct assembler *as, enum host_short_opcode opcode, uint32_t size, uint32_t reg);
 void asm_plain(struct assembler *as, uint32_t opcode, uint32_t size);
 void asm_immediate(struct assembler *as, uint64_t value, uint32_t bytes);
 
 /* One of the two places is a register. */
-void asm_move(struct assembler *as, uint32_t size, struct place to, struct place from);
-void asm_alu(struct assembler *as, enum host_alu op, uint32_t size, struct place to, struct place from);
-void asm_alu_immediate(struct assembler *as, enum host_alu op, uint32_t size, struct place to, int32_t value);
-void asm_shift(struct assembler *as, uint32_t which, uint32_t size, struct place to, uint8_t count);
-void asm_test_immediate(struct assembler *as, uint32_t size, struct place place, int32_t value);
+void asm_move(struct assembler *as, uint32_t size, struct asm_operand to, struct asm_operand from);
+void asm_alu(struct assembler *as, enum host_alu op, uint32_t size, struct asm_operand to, struct asm_operand from);
+void asm_alu_immediate(struct assembler *as, enum host_alu op, uint32_t size, struct asm_operand to, int32_t value);
+void asm_shift(struct assembler *as, uint32_t which, uint32_t size, struct asm_operand to, uint8_t count);
+void asm_test_immediate(struct assembler *as, uint32_t size, struct asm_operand place, int32_t value);
 /* Leaves the flags alone. */
 void asm_constant(struct assembler *as, uint32_t reg, uint64_t value);
-void asm_store_immediate(struct assembler *as, uint32_t size, struct place to, int32_t value);
+void asm_store_immediate(struct assembler *as, uint32_t size, struct asm_operand to, int32_t value);
 
 /* Returns the end of the jump, by which it can be aimed later. With no target it falls through. */
 uint8_t *asm_jump(struct assembler *as, enum host_condition condition, const uint8_t *target);

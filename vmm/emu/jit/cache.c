@@ -34,7 +34,7 @@ static uint16_t find_page(struct jit *jit, const struct block *block)
     return jit->page_count++;
 }
 
-bool cache_map_page(struct jit *jit, struct block *block)
+bool jit_cache_map_page(struct jit *jit, struct block *block)
 {
     if (!block->jit.page)
         block->jit.page = find_page(jit, block);
@@ -76,30 +76,30 @@ void jit_unmap_all(struct jit *jit)
 
 /* ---- Traces ---- */
 
-bool cache_has_room(const struct jit *jit)
+bool jit_cache_has_room(const struct jit *jit)
 {
     const ptrdiff_t most = (ptrdiff_t)TRACE_MAX_STEPS * MAX_CODE_PER_STEP;
     return jit->hot.end - jit->hot.next > most && jit->cold.end - jit->cold.next > most &&
            jit->exit_count + TRACE_MAX_STUBS + TRACE_MAX_STEPS < MAX_EXITS;
 }
 
-struct trace *cache_add_trace(struct jit *jit, struct block *head)
+struct trace *jit_cache_add_trace(struct jit *jit, struct block *head)
 {
     head->jit.trace = arena_alloc(&jit->traces, sizeof(struct trace));
     head->jit.trace->head = head;
     return head->jit.trace;
 }
 
-void cache_add_use(struct jit *jit, struct block *block, struct trace *trace)
+void jit_cache_add_use(struct jit *jit, struct block *block, struct trace *trace)
 {
     struct trace_use *use = arena_alloc(&jit->traces, sizeof *use);
     *use = (struct trace_use){trace, block->jit.uses};
     block->jit.uses = use;
 }
 
-void cache_link(struct jit *jit, uint32_t exit_number, struct trace *trace)
+void jit_cache_link(struct jit *jit, uint32_t exit_number, struct trace *trace)
 {
-    struct exit *exit = &jit->exits[exit_number];
+    struct trace_exit *exit = &jit->exits[exit_number];
     uint8_t *jump = jit->memory + exit->code;
     const bool linked = load_u32(jump - sizeof(uint32_t));
     if (linked)
@@ -114,7 +114,7 @@ static struct jit_jump no_jump(const struct jit *jit, bool user)
     return (struct jit_jump){.code = jit->gates[user].missed_jump};
 }
 
-void cache_unlink(struct jit *jit, struct trace *trace)
+void jit_cache_unlink(struct jit *jit, struct trace *trace)
 {
     for (; trace->links; trace->links = jit->exits[trace->links].next_link) {
         uint8_t *jump = jit->memory + jit->exits[trace->links].code;
@@ -131,7 +131,7 @@ void jit_drop_block(struct jit *jit, struct block *block)
         struct trace *trace = block->jit.uses->trace;
         if (!trace->head)
             continue;
-        cache_unlink(jit, trace);
+        jit_cache_unlink(jit, trace);
         trace->head->jit.trace = NULL;
         trace->head->jit.runs = 0;
         trace->head = NULL;
@@ -159,7 +159,7 @@ struct jit *jit_create(struct cpu *cpu)
 {
     struct jit *jit = must_calloc(1, sizeof *jit);
     void *memory = MAP_FAILED;
-    if (host_is_suitable(jit))
+    if (jit_host_is_suitable(jit))
         memory =
             mmap(NULL, HOT_SIZE + COLD_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED) {
@@ -171,8 +171,8 @@ struct jit *jit_create(struct cpu *cpu)
     jit->cpu = cpu;
     jit->threshold = DEFAULT_THRESHOLD;
     jit->memory = memory;
-    jit->hot = (struct section){.start = gates_build(jit), .end = jit->memory + HOT_SIZE};
-    jit->cold = (struct section){.start = jit->hot.end, .end = jit->hot.end + COLD_SIZE};
+    jit->hot = (struct code_section){.start = jit_build_gates(jit), .end = jit->memory + HOT_SIZE};
+    jit->cold = (struct code_section){.start = jit->hot.end, .end = jit->hot.end + COLD_SIZE};
     jit->exits = must_calloc(MAX_EXITS, sizeof *jit->exits);
     flags_prepare_frame(&cpu->jit_frame);
     jit_flush(jit);

@@ -37,7 +37,7 @@ enum exit_kind {
     EXIT_INTERPRET,  /* `count` instructions are left to the interpreter */
 };
 
-struct exit {
+struct trace_exit {
     uint64_t rip;
     uint32_t code;    /* an offset: of the end of a linkable jump, or of where to resume (0: nowhere) */
     uint8_t kind;     /* enum exit_kind */
@@ -72,13 +72,13 @@ struct trace_use {
 };
 
 /* The way between C and translated code. Only ring 3 has its vector registers in the host's. */
-struct gate {
+struct jit_gate {
     uint32_t (*enter)(struct cpu *cpu, const uint8_t *code); /* returns the number of the exit taken */
     const uint8_t *leave;                                    /* takes that number in eax */
     const uint8_t *missed_jump;                              /* takes the guest's target in rsi */
 };
 
-struct section {
+struct code_section {
     uint8_t *start, *next, *end;
 };
 
@@ -88,9 +88,9 @@ struct jit {
     bool native_floats; /* the host's SSE arithmetic is exact */
 
     uint8_t *memory;
-    struct gate gates[2];
-    struct section hot, cold;
-    struct exit *exits; /* the first is the only EXIT_INDIRECT */
+    struct jit_gate gates[2];
+    struct code_section hot, cold;
+    struct trace_exit *exits; /* the first is the only EXIT_INDIRECT */
     uint32_t exit_count;
     struct arena traces;
 
@@ -118,21 +118,21 @@ static inline struct jit_jump *jump_entry(struct jit *jit, bool user, uint64_t r
 /* ---- cache.c ---- */
 
 /* Notes that the block's page is mapped as it is now. False if the cache is full. */
-bool cache_map_page(struct jit *jit, struct block *block);
-bool cache_has_room(const struct jit *jit);
-struct trace *cache_add_trace(struct jit *jit, struct block *head);
-void cache_add_use(struct jit *jit, struct block *block, struct trace *trace);
-void cache_link(struct jit *jit, uint32_t exit_number, struct trace *trace);
-void cache_unlink(struct jit *jit, struct trace *trace);
+bool jit_cache_map_page(struct jit *jit, struct block *block);
+bool jit_cache_has_room(const struct jit *jit);
+struct trace *jit_cache_add_trace(struct jit *jit, struct block *head);
+void jit_cache_add_use(struct jit *jit, struct block *block, struct trace *trace);
+void jit_cache_link(struct jit *jit, uint32_t exit_number, struct trace *trace);
+void jit_cache_unlink(struct jit *jit, struct trace *trace);
 
 /* ---- gate.c ---- */
 
 /* Whether the host can run translated code at all; sets `native_floats`. */
-bool host_is_suitable(struct jit *jit);
+bool jit_host_is_suitable(struct jit *jit);
 /* Returns the end of their code. */
-uint8_t *gates_build(struct jit *jit);
+uint8_t *jit_build_gates(struct jit *jit);
 
 /* ---- translate.c ---- */
 
 /* There must be room. */
-void translate(struct jit *jit, struct block *head);
+void jit_translate(struct jit *jit, struct block *head);

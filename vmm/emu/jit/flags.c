@@ -10,13 +10,13 @@ void flags_prepare_frame(struct jit_frame *frame)
     }
 }
 
-void asm_pack_flags(struct assembler *as)
+void flags_emit_pack(struct assembler *as)
 {
     asm_plain(as, HOST_LAHF, 4);
     asm_modrm(as, HOST_SETCC + IF_OVERFLOW, 4, EXTENSION(0), host_register(RAX));
 }
 
-void asm_unpack_flags(struct assembler *as)
+void flags_emit_unpack(struct assembler *as)
 {
     asm_alu_immediate(as, ALU_ADD, 1, host_register(RAX), INT8_MAX);
     asm_plain(as, HOST_SAHF, 4);
@@ -47,17 +47,17 @@ static uint16_t registers_to_repeat(const struct insn *insn)
     return register_bit(insn->dst) | (is_logic(insn) ? 0 : register_bit(insn->src));
 }
 
-static void apply(struct translator *t, enum host_alu op, const struct insn *insn)
+static void apply(struct jit_translator *t, enum host_alu op, const struct insn *insn)
 {
     if (insn->src == OPERAND_IMMEDIATE)
-        asm_alu_immediate(&t->as, op, insn->size, place_of(t, insn->dst), (int32_t)insn->imm);
+        asm_alu_immediate(&t->as, op, insn->size, jit_place_of(t, insn->dst), (int32_t)insn->imm);
     else
-        asm_alu(&t->as, op, insn->size, place_of(t, insn->dst), place_of(t, insn->src));
+        asm_alu(&t->as, op, insn->size, jit_place_of(t, insn->dst), jit_place_of(t, insn->src));
 }
 
-static void repeat(struct translator *t, const struct insn *insn)
+static void repeat(struct jit_translator *t, const struct insn *insn)
 {
-    const struct place dst = place_of(t, insn->dst);
+    const struct asm_operand dst = jit_place_of(t, insn->dst);
     if (is_logic(insn)) {
         asm_modrm(&t->as, HOST_TEST, insn->size, dst.base, dst);
     } else if (insn->op == OP_TEST && insn->src == OPERAND_IMMEDIATE) {
@@ -73,7 +73,7 @@ static void repeat(struct translator *t, const struct insn *insn)
 
 /* ---- Moving them ---- */
 
-void flags_to_frame(struct translator *t)
+void flags_to_frame(struct jit_translator *t)
 {
     struct flags_state *flags = &t->flags;
     if (flags->in_frame)
@@ -86,7 +86,7 @@ void flags_to_frame(struct translator *t)
         asm_store_immediate(&t->as, 2, IN_FRAME(flags), 0);
         return;
     }
-    asm_pack_flags(&t->as);
+    flags_emit_pack(&t->as);
     if (flags->undefined) {
         asm_alu_immediate(&t->as, ALU_AND, 4, host_register(RAX), flags_pack(RFLAGS_STATUS & ~flags->undefined));
         flags->in_host = false;
@@ -94,7 +94,7 @@ void flags_to_frame(struct translator *t)
     asm_move(&t->as, 2, IN_FRAME(flags), host_register(RAX));
 }
 
-void flags_to_host(struct translator *t, uint16_t wanted)
+void flags_to_host(struct jit_translator *t, uint16_t wanted)
 {
     struct flags_state *flags = &t->flags;
     if (flags->in_host && !(flags->undefined & wanted))
@@ -105,13 +105,13 @@ void flags_to_host(struct translator *t, uint16_t wanted)
         if (flags->in_host)
             flags_to_frame(t);
         asm_modrm(&t->as, HOST_MOVZX16, 4, RAX, IN_FRAME(flags));
-        asm_unpack_flags(&t->as);
+        flags_emit_unpack(&t->as);
     }
     flags->in_host = true;
     flags->undefined = 0;
 }
 
-void flags_release(struct translator *t)
+void flags_release(struct jit_translator *t)
 {
     if (t->flags.in_host && !t->flags.source)
         flags_to_frame(t);
@@ -120,17 +120,17 @@ void flags_release(struct translator *t)
 
 /* ---- Steps ---- */
 
-static uint16_t flags_passed_on(const struct step *step)
+static uint16_t flags_passed_on(const struct trace_step *step)
 {
     return step->flags_needed & ~step->flags_written;
 }
 
-static bool spoils_source(const struct translator *t, const struct step *step)
+static bool spoils_source(const struct jit_translator *t, const struct trace_step *step)
 {
     return t->flags.source && step->registers_written & registers_to_repeat(t->flags.source);
 }
 
-void flags_before_look_up(struct translator *t, const struct step *step)
+void flags_before_look_up(struct jit_translator *t, const struct trace_step *step)
 {
     if (!spoils_source(t, step) || !flags_passed_on(step))
         return;
@@ -139,13 +139,13 @@ void flags_before_look_up(struct translator *t, const struct step *step)
     t->flags.source = NULL;
 }
 
-void flags_before_step(struct translator *t, const struct step *step)
+void flags_before_step(struct jit_translator *t, const struct trace_step *step)
 {
     if (step->flags_read || (step->flags_written && flags_passed_on(step)))
         flags_to_host(t, step->flags_read);
 }
 
-void flags_after_step(struct translator *t, const struct step *step)
+void flags_after_step(struct jit_translator *t, const struct trace_step *step)
 {
     if (step->flags_written) {
         t->flags = (struct flags_state){

@@ -29,7 +29,7 @@ static void build_entry(struct assembler *as, bool user)
     asm_modrm(as, HOST_LEA, 8, RSP, host_memory(RDI, STACK_POINTER_OFFSET));
     move_guest_registers(as, user, true);
     asm_modrm(as, HOST_MOVZX16, 4, RAX, IN_FRAME(flags));
-    asm_unpack_flags(as);
+    flags_emit_unpack(as);
     asm_modrm(as, HOST_INDIRECT, 4, EXTENSION(4), host_register(RSI));
 }
 
@@ -56,11 +56,11 @@ static void build_exit(struct assembler *as, bool user)
     asm_plain(as, HOST_RET, 4);
 }
 
-uint8_t *gates_build(struct jit *jit)
+uint8_t *jit_build_gates(struct jit *jit)
 {
     struct assembler as = {jit->memory};
     for (uint32_t user = 0; user < 2; user++) {
-        struct gate *gate = &jit->gates[user];
+        struct jit_gate *gate = &jit->gates[user];
         gate->enter = (__typeof__(gate->enter))as.next;
         build_entry(&as, user);
         gate->missed_jump = as.next;
@@ -99,7 +99,7 @@ static bool floats_are_exact(void)
     return winner == smaller_nan && raised & FLOAT_DENORMAL;
 }
 
-bool host_is_suitable(struct jit *jit)
+bool jit_host_is_suitable(struct jit *jit)
 {
     if (!__builtin_cpu_supports("sse4.2") || !__builtin_cpu_supports("popcnt"))
         return false;
@@ -109,7 +109,7 @@ bool host_is_suitable(struct jit *jit)
 
 #else
 
-bool host_is_suitable(struct jit *jit)
+bool jit_host_is_suitable(struct jit *jit)
 {
     (void)jit;
     return false;

@@ -4,12 +4,12 @@
 
 #define ALL_FLAGS RFLAGS_STATUS
 
-static const struct place rax = {.base = RAX, .index = NO_REGISTER}, rsi = {.base = RSI, .index = NO_REGISTER};
+static const struct asm_operand rax = {.base = RAX, .index = NO_REGISTER}, rsi = {.base = RSI, .index = NO_REGISTER};
 
 /* ---- Operands ---- */
 
 /* A high byte cannot be in one instruction with an address that needs a REX prefix. */
-static void suit_high_byte(struct translator *t, const struct insn *insn)
+static void suit_high_byte(struct jit_translator *t, const struct insn *insn)
 {
     if ((is_high_byte(insn->dst) && insn->src == OPERAND_MEMORY) ||
         (is_high_byte(insn->src) && insn->dst == OPERAND_MEMORY)) {
@@ -19,15 +19,15 @@ static void suit_high_byte(struct translator *t, const struct insn *insn)
 }
 
 struct pair {
-    struct place dst, src;
+    struct asm_operand dst, src;
 };
 
 /* At most one of the two is in memory. */
-static struct pair load_pair(struct translator *t, const struct insn *insn)
+static struct pair load_pair(struct jit_translator *t, const struct insn *insn)
 {
     suit_high_byte(t, insn);
-    const struct place dst = load_operand(t, insn->dst);
-    return (struct pair){dst, dst.memory ? load_operand(t, insn->src) : place_of(t, insn->src)};
+    const struct asm_operand dst = jit_load_operand(t, insn->dst);
+    return (struct pair){dst, dst.memory ? jit_load_operand(t, insn->src) : jit_place_of(t, insn->src)};
 }
 
 static uint32_t guest_opcode(const struct insn *insn)
@@ -37,108 +37,108 @@ static uint32_t guest_opcode(const struct insn *insn)
 
 /* ---- Moves ---- */
 
-static void emit_nothing(struct translator *t, const struct step *step)
+static void emit_nothing(struct jit_translator *t, const struct trace_step *step)
 {
     (void)t, (void)step;
 }
 
-static void emit_mov(struct translator *t, const struct step *step)
+static void emit_mov(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     suit_high_byte(t, insn);
-    const struct place dst = prepare_operand(t, insn->dst, insn->size);
+    const struct asm_operand dst = jit_prepare_operand(t, insn->dst, insn->size);
 
     if (insn->src != OPERAND_IMMEDIATE)
-        asm_move(&t->as, insn->size, dst, dst.memory ? load_operand(t, insn->src) : place_of(t, insn->src));
+        asm_move(&t->as, insn->size, dst, dst.memory ? jit_load_operand(t, insn->src) : jit_place_of(t, insn->src));
     else if (dst.memory || insn->size < 4)
         asm_store_immediate(&t->as, insn->size, dst, (int32_t)insn->imm);
     else
         asm_constant(&t->as, dst.base, insn->imm & size_mask(insn->size));
-    store_operand(t, insn->dst);
+    jit_store_operand(t, insn->dst);
 }
 
-static void emit_extend(struct translator *t, const struct step *step)
+static void emit_extend(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     if (is_high_byte(insn->src)) {
-        asm_modrm(&t->as, guest_opcode(insn), 4, RAX, load_operand(t, insn->src));
-        asm_move(&t->as, 8, place_of(t, insn->dst), rax);
+        asm_modrm(&t->as, guest_opcode(insn), 4, RAX, jit_load_operand(t, insn->src));
+        asm_move(&t->as, 8, jit_place_of(t, insn->dst), rax);
         return;
     }
-    const struct place dst = prepare_operand(t, insn->dst, insn->size);
+    const struct asm_operand dst = jit_prepare_operand(t, insn->dst, insn->size);
     asm_modrm(&t->as, guest_opcode(insn) | (insn->source_size == 1 ? BYTE_RM : 0), insn->size, dst.base,
-              place_of(t, insn->src));
-    store_operand(t, insn->dst);
+              jit_place_of(t, insn->src));
+    jit_store_operand(t, insn->dst);
 }
 
-static void emit_lea(struct translator *t, const struct step *step)
+static void emit_lea(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    const struct reference reference = operand_reference(insn, 0, false);
-    compute_offset(t, prepare_operand(t, insn->dst, insn->size).base, MIN(insn->size, insn->address_size), &reference);
-    store_operand(t, insn->dst);
+    const struct memory_reference reference = plan_operand_reference(insn, 0, false);
+    jit_compute_offset(t, jit_prepare_operand(t, insn->dst, insn->size).base, MIN(insn->size, insn->address_size), &reference);
+    jit_store_operand(t, insn->dst);
 }
 
 /* Through rax, since the host's xchg would lock the bus. */
-static void emit_xchg(struct translator *t, const struct step *step)
+static void emit_xchg(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    const struct place dst = place_of(t, insn->dst), src = place_of(t, insn->src);
+    const struct asm_operand dst = jit_place_of(t, insn->dst), src = jit_place_of(t, insn->src);
     asm_move(&t->as, insn->size, rax, dst);
     asm_move(&t->as, insn->size, dst, src);
     asm_move(&t->as, insn->size, src, rax);
 }
 
-static void emit_setcc(struct translator *t, const struct step *step)
+static void emit_setcc(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    asm_modrm(&t->as, HOST_SETCC + insn->opcode % 16, 4, EXTENSION(0), load_operand(t, insn->dst));
-    store_operand(t, insn->dst);
+    asm_modrm(&t->as, HOST_SETCC + insn->opcode % 16, 4, EXTENSION(0), jit_load_operand(t, insn->dst));
+    jit_store_operand(t, insn->dst);
 }
 
-static void emit_bswap(struct translator *t, const struct step *step)
+static void emit_bswap(struct jit_translator *t, const struct trace_step *step)
 {
-    asm_short(&t->as, HOST_BSWAP, step->insn->size, load_operand(t, step->insn->dst).base);
-    store_operand(t, step->insn->dst);
+    asm_short(&t->as, HOST_BSWAP, step->insn->size, jit_load_operand(t, step->insn->dst).base);
+    jit_store_operand(t, step->insn->dst);
 }
 
 /* ---- Arithmetic ---- */
 
-static void emit_alu(struct translator *t, const struct step *step)
+static void emit_alu(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     if (insn->src == OPERAND_IMMEDIATE) {
-        asm_alu_immediate(&t->as, insn->op - OP_ADD, insn->size, load_operand(t, insn->dst), (int32_t)insn->imm);
+        asm_alu_immediate(&t->as, insn->op - OP_ADD, insn->size, jit_load_operand(t, insn->dst), (int32_t)insn->imm);
     } else {
         const struct pair pair = load_pair(t, insn);
         asm_alu(&t->as, insn->op - OP_ADD, insn->size, pair.dst, insn->src == insn->dst ? pair.dst : pair.src);
     }
     if (insn->op != OP_CMP)
-        store_operand(t, insn->dst);
+        jit_store_operand(t, insn->dst);
 }
 
-static void emit_test(struct translator *t, const struct step *step)
+static void emit_test(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     if (insn->src == OPERAND_IMMEDIATE) {
-        const struct place dst = insn->dst == OPERAND_BH ? load_operand(t, insn->dst) : place_of(t, insn->dst);
+        const struct asm_operand dst = insn->dst == OPERAND_BH ? jit_load_operand(t, insn->dst) : jit_place_of(t, insn->dst);
         asm_test_immediate(&t->as, insn->size, dst, (int32_t)insn->imm);
         return;
     }
     suit_high_byte(t, insn);
-    asm_modrm(&t->as, HOST_TEST, insn->size, load_operand(t, insn->src).base, place_of(t, insn->dst));
+    asm_modrm(&t->as, HOST_TEST, insn->size, jit_load_operand(t, insn->src).base, jit_place_of(t, insn->dst));
 }
 
-static void emit_unary(struct translator *t, const struct step *step)
+static void emit_unary(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     const uint32_t opcode = insn->op == OP_INC || insn->op == OP_DEC ? HOST_INC_DEC : HOST_UNARY;
-    asm_modrm(&t->as, opcode, insn->size, EXTENSION(insn->op - OP_INC), load_operand(t, insn->dst));
-    store_operand(t, insn->dst);
+    asm_modrm(&t->as, opcode, insn->size, EXTENSION(insn->op - OP_INC), jit_load_operand(t, insn->dst));
+    jit_store_operand(t, insn->dst);
 }
 
 /* dst = dst op src, with dst in ModRM's reg. */
-static void emit_into_register(struct translator *t, const struct step *step)
+static void emit_into_register(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     uint32_t opcode = guest_opcode(insn), size = insn->size;
@@ -150,16 +150,16 @@ static void emit_into_register(struct translator *t, const struct step *step)
     } else if (insn->third == OPERAND_IMMEDIATE) {
         opcode = HOST_IMUL_IMMEDIATE;
     }
-    asm_modrm(&t->as, opcode, size, load_operand(t, insn->dst).base, place_of(t, insn->src));
+    asm_modrm(&t->as, opcode, size, jit_load_operand(t, insn->dst).base, jit_place_of(t, insn->src));
     if (insn->third == OPERAND_IMMEDIATE)
         asm_immediate(&t->as, insn->imm, MIN(size, 4));
-    store_operand(t, insn->dst);
+    jit_store_operand(t, insn->dst);
 }
 
-static void emit_with_accumulator(struct translator *t, const struct step *step)
+static void emit_with_accumulator(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    const struct place accumulator = place_of(t, VM_RAX);
+    const struct asm_operand accumulator = jit_place_of(t, VM_RAX);
 
     asm_move(&t->as, 8, rax, accumulator);
     if (insn->op == OP_CBW || insn->op == OP_CWD)
@@ -167,56 +167,56 @@ static void emit_with_accumulator(struct translator *t, const struct step *step)
     else if (insn->op == OP_CMPXCHG)
         asm_modrm(&t->as, HOST_CMPXCHG, insn->size, home_of(insn->src), t->memory);
     else
-        asm_modrm(&t->as, HOST_UNARY, insn->size, EXTENSION(4 + insn->op - OP_MUL), place_of(t, insn->src));
+        asm_modrm(&t->as, HOST_UNARY, insn->size, EXTENSION(4 + insn->op - OP_MUL), jit_place_of(t, insn->src));
     if (insn->op != OP_CWD)
         asm_move(&t->as, 8, accumulator, rax);
 }
 
 /* The host divides only when it surely cannot fault. */
-static void emit_divide(struct translator *t, const struct step *step)
+static void emit_divide(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    const struct place divisor = place_of(t, insn->src), high = place_of(t, VM_RDX);
+    const struct asm_operand divisor = jit_place_of(t, insn->src), high = jit_place_of(t, VM_RDX);
 
     flags_release(t);
     if (insn->op == OP_DIV) {
         asm_alu(&t->as, ALU_CMP, insn->size, high, divisor);
-        fall_back_if(t, IF_NOT_BELOW);
+        jit_fall_back_if(t, IF_NOT_BELOW);
     } else {
         asm_move(&t->as, insn->size, rax, divisor);
         asm_alu_immediate(&t->as, ALU_ADD, insn->size, rax, 1);
         asm_alu_immediate(&t->as, ALU_CMP, insn->size, rax, 1);
-        fall_back_if(t, IF_NOT_ABOVE);
-        asm_move(&t->as, insn->size, rax, place_of(t, VM_RAX));
+        jit_fall_back_if(t, IF_NOT_ABOVE);
+        asm_move(&t->as, insn->size, rax, jit_place_of(t, VM_RAX));
         asm_shift(&t->as, SHIFT_SIGNED, insn->size, rax, 8 * insn->size - 1);
         asm_alu(&t->as, ALU_CMP, insn->size, rax, high);
-        fall_back_if(t, IF_NOT_EQUAL);
+        jit_fall_back_if(t, IF_NOT_EQUAL);
     }
     emit_with_accumulator(t, step);
 }
 
 /* The host's instruction wants rax and rbx, and the guest's rax is in rbx. */
-static void emit_cmpxchg16b(struct translator *t, const struct step *step)
+static void emit_cmpxchg16b(struct jit_translator *t, const struct trace_step *step)
 {
-    const struct place rbx = host_register(RBX);
+    const struct asm_operand rbx = host_register(RBX);
     (void)step;
     asm_modrm(&t->as, HOST_LEA, 8, RSI, t->memory);
     asm_move(&t->as, 8, rax, rbx);
-    asm_move(&t->as, 8, rbx, place_of(t, VM_RBX));
+    asm_move(&t->as, 8, rbx, jit_place_of(t, VM_RBX));
     asm_modrm(&t->as, HOST_CMPXCHG16B, 8, EXTENSION(1), host_memory(RSI, 0));
     asm_move(&t->as, 8, rbx, rax);
 }
 
-static void emit_carry(struct translator *t, const struct step *step)
+static void emit_carry(struct jit_translator *t, const struct trace_step *step)
 {
     asm_plain(&t->as, step->insn->opcode, 4);
 }
 
-static void emit_xadd(struct translator *t, const struct step *step)
+static void emit_xadd(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    asm_modrm(&t->as, HOST_XADD, insn->size, load_operand(t, insn->src).base, t->memory);
-    store_operand(t, insn->src);
+    asm_modrm(&t->as, HOST_XADD, insn->size, jit_load_operand(t, insn->src).base, t->memory);
+    jit_store_operand(t, insn->src);
 }
 
 /* ---- Shifts and bits ---- */
@@ -241,10 +241,10 @@ static bool shifts_by_cl(const struct insn *insn)
     return (is_double_shift(insn) ? insn->third : insn->src) != OPERAND_IMMEDIATE;
 }
 
-static void emit_shift(struct translator *t, const struct step *step)
+static void emit_shift(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    const struct place dst = load_operand(t, insn->dst);
+    const struct asm_operand dst = jit_load_operand(t, insn->dst);
 
     if (is_double_shift(insn))
         asm_modrm(&t->as, guest_opcode(insn), insn->size, home_of(insn->src), dst);
@@ -253,11 +253,11 @@ static void emit_shift(struct translator *t, const struct step *step)
                   dst);
     if (!shifts_by_cl(insn))
         asm_immediate(&t->as, insn->imm & count_mask(insn), 1);
-    store_operand(t, insn->dst);
+    jit_store_operand(t, insn->dst);
 }
 
 /* Which flags it sets depends on the count, so they go straight to the frame. */
-static void emit_shift_by_cl(struct translator *t, const struct step *step)
+static void emit_shift_by_cl(struct jit_translator *t, const struct trace_step *step)
 {
     struct assembler *as = &t->as;
     const bool rotation = is_rotation(step->insn);
@@ -268,9 +268,9 @@ static void emit_shift_by_cl(struct translator *t, const struct step *step)
     flags_to_frame(t);
     if (rotation)
         flags_to_host(t, ALL_FLAGS);
-    asm_move(as, 4, rsi, place_of(t, VM_RCX));
+    asm_move(as, 4, rsi, jit_place_of(t, VM_RCX));
     emit_shift(t, step);
-    asm_pack_flags(as);
+    flags_emit_pack(as);
     asm_alu_immediate(as, ALU_AND, 4, rsi, (int32_t)count_mask(step->insn));
     asm_modrm(as, HOST_CMOV + IF_EQUAL, 2, RAX, IN_FRAME(flags));
     asm_alu(as, ALU_AND, 2, rax,
@@ -280,12 +280,12 @@ static void emit_shift_by_cl(struct translator *t, const struct step *step)
 }
 
 /* A bit string is reduced to one word by the look-up, so the host must see that word in a register. */
-static void emit_bit_test(struct translator *t, const struct step *step)
+static void emit_bit_test(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     const uint32_t which = insn->op - OP_BT;
     const bool word_in_rax = step->reference.bit_string;
-    const struct place dst = word_in_rax ? rax : load_operand(t, insn->dst);
+    const struct asm_operand dst = word_in_rax ? rax : jit_load_operand(t, insn->dst);
 
     if (word_in_rax)
         asm_move(&t->as, insn->size, rax, t->memory);
@@ -293,36 +293,36 @@ static void emit_bit_test(struct translator *t, const struct step *step)
         asm_modrm(&t->as, HOST_BT_IMMEDIATE, insn->size, EXTENSION(4 + which), dst);
         asm_immediate(&t->as, insn->imm & count_mask(insn), 1);
     } else {
-        asm_modrm(&t->as, HOST_BT + 8 * which, insn->size, load_operand(t, insn->src).base, dst);
+        asm_modrm(&t->as, HOST_BT + 8 * which, insn->size, jit_load_operand(t, insn->src).base, dst);
     }
     if (insn->op != OP_BT && word_in_rax)
         asm_move(&t->as, insn->size, t->memory, rax);
     else if (insn->op != OP_BT)
-        store_operand(t, insn->dst);
+        jit_store_operand(t, insn->dst);
 }
 
-static void emit_bit_scan(struct translator *t, const struct step *step)
+static void emit_bit_scan(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    asm_modrm(&t->as, guest_opcode(insn), insn->size, RAX, place_of(t, insn->src));
+    asm_modrm(&t->as, guest_opcode(insn), insn->size, RAX, jit_place_of(t, insn->src));
     if (is_resident(insn->dst)) {
         asm_modrm(&t->as, HOST_CMOV + IF_NOT_EQUAL, 8, home_of(insn->dst), rax);
         return;
     }
-    asm_modrm(&t->as, HOST_CMOV + IF_EQUAL, 8, RAX, place_of(t, insn->dst));
-    store_operand(t, insn->dst);
+    asm_modrm(&t->as, HOST_CMOV + IF_EQUAL, 8, RAX, jit_place_of(t, insn->dst));
+    jit_store_operand(t, insn->dst);
 }
 
 /* ---- What each does ---- */
 
-static void use(struct step *step, emit_fn *emit, uint16_t flags_written, uint16_t flags_cleared)
+static void use(struct trace_step *step, emit_fn *emit, uint16_t flags_written, uint16_t flags_cleared)
 {
     step->emit = emit;
     step->flags_written = flags_written;
     step->flags_cleared = flags_cleared;
 }
 
-static void describe_shift(struct step *step)
+static void describe_shift(struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     const uint32_t count = insn->imm & count_mask(insn);
@@ -342,7 +342,7 @@ static void describe_shift(struct step *step)
     }
 }
 
-static void describe_bit_test(struct step *step)
+static void describe_bit_test(struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     step->reference.bit_string = insn->dst == OPERAND_MEMORY && insn->src != OPERAND_IMMEDIATE;
@@ -351,7 +351,7 @@ static void describe_bit_test(struct step *step)
 }
 
 /* Those that change more than `dst`. */
-static void describe_wide(struct step *step)
+static void describe_wide(struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     const uint16_t accumulator = register_bit(VM_RAX), pair = accumulator | register_bit(VM_RDX);
@@ -412,7 +412,7 @@ static bool has_usable_high_bytes(const struct insn *insn)
     return goes_with_high_byte(insn->dst) && goes_with_high_byte(insn->src);
 }
 
-uint16_t condition_flags(uint32_t condition)
+uint16_t flags_of_condition(uint32_t condition)
 {
     static const uint16_t flags[8] = {RFLAGS_OF,
                                       RFLAGS_CF,
@@ -425,7 +425,7 @@ uint16_t condition_flags(uint32_t condition)
     return flags[condition % 16 / 2];
 }
 
-static void describe_operation(struct step *step)
+static void describe_operation(struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     switch (insn->op) {
@@ -452,7 +452,7 @@ static void describe_operation(struct step *step)
     case OP_MOVSX: step->emit = insn->size > insn->source_size ? emit_extend : NULL; break;
     case OP_CMOV:
     case OP_SETCC:
-        step->flags_read = condition_flags(insn->opcode);
+        step->flags_read = flags_of_condition(insn->opcode);
         step->emit = insn->op == OP_CMOV ? emit_into_register : emit_setcc;
         break;
     case OP_LEA:
@@ -472,7 +472,7 @@ static void describe_operation(struct step *step)
     }
 }
 
-void describe_integer(struct step *step)
+void jit_describe_integer(struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     const bool writes = insn->op != OP_CMP && insn->op != OP_TEST && insn->op != OP_BT;
@@ -481,9 +481,9 @@ void describe_integer(struct step *step)
     if (has_high_byte && !has_usable_high_bytes(insn))
         return;
     if (insn->dst == OPERAND_MEMORY)
-        step->reference = operand_reference(insn, insn->size, writes);
+        step->reference = plan_operand_reference(insn, insn->size, writes);
     else if (insn->src == OPERAND_MEMORY)
-        step->reference = operand_reference(insn, insn->source_size, false);
+        step->reference = plan_operand_reference(insn, insn->source_size, false);
     step->registers_written = writes ? register_bit(insn->dst) : 0;
     step->keeps_rsi = !has_high_byte || !step->reference.size;
     describe_operation(step);

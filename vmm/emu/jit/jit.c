@@ -18,17 +18,17 @@ static bool state_is_translatable(const struct cpu_regs *regs)
 
 /* ---- Exits: each returns whether the trace goes on ---- */
 
-static bool confirm_page(struct jit *jit, const struct exit *exit)
+static bool confirm_page(struct jit *jit, const struct trace_exit *exit)
 {
     struct block *found = block_peek(jit->cpu, exit->rip);
     if (found == exit->block)
-        return cache_map_page(jit, found);
+        return jit_cache_map_page(jit, found);
     if (found && exit->block->jit.trace)
-        cache_unlink(jit, exit->block->jit.trace);
+        jit_cache_unlink(jit, exit->block->jit.trace);
     return false;
 }
 
-static void note_straddle(struct jit *jit, struct exit *exit)
+static void note_straddle(struct jit *jit, struct trace_exit *exit)
 {
     const uint64_t first = jit->cpu->regs.gpr[exit->base] + (uint64_t)exit->low;
     if (first % VM_PAGE_SIZE + exit->span_less_one < VM_PAGE_SIZE || ++exit->straddles < MAX_STRADDLES)
@@ -37,7 +37,7 @@ static void note_straddle(struct jit *jit, struct exit *exit)
     jit_drop_block(jit, exit->block);
 }
 
-static bool interpret(struct jit *jit, struct exit *exit)
+static bool interpret(struct jit *jit, struct trace_exit *exit)
 {
     struct cpu *cpu = jit->cpu;
     const struct insn *insn = &exit->block->insns[exit->first], *end = insn + exit->count;
@@ -49,7 +49,7 @@ static bool interpret(struct jit *jit, struct exit *exit)
     return exit->code && cpu->budget > 0 && state_is_translatable(&cpu->regs);
 }
 
-static bool serve(struct jit *jit, struct exit *exit)
+static bool serve(struct jit *jit, struct trace_exit *exit)
 {
     struct cpu *cpu = jit->cpu;
     cpu->regs.rip = exit->rip;
@@ -80,7 +80,7 @@ static void run_translated(struct jit *jit, const uint8_t *code)
     for (int64_t uncharged = 0; code && cpu->budget > 0 && cpu->budget + uncharged > TRACE_MAX_STEPS;) {
         frame->budget = cpu->budget + uncharged - TRACE_MAX_STEPS;
         frame->flags = flags_pack(cpu->regs.status);
-        struct exit *exit = &jit->exits[jit->gates[cpu->regs.cpl == 3].enter(cpu, code)];
+        struct trace_exit *exit = &jit->exits[jit->gates[cpu->regs.cpl == 3].enter(cpu, code)];
         cpu->regs.status = flags_unpack(frame->flags);
         cpu->budget = frame->budget + TRACE_MAX_STEPS - exit->executed;
 
@@ -120,17 +120,17 @@ bool jit_run(struct jit *jit, struct block *block)
         jit->interpreted = block;
         return false;
     }
-    if (!cache_map_page(jit, block) || (!block->jit.trace && !cache_has_room(jit))) {
+    if (!jit_cache_map_page(jit, block) || (!block->jit.trace && !jit_cache_has_room(jit))) {
         block_request_flush(cpu);
         return true;
     }
     if (!block->jit.trace)
-        translate(jit, block);
+        jit_translate(jit, block);
 
     struct trace *trace = block->jit.trace;
-    const struct exit *from = &jit->exits[unlinked];
+    const struct trace_exit *from = &jit->exits[unlinked];
     if (unlinked && from->rip == block->rip && from->user == is_user(block))
-        cache_link(jit, unlinked, trace);
+        jit_cache_link(jit, unlinked, trace);
     *jump_entry(jit, is_user(block), block->rip) = (struct jit_jump){block->rip, trace->entry};
     run_translated(jit, trace->body);
     return true;

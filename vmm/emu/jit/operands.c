@@ -9,7 +9,7 @@ _Static_assert(sizeof(struct tlb_entry) == 1 << TLB_ENTRY_SHIFT, "the look-up sc
 
 /* ---- Registers ---- */
 
-struct place place_of(const struct translator *t, uint32_t operand)
+struct asm_operand jit_place_of(const struct jit_translator *t, uint32_t operand)
 {
     if (operand == OPERAND_MEMORY)
         return t->memory;
@@ -18,37 +18,37 @@ struct place place_of(const struct translator *t, uint32_t operand)
     return element_of(IN_CPU(regs.gpr), NO_REGISTER, 0, operand * sizeof(uint64_t));
 }
 
-struct place load_operand(struct translator *t, uint32_t operand)
+struct asm_operand jit_load_operand(struct jit_translator *t, uint32_t operand)
 {
     if (operand == OPERAND_BH) {
-        asm_move(&t->as, 8, host_register(RAX), place_of(t, VM_RBX));
+        asm_move(&t->as, 8, host_register(RAX), jit_place_of(t, VM_RBX));
         return host_register(AH);
     }
     if (!is_spilled(operand))
-        return place_of(t, operand);
-    asm_move(&t->as, 8, host_register(RAX), place_of(t, operand));
+        return jit_place_of(t, operand);
+    asm_move(&t->as, 8, host_register(RAX), jit_place_of(t, operand));
     return host_register(RAX);
 }
 
-struct place prepare_operand(struct translator *t, uint32_t operand, uint32_t size)
+struct asm_operand jit_prepare_operand(struct jit_translator *t, uint32_t operand, uint32_t size)
 {
-    return is_spilled(operand) && size >= 4 ? host_register(RAX) : load_operand(t, operand);
+    return is_spilled(operand) && size >= 4 ? host_register(RAX) : jit_load_operand(t, operand);
 }
 
-void store_operand(struct translator *t, uint32_t operand)
+void jit_store_operand(struct jit_translator *t, uint32_t operand)
 {
     if (is_spilled(operand) || operand == OPERAND_BH)
-        asm_move(&t->as, 8, place_of(t, operand == OPERAND_BH ? VM_RBX : operand), host_register(RAX));
+        asm_move(&t->as, 8, jit_place_of(t, operand == OPERAND_BH ? VM_RBX : operand), host_register(RAX));
 }
 
 /* ---- Addresses ---- */
 
-static bool has_registers(const struct reference *reference)
+static bool has_registers(const struct memory_reference *reference)
 {
     return reference->base != OPERAND_NONE || reference->index != OPERAND_NONE;
 }
 
-void compute_offset(struct translator *t, uint32_t to, uint32_t size, const struct reference *reference)
+void jit_compute_offset(struct jit_translator *t, uint32_t to, uint32_t size, const struct memory_reference *reference)
 {
     if (!has_registers(reference)) {
         asm_constant(&t->as, to, reference->disp & size_mask(size));
@@ -56,55 +56,55 @@ void compute_offset(struct translator *t, uint32_t to, uint32_t size, const stru
     }
     uint32_t base = home_of(reference->base), index = home_of(reference->index);
     if (is_spilled(reference->base))
-        base = load_operand(t, reference->base).base;
+        base = jit_load_operand(t, reference->base).base;
     if (is_spilled(reference->index)) {
         index = base == RAX ? RSI : RAX;
-        asm_move(&t->as, 8, host_register(index), place_of(t, reference->index));
+        asm_move(&t->as, 8, host_register(index), jit_place_of(t, reference->index));
     }
     asm_modrm(&t->as, HOST_LEA, size, to, host_indexed(base, index, reference->scale, (int32_t)reference->disp));
 }
 
 /* Adds to rsi the parts of an address that are in memory, other than registers. */
-static void add_hidden_parts(struct translator *t, const struct reference *reference)
+static void add_hidden_parts(struct jit_translator *t, const struct memory_reference *reference)
 {
     if (reference->segment != SEG_FLAT)
         asm_alu(&t->as, ALU_ADD, 8, host_register(RSI),
-                element_of(IN_CPU(regs.segment[0].base), NO_REGISTER, 0, reference->segment * sizeof(struct segment)));
+                element_of(IN_CPU(regs.segment[0].base), NO_REGISTER, 0, reference->segment * sizeof(struct cpu_segment)));
     if (reference->bit_string)
         asm_alu(&t->as, ALU_ADD, 8, host_register(RSI), IN_FRAME(temporary));
 }
 
-static void compute_last_byte(struct translator *t, const struct reference *range)
+static void compute_last_byte(struct jit_translator *t, const struct memory_reference *range)
 {
-    struct reference last = *range;
+    struct memory_reference last = *range;
     last.disp = (int64_t)((uint64_t)range->disp + range->size - 1);
     const bool folded = !has_registers(range) || fits_int32(last.disp);
 
-    compute_offset(t, RSI, 8, folded ? &last : range);
+    jit_compute_offset(t, RSI, 8, folded ? &last : range);
     if (!folded)
         asm_alu_immediate(&t->as, ALU_ADD, 8, host_register(RSI), range->size - 1);
     add_hidden_parts(t, range);
 }
 
-struct place tlb_entry_for(const struct translator *t, uint64_t address)
+struct asm_operand jit_tlb_entry_for(const struct jit_translator *t, uint64_t address)
 {
     return displaced(t->user ? IN_CPU(tlb[1]) : IN_CPU(tlb[0]), tlb_index(address) * sizeof(struct tlb_entry));
 }
 
 /* Takes the address of the first byte in eax, and that of the last in rsi, which it makes a tag. */
-static struct place choose_entry(struct translator *t, uint32_t low_bits)
+static struct asm_operand choose_entry(struct jit_translator *t, uint32_t low_bits)
 {
     asm_shift(&t->as, SHIFT_RIGHT, 4, host_register(RAX), PAGE_SHIFT - TLB_ENTRY_SHIFT);
     asm_alu_immediate(&t->as, ALU_AND, 4, host_register(RAX), (TLB_ENTRIES - 1) << TLB_ENTRY_SHIFT);
     asm_alu_immediate(&t->as, ALU_OR, 8, host_register(RSI), (int32_t)low_bits);
-    return element_of(tlb_entry_for(t, 0), RAX, 0, 0);
+    return element_of(jit_tlb_entry_for(t, 0), RAX, 0, 0);
 }
 
-static void match_entry(struct translator *t, struct place entry, bool write)
+static void match_entry(struct jit_translator *t, struct asm_operand entry, bool write)
 {
     const size_t tag = offsetof(struct tlb_entry, tag) + (write ? ACCESS_WRITE : ACCESS_READ) * sizeof(uint64_t);
     asm_alu(&t->as, ALU_CMP, 8, host_register(RSI), displaced(entry, tag));
-    fall_back_if(t, IF_NOT_EQUAL);
+    jit_fall_back_if(t, IF_NOT_EQUAL);
     asm_move(&t->as, 8, host_register(RSI), displaced(entry, offsetof(struct tlb_entry, addend)));
 }
 
@@ -112,14 +112,14 @@ static void match_entry(struct translator *t, struct place entry, bool write)
  * The entry is chosen by the first byte and compared with the last, so a range that lies across two pages misses. An
  * aligned vector's last byte has its low bits set already, so one that is not aligned misses too.
  */
-void look_up(struct translator *t, const struct reference *range)
+void jit_look_up(struct jit_translator *t, const struct memory_reference *range)
 {
     const uint32_t low_bits = VM_PAGE_SIZE - (range->aligned ? VECTOR_ALIGNMENT : 1);
 
     flags_release(t);
     if (!has_registers(range) && range->segment == SEG_FLAT && !range->bit_string) {
         asm_constant(&t->as, RSI, ((uint64_t)range->disp + range->size - 1) | low_bits);
-        match_entry(t, tlb_entry_for(t, range->disp), range->write);
+        match_entry(t, jit_tlb_entry_for(t, range->disp), range->write);
         return;
     }
     compute_last_byte(t, range);
@@ -127,15 +127,15 @@ void look_up(struct translator *t, const struct reference *range)
     match_entry(t, choose_entry(t, low_bits), range->write);
 }
 
-void look_up_string(struct translator *t, enum vm_gpr pointer, uint32_t element_size, bool write)
+void jit_look_up_string(struct jit_translator *t, enum vm_gpr pointer, uint32_t element_size, bool write)
 {
     asm_modrm(&t->as, HOST_LEA, 8, RSI,
               host_indexed(home_of(pointer), home_of(VM_RCX), __builtin_ctz(element_size), -1));
-    asm_move(&t->as, 4, host_register(RAX), place_of(t, pointer));
+    asm_move(&t->as, 4, host_register(RAX), jit_place_of(t, pointer));
     match_entry(t, choose_entry(t, VM_PAGE_SIZE - 1), write);
 }
 
-struct place locate(struct translator *t, const struct reference *reference)
+struct asm_operand jit_locate(struct jit_translator *t, const struct memory_reference *reference)
 {
     struct assembler *as = &t->as;
     add_hidden_parts(t, reference);
@@ -149,9 +149,9 @@ struct place locate(struct translator *t, const struct reference *reference)
         return host_indexed(RSI, home_of(reference->base), 0, disp);
 
     if (reference->base != OPERAND_NONE)
-        asm_alu(as, ALU_ADD, 8, host_register(RSI), place_of(t, reference->base));
+        asm_alu(as, ALU_ADD, 8, host_register(RSI), jit_place_of(t, reference->base));
     if (!is_spilled(reference->index))
         return host_indexed(RSI, home_of(reference->index), reference->scale, disp);
-    asm_modrm(as, HOST_LEA, 8, RSI, host_indexed(RSI, load_operand(t, reference->index).base, reference->scale, 0));
+    asm_modrm(as, HOST_LEA, 8, RSI, host_indexed(RSI, jit_load_operand(t, reference->index).base, reference->scale, 0));
     return host_memory(RSI, disp);
 }

@@ -7,9 +7,9 @@
 
 /* ---- Instructions ---- */
 
-struct reference operand_reference(const struct insn *insn, uint32_t size, bool write)
+struct memory_reference plan_operand_reference(const struct insn *insn, uint32_t size, bool write)
 {
-    return (struct reference){.disp = insn->disp,
+    return (struct memory_reference){.disp = insn->disp,
                               .size = size,
                               .base = insn->base,
                               .index = insn->index,
@@ -18,29 +18,29 @@ struct reference operand_reference(const struct insn *insn, uint32_t size, bool 
                               .write = write};
 }
 
-struct reference stack_reference(int32_t offset, bool write)
+struct memory_reference plan_stack_reference(int32_t offset, bool write)
 {
-    return (struct reference){
+    return (struct memory_reference){
         .disp = offset, .size = 8, .base = VM_RSP, .index = OPERAND_NONE, .segment = SEG_FLAT, .write = write};
 }
 
-static void describe(const struct jit *jit, struct step *step)
+static void describe(const struct jit *jit, struct trace_step *step)
 {
-    const struct step blank = *step;
+    const struct trace_step blank = *step;
     const struct insn *insn = step->insn;
 
     if (insn->op == OP_FP)
-        describe_vector(jit, step);
+        jit_describe_vector(jit, step);
     else
-        describe_integer(step);
+        jit_describe_integer(step);
     if (!step->emit) {
         *step = blank;
-        describe_control(step);
+        jit_describe_control(step);
     }
     const bool has_operand = insn->dst == OPERAND_MEMORY || insn->src == OPERAND_MEMORY || insn->rm == OPERAND_MEMORY;
     if (!step->emit) {
         *step = blank;
-        describe_system(step);
+        jit_describe_system(step);
     }
     if (!step->emit || (has_operand && step->reference.size && insn->address_size != 8)) {
         *step = blank;
@@ -51,13 +51,13 @@ static void describe(const struct jit *jit, struct step *step)
 
 /* ---- The path ---- */
 
-struct path {
-    struct plan *plan;
+struct trace_path {
+    struct trace_plan *plan;
     uint64_t returns[MAX_CALL_DEPTH];
     uint32_t depth;
 };
 
-static void append_block(const struct jit *jit, struct plan *plan, struct block *block)
+static void append_block(const struct jit *jit, struct trace_plan *plan, struct block *block)
 {
     bool enters_page = true;
     for (uint32_t i = 0; i < plan->count; i++)
@@ -65,8 +65,8 @@ static void append_block(const struct jit *jit, struct plan *plan, struct block 
 
     uint64_t rip = block->rip;
     for (uint32_t i = 0; i < block->count; i++) {
-        struct step *step = &plan->steps[plan->count++];
-        *step = (struct step){.block = block, .insn = &block->insns[i], .rip = rip, .enters_page = enters_page && !i};
+        struct trace_step *step = &plan->steps[plan->count++];
+        *step = (struct trace_step){.block = block, .insn = &block->insns[i], .rip = rip, .enters_page = enters_page && !i};
         describe(jit, step);
         rip = step->destination = step_end(step);
         step->continues = i + 1 < block->count;
@@ -74,7 +74,7 @@ static void append_block(const struct jit *jit, struct plan *plan, struct block 
 }
 
 /* Sets the likely destination of a block's last step. False if the trace must end there. */
-static bool predict(struct path *path, struct step *step)
+static bool predict(struct trace_path *path, struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     if (!insn_ends_block(insn))
@@ -100,9 +100,9 @@ static bool predict(struct path *path, struct step *step)
     }
 }
 
-static bool is_worth_adding(const struct path *path, const struct block *block)
+static bool is_worth_adding(const struct trace_path *path, const struct block *block)
 {
-    const struct plan *plan = path->plan;
+    const struct trace_plan *plan = path->plan;
     if (plan->count + block->count > TRACE_MAX_STEPS || !(block->jit.runs || block->jit.uses))
         return false;
     if (block->jit.trace && !path->depth)
@@ -113,17 +113,17 @@ static bool is_worth_adding(const struct path *path, const struct block *block)
     return true;
 }
 
-static void choose_path(struct jit *jit, struct block *block, struct plan *plan)
+static void choose_path(struct jit *jit, struct block *block, struct trace_plan *plan)
 {
-    struct path path = {.plan = plan};
+    struct trace_path path = {.plan = plan};
     plan->count = 0;
     for (;;) {
         append_block(jit, plan, block);
-        struct step *last = &plan->steps[plan->count - 1];
+        struct trace_step *last = &plan->steps[plan->count - 1];
         if (!predict(&path, last))
             return;
         block = block_peek(jit->cpu, last->destination);
-        if (!block || !is_worth_adding(&path, block) || !cache_map_page(jit, block))
+        if (!block || !is_worth_adding(&path, block) || !jit_cache_map_page(jit, block))
             return;
         last->continues = true;
     }
@@ -131,15 +131,15 @@ static void choose_path(struct jit *jit, struct block *block, struct plan *plan)
 
 /* ---- Shared look-ups ---- */
 
-static bool can_share(const struct step *step)
+static bool can_share(const struct trace_step *step)
 {
-    const struct reference *reference = &step->reference;
+    const struct memory_reference *reference = &step->reference;
     return reference->size && is_resident(reference->base) && reference->index == OPERAND_NONE &&
            reference->segment == SEG_FLAT && !reference->aligned && !reference->bit_string && !step->may_exit;
 }
 
 /* Adds what the step does to a register. False if that is not a known amount. */
-static bool track_register(const struct step *step, uint32_t number, int64_t *moved)
+static bool track_register(const struct trace_step *step, uint32_t number, int64_t *moved)
 {
     const struct insn *insn = step->insn;
     if (!(step->registers_written & register_bit(number)))
@@ -153,15 +153,15 @@ static bool track_register(const struct step *step, uint32_t number, int64_t *mo
     return true;
 }
 
-static void share_look_up(struct step *first, const struct step *end)
+static void share_look_up(struct trace_step *first, const struct trace_step *end)
 {
-    struct reference *range = &first->range;
+    struct memory_reference *range = &first->range;
     int64_t moved = 0;
 
-    for (struct step *step = first + 1; step < end && step->block == first->block; step++) {
+    for (struct trace_step *step = first + 1; step < end && step->block == first->block; step++) {
         if (!step[-1].keeps_rsi || step->may_exit || !track_register(step - 1, range->base, &moved))
             return;
-        const struct reference *next = &step->reference;
+        const struct memory_reference *next = &step->reference;
         if (!next->size)
             continue;
         const int64_t low = MIN(range->disp, moved + next->disp);
@@ -175,10 +175,10 @@ static void share_look_up(struct step *first, const struct step *end)
     }
 }
 
-static void plan_look_ups(struct plan *plan)
+static void plan_look_ups(struct trace_plan *plan)
 {
-    const struct step *end = plan->steps + plan->count;
-    for (struct step *step = plan->steps; step < end; step += step->covers) {
+    const struct trace_step *end = plan->steps + plan->count;
+    for (struct trace_step *step = plan->steps; step < end; step += step->covers) {
         step->range = step->reference;
         step->covers = 1;
         if (can_share(step) && !step->block->jit.unshared)
@@ -188,10 +188,10 @@ static void plan_look_ups(struct plan *plan)
 
 /* ---- Flags ---- */
 
-static void plan_flags(struct plan *plan)
+static void plan_flags(struct trace_plan *plan)
 {
     uint16_t needed = RFLAGS_STATUS;
-    for (struct step *step = plan->steps + plan->count; step-- > plan->steps;) {
+    for (struct trace_step *step = plan->steps + plan->count; step-- > plan->steps;) {
         step->flags_needed = needed;
         needed = (needed & ~step->flags_written) | step->flags_read;
         if (step->may_exit || step->range.size || step->enters_page || step->block->overhang ||
@@ -203,7 +203,7 @@ static void plan_flags(struct plan *plan)
     }
 }
 
-void plan_trace(struct jit *jit, struct block *head, struct plan *plan)
+void plan_trace(struct jit *jit, struct block *head, struct trace_plan *plan)
 {
     choose_path(jit, head, plan);
     plan_look_ups(plan);

@@ -4,7 +4,7 @@
 #include "vmm/emu/jit/cache.h"
 
 /* `size` bytes at segment:[base + (index << scale) + disp], in guest registers. */
-struct reference {
+struct memory_reference {
     int64_t disp;
     uint16_t size; /* 0 if there is none */
     uint8_t base, index, scale, segment;
@@ -13,11 +13,11 @@ struct reference {
     bool bit_string; /* frame.temporary adds to the address */
 };
 
-struct translator;
-struct step;
-typedef void emit_fn(struct translator *t, const struct step *step);
+struct jit_translator;
+struct trace_step;
+typedef void emit_fn(struct jit_translator *t, const struct trace_step *step);
 
-struct step {
+struct trace_step {
     struct block *block;
     const struct insn *insn;
     uint64_t rip;
@@ -26,7 +26,7 @@ struct step {
     uint64_t destination; /* at this address; without one, where it most likely goes */
 
     emit_fn *emit; /* NULL leaves it to the interpreter */
-    struct reference reference;
+    struct memory_reference reference;
     bool may_exit;  /* for another reason than `reference` */
     bool keeps_rsi; /* a shared look-up outlives it */
     uint16_t registers_written;
@@ -38,21 +38,21 @@ struct step {
      * Accesses near one register share a look-up. The first makes it, for `range`. If that fails, the interpreter
      * runs `covers` instructions.
      */
-    struct reference range;
+    struct memory_reference range;
     uint8_t covers;
 };
 
-struct plan {
-    struct step steps[TRACE_MAX_STEPS];
+struct trace_plan {
+    struct trace_step steps[TRACE_MAX_STEPS];
     uint32_t count;
 };
 
-static inline uint64_t step_end(const struct step *step)
+static inline uint64_t step_end(const struct trace_step *step)
 {
     return step->rip + step->insn->length;
 }
 
-static inline bool step_starts_block(const struct step *step)
+static inline bool step_starts_block(const struct trace_step *step)
 {
     return step->insn == step->block->insns;
 }
@@ -65,13 +65,13 @@ static inline uint16_t register_bit(uint32_t operand)
 }
 
 /* The instruction's own memory operand, if it has one. */
-struct reference operand_reference(const struct insn *insn, uint32_t size, bool write);
-struct reference stack_reference(int32_t offset, bool write);
+struct memory_reference plan_operand_reference(const struct insn *insn, uint32_t size, bool write);
+struct memory_reference plan_stack_reference(int32_t offset, bool write);
 
-void plan_trace(struct jit *jit, struct block *head, struct plan *plan);
+void plan_trace(struct jit *jit, struct block *head, struct trace_plan *plan);
 
 /* Each fills in a step for its kind of instruction, or leaves `emit` NULL. */
-void describe_integer(struct step *step);
-void describe_control(struct step *step);
-void describe_system(struct step *step);
-void describe_vector(const struct jit *jit, struct step *step);
+void jit_describe_integer(struct trace_step *step);
+void jit_describe_control(struct trace_step *step);
+void jit_describe_system(struct trace_step *step);
+void jit_describe_vector(const struct jit *jit, struct trace_step *step);

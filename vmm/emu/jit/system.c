@@ -1,47 +1,47 @@
 /* String instructions, and the few system instructions that a kernel runs all the time. */
 #include "vmm/emu/jit/translator.h"
 
-static const struct place rax = {.base = RAX, .index = NO_REGISTER}, rsi = {.base = RSI, .index = NO_REGISTER};
+static const struct asm_operand rax = {.base = RAX, .index = NO_REGISTER}, rsi = {.base = RSI, .index = NO_REGISTER};
 
-static void fall_back_if_set(struct translator *t, struct place place, int32_t bits)
+static void fall_back_if_set(struct jit_translator *t, struct asm_operand place, int32_t bits)
 {
     flags_release(t);
     asm_test_immediate(&t->as, 4, place, bits);
-    fall_back_if(t, IF_NOT_EQUAL);
+    jit_fall_back_if(t, IF_NOT_EQUAL);
 }
 
 /* ---- Strings: the host runs those that go upwards and take one step ---- */
 
-static void check_string(struct translator *t)
+static void check_string(struct jit_translator *t)
 {
     fall_back_if_set(t, IN_CPU(regs.flags), RFLAGS_DF);
     fall_back_if_set(t, IN_CPU(regs.dr[7]), UINT8_MAX);
     asm_modrm(&t->as, HOST_LEA, 8, RAX, host_memory(home_of(VM_RCX), -1));
     asm_alu_immediate(&t->as, ALU_CMP, 8, rax, VM_PAGE_SIZE - 1);
-    fall_back_if(t, IF_ABOVE);
+    jit_fall_back_if(t, IF_ABOVE);
 }
 
-static void emit_rep_stos(struct translator *t, const struct step *step)
+static void emit_rep_stos(struct jit_translator *t, const struct trace_step *step)
 {
-    const struct place rdi = place_of(t, VM_RDI);
+    const struct asm_operand rdi = jit_place_of(t, VM_RDI);
     check_string(t);
-    look_up_string(t, VM_RDI, step->insn->size, true);
-    asm_move(&t->as, 8, rax, place_of(t, VM_RAX));
+    jit_look_up_string(t, VM_RDI, step->insn->size, true);
+    asm_move(&t->as, 8, rax, jit_place_of(t, VM_RAX));
     asm_alu(&t->as, ALU_ADD, 8, rdi, rsi);
     asm_plain(&t->as, HOST_REP_STOS, step->insn->size);
     asm_alu(&t->as, ALU_SUB, 8, rdi, rsi);
 }
 
-static void emit_rep_movs(struct translator *t, const struct step *step)
+static void emit_rep_movs(struct jit_translator *t, const struct trace_step *step)
 {
     struct assembler *as = &t->as;
-    const struct place rdi = place_of(t, VM_RDI), source = place_of(t, VM_RSI);
+    const struct asm_operand rdi = jit_place_of(t, VM_RDI), source = jit_place_of(t, VM_RSI);
     const uint32_t size = step->insn->size;
 
     check_string(t);
-    look_up_string(t, VM_RDI, size, true);
+    jit_look_up_string(t, VM_RDI, size, true);
     asm_move(as, 8, IN_FRAME(temporary), rsi);
-    look_up_string(t, VM_RSI, size, false);
+    jit_look_up_string(t, VM_RSI, size, false);
     asm_alu(as, ALU_ADD, 8, rsi, source);
     asm_modrm(as, HOST_LEA, 8, source.base, host_indexed(source.base, home_of(VM_RCX), __builtin_ctz(size), 0));
     asm_alu(as, ALU_ADD, 8, rdi, IN_FRAME(temporary));
@@ -52,40 +52,40 @@ static void emit_rep_movs(struct translator *t, const struct step *step)
 /* ---- The system ---- */
 
 /* Into rax, as cpu_time gives it while the step runs. */
-static void load_time(struct translator *t, const struct step *step)
+static void load_time(struct jit_translator *t, const struct trace_step *step)
 {
     asm_move(&t->as, 8, rax, IN_CPU(deadline));
     asm_alu(&t->as, ALU_SUB, 8, rax, IN_FRAME(budget));
     asm_alu_immediate(&t->as, ALU_ADD, 8, rax, (int32_t)(step - t->plan.steps) + 1 - TRACE_MAX_STEPS);
 }
 
-static void emit_rdtsc(struct translator *t, const struct step *step)
+static void emit_rdtsc(struct jit_translator *t, const struct trace_step *step)
 {
     fall_back_if_set(t, IN_CPU(regs.cr4), CR4_TSD);
     load_time(t, step);
     asm_alu(&t->as, ALU_ADD, 8, rax, IN_CPU(regs.tsc_offset));
-    asm_move(&t->as, 4, place_of(t, VM_RAX), rax);
+    asm_move(&t->as, 4, jit_place_of(t, VM_RAX), rax);
     asm_shift(&t->as, SHIFT_RIGHT, 8, rax, 32);
-    asm_move(&t->as, 4, place_of(t, VM_RDX), rax);
+    asm_move(&t->as, 4, jit_place_of(t, VM_RDX), rax);
     if (step->insn->op == OP_RDTSCP)
-        asm_move(&t->as, 4, place_of(t, VM_RCX), IN_CPU(regs.tsc_aux));
+        asm_move(&t->as, 4, jit_place_of(t, VM_RCX), IN_CPU(regs.tsc_aux));
 }
 
-static void emit_read_selector(struct translator *t, const struct step *step)
+static void emit_read_selector(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     asm_modrm(&t->as, HOST_MOVZX16, 4, home_of(insn->dst),
-              displaced(IN_CPU(regs.segment[0].selector), insn->reg * sizeof(struct segment)));
+              displaced(IN_CPU(regs.segment[0].selector), insn->reg * sizeof(struct cpu_segment)));
 }
 
-static void emit_clear_flag(struct translator *t, const struct step *step)
+static void emit_clear_flag(struct jit_translator *t, const struct trace_step *step)
 {
     const int32_t flag = step->insn->op == OP_CLI ? RFLAGS_IF : RFLAGS_DF;
     flags_release(t);
     asm_alu_immediate(&t->as, ALU_AND, 8, IN_CPU(regs.flags), ~flag);
 }
 
-static void emit_sti(struct translator *t, const struct step *step)
+static void emit_sti(struct jit_translator *t, const struct trace_step *step)
 {
     struct assembler *as = &t->as;
     flags_release(t);
@@ -93,16 +93,16 @@ static void emit_sti(struct translator *t, const struct step *step)
     asm_alu_immediate(as, ALU_AND, 4, rax, RFLAGS_IF);
     asm_alu(as, ALU_OR, 1, rax, IN_CPU(interrupt_waiting));
     asm_modrm(as, HOST_TEST, 4, RAX, rax);
-    fall_back_if(t, IF_NOT_EQUAL);
+    jit_fall_back_if(t, IF_NOT_EQUAL);
     asm_alu_immediate(as, ALU_OR, 8, IN_CPU(regs.flags), RFLAGS_IF);
 
     load_time(t, step);
     asm_move(as, 8, IN_CPU(shadow_time), rax);
 }
 
-static void emit_swapgs(struct translator *t, const struct step *step)
+static void emit_swapgs(struct jit_translator *t, const struct trace_step *step)
 {
-    const struct place active = IN_CPU(regs.segment[SEG_GS].base), other = IN_CPU(regs.kernel_gs_base);
+    const struct asm_operand active = IN_CPU(regs.segment[SEG_GS].base), other = IN_CPU(regs.kernel_gs_base);
     (void)step;
     asm_move(&t->as, 8, rax, active);
     asm_move(&t->as, 8, rsi, other);
@@ -112,13 +112,13 @@ static void emit_swapgs(struct translator *t, const struct step *step)
 
 /* ---- What each does ---- */
 
-static void use(struct step *step, bool suitable, emit_fn *emit, uint16_t registers_written)
+static void use(struct trace_step *step, bool suitable, emit_fn *emit, uint16_t registers_written)
 {
     step->emit = suitable ? emit : NULL;
     step->registers_written = registers_written;
 }
 
-void describe_system(struct step *step)
+void jit_describe_system(struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     const bool privileged = !is_user(step->block);

@@ -3,46 +3,46 @@
 
 #define TRACE_ALIGNMENT 16
 
-static const struct step *current_step(const struct translator *t)
+static const struct trace_step *current_step(const struct jit_translator *t)
 {
     return &t->plan.steps[t->position];
 }
 
-static uint32_t code_offset(const struct translator *t)
+static uint32_t code_offset(const struct jit_translator *t)
 {
     return t->as.next - t->jit->memory;
 }
 
 /* ---- Exits to C ---- */
 
-static uint32_t add_exit(struct translator *t, struct exit exit)
+static uint32_t add_exit(struct jit_translator *t, struct trace_exit exit)
 {
     t->jit->exits[t->jit->exit_count] = exit;
     return t->jit->exit_count++;
 }
 
 /* For something that is due before the current step. */
-static uint32_t add_step_exit(struct translator *t, enum exit_kind kind)
+static uint32_t add_step_exit(struct jit_translator *t, enum exit_kind kind)
 {
-    const struct step *step = current_step(t);
-    return add_exit(t, (struct exit){.kind = kind, .rip = step->rip, .executed = t->position, .block = step->block});
+    const struct trace_step *step = current_step(t);
+    return add_exit(t, (struct trace_exit){.kind = kind, .rip = step->rip, .executed = t->position, .block = step->block});
 }
 
-static void emit_exit(struct translator *t, uint32_t exit)
+static void emit_exit(struct jit_translator *t, uint32_t exit)
 {
     flags_to_frame(t);
     asm_constant(&t->as, RAX, exit);
     asm_jump(&t->as, ALWAYS, t->jit->gates[t->user].leave);
 }
 
-static struct stub *add_stub(struct translator *t, enum host_condition condition)
+static struct trace_stub *add_stub(struct jit_translator *t, enum host_condition condition)
 {
-    struct stub *stub = &t->stubs[t->stub_count++];
-    *stub = (struct stub){.jump = asm_jump(&t->as, condition, NULL), .flags = t->flags};
+    struct trace_stub *stub = &t->stubs[t->stub_count++];
+    *stub = (struct trace_stub){.jump = asm_jump(&t->as, condition, NULL), .flags = t->flags};
     return stub;
 }
 
-static void exit_if(struct translator *t, enum host_condition condition, uint32_t exit)
+static void exit_if(struct jit_translator *t, enum host_condition condition, uint32_t exit)
 {
     if (condition != ALWAYS) {
         add_stub(t, condition)->exit = exit;
@@ -53,17 +53,17 @@ static void exit_if(struct translator *t, enum host_condition condition, uint32_
 }
 
 /* The gate gives the flags back in both places, so the code from here on may expect them in either. */
-static void resume_here(struct translator *t, uint32_t exit)
+static void resume_here(struct jit_translator *t, uint32_t exit)
 {
     t->jit->exits[exit].code = code_offset(t);
 }
 
-void fall_back_if(struct translator *t, enum host_condition condition)
+void jit_fall_back_if(struct jit_translator *t, enum host_condition condition)
 {
-    const struct step *step = current_step(t);
+    const struct trace_step *step = current_step(t);
     if (!t->fallback) {
         t->fallback = add_step_exit(t, EXIT_INTERPRET);
-        struct exit *exit = &t->jit->exits[t->fallback];
+        struct trace_exit *exit = &t->jit->exits[t->fallback];
         exit->first = step->insn - step->block->insns;
         exit->count = step->covers;
         exit->base = step->range.base;
@@ -75,30 +75,30 @@ void fall_back_if(struct translator *t, enum host_condition condition)
 
 /* ---- The guest's branches ---- */
 
-static void charge(struct translator *t, uint32_t executed)
+static void charge(struct jit_translator *t, uint32_t executed)
 {
     flags_to_frame(t);
     asm_alu_immediate(&t->as, ALU_SUB, 8, IN_FRAME(budget), (int32_t)executed);
 }
 
-static void emit_jump(struct translator *t, const struct step *branch, uint64_t target)
+static void emit_jump(struct jit_translator *t, const struct trace_step *branch, uint64_t target)
 {
     charge(t, branch - t->plan.steps + 1);
     asm_jump(&t->as, IF_GREATER, NULL);
 
     /* Any page that the trace has been in is known to be mapped. */
-    struct exit exit = {.kind = EXIT_JUMP, .rip = target, .code = code_offset(t), .user = t->user};
-    for (const struct step *step = t->plan.steps; step <= branch; step++)
+    struct trace_exit exit = {.kind = EXIT_JUMP, .rip = target, .code = code_offset(t), .user = t->user};
+    for (const struct trace_step *step = t->plan.steps; step <= branch; step++)
         if (step->rip / VM_PAGE_SIZE == target / VM_PAGE_SIZE)
             exit.page = step->block->jit.page;
     emit_exit(t, add_exit(t, exit));
 }
 
-static void emit_indirect_jump(struct translator *t, const struct step *branch)
+static void emit_indirect_jump(struct jit_translator *t, const struct trace_step *branch)
 {
     struct assembler *as = &t->as;
     const uint8_t *missed = t->jit->gates[t->user].missed_jump;
-    const struct place table = t->user ? IN_FRAME(jumps[1]) : IN_FRAME(jumps[0]), rax = host_register(RAX);
+    const struct asm_operand table = t->user ? IN_FRAME(jumps[1]) : IN_FRAME(jumps[0]), rax = host_register(RAX);
 
     charge(t, branch - t->plan.steps + 1);
     asm_jump(as, IF_NOT_GREATER, missed);
@@ -111,27 +111,27 @@ static void emit_indirect_jump(struct translator *t, const struct step *branch)
     asm_modrm(as, HOST_INDIRECT, 4, EXTENSION(4), element_of(table, RAX, 3, offsetof(struct jit_jump, code)));
 }
 
-void branch_if(struct translator *t, enum host_condition condition, uint64_t target)
+void jit_branch_if(struct jit_translator *t, enum host_condition condition, uint64_t target)
 {
-    struct stub *stub = add_stub(t, condition);
+    struct trace_stub *stub = add_stub(t, condition);
     stub->branch = current_step(t);
     stub->target = target;
 }
 
-void branch_indirect_if(struct translator *t, enum host_condition condition)
+void jit_branch_indirect_if(struct jit_translator *t, enum host_condition condition)
 {
     if (condition == ALWAYS) {
         emit_indirect_jump(t, current_step(t));
         return;
     }
-    struct stub *stub = add_stub(t, condition);
+    struct trace_stub *stub = add_stub(t, condition);
     stub->branch = current_step(t);
     stub->indirect = true;
 }
 
 /* ---- Steps ---- */
 
-static void check_page(struct translator *t, const struct block *block)
+static void check_page(struct jit_translator *t, const struct block *block)
 {
     const uint32_t exit = add_step_exit(t, EXIT_UNMAPPED);
     flags_release(t);
@@ -140,13 +140,13 @@ static void check_page(struct translator *t, const struct block *block)
     resume_here(t, exit);
 }
 
-static void check_overhang(struct translator *t, const struct block *block)
+static void check_overhang(struct jit_translator *t, const struct block *block)
 {
     struct assembler *as = &t->as;
-    const struct place rax = host_register(RAX), rsi = host_register(RSI);
+    const struct asm_operand rax = host_register(RAX), rsi = host_register(RSI);
     const uint32_t exit = add_step_exit(t, EXIT_UNMAPPED), unused_bits = 64 - 8 * block->overhang;
     const uint64_t address = block->rip + block->length;
-    const struct place entry = tlb_entry_for(t, address);
+    const struct asm_operand entry = jit_tlb_entry_for(t, address);
 
     flags_release(t);
     asm_constant(as, RAX, tlb_tag(address));
@@ -161,9 +161,9 @@ static void check_overhang(struct translator *t, const struct block *block)
     resume_here(t, exit);
 }
 
-static void start_block(struct translator *t, const struct step *step)
+static void start_block(struct jit_translator *t, const struct trace_step *step)
 {
-    cache_add_use(t->jit, step->block, t->trace);
+    jit_cache_add_use(t->jit, step->block, t->trace);
     if (step->enters_page)
         check_page(t, step->block);
     if (!t->position)
@@ -178,42 +178,42 @@ static void start_block(struct translator *t, const struct step *step)
 }
 
 /* The byte offset of the word that holds the bit. */
-static void locate_bit(struct translator *t, const struct insn *insn)
+static void locate_bit(struct jit_translator *t, const struct insn *insn)
 {
-    const struct place rax = host_register(RAX);
+    const struct asm_operand rax = host_register(RAX);
     flags_release(t);
-    asm_modrm(&t->as, insn->size == 8 ? HOST_LOAD : HOST_MOVSXD, 8, RAX, place_of(t, insn->src));
+    asm_modrm(&t->as, insn->size == 8 ? HOST_LOAD : HOST_MOVSXD, 8, RAX, jit_place_of(t, insn->src));
     asm_shift(&t->as, SHIFT_SIGNED, 8, rax, 3);
     asm_alu_immediate(&t->as, ALU_AND, 8, rax, -insn->size);
     asm_move(&t->as, 8, IN_FRAME(temporary), rax);
 }
 
-static void emit_step(struct translator *t, const struct step *step)
+static void emit_step(struct jit_translator *t, const struct trace_step *step)
 {
     if (!step->emit) {
-        fall_back_if(t, ALWAYS);
+        jit_fall_back_if(t, ALWAYS);
         return;
     }
     flags_before_look_up(t, step);
     if (step->reference.bit_string)
         locate_bit(t, step->insn);
     if (step->range.size)
-        look_up(t, &step->range);
+        jit_look_up(t, &step->range);
     if (step->reference.size)
-        t->memory = locate(t, &step->reference);
+        t->memory = jit_locate(t, &step->reference);
     flags_before_step(t, step);
     step->emit(t, step);
     flags_after_step(t, step);
 }
 
-static bool has_known_destination(const struct step *step)
+static bool has_known_destination(const struct trace_step *step)
 {
     return !insn_ends_block(step->insn) || (step->emit && step->insn->op <= OP_CALL);
 }
 
-static void emit_steps(struct translator *t)
+static void emit_steps(struct jit_translator *t)
 {
-    const struct step *step = t->plan.steps;
+    const struct trace_step *step = t->plan.steps;
     while (t->position < t->plan.count) {
         const uint32_t end = t->position + current_step(t)->covers;
         if (step_starts_block(current_step(t)))
@@ -229,10 +229,10 @@ static void emit_steps(struct translator *t)
         emit_jump(t, step, step->destination);
 }
 
-static void emit_stubs(struct translator *t, struct section *section, bool to_c)
+static void emit_stubs(struct jit_translator *t, struct code_section *section, bool to_c)
 {
     t->as.next = section->next;
-    for (const struct stub *stub = t->stubs; stub < t->stubs + t->stub_count; stub++) {
+    for (const struct trace_stub *stub = t->stubs; stub < t->stubs + t->stub_count; stub++) {
         if (to_c != (stub->exit != 0))
             continue;
         asm_aim(stub->jump, t->as.next);
@@ -247,9 +247,9 @@ static void emit_stubs(struct translator *t, struct section *section, bool to_c)
     section->next = t->as.next;
 }
 
-void translate(struct jit *jit, struct block *head)
+void jit_translate(struct jit *jit, struct block *head)
 {
-    struct translator t;
+    struct jit_translator t;
     t.jit = jit;
     t.user = is_user(head);
     t.position = t.stub_count = 0;
@@ -257,7 +257,7 @@ void translate(struct jit *jit, struct block *head)
     plan_trace(jit, head, &t.plan);
 
     t.as.next = jit->memory + align_up(jit->hot.next - jit->memory, TRACE_ALIGNMENT);
-    t.trace = cache_add_trace(jit, head);
+    t.trace = jit_cache_add_trace(jit, head);
     t.trace->entry = t.as.next;
     emit_steps(&t);
     jit->hot.next = t.as.next;

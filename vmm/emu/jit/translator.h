@@ -20,12 +20,12 @@
 #define IN_FRAME(member) IN_CPU(jit_frame.member)
 
 /* The same, `disp` bytes on and indexed by a host register. */
-static inline struct place element_of(struct place array, uint32_t index, uint32_t scale, size_t disp)
+static inline struct asm_operand element_of(struct asm_operand array, uint32_t index, uint32_t scale, size_t disp)
 {
     return host_indexed(array.base, index, scale, array.disp + (int32_t)disp);
 }
 
-static inline struct place displaced(struct place place, size_t disp)
+static inline struct asm_operand displaced(struct asm_operand place, size_t disp)
 {
     return element_of(place, place.index, place.scale, disp);
 }
@@ -63,40 +63,40 @@ struct flags_state {
 };
 
 /* Code out of line: a way out of the trace. */
-struct stub {
+struct trace_stub {
     uint8_t *jump; /* that leads to it */
     struct flags_state flags;
     uint32_t exit;             /* its number, or 0 for the guest's own branch: */
     bool indirect;             /* to rsi, */
     uint64_t target;           /* or to here */
-    const struct step *branch; /* that does so */
+    const struct trace_step *branch; /* that does so */
 };
 
 #define TRACE_MAX_STUBS (6 * TRACE_MAX_STEPS)
 
-struct translator {
+struct jit_translator {
     struct jit *jit;
     struct assembler as;
-    struct plan plan;
+    struct trace_plan plan;
     struct trace *trace;
     bool user;
 
     uint32_t position; /* of the step */
     struct flags_state flags;
-    struct place memory; /* the step's reference, on the host */
+    struct asm_operand memory; /* the step's reference, on the host */
     uint32_t fallback;   /* the exit that has the interpreter run the step, or 0 */
 
-    struct stub stubs[TRACE_MAX_STUBS];
+    struct trace_stub stubs[TRACE_MAX_STUBS];
     uint32_t stub_count;
 };
 
 /* ---- translate.c ---- */
 
 /* Has the interpreter run the step, which must not have changed anything yet. */
-void fall_back_if(struct translator *t, enum host_condition condition);
+void jit_fall_back_if(struct jit_translator *t, enum host_condition condition);
 /* The step has run, and the guest goes on at `target`, or at the address in rsi. */
-void branch_if(struct translator *t, enum host_condition condition, uint64_t target);
-void branch_indirect_if(struct translator *t, enum host_condition condition);
+void jit_branch_if(struct jit_translator *t, enum host_condition condition, uint64_t target);
+void jit_branch_indirect_if(struct jit_translator *t, enum host_condition condition);
 
 /* ---- flags.c: all of these may use rax ---- */
 
@@ -113,39 +113,39 @@ static inline uint64_t flags_unpack(uint16_t packed)
 }
 
 /* The flags that the low four bits of a jcc, cmov or setcc test. */
-uint16_t condition_flags(uint32_t condition);
+uint16_t flags_of_condition(uint32_t condition);
 void flags_prepare_frame(struct jit_frame *frame);
-void asm_pack_flags(struct assembler *as);
-void asm_unpack_flags(struct assembler *as);
+void flags_emit_pack(struct assembler *as);
+void flags_emit_unpack(struct assembler *as);
 
-void flags_to_frame(struct translator *t);
+void flags_to_frame(struct jit_translator *t);
 /* `wanted` are those that must be exact there. */
-void flags_to_host(struct translator *t, uint16_t wanted);
+void flags_to_host(struct jit_translator *t, uint16_t wanted);
 /* The host's flags are about to be used for something else. */
-void flags_release(struct translator *t);
+void flags_release(struct jit_translator *t);
 /* In order, around each step: before its look-up, before its code, and after. */
-void flags_before_look_up(struct translator *t, const struct step *step);
-void flags_before_step(struct translator *t, const struct step *step);
-void flags_after_step(struct translator *t, const struct step *step);
+void flags_before_look_up(struct jit_translator *t, const struct trace_step *step);
+void flags_before_step(struct jit_translator *t, const struct trace_step *step);
+void flags_after_step(struct jit_translator *t, const struct trace_step *step);
 
 /* ---- operands.c ---- */
 
-struct place tlb_entry_for(const struct translator *t, uint64_t address);
+struct asm_operand jit_tlb_entry_for(const struct jit_translator *t, uint64_t address);
 /* Leaves the TLB's addend in rsi, or falls back. */
-void look_up(struct translator *t, const struct reference *range);
+void jit_look_up(struct jit_translator *t, const struct memory_reference *range);
 /* The same for the rcx elements that a register points to. There must be from 1 to VM_PAGE_SIZE of them. */
-void look_up_string(struct translator *t, enum vm_gpr pointer, uint32_t element_size, bool write);
+void jit_look_up_string(struct jit_translator *t, enum vm_gpr pointer, uint32_t element_size, bool write);
 /* The host's place for a reference that the last look-up covered. It may change rsi if that is not shared. */
-struct place locate(struct translator *t, const struct reference *reference);
+struct asm_operand jit_locate(struct jit_translator *t, const struct memory_reference *reference);
 /* Computes an offset in its segment, without touching the flags. It may use rax, and rsi if both registers are spilled.
  */
-void compute_offset(struct translator *t, uint32_t to, uint32_t size, const struct reference *reference);
+void jit_compute_offset(struct jit_translator *t, uint32_t to, uint32_t size, const struct memory_reference *reference);
 
 /* Any operand but an immediate. A spilled register must not be written there as 32 bits. */
-struct place place_of(const struct translator *t, uint32_t operand);
+struct asm_operand jit_place_of(const struct jit_translator *t, uint32_t operand);
 /* The same in a register if it is one: a spilled one, or all of rbx for bh, is loaded into rax, */
-struct place load_operand(struct translator *t, uint32_t operand);
+struct asm_operand jit_load_operand(struct jit_translator *t, uint32_t operand);
 /* or is only given rax, if all of it is about to be written, */
-struct place prepare_operand(struct translator *t, uint32_t operand, uint32_t size);
+struct asm_operand jit_prepare_operand(struct jit_translator *t, uint32_t operand, uint32_t size);
 /* and goes back from there. */
-void store_operand(struct translator *t, uint32_t operand);
+void jit_store_operand(struct jit_translator *t, uint32_t operand);

@@ -26,7 +26,7 @@ static bool writes_general_operand(const struct simd_op *op)
     return op->reg == SIMD_GPR || op->traits & SIMD_STORE;
 }
 
-static void emit_vector(struct translator *t, const struct step *step)
+static void emit_vector(struct jit_translator *t, const struct trace_step *step)
 {
     static const uint8_t prefixes[] = {[PREFIX_66] = 0x66, [PREFIX_F3] = 0xf3, [PREFIX_F2] = 0xf2};
     const struct insn *insn = step->insn;
@@ -35,17 +35,17 @@ static void emit_vector(struct translator *t, const struct step *step)
     const bool wide = insn->rex & REX_W && (op->reg == SIMD_GPR || op->rm == SIMD_GPR);
 
     uint32_t reg = op->traits & SIMD_GROUP ? EXTENSION(insn->reg % 8) : insn->reg;
-    struct place rm = insn->rm == OPERAND_MEMORY ? t->memory : host_register(insn->rm);
+    struct asm_operand rm = insn->rm == OPERAND_MEMORY ? t->memory : host_register(insn->rm);
     if (op->reg == SIMD_GPR)
-        reg = prepare_operand(t, general, 8).base;
+        reg = jit_prepare_operand(t, general, 8).base;
     else if (general != OPERAND_NONE)
-        rm = load_operand(t, general);
+        rm = jit_load_operand(t, general);
 
     asm_modrm(&t->as, WITH_PREFIX(prefixes[insn->prefix]) | IN_MAP(insn->map) | insn->opcode, wide ? 8 : 4, reg, rm);
     if (has_immediate(insn))
         asm_immediate(&t->as, insn->imm, 1);
     if (writes_general_operand(op))
-        store_operand(t, general);
+        jit_store_operand(t, general);
 }
 
 /* The others want rax or rdi. */
@@ -54,7 +54,7 @@ static bool has_implicit_operands_at_home(const struct insn *insn)
     return insn->map == MAP_0F38 || (insn->map == MAP_0F3A && (insn->opcode == PCMPISTRM || insn->opcode == PCMPISTRI));
 }
 
-void describe_vector(const struct jit *jit, struct step *step)
+void jit_describe_vector(const struct jit *jit, struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     const struct simd_op *op = is_user(step->block) ? simd_find(insn) : NULL;
@@ -72,7 +72,7 @@ void describe_vector(const struct jit *jit, struct step *step)
     if (op->traits & SIMD_IMPLICIT)
         step->registers_written |= register_bit(VM_RCX);
     if (insn->rm == OPERAND_MEMORY) {
-        step->reference = operand_reference(insn, simd_width(op, insn), op->traits & SIMD_STORE);
+        step->reference = plan_operand_reference(insn, simd_width(op, insn), op->traits & SIMD_STORE);
         step->reference.aligned = op->width == 16 && !(op->traits & SIMD_UNALIGNED);
     }
 }

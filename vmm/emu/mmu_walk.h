@@ -2,16 +2,16 @@
 #pragma once
 
 #include "vmm/emu/cpu.h"
-#include "vmm/ram.h"
+#include "vmm/memory/ram.h"
 
-struct walk {
+struct mmu_walk {
     uint64_t physical;
     uint32_t error_code; /* if it failed: PF_ERROR_PRESENT and PF_ERROR_RESERVED, or 0 */
     bool readable, writable, executable;
 
     /* The entries that it used, from the root down; none without paging. */
     uint32_t depth;
-    struct walk_step {
+    struct mmu_walk_step {
         uint64_t entry_address;
         uint8_t level;
         bool has_accessed_bit;
@@ -19,4 +19,4 @@ struct walk {
 };
 
 /* The rights that it gives are for ring 3 if `user`, else for the kernel. */
-bool walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user, struct walk *walk);
+bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user, struct mmu_walk *walk);

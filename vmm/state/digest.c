@@ -3,7 +3,7 @@
 
 #include "base/build_id.h"
 #include "vmm/boot/boot.h"
-#include "vmm/machine.h"
+#include "vmm/machine/machine.h"
 
 static uint64_t add_string(uint64_t digest, const char *string)
 {

@@ -1,4 +1,4 @@
-#include "vmm/emu/walk.h"
+#include "vmm/emu/mmu_walk.h"
 
 #include "vmm/emu/mmu.h"
 
@@ -16,7 +16,7 @@ static const struct paging_format legacy_paging = {2, 10, 4, 0xfffff000};
 
 static inline __attribute__((always_inline)) bool walk_format(const struct paging_format *format,
                                                               const struct cpu_regs *regs, const struct ram *ram,
-                                                              uint64_t address, bool user, struct walk *walk)
+                                                              uint64_t address, bool user, struct mmu_walk *walk)
 {
     const uint64_t reserved = PTE_ABOVE_PHYSICAL | (regs->efer & EFER_NXE ? 0 : PTE_NX);
     const bool has_large_pages = format != &legacy_paging || regs->cr4 & CR4_PSE;
@@ -38,7 +38,7 @@ static inline __attribute__((always_inline)) bool walk_format(const struct pagin
             walk->error_code = PF_ERROR_PRESENT | PF_ERROR_RESERVED;
             return false;
         }
-        walk->steps[walk->depth++] = (struct walk_step){entry_address, level, !bare_pointer};
+        walk->steps[walk->depth++] = (struct mmu_walk_step){entry_address, level, !bare_pointer};
         if (!bare_pointer)
             in_all &= entry;
         in_any |= entry;
@@ -56,7 +56,7 @@ static inline __attribute__((always_inline)) bool walk_format(const struct pagin
     return true;
 }
 
-bool walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user, struct walk *walk)
+bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user, struct mmu_walk *walk)
 {
     walk->depth = walk->error_code = 0;
     if (likely(regs->efer & EFER_LMA))

@@ -1,5 +1,5 @@
 /* Between devices and the engine: ports, MMIO and interrupts. */
-#include "vmm/machine.h"
+#include "vmm/machine/machine.h"
 
 void machine_add_device(struct vm *vm, struct device *device)
 {

@@ -56,7 +56,7 @@ struct vm {
     VEC(struct bus_range) bus[BUS_SPACE_COUNT];
     VEC(struct device_event *) events;
     VEC(struct vm_timer *) timers;
-    struct console *console;
+    struct serial_console *console;
     struct channel *channel; /* NULL without the bundled init */
 
     bool in_engine;

@@ -10,8 +10,8 @@
 
 #include "base/file.h"
 #include "base/map.h"
-#include "vmm/machine.h"
-#include "vmm/memory.h"
+#include "vmm/machine/machine.h"
+#include "vmm/memory/virtual.h"
 #include "vmm/x86.h"
 
 #define MAX_SEGMENTS (PN_XNUM - 1)

@@ -2,7 +2,7 @@
  * An entry is a header, the machine's state, and from the next page on the extents of RAM that are in use. A restore
  * maps the extents copy-on-write, so it costs what the guest then touches.
  */
-#include "vmm/boot_cache.h"
+#include "vmm/state/boot_cache.h"
 
 #include <cpuid.h>
 #include <sys/mman.h>
@@ -10,23 +10,23 @@
 
 #include "base/build_id.h"
 #include "vmm/channel/channel.h"
-#include "vmm/machine.h"
-#include "vmm/memory.h"
+#include "vmm/machine/machine.h"
+#include "vmm/memory/virtual.h"
 
 /* Shorter runs of zeros are stored: they cost less than another mapping. */
 #define MIN_GAP (64 * KIB)
 #define CPUID_APIC_ID_MASK 0xff000000u
 
-struct header {
+struct boot_cache_header {
     uint64_t state_size;
 };
 
-struct extent {
+struct ram_extent {
     uint64_t start, size;
 };
 
-struct extents {
-    VEC(struct extent) list;
+struct ram_extents {
+    VEC(struct ram_extent) list;
 };
 
 struct cache_key boot_cache_key(const struct vm_config *config, const struct boot_files *files)
@@ -74,11 +74,11 @@ static struct cache_key entry_key(const struct vm *vm, struct cache_key key)
     return key;
 }
 
-static void transfer_extents(struct extents *extents, struct snapshot *snapshot)
+static void transfer_extents(struct ram_extents *extents, struct snapshot *snapshot)
 {
     SNAPSHOT_FIELD(snapshot, extents->list.count);
     VEC_RESERVE(&extents->list, extents->list.count);
-    snapshot_bytes(snapshot, extents->list.items, extents->list.count * sizeof(struct extent));
+    snapshot_bytes(snapshot, extents->list.items, extents->list.count * sizeof(struct ram_extent));
 }
 
 static void transfer_machine(struct vm *vm, struct snapshot *snapshot)
@@ -88,18 +88,18 @@ static void transfer_machine(struct vm *vm, struct snapshot *snapshot)
     machine_transfer(vm, snapshot);
 }
 
-static void find_extents(const struct ram *ram, struct extents *extents)
+static void find_extents(const struct ram *ram, struct ram_extents *extents)
 {
     for (uint64_t page = 0; (page = ram_next_used_page(ram, page)) < ram_end(ram); page += VM_PAGE_SIZE) {
-        struct extent *const last = extents->list.count ? &VEC_LAST(&extents->list) : NULL;
+        struct ram_extent *const last = extents->list.count ? &VEC_LAST(&extents->list) : NULL;
         if (last && page - (last->start + last->size) < MIN_GAP)
             last->size = page + VM_PAGE_SIZE - last->start;
         else
-            VEC_PUSH(&extents->list, (struct extent){page, VM_PAGE_SIZE});
+            VEC_PUSH(&extents->list, (struct ram_extent){page, VM_PAGE_SIZE});
     }
 }
 
-static const uint8_t *copy_without_breakpoints(struct vm *vm, const struct extent *extent)
+static const uint8_t *copy_without_breakpoints(struct vm *vm, const struct ram_extent *extent)
 {
     uint8_t *const copy = must_malloc(extent->size);
     for (uint64_t offset = 0; offset < extent->size; offset += VM_PAGE_SIZE)
@@ -107,7 +107,7 @@ static const uint8_t *copy_without_breakpoints(struct vm *vm, const struct exten
     return copy;
 }
 
-static void store(struct vm *vm, struct span head, const struct extents *extents)
+static void store(struct vm *vm, struct span head, const struct ram_extents *extents)
 {
     const bool planted = vm_breakpoints_visible(vm) && vm->breakpoint_count;
     VEC(struct span) parts = {0};
@@ -126,10 +126,10 @@ void boot_cache_save(struct vm *vm)
 {
     if (!vm->cacheable)
         return;
-    struct extents extents = {0};
+    struct ram_extents extents = {0};
     find_extents(&vm->ram, &extents);
 
-    struct header header;
+    struct boot_cache_header header;
     struct snapshot snapshot = {0};
     struct text *const head = &snapshot.output;
     text_repeat(head, '\0', sizeof header);
@@ -148,7 +148,7 @@ void boot_cache_save(struct vm *vm)
 
 static bool find_state(struct span contents, struct span *state)
 {
-    struct header header;
+    struct boot_cache_header header;
     if (contents.size < sizeof header)
         return false;
     memcpy(&header, contents.data, sizeof header);
@@ -156,7 +156,7 @@ static bool find_state(struct span contents, struct span *state)
     return range_within(sizeof header, state->size, contents.size);
 }
 
-static bool map_extents(const struct ram *ram, const struct extents *extents, const struct cache_entry *entry,
+static bool map_extents(const struct ram *ram, const struct ram_extents *extents, const struct cache_entry *entry,
                         uint64_t offset)
 {
     VEC_FOREACH (extent, &extents->list) {
@@ -173,11 +173,11 @@ static bool map_extents(const struct ram *ram, const struct extents *extents, co
 static bool restore(struct vm *vm, const struct cache_entry *entry, struct span state)
 {
     struct snapshot snapshot = {.restoring = true, .input = state};
-    struct extents extents = {0};
+    struct ram_extents extents = {0};
     channel_transfer_modules(vm->channel, &snapshot);
     transfer_extents(&extents, &snapshot);
     const bool mapped = !snapshot.failed && map_extents(&vm->ram, &extents, entry,
-                                                        align_up(sizeof(struct header) + state.size, VM_PAGE_SIZE));
+                                                        align_up(sizeof(struct boot_cache_header) + state.size, VM_PAGE_SIZE));
     VEC_FREE(&extents.list);
     if (mapped)
         transfer_machine(vm, &snapshot);

@@ -1,6 +1,6 @@
-#include "vmm/memory.h"
+#include "vmm/memory/virtual.h"
 
-#include "vmm/machine.h"
+#include "vmm/machine/machine.h"
 #include "vmm/x86.h"
 
 /* One paging mode's tables. With no levels, addresses are physical. */

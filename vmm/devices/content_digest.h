@@ -7,11 +7,11 @@
 #include "base/map.h"
 
 /* Zeroed, it is empty. */
-struct facts {
+struct content_digest {
     uint64_t digest;
     struct map known;
 };
 
 /* That `subject`, such as a sector's number, holds these bytes. */
-void facts_add(struct facts *facts, uint64_t subject, const void *data, size_t size);
-void facts_free(struct facts *facts);
+void content_digest_add(struct content_digest *facts, uint64_t subject, const void *data, size_t size);
+void content_digest_free(struct content_digest *facts);

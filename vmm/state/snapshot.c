@@ -1,4 +1,4 @@
-#include "vmm/snapshot.h"
+#include "vmm/state/snapshot.h"
 
 void snapshot_bytes(struct snapshot *snapshot, void *data, size_t size)
 {

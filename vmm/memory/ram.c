@@ -1,4 +1,4 @@
-#include "vmm/ram.h"
+#include "vmm/memory/ram.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>

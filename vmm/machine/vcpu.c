@@ -1,5 +1,5 @@
 /* The parts of vm.h that the engine answers. */
-#include "vmm/machine.h"
+#include "vmm/machine/machine.h"
 
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index)
 {
