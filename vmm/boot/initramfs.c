@@ -28,13 +28,27 @@ static void add(struct text *archive, const char *name, uint32_t mode, struct sp
     pad(archive);
 }
 
+/*
+ * BusyBox's shell runs an applet in preference to any program of that name, whatever PATH says, and has no switch for
+ * that. Our init is the guest's modprobe, so in the guest's copy that applet is renamed, within its sorted list.
+ */
+static void hide_modprobe_applet(char *busybox, size_t size)
+{
+    static const char listed[] = "\0modinfo\0modprobe", renamed[] = "\0modinfo\0modprob_";
+    char *const names = memmem(busybox, size, listed, sizeof listed);
+    if (names)
+        memcpy(names, renamed, sizeof renamed);
+}
+
 void initramfs_build(const struct boot_files *files, struct text *archive)
 {
     const struct span empty = {0};
     add(archive, "dev", S_IFDIR | 0755, empty);
     add(archive, "dev/console", S_IFCHR | 0600, empty);
     add(archive, "bin", S_IFDIR | 0755, empty);
+    const size_t busybox_start = archive->length;
     add(archive, "bin/busybox", S_IFREG | 0755, files->busybox);
+    hide_modprobe_applet(archive->data + busybox_start, archive->length - busybox_start);
     add(archive, "init", S_IFREG | 0755, files->init);
     add(archive, "TRAILER!!!", 0, empty);
 }
