@@ -338,7 +338,7 @@ static bool find_dynamic(const struct elf_file *elf, int64_t tag, uint32_t skipp
     }
 }
 
-uint64_t elf_dynamic_value(const struct elf_file *elf, int64_t tag)
+static uint64_t dynamic_value(const struct elf_file *elf, int64_t tag)
 {
     uint64_t value;
     return find_dynamic(elf, tag, 0, &value) ? value : 0;
@@ -346,8 +346,8 @@ uint64_t elf_dynamic_value(const struct elf_file *elf, int64_t tag)
 
 static struct span dynamic_strings(const struct elf_file *elf)
 {
-    const struct span rest = elf_bytes_at(elf, elf_dynamic_value(elf, DT_STRTAB));
-    const uint64_t size = elf_dynamic_value(elf, DT_STRSZ);
+    const struct span rest = elf_bytes_at(elf, dynamic_value(elf, DT_STRTAB));
+    const uint64_t size = dynamic_value(elf, DT_STRSZ);
     return (struct span){rest.data, MIN(rest.size, size)};
 }
 
@@ -360,7 +360,7 @@ const char *elf_dynamic_string(const struct elf_file *elf, int64_t tag, uint32_t
 /* Only the hash tables tell how many dynamic symbols there are. GNU's has them end with its last chain. */
 static uint64_t dynamic_symbol_count(const struct elf_file *elf)
 {
-    const uint64_t classic = elf_dynamic_value(elf, DT_HASH), gnu = elf_dynamic_value(elf, DT_GNU_HASH);
+    const uint64_t classic = dynamic_value(elf, DT_HASH), gnu = dynamic_value(elf, DT_GNU_HASH);
     const struct span hash = elf_bytes_at(elf, classic ? classic : gnu);
     if ((!classic && !gnu) || hash.size < 16)
         return 0;
@@ -382,7 +382,7 @@ static uint64_t dynamic_symbol_count(const struct elf_file *elf)
 
 static void add_dynamic_symbols(struct symtab_builder *builder, const struct elf_file *elf)
 {
-    struct span table = elf_bytes_at(elf, elf_dynamic_value(elf, DT_SYMTAB));
+    struct span table = elf_bytes_at(elf, dynamic_value(elf, DT_SYMTAB));
     const uint64_t table_size = dynamic_symbol_count(elf) * symbol_size(elf);
     table.size = MIN(table.size, table_size);
     add_table(builder, elf, table, dynamic_strings(elf));

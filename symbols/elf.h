@@ -52,7 +52,6 @@ const struct elf_segment *elf_segment_of_type(const struct elf_file *elf, uint32
 /* From `address` to the end of the segment or section that holds it. */
 struct span elf_bytes_at(const struct elf_file *elf, uint64_t address);
 struct span elf_build_id(const struct elf_file *elf);
-uint64_t elf_dynamic_value(const struct elf_file *elf, int64_t tag);
 /* The string of the entry number `index` of those with that tag. */
 const char *elf_dynamic_string(const struct elf_file *elf, int64_t tag, uint32_t index);
 const char *elf_string(struct span strings, uint64_t offset);

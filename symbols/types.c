@@ -367,7 +367,7 @@ static bool search_members(struct member_search *search, uint32_t id, int depth)
     return false;
 }
 
-bool types_member(const struct types *types, uint32_t id, const char *path, struct type_member *member)
+static bool member_by_path(const struct types *types, uint32_t id, const char *path, struct type_member *member)
 {
     struct member_search search = {.types = types, .name = path, .budget = MAX_MEMBERS_SEARCHED, .type = id};
     for (;; search.name += search.length + 1) {
@@ -387,7 +387,7 @@ bool types_struct_member(const struct types *types, const char *name, const char
 {
     const uint32_t first = types_find(types, name, BTF_KIND_STRUCT) ?: types_find(types, name, BTF_KIND_UNION);
     for (uint32_t id = first; id; id = types_find_next(types, id))
-        if (types_member(types, id, path, member))
+        if (member_by_path(types, id, path, member))
             return true;
     return false;
 }

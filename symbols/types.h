@@ -37,9 +37,10 @@ struct type_member {
     uint32_t bit_offset, bit_size; /* within those bytes; both 0 unless it is a bit-field */
 };
 
-/* `path` is a member's name, or several joined by dots. Members of anonymous structs and unions are found too. */
-bool types_member(const struct types *types, uint32_t id, const char *path, struct type_member *member);
-/* The same, in the struct or union of that name: types_struct_member(types, "file", "f_path.dentry", &member). */
+/*
+ * Finds a member of the struct or union called `name`. `path` is the member's name, or several joined by dots, as in
+ * types_struct_member(types, "file", "f_path.dentry", &member). Members of anonymous structs and unions are found too.
+ */
 bool types_struct_member(const struct types *types, const char *name, const char *path, struct type_member *member);
 
 /* Equal for types that are read alike. That of a basic integer is the XXH3 of its usual name. */

@@ -41,8 +41,8 @@ static bool damaged(const struct compression_format *format, struct error *err)
     return error_set(err, "its %s data is damaged or truncated", format->name);
 }
 
-static bool read_stream(struct archive *archive, const struct compression_format *format, uint64_t limit, struct span *unpacked,
-                        struct error *err)
+static bool read_stream(struct archive *archive, const struct compression_format *format, uint64_t limit,
+                        struct span *unpacked, struct error *err)
 {
     for (size_t capacity = 0;;) {
         if (unpacked->size > limit) {

@@ -43,6 +43,13 @@ struct engine {
     struct vcpu *cpus[VM_MAX_CPUS];
 };
 
+/* An engine that keeps more about a breakpoint embeds this. */
+struct vm_breakpoint {
+    uint64_t address;
+    vm_hit_fn *hit;
+    void *context;
+};
+
 enum engine_stop {
     ENGINE_STOP_TIME,      /* `until` has come; on the emulator, exactly */
     ENGINE_STOP_REQUESTED, /* by `request_stop` or `interrupt`; a spurious one does no harm */
@@ -82,11 +89,10 @@ struct engine_ops {
     /* Optional. `copy` was just read from RAM at `physical`, within one page: put back the bytes under breakpoints. */
     void (*hide_breakpoints)(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
 
-    /* These are the functions of vm.h with the same names. Each engine has its own struct vm_breakpoint. */
+    /* These are the functions of vm.h with the same names. */
     uint64_t (*cpu_register)(struct vcpu *cpu, enum vm_register which);
     bool (*cpu_float_registers)(struct vcpu *cpu, struct vm_float_registers *out);
     bool (*cpu_online)(struct vcpu *cpu);
-    bool (*cpu_idle)(struct vcpu *cpu);
     void (*cpu_stall)(struct vcpu *cpu, uint64_t duration);
     struct vm_breakpoint *(*breakpoint_set)(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
                                             void *context, struct error *err);

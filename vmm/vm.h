@@ -139,9 +139,8 @@ struct vcpu {
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index);
 uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which);
 bool vcpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out);
-/* Whether it has been started, and whether it now waits for an interrupt. */
+/* Whether the guest has started this vCPU. */
 bool vcpu_online(struct vcpu *cpu);
-bool vcpu_idle(struct vcpu *cpu);
 
 /* ---- Memory ---- */
 
@@ -150,6 +149,8 @@ const uint8_t *vm_physical(struct vm *vm, uint64_t address, uint64_t size);
 
 /* These walk the page tables at `cr3` in the vCPU's paging mode, with no side effect. They never touch a device. */
 bool vcpu_translate(struct vcpu *cpu, uint64_t cr3, uint64_t address, uint64_t *physical);
+/* Whether the walk ends at an entry that is all zeros, rather than at a page or an entry that is only not present. */
+bool vcpu_page_entry_is_empty(struct vcpu *cpu, uint64_t cr3, uint64_t address);
 /* Each returns how many bytes it copied before the first that is not mapped. A planted int3 reads as the original. */
 size_t vcpu_read(struct vcpu *cpu, uint64_t cr3, uint64_t address, void *out, size_t size);
 /* Destructive. Stops at a page that the guest could not write either. */

@@ -51,8 +51,9 @@ static void read_types(const struct types *types)
     for (uint32_t id = 0; id < MIN(btf__type_cnt(types_btf(types)), MAX_VISITED); id++) {
         free(types_spell(types, id));
         types_size(types, id);
-        types_member(types, id, "next", &member);
-        types_member(types, id, "flag.pid", &member);
+        const char *name = btf__name_by_offset(types_btf(types), btf__type_by_id(types_btf(types), id)->name_off);
+        types_struct_member(types, name, "next", &member);
+        types_struct_member(types, name, "flag.pid", &member);
     }
 }
 

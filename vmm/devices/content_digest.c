@@ -2,20 +2,20 @@
 
 #include <xxhash.h>
 
-/* This bounds the memory that a guest can take. Past it, a new fact counts each time that it is learnt. */
+/* This bounds the memory that a guest can take. Past it, new contents count again each time that they are read. */
 #define MAX_KNOWN (256 * KIB)
 
-void content_digest_add(struct content_digest *facts, uint64_t subject, const void *data, size_t size)
+void content_digest_add(struct content_digest *seen, uint64_t place, const void *data, size_t size)
 {
-    const uint64_t fact = XXH3_64bits_withSeed(data, size, subject);
-    if (map_get(&facts->known, fact))
+    const uint64_t hash = XXH3_64bits_withSeed(data, size, place);
+    if (map_get(&seen->known, hash))
         return;
-    if (facts->known.count < MAX_KNOWN)
-        map_put(&facts->known, fact, facts);
-    facts->digest += fact;
+    if (seen->known.count < MAX_KNOWN)
+        map_put(&seen->known, hash, seen);
+    seen->digest += hash;
 }
 
-void content_digest_free(struct content_digest *facts)
+void content_digest_free(struct content_digest *seen)
 {
-    map_free(&facts->known);
+    map_free(&seen->known);
 }

@@ -6,12 +6,12 @@
 
 #include "base/map.h"
 
-/* Zeroed, it is empty. */
+/* A zeroed one is empty and ready. */
 struct content_digest {
     uint64_t digest;
-    struct map known;
+    struct map known; /* the hashes that are already part of `digest` */
 };
 
-/* That `subject`, such as a sector's number, holds these bytes. */
-void content_digest_add(struct content_digest *facts, uint64_t subject, const void *data, size_t size);
-void content_digest_free(struct content_digest *facts);
+/* Notes that the guest has read these bytes at `place`, which is any number that names it, such as a disk offset. */
+void content_digest_add(struct content_digest *seen, uint64_t place, const void *data, size_t size);
+void content_digest_free(struct content_digest *seen);

@@ -5,9 +5,9 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "vmm/devices/content_digest.h"
 #include "vmm/devices/disk.h"
 #include "vmm/devices/virtio.h"
-#include "vmm/devices/content_digest.h"
 
 #define CHUNK_SIZE (128 * KIB)
 #define FRAMING_BUFFERS 2 /* a request's header and status */

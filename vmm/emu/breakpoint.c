@@ -6,9 +6,11 @@
 /* A thread that dies of its fault leaves an entry behind. */
 #define MAX_UNFINISHED 65536
 
-struct vm_breakpoint *breakpoint_set(struct emu *emu, uint64_t address, vm_hit_fn *hit, void *context,
-                                     struct error *err)
+struct vm_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
+                                         void *context, struct error *err)
 {
+    (void)cr3; /* it fires in every address space */
+    struct emu *emu = emu_of(engine);
     if (breakpoint_at(emu, address)) {
         error_format(err, "there is already a breakpoint at %#" PRIx64, address);
         return NULL;
@@ -20,8 +22,9 @@ struct vm_breakpoint *breakpoint_set(struct emu *emu, uint64_t address, vm_hit_f
     return breakpoint;
 }
 
-void breakpoint_clear(struct emu *emu, struct vm_breakpoint *breakpoint)
+void emu_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint)
 {
+    struct emu *emu = emu_of(engine);
     map_remove(&emu->breakpoints, breakpoint->address);
     block_drop_at(emu, breakpoint->address);
     free(breakpoint);

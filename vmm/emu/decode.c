@@ -287,11 +287,3 @@ bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t 
         insn->imm = (insn->imm + rip + insn->length) & size_mask(insn->size);
     return true;
 }
-
-const char *insn_name(const struct insn *insn)
-{
-#define X(name) #name,
-    static const char *const names[] = {INSN_OPS(X)};
-#undef X
-    return names[insn->op];
-}

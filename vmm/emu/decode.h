@@ -1,6 +1,7 @@
 /* The x86 instruction decoder: x86-64-v2, in 16-, 32- and 64-bit code. */
 #pragma once
 
+#include "base/x86/encoding.h"
 #include "vmm/x86.h"
 
 /*
@@ -75,13 +76,6 @@ enum segment_register {
     SEG_COUNT,
 };
 
-enum opcode_map {
-    MAP_ONE_BYTE,
-    MAP_0F,
-    MAP_0F38,
-    MAP_0F3A,
-};
-
 /* The last F2 or F3 if there is one, else 66. It selects an SSE instruction, and repeats a string instruction. */
 enum insn_prefix {
     PREFIX_NONE,
@@ -89,11 +83,6 @@ enum insn_prefix {
     PREFIX_F3,
     PREFIX_F2,
 };
-
-#define REX_B 1
-#define REX_X 2
-#define REX_R 4
-#define REX_W 8
 
 struct cpu;
 struct insn;
@@ -126,7 +115,6 @@ struct insn {
  * to refuse the holes.
  */
 bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t code_size, struct insn *insn);
-const char *insn_name(const struct insn *insn);
 
 static inline bool insn_ends_block(const struct insn *insn)
 {

@@ -21,12 +21,6 @@ struct emu_vcpu {
     struct cpu_regs parked; /* stale while this vCPU has its turn */
 };
 
-struct vm_breakpoint {
-    uint64_t address;
-    vm_hit_fn *hit;
-    void *context;
-};
-
 #define BLOCK_BUCKETS (1 << 17)
 #define VIRTUAL_PAGE_BUCKETS (1 << 13)
 
@@ -69,6 +63,11 @@ struct emu {
     struct mmu mmu;
     struct block_cache blocks;
 };
+
+static inline struct emu *emu_of(struct engine *engine)
+{
+    return CONTAINER_OF(engine, struct emu, engine);
+}
 
 static inline struct emu_vcpu *current_vcpu(const struct emu *emu)
 {
@@ -127,9 +126,9 @@ void block_flush_all(struct emu *emu);
 
 /* ---- breakpoint.c ---- */
 
-struct vm_breakpoint *breakpoint_set(struct emu *emu, uint64_t address, vm_hit_fn *hit, void *context,
-                                     struct error *err);
-void breakpoint_clear(struct emu *emu, struct vm_breakpoint *breakpoint);
+struct vm_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
+                                         void *context, struct error *err);
+void emu_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint);
 void breakpoint_free_all(struct emu *emu);
 /*
  * A fault or a pause in a repeat leaves an instruction unfinished. Its thread goes on with RFLAGS.RF set: either

@@ -7,11 +7,6 @@
 #include "vmm/emu/fp/x87.h"
 #include "vmm/emu/jit/jit.h"
 
-static struct emu *emu_of(struct engine *engine)
-{
-    return CONTAINER_OF(engine, struct emu, engine);
-}
-
 static struct emu_vcpu *vcpu_of(struct vcpu *cpu)
 {
     return CONTAINER_OF(cpu, struct emu_vcpu, vcpu);
@@ -176,11 +171,6 @@ static bool emu_cpu_online(struct vcpu *cpu)
     return vcpu_of(cpu)->activity != ACTIVITY_AWAITING_STARTUP;
 }
 
-static bool emu_cpu_idle(struct vcpu *cpu)
-{
-    return vcpu_of(cpu)->activity == ACTIVITY_HALTED;
-}
-
 /* The vCPUs share the clock, so all of them wait. */
 static void emu_cpu_stall(struct vcpu *cpu, uint64_t duration)
 {
@@ -190,18 +180,6 @@ static void emu_cpu_stall(struct vcpu *cpu, uint64_t duration)
         emu->cpu.shadow_time += duration;
     emu->cpu.deadline += duration;
     emu->spent_idle += duration;
-}
-
-static struct vm_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
-                                                void *context, struct error *err)
-{
-    (void)cr3;
-    return breakpoint_set(emu_of(engine), address, hit, context, err);
-}
-
-static void emu_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint)
-{
-    breakpoint_clear(emu_of(engine), breakpoint);
 }
 
 static void emu_get_stats(struct engine *engine, struct vm_stats *stats)
@@ -226,7 +204,6 @@ static const struct engine_ops emu_ops = {
     .cpu_register = emu_cpu_register,
     .cpu_float_registers = emu_cpu_float_registers,
     .cpu_online = emu_cpu_online,
-    .cpu_idle = emu_cpu_idle,
     .cpu_stall = emu_cpu_stall,
     .breakpoint_set = emu_breakpoint_set,
     .breakpoint_clear = emu_breakpoint_clear,

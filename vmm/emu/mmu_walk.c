@@ -56,7 +56,8 @@ static inline __attribute__((always_inline)) bool walk_format(const struct pagin
     return true;
 }
 
-bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user, struct mmu_walk *walk)
+bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user,
+                     struct mmu_walk *walk)
 {
     walk->depth = walk->error_code = 0;
     if (likely(regs->efer & EFER_LMA))

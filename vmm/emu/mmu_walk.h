@@ -19,4 +19,5 @@ struct mmu_walk {
 };
 
 /* The rights that it gives are for ring 3 if `user`, else for the kernel. */
-bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user, struct mmu_walk *walk);
+bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user,
+                     struct mmu_walk *walk);

@@ -10,13 +10,13 @@ static bool may_move(uint64_t address)
     return (int64_t)address >= 0;
 }
 
-static uint8_t *planted_byte(const struct kvm *kvm, const struct vm_breakpoint *breakpoint)
+static uint8_t *planted_byte(const struct kvm *kvm, const struct planted_breakpoint *breakpoint)
 {
     return kvm->ram->base + breakpoint->physical;
 }
 
 /* Other breakpoints may have come since, so any int3 passes, but not a run of nothing else. */
-static bool has_signature(const struct kvm *kvm, const struct vm_breakpoint *breakpoint, uint64_t physical)
+static bool has_signature(const struct kvm *kvm, const struct planted_breakpoint *breakpoint, uint64_t physical)
 {
     const uint8_t *bytes = kvm->ram->base + align_down(physical, SIGNATURE_SIZE);
     bool any_code = false;
@@ -29,15 +29,15 @@ static bool has_signature(const struct kvm *kvm, const struct vm_breakpoint *bre
 }
 
 /* False if the guest has overwritten the byte or reused the page. */
-static bool is_intact(const struct kvm *kvm, const struct vm_breakpoint *breakpoint)
+static bool is_intact(const struct kvm *kvm, const struct planted_breakpoint *breakpoint)
 {
     return *planted_byte(kvm, breakpoint) == X86_INT3 &&
-           (!may_move(breakpoint->address) || has_signature(kvm, breakpoint, breakpoint->physical));
+           (!may_move(breakpoint->base.address) || has_signature(kvm, breakpoint, breakpoint->physical));
 }
 
-static struct vm_breakpoint *planted_at(const struct kvm *kvm, uint64_t physical)
+static struct planted_breakpoint *planted_at(const struct kvm *kvm, uint64_t physical)
 {
-    struct vm_breakpoint *breakpoint = map_get(&kvm->by_physical, physical);
+    struct planted_breakpoint *breakpoint = map_get(&kvm->by_physical, physical);
     return breakpoint && is_intact(kvm, breakpoint) ? breakpoint : NULL;
 }
 
@@ -45,7 +45,7 @@ void kvm_hide_breakpoints(struct engine *engine, uint64_t physical, uint8_t *cop
 {
     const uint8_t *end = copy + size;
     for (uint8_t *byte = copy; (byte = memchr(byte, X86_INT3, (size_t)(end - byte))); byte++) {
-        const struct vm_breakpoint *breakpoint = planted_at(kvm_of(engine), physical + (uint64_t)(byte - copy));
+        const struct planted_breakpoint *breakpoint = planted_at(kvm_of(engine), physical + (uint64_t)(byte - copy));
         if (breakpoint)
             *byte = breakpoint->original;
     }
@@ -53,43 +53,44 @@ void kvm_hide_breakpoints(struct engine *engine, uint64_t physical, uint8_t *cop
 
 /* ---- Setting and clearing ---- */
 
-static void forget(struct kvm *kvm, struct vm_breakpoint *breakpoint)
+static void forget(struct kvm *kvm, struct planted_breakpoint *breakpoint)
 {
-    struct vm_breakpoint *first = map_get(&kvm->by_address, breakpoint->address), **link = &first;
+    struct planted_breakpoint *first = map_get(&kvm->by_address, breakpoint->base.address), **link = &first;
     while (*link != breakpoint)
         link = &(*link)->next;
     *link = breakpoint->next;
     if (first)
-        map_put(&kvm->by_address, breakpoint->address, first);
+        map_put(&kvm->by_address, breakpoint->base.address, first);
     else
-        map_remove(&kvm->by_address, breakpoint->address);
+        map_remove(&kvm->by_address, breakpoint->base.address);
     free(breakpoint);
 }
 
 /* One cleared breakpoint is enough to heal all copies of the same code. */
-static void forget_cleared_twin(struct kvm *kvm, const struct vm_breakpoint *breakpoint)
+static void forget_cleared_twin(struct kvm *kvm, const struct planted_breakpoint *breakpoint)
 {
-    for (struct vm_breakpoint *other = map_get(&kvm->by_address, breakpoint->address); other; other = other->next)
-        if (!other->hit && memcmp(other->signature, breakpoint->signature, SIGNATURE_SIZE) == 0) {
+    for (struct planted_breakpoint *other = map_get(&kvm->by_address, breakpoint->base.address); other;
+         other = other->next)
+        if (!other->base.hit && memcmp(other->signature, breakpoint->signature, SIGNATURE_SIZE) == 0) {
             forget(kvm, other);
             return;
         }
 }
 
 /* The page may be a copy that the guest made of one with breakpoints at the same addresses. */
-static void read_signature(struct kvm *kvm, struct vm_breakpoint *breakpoint)
+static void read_signature(struct kvm *kvm, struct planted_breakpoint *breakpoint)
 {
     const uint64_t physical = align_down(breakpoint->physical, SIGNATURE_SIZE);
-    const uint64_t address = align_down(breakpoint->address, SIGNATURE_SIZE);
+    const uint64_t address = align_down(breakpoint->base.address, SIGNATURE_SIZE);
     memcpy(breakpoint->signature, kvm->ram->base + physical, SIGNATURE_SIZE);
     kvm_hide_breakpoints(&kvm->engine, physical, breakpoint->signature, SIGNATURE_SIZE);
     for (size_t i = 0; i < SIGNATURE_SIZE && may_move(address); i++) {
-        const struct vm_breakpoint *other = map_get(&kvm->by_address, address + i);
+        const struct planted_breakpoint *other = map_get(&kvm->by_address, address + i);
         for (; other && breakpoint->signature[i] == X86_INT3; other = other->next)
             if (has_signature(kvm, other, physical))
                 breakpoint->signature[i] = other->original;
     }
-    breakpoint->original = breakpoint->signature[breakpoint->address - address];
+    breakpoint->original = breakpoint->signature[breakpoint->base.address - address];
 }
 
 struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
@@ -106,19 +107,20 @@ struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, ui
         return NULL;
     }
 
-    struct vm_breakpoint *breakpoint = must_malloc(sizeof *breakpoint);
-    *breakpoint = (struct vm_breakpoint){.address = address, .physical = physical, .hit = hit, .context = context};
+    struct planted_breakpoint *breakpoint = must_malloc(sizeof *breakpoint);
+    *breakpoint = (struct planted_breakpoint){.base = {address, hit, context}, .physical = physical};
     read_signature(kvm, breakpoint);
     breakpoint->next = map_get(&kvm->by_address, address);
     map_put(&kvm->by_address, address, breakpoint);
     map_put(&kvm->by_physical, physical, breakpoint);
     *planted_byte(kvm, breakpoint) = X86_INT3;
-    return breakpoint;
+    return &breakpoint->base;
 }
 
-void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint)
+void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *base)
 {
     struct kvm *kvm = kvm_of(engine);
+    struct planted_breakpoint *breakpoint = CONTAINER_OF(base, struct planted_breakpoint, base);
     kvm->clearings++;
     if (kvm->stepping == breakpoint)
         kvm->stepping = NULL;
@@ -127,9 +129,9 @@ void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoin
             *planted_byte(kvm, breakpoint) = breakpoint->original;
         map_remove(&kvm->by_physical, breakpoint->physical);
     }
-    if (may_move(breakpoint->address)) {
+    if (may_move(breakpoint->base.address)) {
         forget_cleared_twin(kvm, breakpoint);
-        breakpoint->hit = NULL;
+        breakpoint->base.hit = NULL;
     } else {
         forget(kvm, breakpoint);
     }
@@ -138,7 +140,7 @@ void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoin
 void kvm_free_breakpoints(struct kvm *kvm)
 {
     MAP_FOREACH (entry, &kvm->by_address) {
-        for (struct vm_breakpoint *breakpoint = entry->value, *next; breakpoint; breakpoint = next) {
+        for (struct planted_breakpoint *breakpoint = entry->value, *next; breakpoint; breakpoint = next) {
             next = breakpoint->next;
             free(breakpoint);
         }
@@ -158,14 +160,14 @@ uint8_t *kvm_byte_at(struct kvm_cpu *cpu, uint64_t address)
 }
 
 /* Prefers the breakpoint planted in this very byte, then a live one to a cleared one. */
-static struct vm_breakpoint *owner_of(const struct kvm *kvm, uint64_t address, uint64_t physical)
+static struct planted_breakpoint *owner_of(const struct kvm *kvm, uint64_t address, uint64_t physical)
 {
-    struct vm_breakpoint *found = map_get(&kvm->by_physical, physical);
-    if (found && (found->address == address || is_intact(kvm, found)))
+    struct planted_breakpoint *found = map_get(&kvm->by_physical, physical);
+    if (found && (found->base.address == address || is_intact(kvm, found)))
         return found;
     found = NULL;
-    for (struct vm_breakpoint *other = map_get(&kvm->by_address, address); other; other = other->next)
-        if ((!found || !found->hit) && has_signature(kvm, other, physical))
+    for (struct planted_breakpoint *other = map_get(&kvm->by_address, address); other; other = other->next)
+        if ((!found || !found->base.hit) && has_signature(kvm, other, physical))
             found = other;
     return found;
 }
@@ -184,9 +186,9 @@ bool kvm_find_site(struct kvm_cpu *cpu, struct trap_site *site)
     if (!site->byte || *site->byte != X86_INT3)
         return false;
     site->breakpoint = owner_of(kvm, site->address, (uint64_t)(site->byte - kvm->ram->base));
-    if (site->breakpoint && !site->breakpoint->hit)
+    if (site->breakpoint && !site->breakpoint->base.hit)
         *site->byte = site->breakpoint->original;
-    return site->breakpoint && site->breakpoint->hit;
+    return site->breakpoint && site->breakpoint->base.hit;
 }
 
 size_t kvm_read_code(struct kvm_cpu *cpu, const struct trap_site *site, uint8_t code[X86_MAX_INSTRUCTION_LENGTH])

@@ -3,9 +3,8 @@
  * run on and miss nothing. We stand in for the MMU: we check rights, set accessed and dirty bits, and raise faults.
  */
 #include "vmm/kvm/kvm.h"
+#include "vmm/memory/paging.h"
 
-#define PAGE_SHIFT 12
-#define LEVEL_BITS 9
 #define PTE_KEY (UINT64_C(15) << 59)
 
 struct host_mmu {
@@ -24,7 +23,6 @@ static uint8_t *page_fault(struct host_mmu *mmu, uint64_t address, bool write, b
     return NULL;
 }
 
-/* `rights` has the bits that every level of the walk has. */
 static bool is_allowed(const struct kvm_cpu *cpu, uint64_t rights, bool write)
 {
     const struct kvm_sregs *sregs = kvm_sregs(cpu);
@@ -36,48 +34,34 @@ static bool is_allowed(const struct kvm_cpu *cpu, uint64_t rights, bool write)
     return !(rights & PTE_USER) || !(sregs->cr4 & CR4_SMAP) || (cpu->regs.rflags & RFLAGS_AC);
 }
 
-/* False if another vCPU has changed the entry since we read it. */
-static bool mark(_Atomic uint64_t *slot, uint64_t entry, uint64_t bits)
+/* Sets the accessed bits, and for a write the dirty bit. False if another vCPU has changed an entry since the walk. */
+static bool mark_used(const struct paging_walk *walk, bool write)
 {
-    return (entry & bits) == bits || atomic_compare_exchange_strong(slot, &entry, entry | bits);
+    for (uint32_t i = 0; i < walk->depth; i++) {
+        const uint64_t bits = write && i == walk->depth - 1 ? PTE_ACCESSED | PTE_DIRTY : PTE_ACCESSED;
+        _Atomic uint64_t *const slot = walk->steps[i].slot;
+        uint64_t entry = walk->steps[i].entry;
+        if ((entry & bits) != bits && !atomic_compare_exchange_strong(slot, &entry, entry | bits))
+            return false;
+    }
+    return true;
 }
 
-/* A NULL with no fault noted leaves the instruction to the processor. */
+/* Called only in long mode. A NULL with no fault noted leaves the instruction to the processor. */
 static uint8_t *map_address(void *context, uint64_t address, bool write)
 {
     struct host_mmu *mmu = context;
-    const struct ram *ram = mmu->cpu->kvm->ram;
     const struct kvm_sregs *sregs = kvm_sregs(mmu->cpu);
-    uint32_t shift = PAGE_SHIFT + LEVEL_BITS * (sregs->cr4 & CR4_LA57 ? 5 : 4);
-    if ((uint64_t)sign_extend(address, shift) != address)
+    const struct paging paging = paging_of(mmu->cpu->kvm->ram, sregs->cr0, sregs->cr3, sregs->cr4, sregs->efer);
+    struct paging_walk walk;
+    const enum paging_result result = paging_walk(&paging, address, &walk);
+    if (result != PAGING_MAPPED)
+        return result == PAGING_INVALID ? NULL : page_fault(mmu, address, write, false);
+    if (walk.steps[walk.depth - 1].entry & PTE_KEY)
         return NULL;
-
-    uint64_t entry = sregs->cr3, rights = UINT64_MAX;
-    _Atomic uint64_t *slot;
-    for (;;) {
-        shift -= LEVEL_BITS;
-        const uint64_t index = address >> shift & ((1u << LEVEL_BITS) - 1);
-        slot = (_Atomic uint64_t *)ram_at(ram, (entry & PTE_ADDRESS) + index * sizeof *slot, sizeof *slot);
-        if (!slot)
-            return NULL;
-        entry = atomic_load_explicit(slot, memory_order_relaxed);
-        if (!(entry & PTE_PRESENT))
-            return page_fault(mmu, address, write, false);
-        rights &= entry;
-        if (shift == PAGE_SHIFT || (entry & PTE_LARGE))
-            break;
-        if (!mark(slot, entry, PTE_ACCESSED))
-            return NULL;
-    }
-
-    if (entry & PTE_KEY)
-        return NULL;
-    if (!is_allowed(mmu->cpu, rights, write))
+    if (!is_allowed(mmu->cpu, walk.rights, write))
         return page_fault(mmu, address, write, true);
-    if (!mark(slot, entry, write ? PTE_ACCESSED | PTE_DIRTY : PTE_ACCESSED))
-        return NULL;
-    const uint64_t page_size = UINT64_C(1) << shift;
-    return ram_at(ram, align_down(entry & PTE_ADDRESS, page_size) + (address & (page_size - 1)), 1);
+    return mark_used(&walk, write) ? ram_at(paging.ram, walk.physical, 1) : NULL;
 }
 
 static void raise_page_fault(struct kvm_cpu *cpu, const struct host_mmu *mmu)
@@ -100,21 +84,21 @@ static void raise_page_fault(struct kvm_cpu *cpu, const struct host_mmu *mmu)
 /* The guest may have rewritten the bytes after the first. */
 static bool is_decoded(const struct trap_site *site)
 {
-    const struct vm_breakpoint *breakpoint = site->breakpoint;
+    const struct planted_breakpoint *breakpoint = site->breakpoint;
     const size_t length = breakpoint->insn.length;
-    return breakpoint->decoded && site->address == breakpoint->address &&
+    return breakpoint->decoded && site->address == breakpoint->base.address &&
            site->address % VM_PAGE_SIZE + length <= VM_PAGE_SIZE &&
            memcmp(site->byte + 1, breakpoint->code + 1, length - 1) == 0;
 }
 
 static const struct insn *decode(struct kvm_cpu *cpu, const struct trap_site *site)
 {
-    struct vm_breakpoint *breakpoint = site->breakpoint;
+    struct planted_breakpoint *breakpoint = site->breakpoint;
     if (is_decoded(site))
         return &breakpoint->insn;
     const size_t size = kvm_read_code(cpu, site, breakpoint->code);
     const bool known = step_decode(breakpoint->code, size, site->address, &breakpoint->insn);
-    breakpoint->decoded = known && site->address == breakpoint->address;
+    breakpoint->decoded = known && site->address == breakpoint->base.address;
     return known ? &breakpoint->insn : NULL;
 }
 

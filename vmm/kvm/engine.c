@@ -160,7 +160,6 @@ static const struct engine_ops kvm_ops = {
     .cpu_register = kvm_cpu_register,
     .cpu_float_registers = kvm_cpu_float_registers,
     .cpu_online = kvm_cpu_online,
-    .cpu_idle = kvm_cpu_idle,
     .cpu_stall = kvm_cpu_stall,
     .breakpoint_set = kvm_breakpoint_set,
     .breakpoint_clear = kvm_breakpoint_clear,

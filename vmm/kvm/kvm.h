@@ -45,11 +45,10 @@ struct kvm_cpu {
  * also known by its signature, the aligned bytes around it. A trap in a copy of the page then still finds it, and
  * clearing it never writes to a page that was reused. It outlives its clearing, with no `hit`, to heal such copies.
  */
-struct vm_breakpoint {
-    uint64_t address, physical;
-    vm_hit_fn *hit;
-    void *context;
-    struct vm_breakpoint *next; /* at this address, in other address spaces */
+struct planted_breakpoint {
+    struct vm_breakpoint base;
+    uint64_t physical;
+    struct planted_breakpoint *next; /* at this address, in other address spaces */
     uint8_t signature[SIGNATURE_SIZE];
     uint8_t original;
 
@@ -87,9 +86,9 @@ struct kvm {
     struct error error;
     struct kvm_cpu *current; /* the last to have had an exit: it stands still while the lock is held */
 
-    struct map by_address, by_physical;   /* of struct vm_breakpoint */
-    uint64_t clearings;                   /* of breakpoints, so far */
-    const struct vm_breakpoint *stepping; /* its int3 is out for a single step */
+    struct map by_address, by_physical;        /* of struct planted_breakpoint */
+    uint64_t clearings;                        /* of breakpoints, so far */
+    const struct planted_breakpoint *stepping; /* its int3 is out for a single step */
     struct stepper *stepper;
     struct kvm_restart restarts[MAX_RESTARTS];
     uint32_t restart_count;
@@ -162,7 +161,6 @@ bool kvm_write_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t value);
 uint64_t kvm_cpu_register(struct vcpu *vcpu, enum vm_register which);
 bool kvm_cpu_float_registers(struct vcpu *vcpu, struct vm_float_registers *out);
 bool kvm_cpu_online(struct vcpu *vcpu);
-bool kvm_cpu_idle(struct vcpu *vcpu);
 /* Whether only another vCPU could wake it. */
 bool kvm_cpu_dead(struct kvm_cpu *cpu);
 
@@ -195,13 +193,13 @@ bool kvm_cpu_call(struct kvm_cpu *cpu, unsigned long request, void *argument, co
 
 struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
                                          void *context, struct error *err);
-void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint);
+void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *base);
 void kvm_hide_breakpoints(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
 void kvm_free_breakpoints(struct kvm *kvm);
 
 /* An int3 of ours that a vCPU stands at. */
 struct trap_site {
-    struct vm_breakpoint *breakpoint;
+    struct planted_breakpoint *breakpoint;
     uint64_t address;
     uint8_t *byte;
 };

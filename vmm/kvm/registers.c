@@ -123,12 +123,6 @@ bool kvm_cpu_online(struct vcpu *vcpu)
     return cpu->online;
 }
 
-bool kvm_cpu_idle(struct vcpu *vcpu)
-{
-    const struct kvm_cpu *cpu = kvm_cpu_of(vcpu);
-    return !cpu->in_guest && mp_state(cpu) == KVM_MP_STATE_HALTED;
-}
-
 bool kvm_cpu_dead(struct kvm_cpu *cpu)
 {
     if (cpu->regs.rflags & RFLAGS_IF)

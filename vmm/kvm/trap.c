@@ -87,7 +87,7 @@ void kvm_handle_trap(struct kvm_cpu *cpu)
         return;
     const uint64_t clearings = kvm->clearings;
     kvm->hits++;
-    site.breakpoint->hit(site.breakpoint->context, &cpu->vcpu);
+    site.breakpoint->base.hit(site.breakpoint->base.context, &cpu->vcpu);
 
     /* Mostly the hit has left all as it was, and kvm_pay_step need not look again. */
     if (kvm->clearings == clearings && kvm->stop == ENGINE_STOP_TIME && kvm_pc(cpu) == site.address &&

@@ -2,12 +2,12 @@
 #include <time.h>
 
 #include "vmm/boot/boot.h"
-#include "vmm/state/boot_cache.h"
 #include "vmm/channel/channel.h"
 #include "vmm/devices/console.h"
 #include "vmm/devices/platform.h"
 #include "vmm/devices/storage.h"
 #include "vmm/machine/machine.h"
+#include "vmm/state/boot_cache.h"
 
 /* 2035-01-01 00:00 UTC. It is later than any file that a guest is given, as make expects, and fits 32 bits. */
 #define EMULATOR_EPOCH (UINT64_C(2051222400) * NS_PER_SECOND)

@@ -6,10 +6,10 @@
 #include <stdio.h>
 
 #include "base/clock.h"
-#include "vmm/state/boot_cache.h"
 #include "vmm/channel/channel.h"
 #include "vmm/devices/console.h"
 #include "vmm/machine/machine.h"
+#include "vmm/state/boot_cache.h"
 
 /* A realtime guest that has fallen further behind the host than this does not try to catch up. */
 #define MAX_LAG (100 * NS_PER_MS)

@@ -21,11 +21,6 @@ bool vcpu_online(struct vcpu *cpu)
     return cpu->vm->engine->ops->cpu_online(cpu);
 }
 
-bool vcpu_idle(struct vcpu *cpu)
-{
-    return cpu->vm->engine->ops->cpu_idle(cpu);
-}
-
 void vcpu_stall(struct vcpu *cpu, uint64_t duration)
 {
     cpu->vm->cacheable = false;

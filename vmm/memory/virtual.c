@@ -3,75 +3,21 @@
 #include "vmm/machine/machine.h"
 #include "vmm/x86.h"
 
-/* One paging mode's tables. With no levels, addresses are physical. */
-struct paging {
-    const struct ram *ram;
-    uint64_t root;
-    uint32_t levels;
-    uint32_t entry_size;
-    bool long_mode, large_pages;
-};
-
-struct mapping {
-    uint64_t physical;
-    bool writable;
-};
-
-static struct paging paging_of(struct vcpu *cpu, uint64_t cr3)
+struct paging vcpu_paging(struct vcpu *cpu, uint64_t cr3)
 {
-    const struct ram *const ram = &cpu->vm->ram;
-    if (!(vcpu_register(cpu, VM_CR0) & CR0_PG))
-        return (struct paging){.ram = ram};
-    const uint64_t cr4 = vcpu_register(cpu, VM_CR4);
-    if (vcpu_register(cpu, VM_EFER) & EFER_LMA)
-        return (struct paging){ram, cr3 & PTE_ADDRESS, cr4 & CR4_LA57 ? 5 : 4, 8, true, true};
-    if (cr4 & CR4_PAE)
-        return (struct paging){ram, align_down((uint32_t)cr3, 32), 3, 8, false, true};
-    return (struct paging){ram, (uint32_t)cr3 & PTE_ADDRESS, 2, 4, false, cr4 & CR4_PSE};
+    return paging_of(&cpu->vm->ram, vcpu_register(cpu, VM_CR0), cr3, vcpu_register(cpu, VM_CR4),
+                     vcpu_register(cpu, VM_EFER));
 }
 
-static bool is_canonical(const struct paging *paging, uint64_t address)
-{
-    if (!paging->long_mode)
-        return address <= UINT32_MAX;
-    return (uint64_t)sign_extend(address, PAGE_SHIFT + paging->levels * PAGE_TABLE_INDEX_BITS) == address;
-}
-
-static bool walk(const struct paging *paging, uint64_t address, struct mapping *mapping)
-{
-    *mapping = (struct mapping){.physical = address, .writable = true};
-    if (!is_canonical(paging, address))
-        return false;
-    const uint32_t index_bits = PAGE_TABLE_INDEX_BITS + (paging->entry_size == 4);
-    uint64_t table = paging->root;
-    for (uint32_t level = paging->levels; level > 0; level--) {
-        const uint32_t shift = PAGE_SHIFT + (level - 1) * index_bits;
-        const uint64_t index = address >> shift & (X86_BIT(index_bits) - 1);
-        const uint8_t *const slot = ram_at(paging->ram, table + index * paging->entry_size, paging->entry_size);
-        const uint64_t entry = !slot ? 0 : paging->entry_size == 4 ? load_u32(slot) : load_u64(slot);
-        if (!(entry & PTE_PRESENT))
-            return false;
-        table = entry & PTE_ADDRESS;
-        if (level == 3 && !paging->long_mode)
-            continue; /* PAE's top level has no permissions or pages */
-        mapping->writable &= !!(entry & PTE_WRITABLE);
-        if (level == 1 || (paging->large_pages && entry & PTE_LARGE)) {
-            mapping->physical = align_down(table, X86_BIT(shift)) | (address & (X86_BIT(shift) - 1));
-            return level <= 3;
-        }
-    }
-    return true;
-}
-
-/* How many of the `size` bytes at `address` are RAM on its page, and where. */
+/* Returns how many of the `size` bytes at `address` lie on its page, or 0 if that page is not accessible RAM. */
 static size_t next_piece(const struct paging *paging, uint64_t address, size_t size, bool write, uint64_t *physical)
 {
-    struct mapping mapping;
+    struct paging_walk walk;
     size = MIN(size, VM_PAGE_SIZE - address % VM_PAGE_SIZE);
-    if (!size || !walk(paging, address, &mapping) || (write && !mapping.writable) ||
-        !ram_at(paging->ram, mapping.physical, size))
+    if (!size || paging_walk(paging, address, &walk) != PAGING_MAPPED || (write && !(walk.rights & PTE_WRITABLE)) ||
+        !ram_at(paging->ram, walk.physical, size))
         return 0;
-    *physical = mapping.physical;
+    *physical = walk.physical;
     return size;
 }
 
@@ -82,12 +28,19 @@ const uint8_t *vm_physical(struct vm *vm, uint64_t address, uint64_t size)
 
 bool vcpu_translate(struct vcpu *cpu, uint64_t cr3, uint64_t address, uint64_t *physical)
 {
-    const struct paging paging = paging_of(cpu, cr3);
-    struct mapping mapping;
-    if (!walk(&paging, address, &mapping))
+    const struct paging paging = vcpu_paging(cpu, cr3);
+    struct paging_walk walk;
+    if (paging_walk(&paging, address, &walk) != PAGING_MAPPED)
         return false;
-    *physical = mapping.physical;
+    *physical = walk.physical;
     return true;
+}
+
+bool vcpu_page_entry_is_empty(struct vcpu *cpu, uint64_t cr3, uint64_t address)
+{
+    const struct paging paging = vcpu_paging(cpu, cr3);
+    struct paging_walk walk;
+    return paging_walk(&paging, address, &walk) == PAGING_EMPTY;
 }
 
 void machine_read_page(struct vm *vm, uint64_t physical, void *out, size_t size)
@@ -99,7 +52,7 @@ void machine_read_page(struct vm *vm, uint64_t physical, void *out, size_t size)
 
 size_t vcpu_read(struct vcpu *cpu, uint64_t cr3, uint64_t address, void *out, size_t size)
 {
-    const struct paging paging = paging_of(cpu, cr3);
+    const struct paging paging = vcpu_paging(cpu, cr3);
     size_t done = 0;
     for (uint64_t physical, piece; (piece = next_piece(&paging, address + done, size - done, false, &physical));
          done += piece)
@@ -109,7 +62,7 @@ size_t vcpu_read(struct vcpu *cpu, uint64_t cr3, uint64_t address, void *out, si
 
 bool vcpu_can_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, size_t size)
 {
-    const struct paging paging = paging_of(cpu, cr3);
+    const struct paging paging = vcpu_paging(cpu, cr3);
     size_t done = 0;
     for (uint64_t physical, piece; (piece = next_piece(&paging, address + done, size - done, true, &physical));)
         done += piece;
@@ -118,7 +71,7 @@ bool vcpu_can_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, size_t siz
 
 size_t machine_write_virtual(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size)
 {
-    const struct paging paging = paging_of(cpu, cr3);
+    const struct paging paging = vcpu_paging(cpu, cr3);
     size_t done = 0;
     for (uint64_t physical, piece; (piece = next_piece(&paging, address + done, size - done, true, &physical));
          done += piece) {

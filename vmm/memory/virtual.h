@@ -1,14 +1,15 @@
-/* The guest's page tables, as the machine reads them from outside. */
+/* Guest memory by virtual address, for the machine's own parts. vm.h declares the functions that its user has. */
 #pragma once
 
+#include "vmm/memory/paging.h"
 #include "vmm/vm.h"
 
-#define PAGE_TABLE_INDEX_BITS 9
-#define PAGE_SHIFT 12
+/* The address space of the tables at `cr3`, in the vCPU's paging mode. */
+struct paging vcpu_paging(struct vcpu *cpu, uint64_t cr3);
 
-/* Whether vcpu_write would write all of it. */
+/* Whether vcpu_write would write all `size` bytes. */
 bool vcpu_can_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, size_t size);
-/* vcpu_write for a device, whose writes are part of the guest's own run. */
+/* Writes as vcpu_write does, but for a device: the write is part of the guest's run, which may still be cached. */
 size_t machine_write_virtual(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size);
-/* Copies from one page of RAM what the guest would see there without breakpoints. */
+/* Copies bytes from within one page of RAM, with the original bytes in place of any breakpoints. */
 void machine_read_page(struct vm *vm, uint64_t physical, void *out, size_t size);

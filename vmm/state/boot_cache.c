@@ -176,8 +176,9 @@ static bool restore(struct vm *vm, const struct cache_entry *entry, struct span 
     struct ram_extents extents = {0};
     channel_transfer_modules(vm->channel, &snapshot);
     transfer_extents(&extents, &snapshot);
-    const bool mapped = !snapshot.failed && map_extents(&vm->ram, &extents, entry,
-                                                        align_up(sizeof(struct boot_cache_header) + state.size, VM_PAGE_SIZE));
+    const bool mapped =
+        !snapshot.failed &&
+        map_extents(&vm->ram, &extents, entry, align_up(sizeof(struct boot_cache_header) + state.size, VM_PAGE_SIZE));
     VEC_FREE(&extents.list);
     if (mapped)
         transfer_machine(vm, &snapshot);

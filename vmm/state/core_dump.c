@@ -9,59 +9,39 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/map.h"
 #include "vmm/machine/machine.h"
 #include "vmm/memory/virtual.h"
 #include "vmm/x86.h"
 
 #define MAX_SEGMENTS (PN_XNUM - 1)
 #define MAX_KERNEL_NOTE (64 * KIB)
-#define TABLE_ENTRIES (1u << PAGE_TABLE_INDEX_BITS)
 /* With page-table isolation, a user-mode CR3 has this bit, and the page before holds the kernel's whole view. */
 #define PTI_USER_BIT X86_BIT(12)
 
-struct segments {
+struct core_segments {
     const struct ram *ram;
-    uint32_t address_bits;
     VEC(Elf64_Phdr) list;
-    struct map tables_seen; /* tables may loop or be shared, and each is walked once */
 };
 
-static void add_mapping(struct segments *segments, uint64_t address, uint64_t physical, uint64_t size)
+/* Returns whether there is room for more segments. */
+static bool add_mapping(void *context, uint64_t address, uint64_t physical, uint64_t size)
 {
+    struct core_segments *const segments = context;
     const uint64_t limit = physical < RAM_HOLE_END ? segments->ram->low_size : ram_end(segments->ram);
     if (physical >= limit)
-        return;
+        return true;
     size = MIN(size, limit - physical);
     Elf64_Phdr *const last = &VEC_LAST(&segments->list);
     if (last->p_type == PT_LOAD && last->p_vaddr + last->p_memsz == address &&
         last->p_paddr + last->p_memsz == physical)
         last->p_memsz += size;
-    else if (segments->list.count < MAX_SEGMENTS)
+    else
         VEC_PUSH(&segments->list, (Elf64_Phdr){.p_type = PT_LOAD,
                                                .p_flags = PF_R | PF_W | PF_X,
                                                .p_vaddr = address,
                                                .p_paddr = physical,
                                                .p_memsz = size});
-}
-
-static void walk_table(struct segments *segments, uint64_t table, uint32_t level, uint64_t base, uint32_t first,
-                       uint32_t end)
-{
-    const uint8_t *const entries = ram_at(segments->ram, table, VM_PAGE_SIZE);
-    const uint64_t size = X86_BIT(PAGE_SHIFT + (level - 1) * PAGE_TABLE_INDEX_BITS);
-    for (uint32_t i = first; entries && i < end && segments->list.count < MAX_SEGMENTS; i++) {
-        const uint64_t entry = load_u64(entries + i * sizeof entry), target = entry & PTE_ADDRESS;
-        const uint64_t address = sign_extend(base + i * size, segments->address_bits);
-        if (!(entry & PTE_PRESENT))
-            continue;
-        if (level == 1 || (level <= 3 && entry & PTE_LARGE)) {
-            add_mapping(segments, address, align_down(target, size), size);
-        } else if (ram_at(segments->ram, target, VM_PAGE_SIZE) && !map_get(&segments->tables_seen, target)) {
-            map_put(&segments->tables_seen, target, segments);
-            walk_table(segments, target, level - 1, address, 0, TABLE_ENTRIES);
-        }
-    }
+    return segments->list.count < MAX_SEGMENTS;
 }
 
 /* The two views of page-table isolation share their user half, but for the kernel's making it not executable. */
@@ -78,18 +58,14 @@ static uint64_t kernel_view(const struct ram *ram, uint64_t root)
     return shared ? root - VM_PAGE_SIZE : root;
 }
 
-/* The kernel's half comes first, so that it is whole if there are too many mappings. */
-static void find_mappings(struct segments *segments, struct vcpu *cpu)
+/* The kernel's half is visited first, so it is whole even if there are too many mappings. */
+static void find_mappings(struct core_segments *segments, struct vcpu *cpu)
 {
-    if (!(vcpu_register(cpu, VM_EFER) & EFER_LMA)) {
+    const struct paging paging = vcpu_paging(cpu, kernel_view(segments->ram, vcpu_register(cpu, VM_CR3) & PTE_ADDRESS));
+    if (paging.long_mode)
+        paging_visit(&paging, add_mapping, segments);
+    else
         add_mapping(segments, 0, 0, segments->ram->low_size);
-        return;
-    }
-    const uint32_t levels = vcpu_register(cpu, VM_CR4) & CR4_LA57 ? 5 : 4;
-    const uint64_t root = kernel_view(segments->ram, vcpu_register(cpu, VM_CR3) & PTE_ADDRESS);
-    segments->address_bits = PAGE_SHIFT + levels * PAGE_TABLE_INDEX_BITS;
-    walk_table(segments, root, levels, 0, TABLE_ENTRIES / 2, TABLE_ENTRIES);
-    walk_table(segments, root, levels, 0, 0, TABLE_ENTRIES / 2);
 }
 
 static struct user_regs_struct registers_of(struct vcpu *cpu)
@@ -165,7 +141,7 @@ static void build_head(struct vm *vm, struct text *head)
         add_thread_note(&notes, vm_cpu(vm, i));
     add_kernel_note(&notes, &vm->ram);
 
-    struct segments segments = {.ram = &vm->ram};
+    struct core_segments segments = {.ram = &vm->ram};
     VEC_PUSH(&segments.list, (Elf64_Phdr){.p_type = PT_NOTE, .p_memsz = notes.length});
     find_mappings(&segments, vm_stop_cpu(vm));
 
@@ -190,7 +166,6 @@ static void build_head(struct vm *vm, struct text *head)
     text_append(head, notes.data, notes.length);
     text_repeat(head, '\0', ram_offset - head->length);
     VEC_FREE(&segments.list);
-    map_free(&segments.tables_seen);
 }
 
 static bool write_ram(struct vm *vm, int fd, uint64_t offset)

@@ -5,6 +5,7 @@
 
 #include "tests/unit/jit/generate.h"
 #include "tests/unit/unit.h"
+#include "vmm/emu/jit/cache.h"
 #include "vmm/emu/jit/jit.h"
 
 /* ---- A machine with no devices, for programs that overwrite their page table ---- */
@@ -182,7 +183,7 @@ bool agree_on(const struct program *program, uint8_t cpl, uint64_t instructions)
         print_message("this host cannot run the JIT\n");
         skip();
     }
-    jit_set_threshold(translated.box.cpu->jit, random_below(&random, 4));
+    translated.box.cpu->jit->threshold = random_below(&random, 4);
 
     bool same = true;
     enum engine_stop stop = ENGINE_STOP_TIME;

@@ -305,8 +305,11 @@ static void print_state(const char *name, const struct trial *trial, const struc
 
 static void report(const struct trial *trial, const char *what)
 {
+#define X(name) #name,
+    static const char *const op_names[] = {INSN_OPS(X)};
+#undef X
     const struct insn *insn = &trial->sample.insn;
-    print_error("%s differs for %s [%u %02x %02x]:", what, insn_name(insn), insn->map, insn->opcode,
+    print_error("%s differs for %s [%u %02x %02x]:", what, op_names[insn->op], insn->map, insn->opcode,
                 x87_form(insn) % 256);
     for (uint32_t i = 0; i < insn->length; i++)
         print_error(" %02x", trial->sample.bytes[i]);

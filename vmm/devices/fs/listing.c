@@ -137,7 +137,8 @@ int fs_fsyncdir(struct fs_call *call)
     if (!call->server->writable || call->node->sealed)
         return 0;
     AUTO_CLOSE const int path_fd = fs_node_open(call->tree, call->node);
-    AUTO_CLOSE const int fd = path_fd < 0 ? path_fd : fs_result(openat(path_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    AUTO_CLOSE const int fd =
+        path_fd < 0 ? path_fd : fs_result(openat(path_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     return fd < 0 ? fd : fs_result(fsync(fd));
 }
 

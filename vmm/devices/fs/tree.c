@@ -153,7 +153,7 @@ void fs_node_move(struct fs_tree *tree, struct fs_node *node, const struct fs_no
 
 /* The host may give a new file the inode number of one that it has deleted, so a new file always gets a new node. */
 int fs_tree_find(struct fs_tree *tree, const struct fs_node *folder, int folder_fd, const char *name, bool is_new,
-              struct fs_node **found)
+                 struct fs_node **found)
 {
     struct statx status;
     if (folder->sealed)

@@ -73,7 +73,7 @@ struct fs_fd_path fs_fd_path(int fd);
 int fs_tree_check(const struct fs_tree *tree, int folder_fd, const char *name);
 /* Finds or makes the entry's node. `is_new` says that the guest has just made the file. No lookup is counted. */
 int fs_tree_find(struct fs_tree *tree, const struct fs_node *folder, int folder_fd, const char *name, bool is_new,
-              struct fs_node **found);
+                 struct fs_node **found);
 void fs_node_move(struct fs_tree *tree, struct fs_node *node, const struct fs_node *folder, const char *name);
 /* The node's name has been removed. `fd` is from a fs_node_open before that, and is taken over. */
 void fs_node_unlinked(struct fs_tree *tree, struct fs_node *node, int fd);

@@ -33,7 +33,8 @@ SAME_AS(TEST, compare);
 
 static void count(struct cpu *cpu, const struct insn *insn)
 {
-    struct alu_result outcome = alu(insn->op == OP_INC ? OP_ADD : OP_SUB, insn->size, read_dst_to_modify(cpu, insn), 1, 0);
+    struct alu_result outcome =
+        alu(insn->op == OP_INC ? OP_ADD : OP_SUB, insn->size, read_dst_to_modify(cpu, insn), 1, 0);
     outcome.status = (outcome.status & ~RFLAGS_CF) | (cpu->regs.status & RFLAGS_CF);
     store_outcome(cpu, insn, outcome);
 }

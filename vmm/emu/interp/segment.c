@@ -258,8 +258,8 @@ OPERATION(LLDT)
     require_protected_mode(cpu);
     require_ring0(cpu);
     const uint16_t selector = read_src(cpu, insn);
-    cpu->regs.ldt =
-        is_null_selector(selector) ? (struct cpu_segment){.selector = selector} : system_segment(cpu, selector, TYPE_LDT);
+    cpu->regs.ldt = is_null_selector(selector) ? (struct cpu_segment){.selector = selector}
+                                               : system_segment(cpu, selector, TYPE_LDT);
 }
 
 OPERATION(LTR)

@@ -68,14 +68,14 @@ static inline bool is_null_selector(uint16_t selector)
 static inline struct cpu_segment flat_data_segment(uint16_t selector, uint32_t dpl)
 {
     return (struct cpu_segment){0, UINT32_MAX, selector,
-                            SEGMENT_DATA | SEGMENT_GRANULAR | SEGMENT_BIG | dpl << SEGMENT_DPL_SHIFT};
+                                SEGMENT_DATA | SEGMENT_GRANULAR | SEGMENT_BIG | dpl << SEGMENT_DPL_SHIFT};
 }
 
 static inline struct cpu_segment flat_code_segment(uint16_t selector, uint32_t dpl, bool is_64_bit)
 {
     const uint32_t width = is_64_bit ? SEGMENT_LONG : SEGMENT_BIG;
     return (struct cpu_segment){0, UINT32_MAX, selector,
-                            SEGMENT_CODE | SEGMENT_GRANULAR | width | dpl << SEGMENT_DPL_SHIFT};
+                                SEGMENT_CODE | SEGMENT_GRANULAR | width | dpl << SEGMENT_DPL_SHIFT};
 }
 
 /* Must follow a change to CS, SS or EFER.LMA. */

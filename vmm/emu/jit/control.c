@@ -152,7 +152,8 @@ static void use_stack(struct trace_step *step, emit_fn *emit, bool pushes)
     step->registers_written = register_bit(VM_RSP) | register_bit(insn->dst);
     step->may_exit = insn->src == OPERAND_MEMORY;
     step->keeps_rsi = true;
-    step->reference = step->may_exit ? plan_operand_reference(insn, 8, false) : plan_stack_reference(pushes ? -8 : 0, pushes);
+    step->reference =
+        step->may_exit ? plan_operand_reference(insn, 8, false) : plan_stack_reference(pushes ? -8 : 0, pushes);
 }
 
 void jit_describe_control(struct trace_step *step)

@@ -75,7 +75,8 @@ static void emit_lea(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     const struct memory_reference reference = plan_operand_reference(insn, 0, false);
-    jit_compute_offset(t, jit_prepare_operand(t, insn->dst, insn->size).base, MIN(insn->size, insn->address_size), &reference);
+    jit_compute_offset(t, jit_prepare_operand(t, insn->dst, insn->size).base, MIN(insn->size, insn->address_size),
+                       &reference);
     jit_store_operand(t, insn->dst);
 }
 
@@ -121,7 +122,8 @@ static void emit_test(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     if (insn->src == OPERAND_IMMEDIATE) {
-        const struct asm_operand dst = insn->dst == OPERAND_BH ? jit_load_operand(t, insn->dst) : jit_place_of(t, insn->dst);
+        const struct asm_operand dst =
+            insn->dst == OPERAND_BH ? jit_load_operand(t, insn->dst) : jit_place_of(t, insn->dst);
         asm_test_immediate(&t->as, insn->size, dst, (int32_t)insn->imm);
         return;
     }

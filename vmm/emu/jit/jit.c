@@ -135,8 +135,3 @@ bool jit_run(struct jit *jit, struct block *block)
     run_translated(jit, trace->body);
     return true;
 }
-
-void jit_set_threshold(struct jit *jit, uint16_t runs)
-{
-    jit->threshold = runs;
-}

@@ -6,8 +6,6 @@
 /* NULL if this host cannot run one: the interpreter then does it all. */
 struct jit *jit_create(struct cpu *cpu);
 void jit_destroy(struct jit *jit);
-/* How often a block is interpreted before it is translated. Tests want it low. */
-void jit_set_threshold(struct jit *jit, uint16_t runs);
 
 /*
  * Runs `block`, which is at `regs.rip`, and whatever follows it, breakpoints included, for no more than the budget,

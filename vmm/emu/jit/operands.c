@@ -68,8 +68,9 @@ void jit_compute_offset(struct jit_translator *t, uint32_t to, uint32_t size, co
 static void add_hidden_parts(struct jit_translator *t, const struct memory_reference *reference)
 {
     if (reference->segment != SEG_FLAT)
-        asm_alu(&t->as, ALU_ADD, 8, host_register(RSI),
-                element_of(IN_CPU(regs.segment[0].base), NO_REGISTER, 0, reference->segment * sizeof(struct cpu_segment)));
+        asm_alu(
+            &t->as, ALU_ADD, 8, host_register(RSI),
+            element_of(IN_CPU(regs.segment[0].base), NO_REGISTER, 0, reference->segment * sizeof(struct cpu_segment)));
     if (reference->bit_string)
         asm_alu(&t->as, ALU_ADD, 8, host_register(RSI), IN_FRAME(temporary));
 }

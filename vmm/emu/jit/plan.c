@@ -10,12 +10,12 @@
 struct memory_reference plan_operand_reference(const struct insn *insn, uint32_t size, bool write)
 {
     return (struct memory_reference){.disp = insn->disp,
-                              .size = size,
-                              .base = insn->base,
-                              .index = insn->index,
-                              .scale = insn->scale,
-                              .segment = insn->segment,
-                              .write = write};
+                                     .size = size,
+                                     .base = insn->base,
+                                     .index = insn->index,
+                                     .scale = insn->scale,
+                                     .segment = insn->segment,
+                                     .write = write};
 }
 
 struct memory_reference plan_stack_reference(int32_t offset, bool write)
@@ -66,7 +66,8 @@ static void append_block(const struct jit *jit, struct trace_plan *plan, struct 
     uint64_t rip = block->rip;
     for (uint32_t i = 0; i < block->count; i++) {
         struct trace_step *step = &plan->steps[plan->count++];
-        *step = (struct trace_step){.block = block, .insn = &block->insns[i], .rip = rip, .enters_page = enters_page && !i};
+        *step =
+            (struct trace_step){.block = block, .insn = &block->insns[i], .rip = rip, .enters_page = enters_page && !i};
         describe(jit, step);
         rip = step->destination = step_end(step);
         step->continues = i + 1 < block->count;

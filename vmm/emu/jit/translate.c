@@ -25,7 +25,8 @@ static uint32_t add_exit(struct jit_translator *t, struct trace_exit exit)
 static uint32_t add_step_exit(struct jit_translator *t, enum exit_kind kind)
 {
     const struct trace_step *step = current_step(t);
-    return add_exit(t, (struct trace_exit){.kind = kind, .rip = step->rip, .executed = t->position, .block = step->block});
+    return add_exit(t,
+                    (struct trace_exit){.kind = kind, .rip = step->rip, .executed = t->position, .block = step->block});
 }
 
 static void emit_exit(struct jit_translator *t, uint32_t exit)

@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "vmm/emu/jit/assembler.h"
+#include "base/x86/assembler.h"
 #include "vmm/emu/jit/plan.h"
 
 #define STACK_POINTER_OFFSET ((int32_t)offsetof(struct cpu, jit_frame.budget))
@@ -66,9 +66,9 @@ struct flags_state {
 struct trace_stub {
     uint8_t *jump; /* that leads to it */
     struct flags_state flags;
-    uint32_t exit;             /* its number, or 0 for the guest's own branch: */
-    bool indirect;             /* to rsi, */
-    uint64_t target;           /* or to here */
+    uint32_t exit;                   /* its number, or 0 for the guest's own branch: */
+    bool indirect;                   /* to rsi, */
+    uint64_t target;                 /* or to here */
     const struct trace_step *branch; /* that does so */
 };
 
@@ -84,7 +84,7 @@ struct jit_translator {
     uint32_t position; /* of the step */
     struct flags_state flags;
     struct asm_operand memory; /* the step's reference, on the host */
-    uint32_t fallback;   /* the exit that has the interpreter run the step, or 0 */
+    uint32_t fallback;         /* the exit that has the interpreter run the step, or 0 */
 
     struct trace_stub stubs[TRACE_MAX_STUBS];
     uint32_t stub_count;

@@ -1,6 +1,4 @@
-#include "vmm/emu/jit/assembler.h"
-
-#include "vmm/emu/decode.h"
+#include "base/x86/assembler.h"
 
 #define REX 0x40
 
@@ -81,7 +79,8 @@ void asm_plain(struct assembler *as, uint32_t opcode, uint32_t size)
 }
 
 /* `opcode` is that of the form whose destination is ModRM's rm. */
-static void either_way(struct assembler *as, uint32_t opcode, uint32_t size, struct asm_operand to, struct asm_operand from)
+static void either_way(struct assembler *as, uint32_t opcode, uint32_t size, struct asm_operand to,
+                       struct asm_operand from)
 {
     if (to.memory)
         asm_modrm(as, opcode, size, from.base, to);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/util.h"
+#include "base/x86/encoding.h"
 
 enum host_register {
     RAX,
