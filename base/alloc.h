@@ -1,7 +1,7 @@
 /*
- * Allocation for bookkeeping whose size we bound ourselves. It cannot fail. When the host refuses, a reserve is given
- * up, on which a session comes to an orderly end. If that is not enough, the process ends. Whatever grows at a script's
- * or the guest's will is checked against a limit first, or uses plain malloc.
+ * Allocation that cannot fail, for bookkeeping whose size we bound ourselves. When the host refuses memory, these
+ * functions release an emergency reserve, which lets the session come to an orderly end. If that is not enough, the
+ * process ends. Whatever a script or the guest can make grow is checked against a limit first, or uses plain malloc.
  */
 #pragma once
 
@@ -18,11 +18,11 @@ ALLOCATES char *must_strndup(const char *string, size_t length);
 ALLOCATES PRINTF_LIKE(1) char *must_asprintf(const char *format, ...);
 __attribute__((returns_nonnull, warn_unused_result)) void *must_reallocarray(void *old, size_t count, size_t size);
 
-/* Whether the host would give this much more. */
+/* Whether an allocation of `size` more bytes would succeed now. */
 bool host_has_memory(size_t size);
-/* Sets the reserve aside, unless it is there already. */
+/* Allocates the emergency reserve, unless it is held already. */
 void alloc_keep_reserve(void);
-/* How often the host has refused one of the functions above. */
+/* Returns how many times the host has refused memory to a must_ function. */
 uint32_t alloc_refusals(void);
 /* Replaces abort() as the end of a process whose reserve was not enough. Set it before there are threads. */
 void alloc_set_last_resort(void (*end_process)(void));

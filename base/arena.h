@@ -1,14 +1,14 @@
-/* Many small objects with one lifetime. A zeroed arena is empty and ready. */
+/* An allocator for many small objects that are all freed together. A zeroed arena is empty and ready. */
 #pragma once
 
 #include "base/alloc.h"
 
 struct arena {
     struct arena_chunk *chunks;
-    size_t used; /* of the newest chunk */
+    size_t used; /* bytes taken from the newest chunk */
 };
 
-/* Zeroed, and aligned for any type. */
+/* Returns zeroed memory that is aligned for any type. */
 ALLOCATES void *arena_alloc(struct arena *arena, size_t size);
 ALLOCATES void *arena_memdup(struct arena *arena, const void *data, size_t size);
 ALLOCATES char *arena_strdup(struct arena *arena, const char *string);

@@ -1,4 +1,7 @@
-/* Digests of the compiler's version and a folder's sources, with base/. The Makefile defines them, for cache keys. */
+/*
+ * Each is a digest of the compiler's version and of the sources of one folder and base/. Cache keys include one, so
+ * that an entry is read only by the code that wrote it. The Makefile defines them.
+ */
 #pragma once
 
 extern const char build_id_vmm[];

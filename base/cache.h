@@ -11,7 +11,10 @@
 
 #define CACHE_MAX_SIZE (2 * GIB)
 
-/* Start it as `{.kind = "boot"}`, then add all that shapes the entry, the maker's build id included. */
+/*
+ * The name of an entry. Start with `{.kind = "boot"}`, then add everything that the entry's contents depend on,
+ * including the build id of the code that makes it.
+ */
 struct cache_key {
     const char *kind; /* a word, which starts the file's name */
     uint64_t hash[2];
@@ -19,12 +22,12 @@ struct cache_key {
 
 void cache_key_add(struct cache_key *key, const void *data, size_t size);
 void cache_key_add_u64(struct cache_key *key, uint64_t value);
-/* NULL differs from every string. */
+/* `string` may be NULL, which gives another key than any string does. */
 void cache_key_add_string(struct cache_key *key, const char *string);
 /* Adds a file's identity, size and times without reading it. False if there is no such file. */
 bool cache_key_add_file(struct cache_key *key, const char *path);
 
-/* An open entry holds what was stored: cache_open checks all its bytes, and takes any damage for a miss. */
+/* An open entry. cache_open checks all of its bytes, and treats a damaged entry as missing. */
 struct cache_entry {
     struct span contents; /* mapped read-only, at a page boundary */
     int fd;               /* for more mappings: the contents start at offset 0 */
@@ -37,5 +40,8 @@ void cache_close(struct cache_entry *entry);
 /* Stores the parts one after the other. Returns whether the entry is now there. */
 bool cache_store(const struct cache_key *key, const struct span *parts, size_t count);
 
-/* The folder's path, to free, or NULL if the environment names none. It may not exist yet. */
+/*
+ * Returns the cache folder's path, which the caller frees, or NULL if the environment names none. The folder may not
+ * exist yet.
+ */
 char *cache_directory(void);

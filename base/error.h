@@ -15,7 +15,10 @@ PRINTF_LIKE(2) void error_format(struct error *err, const char *format, ...);
 PRINTF_LIKE(2) void error_format_errno(struct error *err, const char *format, ...);
 PRINTF_LIKE(2) void error_format_prefix(struct error *err, const char *format, ...);
 
-/* Each is false, for `return error_set(err, ...)`. They are macros so that compilers and analyzers can see that. */
+/*
+ * error_set, error_errno and error_prefix fill in the error and evaluate to false, for `return error_set(err, ...)`.
+ * They are macros so that compilers and analyzers can see that value.
+ */
 #define error_set(...)                                                                                                 \
     ({                                                                                                                 \
         error_format(__VA_ARGS__);                                                                                     \

@@ -7,7 +7,7 @@
 bool file_map(const char *path, struct span *contents, struct error *err);
 void file_unmap(struct span *contents);
 
-/* Goes on after short writes and signals. On failure errno holds the cause. */
+/* Writes all `size` bytes, going on after short writes and signals. On failure errno holds the cause. */
 bool write_all(int fd, const void *data, size_t size);
 
 void close_indirect(const int *fd);

@@ -18,7 +18,7 @@ struct map {
     size_t count, capacity;
 };
 
-/* Get returns NULL if there is no entry, put replaces one, and remove returns the value that it had. */
+/* map_get returns NULL if there is no entry. map_put replaces any entry, and map_remove returns the removed value. */
 void *map_get(const struct map *map, uint64_t key);
 void map_put(struct map *map, uint64_t key, void *value);
 void *map_remove(struct map *map, uint64_t key);
@@ -29,7 +29,7 @@ void *map_remove_name(struct map *map, const char *name);
 
 void map_free(struct map *map);
 
-/* The first entry after `previous`, which is NULL to begin. */
+/* Returns the entry after `previous`, or NULL after the last. Pass NULL to get the first. */
 struct map_entry *map_next(const struct map *map, const struct map_entry *previous);
 
 /* The body must not add or remove entries. */

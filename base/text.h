@@ -18,7 +18,7 @@ PRINTF_LIKE(2) void text_printf(struct text *text, const char *format, ...);
 __attribute__((format(printf, 2, 0))) void text_vprintf(struct text *text, const char *format, va_list args);
 void text_truncate(struct text *text, size_t length);
 
-/* Never NULL. */
+/* Returns the contents as a C string, which is "" for an empty text. */
 const char *text_string(const struct text *text);
 /* Hands the string to the caller, to free, and leaves the text empty. */
 char *text_take(struct text *text);

@@ -3,10 +3,10 @@
 
 #include "symbols/types.h"
 
-/* The most that is ever in registers: a complex long double. */
+/* The most words that one value ever has in registers, which is that of a complex long double. */
 #define ABI_MAX_WORDS 4
 
-/* Eight bytes of a value. */
+/* The register that holds eight bytes of a value. */
 struct abi_word {
     enum abi_bank {
         ABI_PADDING,
@@ -18,8 +18,9 @@ struct abi_word {
     bool upper; /* the register's second eight bytes */
 };
 
+/* Where one argument or result is. */
 struct abi_place {
-    const char *unknown; /* why there is no telling, or NULL */
+    const char *unknown; /* why the place cannot be known, or NULL */
     uint32_t size;
     bool by_reference; /* the place holds the value's address */
     bool on_stack;
@@ -27,7 +28,7 @@ struct abi_place {
     struct abi_word words[ABI_MAX_WORDS];
 };
 
-/* What the arguments so far have taken up. */
+/* A call whose arguments are being placed, with the registers and stack that those so far have taken. */
 struct abi_call {
     const struct types *types;
     uint32_t traits; /* of the function */
@@ -36,9 +37,9 @@ struct abi_call {
     const char *lost; /* why no further argument has a known place, or NULL */
 };
 
-/* Starts on a FUNC, and gives the place of its result once it has returned. */
+/* Starts placing the arguments of `function`, a BTF FUNC. Returns where its result is once it has returned. */
 struct abi_place abi_begin_call(struct abi_call *call, const struct types *types, uint32_t function);
-/* Whether DWARF's word that an argument is in the register of that number speaks against its place. */
+/* Whether `place` is contradicted by DWARF's saying that the argument is in `dwarf_register` at the entry. */
 bool abi_contradicts(const struct abi_place *place, uint8_t dwarf_register);
-/* The place of the next argument at the function's entry. */
+/* Returns where the next argument, of this type, is at the function's entry. */
 struct abi_place abi_next_argument(struct abi_call *call, uint32_t type);

@@ -14,5 +14,5 @@ bool bzimage_parse(struct span file, struct bzimage *image, struct error *err);
 /* The caller frees `unpacked->data`. */
 bool bzimage_unpack(const struct bzimage *image, struct span *unpacked, struct error *err);
 
-/* What a file that is no x86 kernel seems to be, such as "an arm64 kernel", or NULL. */
+/* Returns what a file that is not an x86 kernel seems to be, such as "an arm64 kernel", or NULL. */
 const char *bzimage_foreign_kind(struct span file);

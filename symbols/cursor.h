@@ -1,4 +1,6 @@
-/* Reads DWARF's encodings from bytes that may be anything. Past the end it gives zeros, and remembers that it failed.
+/*
+ * Reads integers and strings in DWARF's encodings from untrusted bytes. A read past the end gives zeros and sets
+ * `failed`.
  */
 #pragma once
 

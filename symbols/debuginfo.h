@@ -5,7 +5,7 @@
 #include "symbols/symtab.h"
 #include "symbols/types.h"
 
-/* An ELF file: by its path, if that is not NULL. */
+/* An ELF file with DWARF. It is read from `path`, or from `bytes` if the path is NULL. */
 struct debug_source {
     const char *path;
     struct span bytes;
@@ -16,9 +16,12 @@ static inline bool debuginfo_present(const struct elf_file *elf)
     return elf_section_contents(elf, ".debug_info").size;
 }
 
-/* Raw BTF, whose `data` the caller frees. A C++ function has its mangled name. */
+/* Converts the file's types to raw BTF, whose `data` the caller frees. A C++ function gets its mangled name. */
 bool debuginfo_to_btf(struct debug_source source, struct span *raw, struct error *err);
 struct types *debuginfo_types(struct debug_source source, struct error *err);
 
-/* A symbol at the entry of each copy, or NULL if the DWARF cannot be read. The caller frees them. */
+/*
+ * Returns a table with a symbol at the entry of each inlined copy of a function, or NULL if the DWARF cannot be read.
+ * The caller frees it.
+ */
 struct symtab *debuginfo_inlined_copies(struct debug_source source);

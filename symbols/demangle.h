@@ -1,7 +1,10 @@
-/* C++ names. */
+/* Turns the mangled names of C++ symbols back into source names. */
 #pragma once
 
 #include "base/util.h"
 
-/* As "Server::reply(int)", or just "Server::reply". NULL if the name is not a mangled one. The caller frees it. */
+/*
+ * Returns a name such as "Server::reply(int)", or without `parameters` "Server::reply". The caller frees it. Returns
+ * NULL if the name is not mangled.
+ */
 char *demangle(const char *name, bool parameters);

@@ -12,7 +12,7 @@ struct dwarf *die_reader_open(struct debug_source source, struct error *err);
 /* False if any of the DWARF that was read was damaged. */
 bool die_reader_close(struct dwarf *dwarf, struct error *err);
 
-/* Each gives an entry to free, or NULL. die_next frees the one that it is given. */
+/* Each returns an entry, which the caller frees with die_free, or NULL. die_next frees the entry that it is given. */
 struct die *die_next_unit(struct dwarf *dwarf);
 struct die *die_at(struct dwarf *dwarf, uint64_t offset);
 struct die *die_child(struct die *parent);
@@ -31,16 +31,22 @@ bool die_has(struct die *die, uint32_t attribute);
 const char *die_string(struct die *die, uint32_t attribute);
 uint64_t die_number(struct die *die, uint32_t attribute);
 uint64_t die_reference(struct die *die, uint32_t attribute);
-/* The address at which its code is entered. */
+/* Returns the address at which the entry's code is entered. */
 uint64_t die_entry_address(struct dwarf *dwarf, struct die *die, uint64_t unit_base);
 uint64_t die_low_address(struct die *die);
 
 #define DIE_NO_REGISTER (-1)
 
-/* DWARF's number of the register that holds all of a variable, if it is said to from that address on. */
+/*
+ * Returns DWARF's number for the register that holds all of a variable, if its location says so for a range that starts
+ * at `address`. Otherwise returns DIE_NO_REGISTER.
+ */
 int32_t die_register_at(struct dwarf *dwarf, struct die *die, uint64_t address);
 
-/* The entry to free that a concrete instance stems from, or NULL. Link-time optimization puts others in between. */
+/*
+ * Returns the abstract instance that a concrete one stems from, or NULL. It follows the chains that link-time
+ * optimization makes. The caller frees the entry.
+ */
 struct die *die_abstract_instance(struct dwarf *dwarf, struct die *die);
 
 /* These also look in the declaration or the abstract instance that the entry completes. */

@@ -26,7 +26,7 @@ struct cfi_rule {
         CFI_REGISTER_OFFSET,
         CFI_EXPRESSION,
     } kind;
-    bool in_memory; /* that gives the address of the value */
+    bool in_memory; /* the rule gives the address of the value, and not the value */
     uint64_t base, offset;
     struct span expression;
 };
@@ -35,16 +35,16 @@ struct cfi_rule {
 struct cfi_row {
     struct cfi_rule frame;
     struct cfi_rule registers[CFI_REGISTER_COUNT];
-    bool signal; /* the caller was interrupted: look its address up as it is, not less one */
+    bool signal; /* the caller was interrupted, so its address is not a return address */
 };
 
 struct eh_frame;
 
-/* It borrows the file's bytes, and is empty if there is no such section. */
+/* The table borrows the file's bytes. It is empty if the file has no .eh_frame. */
 struct eh_frame *eh_frame_read(const struct elf_file *elf);
 void eh_frame_free(struct eh_frame *table);
 
-/* The bounds of the function, or of the part of one, that holds `address`. */
+/* Finds the bounds of the function, or of the part of one, that holds `address`. */
 bool eh_frame_range(const struct eh_frame *table, uint64_t address, uint64_t *start, uint64_t *size);
 bool eh_frame_row(const struct eh_frame *table, uint64_t address, struct cfi_row *row);
 

@@ -44,19 +44,19 @@ bool elf_has_magic(struct span bytes);
 /* Moves every section and segment but those linked at address 0, which hold per-CPU offsets. */
 void elf_set_slide(struct elf_file *elf, uint64_t slide);
 
-/* Each is NULL or empty if there is none. */
+/* Each of these look-ups returns NULL or an empty span if it finds nothing. */
 const struct elf_section *elf_section_named(const struct elf_file *elf, const char *name);
 struct span elf_section_contents(const struct elf_file *elf, const char *name);
 const struct elf_section *elf_section_at(const struct elf_file *elf, uint64_t address);
 const struct elf_segment *elf_segment_of_type(const struct elf_file *elf, uint32_t type);
-/* From `address` to the end of the segment or section that holds it. */
+/* Returns the bytes from `address` to the end of the segment or section that holds it. */
 struct span elf_bytes_at(const struct elf_file *elf, uint64_t address);
 struct span elf_build_id(const struct elf_file *elf);
-/* The string of the entry number `index` of those with that tag. */
+/* Returns the string of a dynamic entry, such as a DT_NEEDED. `index` counts the entries that have this tag. */
 const char *elf_dynamic_string(const struct elf_file *elf, int64_t tag, uint32_t index);
 const char *elf_string(struct span strings, uint64_t offset);
 
-/* Whether both have a build id, and the same. */
+/* Whether both files have a build id, and it is the same. */
 bool elf_same_build(const struct elf_file *a, const struct elf_file *b);
 
 struct elf_note {
@@ -68,6 +68,9 @@ struct elf_note {
 /* Takes the first note off `notes`. */
 bool elf_next_note(struct span *notes, struct elf_note *note);
 
-/* The defined symbols of .symtab and .dynsym, without the slide, or NULL if there are none. The caller frees them. */
+/*
+ * Returns the defined symbols of .symtab and .dynsym without the slide, or NULL if there are none. The caller frees the
+ * table.
+ */
 struct symtab *elf_read_symbols(const struct elf_file *elf);
 void elf_add_symbols(const struct elf_file *elf, struct symtab_builder *builder);

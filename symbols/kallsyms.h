@@ -4,5 +4,5 @@
 #include "symbols/elf.h"
 #include "symbols/symtab.h"
 
-/* Without the slide, or NULL if there is none. The caller frees it. */
+/* Returns the symbols at their linked addresses, or NULL if the image has no kallsyms. The caller frees the table. */
 struct symtab *kallsyms_read(const struct elf_file *elf);

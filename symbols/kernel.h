@@ -36,18 +36,24 @@ const struct kernel_info *kernel_info(const struct kernel_image *kernel);
 void kernel_set_slide(struct kernel_image *kernel, uint64_t slide);
 uint64_t kernel_slide(const struct kernel_image *kernel);
 
-/* Its sections, and its bytes by address, as they are before the kernel patches itself. */
+/* Returns the unpacked ELF file. Its bytes are as they were before the kernel patched itself. */
 const struct elf_file *kernel_elf(const struct kernel_image *kernel);
 
-/* From the ELF's symbol table or kallsyms, and the debuginfo's. The error names the CONFIG_ option to turn on. */
+/*
+ * Returns the symbols of the ELF's table or of kallsyms, with those of the debuginfo. An error names the CONFIG_ option
+ * to turn on.
+ */
 const struct symtab *kernel_symbols(struct kernel_image *kernel, struct error *err);
-/* From BTF, else from DWARF. The error names the CONFIG_ option to turn on. */
+/* Returns the types from BTF, or else from DWARF. An error names the CONFIG_ option to turn on. */
 struct types *kernel_types(struct kernel_image *kernel, struct error *err);
-/* NULL if the kernel has none, and unwinds by frame pointers. */
+/* Returns NULL if the kernel has no ORC tables, and so unwinds by frame pointers. */
 const struct orc_table *kernel_orc(struct kernel_image *kernel);
 
-/* Where the compiler has inlined functions: a symbol at the entry of each copy, with no size. NULL without DWARF. */
+/* Returns a symbol, with no size, at the entry of each inlined copy of a function. Returns NULL without DWARF. */
 const struct symtab *kernel_inlined_copies(struct kernel_image *kernel);
 
-/* The folder of its modules: ../lib/modules/RELEASE beside the image's folder, else its build tree, else NULL. */
+/*
+ * Returns where the kernel's modules are: ../lib/modules/RELEASE beside the image's folder, or else its build tree, or
+ * else NULL.
+ */
 const char *kernel_default_modules(struct kernel_image *kernel);

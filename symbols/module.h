@@ -18,7 +18,7 @@ struct module_list {
 
 bool module_list_read(struct module_list *list, const char *folder, struct error *err);
 void module_list_free(struct module_list *list);
-/* Dashes and underscores are alike. NULL if there is none. */
+/* Finds a module by name, taking dashes and underscores as equal. Returns NULL if there is none. */
 const struct module_path *module_list_find(const struct module_list *list, const char *name);
 
 struct module_file;
@@ -28,9 +28,9 @@ void module_file_close(struct module_file *module);
 
 /* Its `bytes` are unpacked, as init_module takes them. */
 const struct elf_file *module_file_elf(const struct module_file *module);
-/* A value in .modinfo, such as "name" or "depends", or NULL. */
+/* Returns the value of a key in .modinfo, such as "name" or "depends", or NULL. */
 const char *module_file_info(const struct module_file *module, const char *key);
-/* At the addresses of module_file_elf's sections, so elf_section_at turns one into a section and an offset. */
+/* The symbols have the addresses of module_file_elf's sections, so elf_section_at finds the section of each. */
 const struct symtab *module_file_symbols(struct module_file *module);
-/* Split BTF on top of `kernel_types`, else types from the module's DWARF. */
+/* Returns the module's split BTF on top of `kernel_types`, or else the types from its DWARF. */
 struct types *module_file_types(struct module_file *module, struct types *kernel_types, struct error *err);

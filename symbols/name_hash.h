@@ -1,4 +1,6 @@
-/* The hash of the indexes by name. They are cached, so it must not depend on the process. */
+/*
+ * The hash function of the indexes of symbols and types by name. Those are cached, so it is the same in every process.
+ */
 #pragma once
 
 #include <xxhash.h>

@@ -29,21 +29,24 @@ struct orc_rule {
     enum orc_frame frame;
     enum orc_base sp_base, bp_base; /* bp is saved at bp_base + bp_offset, or is unchanged if that is undefined */
     int32_t sp_offset, bp_offset;
-    bool signal; /* the next frame was interrupted: look its address up as it is, not less one */
+    bool signal; /* the next frame was interrupted, so its address is not a return address */
 };
 
+/* Which of the formats a kernel's entries have. `flags` names the layout of their last byte, oldest first. */
 struct orc_format {
     enum {
         ORC_FLAGS_END,
         ORC_FLAGS_SIGNAL_END,
         ORC_FLAGS_WIDE_TYPE
     } flags;
-    bool has_ax; /* the registers are numbered anew */
+    bool has_ax; /* the newer numbering of the registers, which starts with ax */
 };
 
 #define ORC_ENTRY_SIZE 6
 
-/* A module's table is this too: copies of its sorted arrays from the guest, with the kernel's format. */
+/*
+ * The table of a kernel or a module. A module's is a copy of its sorted arrays from the guest, in its kernel's format.
+ */
 struct orc_table {
     struct span ips; /* 32-bit offsets, each from its own address */
     uint64_t ips_address;
@@ -51,6 +54,7 @@ struct orc_table {
     struct orc_format format;
 };
 
-/* The caller checks that `address` is in the text that the table describes. */
+/* Finds the rule for an instruction. The caller checks that `address` is in the text that the table describes. */
 bool orc_find(const struct orc_table *table, uint64_t address, struct orc_rule *rule);
+/* Infers the format from the entries themselves. */
 struct orc_format orc_detect_format(struct span entries);

@@ -8,14 +8,17 @@
 struct stapsdt_probe {
     const char *provider, *name;
     uint64_t address;
-    uint64_t semaphore;    /* a 16-bit count of the tracers that want it, or 0 */
+    uint64_t semaphore;    /* the address of a 16-bit count of the tracers that want the probe, or 0 */
     const char *arguments; /* operands in AT&T syntax, each with its size: "-4@%eax 8@16(%rbp)" */
 };
 
 /* Takes the first probe off `notes`, which starts as the section's contents. */
 bool stapsdt_next_probe(const struct elf_file *elf, struct span *notes, struct stapsdt_probe *probe);
 
-/* displacement + base + index * scale, or what is stored there. Registers are numbered as in instructions. */
+/*
+ * One argument of a probe. Its value is displacement + base + index * scale, or with `in_memory` what is stored at that
+ * address. Registers are numbered as in instructions.
+ */
 struct stapsdt_argument {
     bool readable; /* false for a thread-local variable or a symbol that was stripped */
     uint8_t size;
@@ -29,7 +32,7 @@ struct stapsdt_argument {
     uint64_t displacement;
 };
 
-/* Whether a value of the second's type keeps its bits in the first's. */
+/* Whether every value of the type of `b` keeps its bits when it is read as the type of `a`. */
 static inline bool stapsdt_type_holds(const struct stapsdt_argument *a, const struct stapsdt_argument *b)
 {
     if (a->is_float || b->is_float)

@@ -23,13 +23,13 @@ static inline bool symbol_is_text(const struct symbol *symbol)
 uint32_t symtab_count(const struct symtab *table);
 struct symbol symtab_get(const struct symtab *table, uint32_t index);
 
-/* The first symbol of that name, a global one before the local ones, and then each of the others. */
+/* symtab_find finds the first symbol of that name, preferring a global one. symtab_find_next moves on to the next. */
 bool symtab_find(const struct symtab *table, const char *name, struct symbol *symbol);
 bool symtab_find_next(const struct symtab *table, struct symbol *symbol);
-/* The first one's address, or 0. A per-CPU variable may be at 0 too. */
+/* Returns the address of the first symbol of that name, or 0 if there is none. A per-CPU variable may be at 0 too. */
 uint64_t symtab_address(const struct symtab *table, const char *name);
 
-/* The symbol that covers `address`. */
+/* Finds the symbol that covers `address`. */
 bool symtab_at(const struct symtab *table, uint64_t address, struct symbol *symbol);
 
 void symtab_set_slide(struct symtab *table, uint64_t slide);
@@ -41,14 +41,17 @@ struct symtab_builder {
     struct text names;
 };
 
-/* A size that is to reach the next symbol. */
+/* The size of a symbol that extends to the next one. */
 #define SYMBOL_SIZE_UNKNOWN UINT64_MAX
 
 /* Copies the name. */
 void symtab_add(struct symtab_builder *builder, const char *name, uint64_t address, uint64_t size, char kind);
-/* Leaves the builder empty. */
+/* Makes a table of the symbols that were added, and leaves the builder empty. */
 struct symtab *symtab_build(struct symtab_builder *builder);
 
-/* A table is one block without pointers, to be cached. The view borrows `bytes`, and is NULL if they are no table. */
+/*
+ * A table is one block of bytes without pointers, so it can be cached. symtab_view makes a table that borrows such
+ * bytes, or returns NULL if they are not one.
+ */
 struct span symtab_bytes(const struct symtab *table);
 struct symtab *symtab_view(struct span bytes);

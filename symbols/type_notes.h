@@ -1,6 +1,7 @@
 /*
- * What BTF cannot say is kept in its DECL_TAG records, under names that no C program has, so that the index finds it.
- * In place of a component's number, a note holds a struct type_traits, or for an address a struct entry_evidence.
+ * Notes keep what DWARF says and BTF has no field for. A note is a BTF DECL_TAG record, under a name that no C program
+ * has, so that the index by name finds it. In place of a component's number it holds a struct type_traits, or a struct
+ * entry_evidence if it is about an address.
  */
 #pragma once
 

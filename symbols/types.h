@@ -16,7 +16,7 @@ struct types;
 struct types *types_from_btf(struct span raw, struct types *base, struct error *err);
 void types_free(struct types *types);
 
-/* Never add to it, nor to a split BTF on top of it: libbpf would move and rehash all of its strings. */
+/* Never add to this BTF, or to a split BTF on top of it: libbpf would move and rehash all of its strings. */
 struct btf *types_btf(const struct types *types);
 
 /* `kind` is a BTF_KIND_. BTF_KIND_ENUM finds an ENUM64 too. Types from DWARF have a VAR for every global variable. */
@@ -28,7 +28,7 @@ uint32_t types_find_enumerator(const struct types *types, const char *name, int6
 
 /* Skips typedefs, qualifiers and tags. */
 uint32_t types_resolve(const struct types *types, uint32_t id);
-/* In bytes; 0 if it has none. */
+/* Returns the type's size in bytes, or 0 if it has none. */
 uint64_t types_size(const struct types *types, uint32_t id);
 
 struct type_member {
@@ -43,14 +43,20 @@ struct type_member {
  */
 bool types_struct_member(const struct types *types, const char *name, const char *path, struct type_member *member);
 
-/* Equal for types that are read alike. That of a basic integer is the XXH3 of its usual name. */
+/*
+ * Returns a digest that is equal for two types whose values are read in the same way, even if they come from different
+ * files. The digest of a basic integer is the XXH3 of its usual name.
+ */
 uint64_t types_digest(const struct types *types, uint32_t id);
 
-/* Only types from DWARF have these. */
+/*
+ * Properties that decide how a value is passed in a call. Only types from DWARF have them. The first two are of data
+ * types, and the rest of functions.
+ */
 enum type_trait {
     TRAIT_VECTOR = 1 << 0,           /* an array that is one SIMD value */
     TRAIT_BY_REFERENCE = 1 << 1,     /* a C++ class that a copy of its bytes cannot pass */
-    TRAIT_OTHER_CONVENTION = 1 << 2, /* a FUNC, as are the rest, that is not called as C calls */
+    TRAIT_OTHER_CONVENTION = 1 << 2, /* it does not use C's calling convention */
     TRAIT_SCALARS_ONLY = 1 << 3,     /* only its numbers and pointers are passed as C passes them */
     TRAIT_UNPROTOTYPED = 1 << 4,     /* defined in the old style */
     TRAIT_SPLITS_INT128 = 1 << 5,    /* its compiler may split an __int128 between a register and the stack */
@@ -71,8 +77,8 @@ struct type_traits types_traits(const struct types *types, uint32_t id);
 /* What DWARF says of one function's parameters at its entry. A compiler may change them and keep the name. */
 struct entry_evidence {
     uint16_t unpassed;        /* bit n: callers may leave parameter n out */
-    uint8_t witness;          /* the last parameter that is said to be in a register, from 1; or 0 */
-    uint8_t witness_register; /* by DWARF's number */
+    uint8_t witness;          /* the last parameter that DWARF puts in a register, counting from 1; or 0 */
+    uint8_t witness_register; /* DWARF's number for that register */
 };
 
 struct described_function {
@@ -80,7 +86,10 @@ struct described_function {
     struct entry_evidence evidence;
 };
 
-/* The function that is entered at this address, as linked. Where several are, `name` chooses. Only DWARF tells. */
+/*
+ * Finds the function whose entry is at this linked address. `name` chooses if there are several. Only types from DWARF
+ * know addresses.
+ */
 struct described_function types_function_at(const struct types *types, uint64_t address, const char *name);
 
 struct float_format {
@@ -95,9 +104,12 @@ struct float_format {
 
 struct float_format types_float_format(const struct btf *btf, const struct btf_type *type);
 
-/* The type as a cast would spell it, such as "const char *" or "int (*)(void)". The caller frees it. */
+/* Returns the type as a cast would spell it, such as "const char *" or "int (*)(void)". The caller frees it. */
 char *types_spell(const struct types *types, uint32_t id);
 
-/* The index is one block, to be cached. `index` is borrowed, and is made anew if it does not fit `raw`. */
+/*
+ * The index by name is one block of bytes, so it can be cached. types_from_indexed_btf borrows `index`, and builds a
+ * new one if it does not fit `raw`.
+ */
 struct span types_index_bytes(const struct types *types);
 struct types *types_from_indexed_btf(struct span raw, struct span index, struct error *err);

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-/* The name of the format that `packed` starts with, or NULL. */
+/* Returns the name of the compression format that `packed` starts with, or NULL. */
 const char *unpack_format(struct span packed);
 /* The caller frees `unpacked->data`. More than `limit` bytes are an error, with errnum EFBIG. */
 bool unpack(struct span packed, uint64_t limit, struct span *unpacked, struct error *err);

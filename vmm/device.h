@@ -45,19 +45,23 @@ struct bus_access {
 
 typedef void bus_fn(void *context, struct bus_access *access);
 
-/* Ranges are fixed. PCI claims its whole windows and decodes the BARs itself. */
+/*
+ * Routes every access to a range of ports or MMIO addresses to `handle`. A range cannot move, so the PCI bus claims its
+ * whole windows and decodes the BARs itself.
+ */
 void machine_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context);
 
 void machine_set_irq(struct vm *vm, uint32_t pin, bool level);
 void machine_send_msi(struct vm *vm, uint64_t address, uint32_t data);
 
 const struct ram *machine_ram(struct vm *vm);
-/* Must follow each write to RAM: the emulator may have translated code from there. */
+/* A device must call this after each write to RAM, because the emulator may have translated code from there. */
 void machine_ram_written(struct vm *vm, uint64_t physical, uint64_t size);
 
 /*
- * Work at a guest time. The machine saves the times of all events. It stops every vCPU to fire one, so work that
- * can be done inside the bus access, which is just as reproducible, is better done there.
+ * Makes an event, which calls `fire` at the guest time that machine_schedule gives it. The machine saves the times of
+ * all events. It stops every vCPU to fire one, so work that can be done inside a bus access, which is just as
+ * reproducible, is better done there.
  */
 struct device_event *machine_add_event(struct vm *vm, void (*fire)(void *context), void *context);
 /* Replaces the event's time; VM_NEVER cancels it. */
@@ -79,5 +83,5 @@ enum input_kind {
 
 /* Adds what the guest was given from the host to vm_input_digest. A machine that has had any is never cached. */
 void machine_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
-/* Adds a digest that a device keeps to those of vm_visit_inputs. The name is copied. */
+/* Has vm_visit_inputs report a digest that a device keeps up to date. The name is copied. */
 void machine_name_input(struct vm *vm, const char *name, const uint64_t *digest);

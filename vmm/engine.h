@@ -62,26 +62,33 @@ struct engine_ops {
     bool visible_breakpoints;
 
     void (*destroy)(struct engine *engine);
-    /* Exactly one of `boot` and a restoring `transfer` comes before the first run, once RAM has its contents. */
+    /*
+     * Sets vCPU 0 going. Once RAM is filled and before the first run, either this or a restoring `transfer` is called.
+     */
     bool (*boot)(struct engine *engine, const struct boot_state *state, struct error *err);
-    /* Between runs: vCPUs, APICs, TLBs and the clock, which goes on from where it was saved. Not RAM. */
+    /*
+     * Saves or restores the vCPUs, the APICs and the clock, between runs. A restored clock goes on from its saved time.
+     */
     void (*transfer)(struct engine *engine, struct snapshot *snapshot);
-    /* Optional. From now on the vCPUs' interleaving, and any entropy of the CPU's, follow this seed; before, seed 0. */
+    /* Optional. Seeds the vCPUs' interleaving and any randomness of the CPU. Until it is called the seed is 0. */
     void (*reseed)(struct engine *engine, uint64_t seed);
 
-    /* All vCPUs stand still when it returns, with no I/O half done. `*cpu` is the one that caused a fault, or 0. */
+    /*
+     * Runs the guest up to time `until`. On return every vCPU is stopped, with no I/O half done, and `*cpu` is the one
+     * that caused a fault, or 0.
+     */
     enum engine_stop (*run)(struct engine *engine, uint64_t until, uint32_t *cpu, struct error *err);
     /*
-     * Only from inside a run. From a hit: as vm_request_stop says. From a bus access: the run ends when that
-     * instruction, or that iteration of a string instruction, is complete.
+     * Ends the run from inside it. From a hit it acts as vm_request_stop says. From a bus access, the run ends when
+     * that instruction, or that iteration of a string instruction, is complete.
      */
     void (*request_stop)(struct engine *engine);
     /* From any thread or a signal handler: ends this or the next run soon. */
     void (*interrupt)(struct engine *engine);
-    /* Exact inside a hit or a bus access too. */
+    /* Returns the guest's time, which is exact inside a hit or a bus access too. */
     uint64_t (*time)(struct engine *engine);
 
-    /* An IOAPIC pin, true being asserted; an edge is true and then false. */
+    /* Asserts or deasserts an IOAPIC pin. For an edge, call it with true and then with false. */
     void (*set_irq)(struct engine *engine, uint32_t pin, bool level);
     void (*send_msi)(struct engine *engine, uint64_t address, uint32_t data);
     /* Optional. A device or vcpu_write has changed RAM, which may hold code or a breakpoint. */
@@ -116,8 +123,8 @@ uint64_t machine_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size);
 void machine_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value);
 
 /*
- * For the emulator, when every vCPU waits from `now` until `wake`: the first of an APIC timer and the run's `until`,
- * so perhaps VM_NEVER. Returns the time to move the clock to. That is `wake`, at once or with --realtime after a
- * sleep, unless vm_interrupt came: then it is earlier, and the run ends with ENGINE_STOP_REQUESTED.
+ * The emulator calls this when every vCPU is waiting. `wake` is the earlier of the next APIC timer and the run's
+ * `until`, and may be VM_NEVER. It returns the time to move the clock to: `wake`, at once or with --realtime after a
+ * sleep. If vm_interrupt cuts the wait short, it returns an earlier time, and the run ends with ENGINE_STOP_REQUESTED.
  */
 uint64_t machine_idle(struct vm *vm, uint64_t now, uint64_t wake);

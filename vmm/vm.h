@@ -44,7 +44,7 @@ struct vm_share {
     bool writable;
 };
 
-/* What it points to outlives the machine. */
+/* Everything that a configuration points to must outlive the machine. */
 struct vm_config {
     enum vm_engine engine;
     bool jit;
@@ -68,16 +68,19 @@ struct vm_config {
     size_t share_count;
     bool host_root;
     const char *working_dir;        /* of the commands; NULL is the root */
-    const char *const *environment; /* theirs too: NAME=VALUE up to a NULL, or NULL for none */
+    const char *const *environment; /* of the commands: NAME=VALUE strings up to a NULL; may be NULL */
     bool console_shell;
-    bool input; /* the commands have a stdin, from hooks.input; without, theirs is /dev/null */
+    bool input; /* the commands read their stdin from hooks.input, rather than from /dev/null */
 };
 
-/* A variable of the commands' environment, or NULL. */
+/* Returns the value of a variable in the commands' environment, or NULL. */
 const char *vm_config_getenv(const struct vm_config *config, const char *name);
 /* Whether this host's KVM can trap an int3. If not, `why` says what happened. */
 bool vm_kvm_self_test(struct error *why);
-/* The slide that --kaslr takes for this seed. It is known before the boot, so symbols can be moved before compiling. */
+/*
+ * Computes how far --kaslr moves the kernel for this seed. The slide is known before the boot, so symbols can be moved
+ * before a script is compiled.
+ */
 bool vm_kaslr_slide(const struct vm_kernel *kernel, uint64_t seed, uint64_t *slide, struct error *err);
 
 /* ---- Processors ---- */
@@ -123,13 +126,16 @@ enum vm_register {
     VM_CPL,
 };
 
-/* Each as two words, the lower first. */
+/* Each register is two 64-bit words, the lower first. */
 struct vm_float_registers {
-    uint64_t x87[8][2]; /* from the top of its stack */
+    uint64_t x87[8][2]; /* ST(0) to ST(7) */
     uint64_t xmm[16][2];
 };
 
-/* A vCPU that stands still: the one that a hook was called for, or any between runs. Engines embed it. */
+/*
+ * A virtual processor. It may be used only while it is stopped: in a hook that was called for it, or between runs. Each
+ * engine embeds this in its own state.
+ */
 struct vcpu {
     struct vm *vm;
     uint32_t index;
@@ -153,7 +159,7 @@ bool vcpu_translate(struct vcpu *cpu, uint64_t cr3, uint64_t address, uint64_t *
 bool vcpu_page_entry_is_empty(struct vcpu *cpu, uint64_t cr3, uint64_t address);
 /* Each returns how many bytes it copied before the first that is not mapped. A planted int3 reads as the original. */
 size_t vcpu_read(struct vcpu *cpu, uint64_t cr3, uint64_t address, void *out, size_t size);
-/* Destructive. Stops at a page that the guest could not write either. */
+/* Changes the guest, so it is only for destructive actions. It stops at the first page that is not writable. */
 size_t vcpu_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size);
 
 /* ---- Breakpoints and timers ---- */
@@ -161,12 +167,15 @@ size_t vcpu_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *
 /* Called once each time that the instruction is about to run, after any interrupt that comes before it. */
 typedef void vm_hit_fn(void *context, struct vcpu *cpu);
 
-/* Whether a breakpoint is a byte in guest memory: the guest can then read and overwrite it, and its page must be there.
+/*
+ * Whether a breakpoint is an int3 in guest memory. If so, the guest can read and overwrite it, and its page must be
+ * mapped when it is set.
  */
 bool vm_breakpoints_visible(const struct vm *vm);
 /*
- * One breakpoint to a virtual address. A visible one is planted in the page that `cr3` maps there now; any other
- * fires in every address space. Both may be called from a hit, for its own breakpoint too.
+ * Sets a breakpoint at a virtual address that has none. A visible breakpoint is planted in the page that `cr3` maps
+ * there now, and an invisible one fires in every address space. A hit function may set and clear any breakpoint,
+ * including its own.
  */
 struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
                                         struct error *err);
@@ -177,13 +186,15 @@ uint64_t vm_time(struct vm *vm);
 /* Nanoseconds since 1970 at power-on: a fixed date on the emulator. */
 uint64_t vm_boot_walltime(const struct vm *vm);
 
-/* Calls `fire` for that vCPU at `first` and then every `period` (0: once), whether it runs, idles or masks interrupts.
+/*
+ * Calls `fire` for that vCPU at guest time `first`, and then every `period` unless that is 0. It fires whether the vCPU
+ * is running, idle or masking interrupts.
  */
 struct vm_timer *vm_timer_start(struct vm *vm, uint32_t cpu, uint64_t first, uint64_t period, vm_hit_fn *fire,
                                 void *context);
 void vm_timer_cancel(struct vm *vm, struct vm_timer *timer);
 
-/* Destructive: guest time passes while this vCPU does nothing. */
+/* Lets guest time pass while this vCPU does nothing. The guest can see that, so it is only for destructive actions. */
 void vcpu_stall(struct vcpu *cpu, uint64_t duration);
 
 /* ---- Running ---- */
@@ -210,7 +221,10 @@ struct vm_hooks {
      */
     ptrdiff_t (*input)(void *context, void *data, size_t size);
     void (*command_exited)(void *context, uint32_t pid, int wait_status);
-    /* Optional. Finds one of the kernel's modules, by a name or alias from the guest. It outlives the machine. */
+    /*
+     * Optional. Finds a kernel module by the name or alias that the guest asks for. What `module` then points to must
+     * outlive the machine.
+     */
     bool (*find_module)(void *context, const char *name, struct vm_module *module);
     /* Optional. Whether the kernel's image has a function of this name. */
     bool (*kernel_has)(void *context, const char *function);
@@ -237,13 +251,15 @@ void vm_destroy(struct vm *vm);
 enum vm_stop vm_run(struct vm *vm, uint64_t until, struct error *err);
 /* The vCPU that caused the last stop. */
 struct vcpu *vm_stop_cpu(struct vm *vm);
-/* From a hook: ends vm_run at once. A breakpoint's instruction has not run then, and going on does not fire it again.
+/*
+ * Ends vm_run at once, from inside a hook. If that hook is a breakpoint's, its instruction has not run yet, and the
+ * next vm_run runs it without firing again.
  */
 void vm_request_stop(struct vm *vm);
 /* From any thread or a signal handler: ends this or the next vm_run soon. */
 void vm_interrupt(struct vm *vm);
 
-/* A break and a key on the console, which Linux takes for SysRq while a process has that port open. */
+/* Sends a break and then a key to the console. Linux takes that for SysRq while a process has the port open. */
 void vm_send_sysrq(struct vm *vm, char key);
 /* Whether a disk or a share is writable, and the guest has begun to use its storage. */
 bool vm_may_hold_writes(const struct vm *vm);
@@ -254,14 +270,13 @@ bool vm_may_hold_writes(const struct vm *vm);
 /* Command n gets this pid plus n. */
 #define VM_FIRST_COMMAND_PID 1000
 
-/* Adds a command, up to VM_STOP_INIT_READY. */
+/* Adds a command for init to run. It must be called before the run that follows VM_STOP_INIT_READY. */
 bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err);
-/* Has init run `/bin/sh -c script`, with the commands' streams. Its end is reported through command_exited with pid 0.
- */
+/* Asks init to run `/bin/sh -c script` with the commands' streams. hooks.command_exited reports its end, with pid 0. */
 bool vm_init_system(struct vm *vm, const char *script, struct error *err);
 /*
- * Has init end every process and write out what the guest holds for writable disks and shares, up to VM_STOP_FLUSHED.
- * False if there can be nothing to write.
+ * Asks init to end every process and write out what the guest has cached for writable disks and shares. vm_run returns
+ * VM_STOP_FLUSHED when that is done. Returns false if there can be nothing to write.
  */
 bool vm_init_flush(struct vm *vm);
 
@@ -277,11 +292,17 @@ struct vm_stats {
 };
 
 void vm_get_stats(struct vm *vm, struct vm_stats *stats);
-/* Of all that shapes a run on the emulator, and of its RAM, registers and devices now. */
+/*
+ * The input digest covers everything that shapes a run on the emulator. The state digest covers the machine's RAM,
+ * registers and devices as they are now.
+ */
 uint64_t vm_input_digest(struct vm *vm);
 uint64_t vm_state_digest(struct vm *vm);
-/* Each of those inputs by itself, to tell which one differs. One that the guest has not had is 0. */
+/*
+ * vm_visit_inputs gives a digest of each input by itself, so that a user can tell which one differs between two runs.
+ * An input that the guest has not had is 0.
+ */
 typedef void vm_input_fn(void *context, const char *name, uint64_t digest);
 void vm_visit_inputs(struct vm *vm, vm_input_fn *visit, void *context);
-/* An ELF vmcore. */
+/* Writes the machine's RAM and registers as an ELF core file, for gdb, crash or drgn. */
 bool vm_write_core(struct vm *vm, const char *path, struct error *err);

@@ -1,4 +1,4 @@
-/* Writes x86-64 machine code for the host. The caller sees to it that there is room. */
+/* An assembler for x86-64 machine code. The caller makes sure that the buffer has room. */
 #pragma once
 
 #include "base/util.h"
@@ -22,16 +22,16 @@ enum host_register {
     R14,
     R15,
     NO_REGISTER,
-    AH = 20, /* these four go with no REX prefix */
+    AH = 20, /* an instruction with one of these four cannot have a REX prefix */
     CH,
     DH,
     BH,
 };
 
-/* In place of a register: the part of an opcode that is in ModRM. */
+/* Pass this as `reg` for an instruction whose ModRM byte holds part of its opcode (the manual's /0 to /7). */
 #define EXTENSION(number) (32 + (number))
 
-/* What ModRM can name: the register `base`, or memory at base + (index << scale) + disp. */
+/* An operand that ModRM can encode: the register `base`, or memory at base + (index << scale) + disp. */
 struct asm_operand {
     bool memory;
     uint8_t base, index, scale;
@@ -58,11 +58,11 @@ static inline bool fits_int32(uint64_t value)
     return (int64_t)value == (int32_t)value;
 }
 
-/* An opcode is its last byte, plus any of these. */
+/* An opcode is written as its last byte, combined with any of these flags. */
 #define IN_MAP(map) ((uint32_t)(map) << 8) /* enum opcode_map */
 #define WITH_PREFIX(byte) ((uint32_t)(byte) << 16)
-#define BYTE_RM (1u << 24) /* whatever the size */
-#define SIZED (1u << 25)   /* the next opcode is meant, unless the size is 1 */
+#define BYTE_RM (1u << 24) /* the r/m operand is a byte, whatever the instruction's size */
+#define SIZED (1u << 25)   /* this is the byte form; wider operands use the opcode after it */
 
 enum host_opcode {
     HOST_MOVSXD = 0x63,
@@ -129,7 +129,7 @@ enum host_shift {
     SHIFT_SIGNED = 7,
 };
 
-/* The lowest bit negates. */
+/* Condition codes as jcc encodes them. Flipping the lowest bit gives the opposite condition. */
 enum host_condition {
     IF_OVERFLOW = 0,
     IF_NOT_BELOW = 3,
@@ -146,22 +146,25 @@ struct assembler {
     uint8_t *next;
 };
 
-/* Sizes are of the operands, in bytes. Vector instructions take 4, or 8 for REX.W. */
+/* `size` is the width of the operands in bytes. For a vector instruction it is 4, or 8 to set REX.W. */
 void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct asm_operand rm);
 void asm_short(struct assembler *as, enum host_short_opcode opcode, uint32_t size, uint32_t reg);
 void asm_plain(struct assembler *as, uint32_t opcode, uint32_t size);
 void asm_immediate(struct assembler *as, uint64_t value, uint32_t bytes);
 
-/* One of the two places is a register. */
+/* At least one of `to` and `from` must be a register. */
 void asm_move(struct assembler *as, uint32_t size, struct asm_operand to, struct asm_operand from);
 void asm_alu(struct assembler *as, enum host_alu op, uint32_t size, struct asm_operand to, struct asm_operand from);
 void asm_alu_immediate(struct assembler *as, enum host_alu op, uint32_t size, struct asm_operand to, int32_t value);
 void asm_shift(struct assembler *as, uint32_t which, uint32_t size, struct asm_operand to, uint8_t count);
 void asm_test_immediate(struct assembler *as, uint32_t size, struct asm_operand place, int32_t value);
-/* Leaves the flags alone. */
+/* Loads a constant into a register without changing the flags. */
 void asm_constant(struct assembler *as, uint32_t reg, uint64_t value);
 void asm_store_immediate(struct assembler *as, uint32_t size, struct asm_operand to, int32_t value);
 
-/* Returns the end of the jump, by which it can be aimed later. With no target it falls through. */
+/*
+ * Emits a jump and returns the address just past it, which asm_aim takes to set its target later. With a NULL target
+ * the jump goes to the next instruction.
+ */
 uint8_t *asm_jump(struct assembler *as, enum host_condition condition, const uint8_t *target);
 void asm_aim(uint8_t *jump, const uint8_t *target);

@@ -24,11 +24,11 @@ struct plan {
     char **commands[CHANNEL_MAX_COMMANDS];
 };
 
-/* host.c. The message's data holds the answer after a call, and can be filled in place before one. */
+/* host.c. After a host_call the message's data holds the answer. A request's data may be put there before the call. */
 extern struct channel_message *message;
 
 bool host_connect(void);
-/* In a child, which is not to keep the port. */
+/* Gives up the channel's port. A child of init calls this, so that commands do not inherit the port. */
 void host_disconnect(void);
 int32_t host_call(enum channel_request request, uint32_t argument, const void *data, size_t size);
 /* Ends the run with this message. */
@@ -73,9 +73,9 @@ struct input {
     uint64_t patience; /* nanoseconds until the next look for a reader */
 };
 
-/* Returns the commands' end. */
+/* Makes the pipe, and returns the end that the commands read. */
 int input_open(struct input *input);
-/* `read_from` says whether there was a SIGIO since the last call. */
+/* Refills the pipe if a command is waiting for input. `read_from` says whether a SIGIO has come since the last call. */
 void input_serve(struct input *input, bool read_from);
 
 /* relay.c */

@@ -67,5 +67,5 @@ struct ACPI_PACKED acpi_madt_ioapic {
     uint32_t address, first_interrupt;
 };
 
-/* The DSDT's AML: the processors, the serial ports, the PCI root and how to power off. */
+/* Writes the DSDT's AML, which declares the processors, the serial ports, the PCI root and how to power off. */
 void dsdt_build(const struct vm_config *config, struct text *aml);

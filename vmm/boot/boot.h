@@ -3,7 +3,10 @@
 
 #include "vmm/engine.h"
 
-/* Mapped. There is the user's initrd, or the bundled init and BusyBox, or for a kernel that is not Linux neither. */
+/*
+ * The mapped files that make up the initramfs: either the user's initrd, or the bundled init and BusyBox. A kernel that
+ * is not Linux may have neither.
+ */
 struct boot_files {
     struct span initrd;
     struct span init, busybox;
@@ -17,7 +20,8 @@ static inline bool boot_uses_bundled_init(const struct vm_config *config)
 bool boot_files_open(struct boot_files *files, const struct vm_config *config, struct error *err);
 void boot_files_close(struct boot_files *files);
 
-/* The error names the CONFIG_ options that this Linux lacks. */
+/* Checks that a Linux kernel has what this machine needs. The error names the CONFIG_ options that it lacks. */
 bool boot_check_kernel(const struct vm_config *config, const struct vm_hooks *hooks, struct error *err);
+/* Fills RAM, and sets the state in which vCPU 0 starts. */
 bool boot_load(const struct vm_config *config, const struct boot_files *files, const struct ram *ram,
                struct boot_state *state, struct error *err);

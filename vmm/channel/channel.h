@@ -4,11 +4,11 @@
 #include "vmm/state/snapshot.h"
 #include "vmm/vm.h"
 
-/* The machine owns it. */
+/* Adds the channel to the machine, which destroys it. */
 struct channel *channel_create(struct vm *vm);
 
-/* Until init is ready, or has handed over to a root disk. */
+/* Whether init has yet to report that it is ready, or to hand over to a root disk. */
 bool channel_booting(const struct channel *channel);
 
-/* For the boot cache: which module files the boot has loaded. A restore fails if one of them has changed. */
+/* Saves, for the boot cache, which module files the boot has loaded. Restoring fails if one of them has changed. */
 void channel_transfer_modules(struct channel *channel, struct snapshot *snapshot);

@@ -13,5 +13,8 @@ struct channel_input {
     char buffer[CHANNEL_DATA_SIZE];
 };
 
-/* Fills `piece`, of CHANNEL_DATA_SIZE bytes, and returns as hooks.input does. Unless `exact`, any cut will do. */
+/*
+ * Fills `piece`, which holds CHANNEL_DATA_SIZE bytes, and returns what hooks.input would. Without `exact` it passes on
+ * whatever has arrived, so the cuts may depend on the host's timing.
+ */
 ptrdiff_t channel_input_next(struct channel_input *input, const struct vm_hooks *hooks, bool exact, char *piece);

@@ -1,5 +1,5 @@
 /*
- * Between the bundled init and the machine. Both are built from this header.
+ * The protocol between the bundled init and the machine. Both are built from this header.
  *
  * Init fills in a message and writes its virtual address, which is under 4G, to CHANNEL_PORT. The answer is there
  * when that instruction ends. This needs no driver, and takes no guest time. If a page of the message is not mapped
@@ -20,7 +20,7 @@
 /* Starts a console line on which init says why it cannot use the channel. */
 #define INIT_CONSOLE_PREFIX "vdtrace init: "
 
-/* "Strings" follow one another, each with its NUL. */
+/* What init can ask. Where data or an answer is "strings", they follow one another, each ending in a NUL. */
 enum channel_request {
     CHANNEL_GET_NEEDS = 1, /* result: enum boot_needs */
     CHANNEL_READY,         /* the machine may be saved here */
@@ -55,7 +55,7 @@ struct channel_message {
     char data[CHANNEL_DATA_SIZE];
 };
 
-/* All that init learns before CHANNEL_READY, so it must follow from the boot cache's key. */
+/* This is all that init learns before CHANNEL_READY, so each flag must follow from the boot cache's key. */
 enum boot_needs {
     NEED_SHARES = 1 << 0,
     NEED_OVERLAY = 1 << 1,
@@ -72,8 +72,9 @@ enum plan_flags {
 };
 
 /*
- * Strings follow: the working directory; the environment; for each share its path and "ro" or "rw"; each command. The
- * environment and a command are lists: the number of words, in decimal, and those.
+ * What init is to run. These strings follow the struct: the working directory; the environment; for each share its path
+ * and "ro" or "rw"; and each command. The environment and each command are lists: the number of words, in decimal, and
+ * then the words.
  */
 struct channel_plan {
     uint64_t entropy[4];

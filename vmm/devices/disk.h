@@ -5,19 +5,19 @@
 #include "vmm/vm.h"
 
 #define SECTOR_SIZE 512
-#define DISK_MAX_KEPT (4 * GIB) /* of writes in memory */
+#define DISK_MAX_KEPT (4 * GIB) /* the most that a disk keeps of writes in memory */
 
 struct disk {
     const struct vm_disk *config;
     int fd;
-    uint64_t size;     /* in whole sectors: the file may end before the last does */
-    struct map blocks; /* those that were written, by number */
+    uint64_t size;     /* in bytes, rounded up to a whole sector, so the file may be shorter */
+    struct map blocks; /* the blocks that were written and are kept in memory, by number */
 };
 
 bool disk_open(struct disk *disk, const struct vm_disk *config, struct error *err);
 void disk_close(struct disk *disk);
 
-/* The bytes lie inside the disk. */
+/* The caller checks that the bytes lie inside the disk. */
 bool disk_read(const struct disk *disk, uint64_t offset, uint8_t *out, size_t size, struct error *err);
 bool disk_write(struct disk *disk, uint64_t offset, const uint8_t *data, size_t size, struct error *err);
 bool disk_flush(const struct disk *disk, struct error *err);

@@ -33,9 +33,9 @@ struct pci_function {
 };
 
 struct pci_bus *pci_bus_create(struct vm *vm);
-/* Takes the next of the PCI_MAX_FUNCTIONS slots. */
+/* Puts the function in the next free slot. There are PCI_MAX_FUNCTIONS. */
 void pci_add(struct pci_bus *bus, struct pci_function *function, const struct pci_identity *identity, bus_fn *access);
-/* A read-only capability, whose link to the next is filled in. */
+/* Appends a read-only capability to the function's list, and fills in the link to it. */
 void pci_add_capability(struct pci_function *function, const void *capability, size_t size);
 void pci_transfer(struct pci_function *function, struct snapshot *snapshot);
 

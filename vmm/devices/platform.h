@@ -11,6 +11,7 @@
 
 #define RTC_CENTURY 0x32
 
-/* A CMOS clock that tells the time and cannot be set. */
+/* Adds a CMOS clock, which tells the time and cannot be set. */
 void rtc_add(struct vm *vm);
+/* Adds the registers by which a guest powers off or resets. */
 void power_add(struct vm *vm);

@@ -16,7 +16,7 @@ struct virtio_kind {
     uint16_t id;
     uint32_t class_code;
     uint16_t queue_count;
-    uint64_t features; /* of its own */
+    uint64_t features; /* the feature bits that are particular to this kind of device */
 
     request_fn *serve; /* gets the struct virtio as its context */
     void (*read_config)(struct virtio *virtio, struct bus_access *access);
@@ -24,7 +24,7 @@ struct virtio_kind {
     void (*destroy)(struct virtio *virtio);
 };
 
-/* What a reset clears. It has no padding. */
+/* The state that a device reset clears. It has no padding, because it is saved as bytes. */
 struct virtio_state {
     uint64_t driver_features;
     uint32_t device_feature_select, driver_feature_select;

@@ -13,11 +13,11 @@
 struct virtqueue {
     uint64_t descriptors, available, used; /* guest addresses */
     uint16_t size, vector, enabled;
-    uint16_t next; /* in both rings, as requests complete in order */
+    uint16_t next; /* the next index in both rings, since requests complete in order */
 };
 
 struct request_buffer {
-    uint64_t address; /* of RAM */
+    uint64_t address; /* guest physical; the whole buffer is in RAM */
     uint32_t size;
 };
 
@@ -34,7 +34,7 @@ struct virtio_request {
     uint32_t written;
 };
 
-/* Each is false, and moves nothing, if fewer bytes are left. A write with no data skips the bytes. */
+/* Each returns false, and copies nothing, if fewer than `size` bytes are left. A write of NULL skips the bytes. */
 bool virtio_request_read(struct virtio_request *request, void *out, size_t size);
 bool virtio_request_write(struct virtio_request *request, const void *data, size_t size);
 

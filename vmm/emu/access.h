@@ -20,8 +20,8 @@ ALWAYS_INLINE uint8_t *tlb_lookup(struct cpu *cpu, uint64_t address, size_t size
 }
 
 /*
- * Any access of up to a page: across pages, to a device, to code or page tables. They refill the TLB and may yield.
- * A write that faults has written nothing.
+ * The slow path, for any access of up to a page: one across pages, to a device, or to code or page tables. These
+ * functions refill the TLB and may yield. A write that faults has written nothing.
  */
 void mem_read_slow(struct cpu *cpu, uint64_t address, void *out, size_t size);
 void mem_write_slow(struct cpu *cpu, uint64_t address, const void *data, size_t size);

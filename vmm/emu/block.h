@@ -18,8 +18,8 @@ struct block {
     uint32_t mode;       /* cpu_mode */
     uint16_t count;      /* of instructions */
     uint16_t length;     /* in bytes, within its page */
-    uint8_t overhang;    /* bytes in the next page, */
-    uint64_t beyond;     /* and what they are */
+    uint8_t overhang;    /* how many of its bytes lie in the next page */
+    uint64_t beyond;     /* the values of those bytes */
     bool dropped;        /* its memory stays until the next flush */
 
     struct vm_breakpoint *breakpoint; /* on the first instruction, or NULL */
@@ -40,9 +40,10 @@ static inline uint32_t cpu_mode(const struct cpu_regs *regs)
 #define MODE_USER64 9
 
 /*
- * The block at `rip` in the current mode and address space, for looking ahead: it never faults or flushes, and changes
- * nothing that the guest can see. NULL if fetching there would, or if the first instruction is not all in RAM or
- * hangs over by more than 8 bytes. (The engine decodes such an instruction each time that it runs.)
+ * Returns the block at `rip` in the current mode and address space, for looking ahead. It never faults or flushes, and
+ * changes nothing that the guest can see. It returns NULL if a fetch there would, or if the first instruction is not
+ * all in RAM or has more than 8 bytes in the next page. (The engine decodes such an instruction each time that it
+ * runs.)
  */
 struct block *block_peek(struct cpu *cpu, uint64_t rip);
 

@@ -32,7 +32,7 @@ struct cpu_segment {
     uint16_t attributes; /* bits 40 to 55 of the descriptor, less the limit */
 };
 
-/* All that one vCPU is. It has no pointers and no padding, so it is saved and hashed as bytes. */
+/* The whole state of one vCPU. It has no pointers and no padding, so it is saved and hashed as bytes. */
 struct cpu_regs {
     uint64_t gpr[VM_GPR_COUNT + 1]; /* gpr[OPERAND_NONE] stays zero */
     uint64_t rip;                   /* while an instruction runs, of the next one */
@@ -91,14 +91,14 @@ struct cpu {
     int64_t budget;    /* instructions that may still start */
     uint64_t deadline; /* the time at which the budget is spent */
     uint64_t insn_rip; /* of the instruction that runs: where a fault returns to */
-    /* No interrupt is taken at this time: it follows sti or a load of SS. Who sets it need not yield. */
+    /* The time at which no interrupt may be taken, just after sti or a load of SS. Setting it needs no cpu_yield. */
     uint64_t shadow_time;
-    bool interrupt_waiting; /* held off by RFLAGS.IF, so who sets that flag must yield */
+    bool interrupt_waiting; /* an interrupt waits for RFLAGS.IF, so setting that flag needs a cpu_yield */
     struct cpu_regs regs;
 
     struct jit *jit;                 /* NULL if it is off */
-    struct emu *emu;                 /* NULL in a step on foreign state, */
-    const struct step_memory *guest; /* whose memory is this */
+    struct emu *emu;                 /* NULL under step_execute */
+    const struct step_memory *guest; /* the memory that step_execute was given */
     struct exception {
         uint8_t vector;
         uint32_t error_code;
@@ -126,7 +126,10 @@ static inline uint64_t cpu_rflags(const struct cpu_regs *regs)
     return regs->flags | regs->status;
 }
 
-/* Abandons the instruction at `insn_rip`. All of `regs` but `rip` must be as it was before it, and the budget after. */
+/*
+ * Abandons the instruction at `insn_rip` and raises an exception. Apart from `rip`, the registers must be as they were
+ * before the instruction, and the budget must already have been charged for it.
+ */
 _Noreturn void cpu_fault(struct cpu *cpu, enum x86_vector vector, uint32_t error_code);
 
 /*

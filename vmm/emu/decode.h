@@ -89,7 +89,7 @@ struct insn;
 typedef void insn_fn(struct cpu *cpu, const struct insn *insn);
 
 struct insn {
-    insn_fn *run; /* not the decoder's: see interp_bind */
+    insn_fn *run; /* set by interp_bind, and not by the decoder */
     uint64_t imm; /* extended as the instruction does it; zero-extended for OP_FP */
     int64_t disp; /* of a RIP-relative operand, the absolute address */
 
@@ -121,7 +121,7 @@ static inline bool insn_ends_block(const struct insn *insn)
     return insn->op >= OP_JCC || insn->op == OP_INVALID || insn->op == OP_TOO_LONG;
 }
 
-/* The low `size` bytes. */
+/* Returns a mask of the low `size` bytes. */
 static inline uint64_t size_mask(uint32_t size)
 {
     return UINT64_MAX >> (64 - 8 * size);

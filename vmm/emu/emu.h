@@ -26,7 +26,7 @@ struct emu_vcpu {
 
 struct block_cache {
     struct block *buckets[BLOCK_BUCKETS];
-    struct block *by_virtual_page[VIRTUAL_PAGE_BUCKETS]; /* dropped ones linger here */
+    struct block *by_virtual_page[VIRTUAL_PAGE_BUCKETS]; /* dropped blocks stay in these lists until the next flush */
     struct arena memory;
     size_t bytes;
     bool flush_wanted;
@@ -42,20 +42,20 @@ struct emu {
 
     struct emu_vcpu *vcpus;
     uint32_t vcpu_count;
-    uint32_t current;    /* whose registers are in `cpu` */
+    uint32_t current;    /* the index of the vCPU whose registers are in `cpu` */
     uint64_t turn_end;   /* when the next vCPU may have a turn */
-    uint64_t random;     /* draws the lengths of turns */
+    uint64_t random;     /* the random state that chooses the lengths of turns */
     uint64_t spent_idle; /* the part of guest time in which no instruction ran */
     struct irqchip irqchip;
 
     uint32_t delivering;  /* the exception that is on its way to its handler, or NO_VECTOR */
     uint64_t debug_traps; /* DR6 bits for a #DB that follows the current instruction */
-    bool fetching;        /* a fault now is not the instruction's */
+    bool fetching;        /* an instruction is being fetched, so a fault comes before it starts */
     bool shut_down;       /* by a triple fault */
 
     struct map breakpoints;
-    struct map unfinished; /* a thread -> the address of its instruction that has fired and not finished */
-    bool breakpoint_fired; /* for the next instruction */
+    struct map unfinished; /* by thread, the address of an instruction that has fired but not finished */
+    bool breakpoint_fired; /* the next instruction's breakpoint has already fired */
     uint64_t breakpoint_hits;
     bool stop_requested;
     _Atomic bool interrupted;
@@ -101,9 +101,9 @@ void cpu_repeat(struct cpu *cpu);
 /* Acts on timers and INIT and start-up signals, and gives the turn to a vCPU that can run. False if none can. */
 bool schedule_next_vcpu(struct emu *emu, uint64_t now);
 uint64_t schedule_next_timer(const struct emu *emu);
-/* Whether no interrupt can end the vCPUs' waiting. */
+/* Whether every vCPU is waiting in a way that no interrupt can end. */
 bool schedule_all_dead(struct emu *emu);
-/* The current vCPU is spinning. */
+/* Ends the current vCPU's turn early, because it is spinning. */
 void schedule_end_turn(struct cpu *cpu);
 
 /* ---- reset.c ---- */
@@ -115,11 +115,14 @@ void cpu_boot(struct cpu_regs *regs, const struct boot_state *state);
 
 /* ---- block.c ---- */
 
-/* The block at `regs.rip`, or NULL as for block_peek. It may fault. */
+/* Returns the block at `regs.rip`, or NULL if that instruction cannot be in a block (see block_peek). It may fault. */
 struct block *block_fetch(struct cpu *cpu);
 /* Decodes the instruction at `regs.rip` wherever it lies. It may fault. */
 void block_fetch_insn(struct cpu *cpu, struct insn *insn);
-/* Each yields if it drops a block. The written bytes are in one page. */
+/*
+ * These drop the blocks that hold the written bytes, which lie in one page; the blocks that hold the instruction at
+ * `rip`; or every block. Each calls cpu_yield if it drops one.
+ */
 void block_drop_written(struct emu *emu, uint64_t physical, size_t size);
 void block_drop_at(struct emu *emu, uint64_t rip);
 void block_flush_all(struct emu *emu);
@@ -131,8 +134,9 @@ struct vm_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3, ui
 void emu_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint);
 void breakpoint_free_all(struct emu *emu);
 /*
- * A fault or a pause in a repeat leaves an instruction unfinished. Its thread goes on with RFLAGS.RF set: either
- * there, which is not a new hit, or wherever a handler has sent it.
+ * A fault, or a pause in a repeated instruction, leaves an instruction unfinished. Its thread later goes on with
+ * RFLAGS.RF set, either at that instruction, which is then not a new hit, or wherever a handler has sent it. The first
+ * function notes such an instruction. The second forgets the note, and says whether the thread is back there.
  */
 void breakpoint_note_unfinished(struct emu *emu);
 bool breakpoint_take_unfinished(struct emu *emu);
@@ -142,7 +146,7 @@ static inline struct vm_breakpoint *breakpoint_at(const struct emu *emu, uint64_
     return emu->breakpoints.count ? map_get(&emu->breakpoints, rip) : NULL;
 }
 
-/* ---- debug.c: the guest's own breakpoints ---- */
+/* ---- debug_registers.c: the guest's own breakpoints ---- */
 
 #define DR6_FIXED UINT64_C(0xffff0ff0)
 #define DR6_MATCHES UINT64_C(0xf)
@@ -162,5 +166,6 @@ bool debug_watches_fetches(const struct cpu_regs *regs);
 
 /* ---- step.c ---- */
 
+/* The memory accesses of an instruction that step_execute runs. */
 void step_read(struct cpu *cpu, uint64_t address, void *out, size_t size);
 void step_write(struct cpu *cpu, uint64_t address, const void *data, size_t size);

@@ -1,5 +1,5 @@
 /*
- * Paging, and keeping the TLB true.
+ * The emulator's MMU: it translates addresses, and keeps the TLB consistent with the page tables.
  *
  * Each page table that a walk has used is watched: it loses its writable TLB entries, so that a write to it comes to
  * mmu_before_write, which drops the translations that it changes. A table remembers the addresses that it maps. A
@@ -19,7 +19,7 @@ enum half {
     HALF_UPPER,
 };
 
-/* What is known of a page of RAM. All zeros is nothing. */
+/* What the MMU knows of one page of RAM. It starts as all zeros. */
 struct mmu_page {
     struct block *blocks;
     uint64_t code_lines;  /* a bit for each 64 bytes that may hold a block */
@@ -31,7 +31,7 @@ struct mmu_page {
 
 #define TABLE_SHARED UINT8_MAX
 
-/* The TLB indices that were filled since a half was flushed. If it overflows, any may have been. */
+/* The TLB indices that were filled since a half was last flushed. Once it overflows, a flush must clear them all. */
 struct fill_log {
     uint32_t count;
     uint16_t indices[TLB_ENTRIES / 2];
@@ -53,18 +53,21 @@ struct emu;
 bool mmu_init(struct emu *emu, struct error *err);
 void mmu_deinit(struct emu *emu);
 
-/* Must follow a change to CR0, CR3, CR4, EFER or a debug register. */
+/* Must be called after a change to CR0, CR3, CR4, EFER or a debug register. */
 void mmu_sync(struct emu *emu);
 void mmu_flush(struct emu *emu);
 
-/* The physical address for an access, which it enters in the TLB if it can. It may fault. */
+/* Returns the physical address for an access, and enters the page in the TLB if it can. It may fault. */
 uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, bool user);
-/* The same for a fetch, but false if that would fault, set an accessed bit or leave RAM. */
+/* Translates an address for a fetch, but returns false if that would fault, set an accessed bit or leave RAM. */
 bool mmu_peek_fetch(struct cpu *cpu, uint64_t address, uint64_t *physical);
 
 /* Makes all writes to a page take the slow path, for as long as it holds code or a table. */
 void mmu_protect(struct emu *emu, uint64_t physical);
-/* Both take bytes of RAM within one page. A write whose old bytes are gone costs more. */
+/*
+ * One of these must accompany each write to a page that may hold code or a page table. The bytes lie within one page of
+ * RAM. mmu_after_write cannot see the old bytes, so it has to drop more.
+ */
 void mmu_before_write(struct emu *emu, uint64_t physical, size_t size);
 void mmu_after_write(struct emu *emu, uint64_t physical, size_t size);
 

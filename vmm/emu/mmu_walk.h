@@ -1,4 +1,7 @@
-/* One walk of the page tables, in any of the three paging modes. It changes nothing. */
+/*
+ * The MMU's walk of the page tables, in the emulator's three paging modes. Unlike the host's walker in
+ * vmm/memory/paging.h, it checks reserved bits and computes the rights of a privilege level. It changes nothing.
+ */
 #pragma once
 
 #include "vmm/emu/cpu.h"
@@ -18,6 +21,6 @@ struct mmu_walk {
     } steps[4];
 };
 
-/* The rights that it gives are for ring 3 if `user`, else for the kernel. */
+/* Returns false if the address is not mapped. The rights in `walk` are those of ring 3 if `user`, else the kernel's. */
 bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user,
                      struct mmu_walk *walk);

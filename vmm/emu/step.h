@@ -1,6 +1,7 @@
 /*
- * The interpreter on state that is not the emulator's: one unprivileged integer instruction of 64-bit code at a time.
- * KVM runs the instruction under an int3 this way, and probes run code on a scratch copy of a vCPU.
+ * Runs one unprivileged integer instruction of 64-bit code with the interpreter, on registers and memory that the
+ * caller supplies. The KVM engine runs the instruction under an int3 this way, and probes run code on a scratch copy of
+ * a vCPU.
  */
 #pragma once
 
@@ -23,7 +24,7 @@ struct step_memory {
     uint8_t *(*map)(void *context, uint64_t address, bool write);
 };
 
-/* Working space, for one thread at a time. */
+/* A stepper is the working space for step_execute. One thread at a time may use it. */
 struct stepper *stepper_create(void);
 void stepper_destroy(struct stepper *stepper);
 
@@ -31,8 +32,8 @@ void stepper_destroy(struct stepper *stepper);
 bool step_decode(const uint8_t *bytes, size_t available, uint64_t rip, struct insn *insn);
 
 /*
- * Runs it; a locked one with the host's atomics. Returns false, with registers and memory as they were, if it would
- * fault, if `map` refuses, or if the trap flag is set.
+ * Runs a decoded instruction, using the host's atomics if it is locked. Returns false, with registers and memory as
+ * they were, if it would fault, if `map` refuses, or if the trap flag is set.
  */
 bool step_execute(struct stepper *stepper, const struct insn *insn, struct step_regs *regs,
                   const struct step_memory *memory);

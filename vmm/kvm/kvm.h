@@ -1,5 +1,5 @@
 /*
- * The KVM engine's parts.
+ * What the files of the KVM engine share.
  *
  * Each vCPU has a thread, which holds the engine's lock whenever it is neither in KVM_RUN nor parked. The caller of
  * `run` only keeps the time: it releases the threads, sleeps, and kicks them out of the guest again. A kick is a
@@ -41,9 +41,10 @@ struct kvm_cpu {
 };
 
 /*
- * An int3 in guest memory. The guest may copy, move or free a user page behind our back, so a breakpoint there is
- * also known by its signature, the aligned bytes around it. A trap in a copy of the page then still finds it, and
- * clearing it never writes to a page that was reused. It outlives its clearing, with no `hit`, to heal such copies.
+ * A breakpoint, as an int3 in guest memory. The guest may copy, move or free a user page without telling us, so a
+ * breakpoint there is also known by its signature: the aligned bytes around it. A trap in a copy of the page then still
+ * finds it, and clearing it never writes to a page that was reused. Once cleared, such a breakpoint is kept with a NULL
+ * `hit`, so that an int3 that traps in a copy can still be replaced by the original byte.
  */
 struct planted_breakpoint {
     struct vm_breakpoint base;
@@ -75,20 +76,20 @@ struct kvm {
 
     pthread_mutex_t lock;
     pthread_cond_t released, parked;
-    sem_t wake;          /* of the caller of `run` */
-    uint64_t run_number; /* a new one releases the threads */
-    uint32_t unparked;   /* threads */
+    sem_t wake;          /* wakes the caller of `run` */
+    uint64_t run_number; /* changing it releases the parked threads */
+    uint32_t unparked;   /* how many threads have yet to park */
     bool quitting;
     atomic_bool stopping; /* every thread is to park */
     atomic_bool interrupted;
     enum engine_stop stop; /* ENGINE_STOP_TIME until a vCPU has a reason of its own */
     uint32_t stop_cpu;
     struct error error;
-    struct kvm_cpu *current; /* the last to have had an exit: it stands still while the lock is held */
+    struct kvm_cpu *current; /* the last vCPU to exit, which stays stopped while the lock is held */
 
     struct map by_address, by_physical;        /* of struct planted_breakpoint */
-    uint64_t clearings;                        /* of breakpoints, so far */
-    const struct planted_breakpoint *stepping; /* its int3 is out for a single step */
+    uint64_t clearings;                        /* how many breakpoints have been cleared */
+    const struct planted_breakpoint *stepping; /* the one whose int3 is removed for a single step */
     struct stepper *stepper;
     struct kvm_restart restarts[MAX_RESTARTS];
     uint32_t restart_count;
@@ -121,7 +122,7 @@ static inline uint64_t kvm_pc(const struct kvm_cpu *cpu)
     return kvm_in_64bit_code(cpu) ? cpu->regs.rip : (uint32_t)(kvm_sregs(cpu)->cs.base + cpu->regs.rip);
 }
 
-/* Each is false if the ioctl fails. The first names it in `err`, and the second ends the run with that error. */
+/* Each makes an ioctl, and is false if it fails. KVM_CALL then names it in `err`, and KVM_CPU_CALL ends the run. */
 #define KVM_CALL(fd, request, argument, err) (ioctl(fd, request, argument) >= 0 || error_errno(err, #request))
 #define KVM_CPU_CALL(cpu, request, argument) kvm_cpu_call(cpu, request, argument, #request)
 
@@ -134,7 +135,10 @@ bool kvm_add_memory(int vm_fd, uint32_t slot, uint64_t address, void *memory, ui
 struct kvm_run *kvm_map_run(int system_fd, int cpu_fd, size_t *size, struct error *err);
 void kvm_set_flat_segments(struct kvm_sregs *sregs, uint16_t code_selector, uint16_t data_selector);
 
-/* One vCPU whose int3s trap, about to run the one page of memory in 32-bit mode. */
+/*
+ * The smallest machine that can trap an int3, for the self-test and a benchmark: one vCPU in 32-bit mode, about to run
+ * its one page of memory.
+ */
 struct kvm_bare_machine {
     int system_fd, vm_fd, cpu_fd;
     struct kvm_run *run;
@@ -151,17 +155,23 @@ bool kvm_set_cpuid(struct kvm *kvm, struct error *err);
 
 /* ---- registers.c ---- */
 
-/* From the kvm_run page to cpu->regs, and back for the next entry. */
+/*
+ * kvm_load_regs copies the registers from the kvm_run page to cpu->regs. kvm_store_regs copies them back, to take
+ * effect at the next KVM_RUN.
+ */
 void kvm_load_regs(struct kvm_cpu *cpu);
 void kvm_store_regs(struct kvm_cpu *cpu);
-/* At once. Setting registers drops an exception that waits to be injected, so this comes before any injection. */
+/*
+ * Gives stored registers to KVM now. Setting registers drops an exception that waits to be injected, so this must come
+ * before any injection.
+ */
 bool kvm_flush_regs(struct kvm_cpu *cpu);
 bool kvm_read_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t *value);
 bool kvm_write_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t value);
 uint64_t kvm_cpu_register(struct vcpu *vcpu, enum vm_register which);
 bool kvm_cpu_float_registers(struct vcpu *vcpu, struct vm_float_registers *out);
 bool kvm_cpu_online(struct vcpu *vcpu);
-/* Whether only another vCPU could wake it. */
+/* Whether this vCPU will never run again unless another one wakes it. */
 bool kvm_cpu_dead(struct kvm_cpu *cpu);
 
 /* ---- state.c ---- */
@@ -179,11 +189,13 @@ enum kvm_exit {
 
 bool kvm_cpu_create(struct kvm *kvm, struct vm *vm, uint32_t index, struct error *err);
 void kvm_cpu_destroy(struct kvm_cpu *cpu);
-/* One KVM_RUN, with the lock held throughout. Once the run is stopping, it only completes I/O. */
+/*
+ * Makes one KVM_RUN while holding the lock, so no other vCPU enters. Once the run is stopping, it only completes I/O.
+ */
 enum kvm_exit kvm_cpu_run_alone(struct kvm_cpu *cpu);
 /* Returns when no vCPU is in the guest. None enters it while the lock is held. */
 void kvm_hold_others(struct kvm *kvm);
-/* From any thread: has every vCPU park. */
+/* Tells every vCPU's thread to park. Any thread may call it. */
 void kvm_begin_stop(struct kvm *kvm);
 /* Ends the run. Of several reasons, the gravest is kept. */
 void kvm_cpu_stop(struct kvm_cpu *cpu, enum engine_stop reason);
@@ -197,14 +209,17 @@ void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *base);
 void kvm_hide_breakpoints(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
 void kvm_free_breakpoints(struct kvm *kvm);
 
-/* An int3 of ours that a vCPU stands at. */
+/* One of our int3s, at which a vCPU has stopped. `byte` is the host's pointer to it. */
 struct trap_site {
     struct planted_breakpoint *breakpoint;
     uint64_t address;
     uint8_t *byte;
 };
 
-/* False if there is no live breakpoint at the vCPU's next instruction. It takes out a cleared one that it finds. */
+/*
+ * Finds the breakpoint at the vCPU's next instruction. If that is a leftover of a cleared breakpoint, it puts the
+ * original byte back and returns false.
+ */
 bool kvm_find_site(struct kvm_cpu *cpu, struct trap_site *site);
 /* The host's view of a byte of the vCPU's address space, or NULL. */
 uint8_t *kvm_byte_at(struct kvm_cpu *cpu, uint64_t address);
@@ -213,14 +228,22 @@ size_t kvm_read_code(struct kvm_cpu *cpu, const struct trap_site *site, uint8_t 
 
 /* ---- trap.c ---- */
 
+/* Handles a debug exit: fires our breakpoint there, or hands the guest's own int3 back to it. */
 void kvm_handle_trap(struct kvm_cpu *cpu);
+/* Runs the displaced instruction of a breakpoint that has already fired (see `owes_step`). */
 void kvm_pay_step(struct kvm_cpu *cpu);
-/* The displaced instruction at `rip` has faulted, with the vCPU's present registers and this stack pointer. */
+/*
+ * Notes that the displaced instruction at `rip` has faulted, with the vCPU's present registers and this stack pointer,
+ * so that the guest's retry does not fire the breakpoint again.
+ */
 void kvm_expect_restart(struct kvm_cpu *cpu, uint64_t rip, uint64_t rsp);
 
 /* ---- emulate.c, single_step.c ---- */
 
-/* Each runs the displaced instruction, or raises its fault. The first does so on the host, and may decline. */
+/*
+ * Each runs the displaced instruction, which is the one under the int3, or raises its fault. kvm_emulate does so on the
+ * host, and returns false if it cannot.
+ */
 bool kvm_emulate(struct kvm_cpu *cpu, const struct trap_site *site);
 /* False if the run stopped before the instruction was complete. */
 bool kvm_single_step(struct kvm_cpu *cpu, const struct trap_site *site);

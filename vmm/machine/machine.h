@@ -1,8 +1,9 @@
 /*
  * The machine's own state, for the files that implement vm.h.
  *
- * vm.c builds it, run.c keeps its time, bus.c routes accesses to devices, memory.c reads the guest through its page
- * tables, boot/ loads a kernel, channel/ talks to the bundled init, and boot_cache.c saves and restores all of it.
+ * In this folder, create.c builds a machine, run.c runs it and fires its timers, bus.c routes accesses to devices, and
+ * vcpu.c passes requests on to the engine. Beside it, memory/ holds RAM and reads it through the page tables, boot/
+ * loads a kernel, channel/ talks to the bundled init, and state/ saves, restores, digests and dumps the machine.
  */
 #pragma once
 
@@ -62,7 +63,7 @@ struct vm {
     bool in_engine;
     uint64_t deadline; /* of the engine's present run */
     bool stop_requested;
-    bool stop_pending; /* by the guest or a device; it outranks a request */
+    bool stop_pending; /* the guest or a device has ended the run, which outranks stop_requested */
     enum vm_stop stop;
     uint32_t stop_cpu;
     struct error failure;
@@ -70,33 +71,33 @@ struct vm {
     sem_t wake; /* ends an idle sleep */
 
     uint64_t boot_walltime;
-    uint64_t pace_host, pace_guest; /* two times that realtime keeps level */
+    uint64_t pace_host, pace_guest; /* with realtime, a host time and the guest time that matches it */
 
-    struct cache_key boot_key; /* of all that shapes the boot */
+    struct cache_key boot_key; /* covers everything that shapes the boot */
     uint64_t own_files_digest, initrd_digest;
     struct input_digests inputs;
     VEC(struct named_input) named_inputs;
     uint64_t bytes_stored;
     size_t breakpoint_count;
-    bool cacheable; /* still the machine that boot_key describes */
+    bool cacheable; /* nothing outside boot_key has reached the guest, so it may be saved */
     bool restored;
 };
 
-/* Whether the bundled init is there and stays: with a root it only finds that disk and hands over. */
+/* Whether the bundled init stays to run commands. With a root disk it only mounts that and starts the disk's init. */
 static inline bool machine_runs_commands(const struct vm_config *config)
 {
     return config->kernel.release && !config->initrd && !config->root;
 }
 
-/* From a bus access: ends vm_run when that instruction is complete. The first reason stands. */
+/* Called from a bus access, ends vm_run once that instruction is complete. Of several reasons the first is kept. */
 void machine_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason);
 /* Adds to vm_input_digest. Unlike machine_note_input, it leaves the machine cacheable. */
 void machine_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
 void machine_digest_boot_files(struct vm *vm, const struct boot_files *files);
-/* All but RAM. */
+/* Saves or restores the state of the engine and the devices. RAM is not included. */
 void machine_transfer(struct vm *vm, struct snapshot *snapshot);
 
-/* How much of a string from the guest can go into a message: up to its first control character. */
+/* Returns the length of a guest's string up to its first control character. That much is safe to put in a message. */
 static inline size_t printable_length(const char *string)
 {
     size_t length = 0;

@@ -24,16 +24,18 @@ struct ram {
 bool ram_init(struct ram *ram, uint64_t size, struct error *err);
 void ram_deinit(struct ram *ram);
 
-/* The first page at or after `address`, a page's start, that is RAM and not all zeros; else ram_end. */
+/*
+ * Returns the first page of RAM at or after the page at `address` that is not all zeros, or ram_end if there is none.
+ */
 uint64_t ram_next_used_page(const struct ram *ram, uint64_t address);
 
-/* One past the highest address. */
+/* Returns the address just past the last byte of RAM. */
 static inline uint64_t ram_end(const struct ram *ram)
 {
     return ram->high_size ? RAM_HOLE_END + ram->high_size : ram->low_size;
 }
 
-/* NULL unless all `size` bytes are RAM. */
+/* Returns the host's pointer to `size` bytes at a guest physical address, or NULL unless all of them are RAM. */
 static inline uint8_t *ram_at(const struct ram *ram, uint64_t address, uint64_t size)
 {
     if (range_within(address, size, ram->low_size))

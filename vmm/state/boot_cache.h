@@ -1,4 +1,7 @@
-/* The machine as it stands at VM_STOP_INIT_READY, kept in the cache. Seed, commands and shared files come after. */
+/*
+ * The boot cache keeps a machine as it stands at VM_STOP_INIT_READY, so that later runs need not boot. The guest gets
+ * its seed, its commands and any shared files only after that point, so one entry serves them all.
+ */
 #pragma once
 
 #include "base/cache.h"
@@ -10,7 +13,7 @@ enum restore_result {
     RESTORE_SPOILED, /* it is half restored, and good only to be destroyed */
 };
 
-/* It names no host path or time, so it serves the digest of the inputs too. */
+/* Returns a key for everything that shapes the boot. It holds no host path or time, so vm_input_digest uses it too. */
 struct cache_key boot_cache_key(const struct vm_config *config, const struct boot_files *files);
 
 enum restore_result boot_cache_restore(struct vm *vm, const struct cache_key *key);

@@ -10,14 +10,15 @@
 
 struct snapshot {
     bool restoring;
-    bool failed;        /* the input ran out, or a part could not do its share */
+    bool failed;        /* the input ran out, or a part could not save or restore itself */
     struct text output; /* when saving or digesting */
     struct span input;  /* what is left to restore */
 };
 
+/* Appends the bytes to the output, or when restoring overwrites them from the input. */
 void snapshot_bytes(struct snapshot *snapshot, void *data, size_t size);
 
 #define SNAPSHOT_FIELD(snapshot, field) snapshot_bytes(snapshot, &(field), sizeof(field))
 
-/* A text's length and bytes. */
+/* Transfers a text: its length, and then its bytes. */
 void snapshot_text(struct snapshot *snapshot, struct text *text);

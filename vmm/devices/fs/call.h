@@ -21,14 +21,17 @@ struct fs_call {
     struct fs_server *server;
     struct fs_tree *tree;
     struct fuse_in_header header;
-    struct fs_node *node; /* the header's */
+    struct fs_node *node; /* the node that the header names */
     struct timespec now;
-    struct span arguments; /* what is left of them */
+    struct span arguments; /* the arguments that have not been taken yet */
     uint8_t *reply;
     size_t reply_size, room;
 };
 
-/* The next argument. A name is one component of a path, and neither `.` nor `..`. False or NULL if there is none. */
+/*
+ * Each takes the request's next argument, and returns false or NULL if there is none. A name must be one component of a
+ * path, and neither `.` nor `..`.
+ */
 bool fs_call_take_bytes(struct fs_call *call, void *out, size_t size);
 const char *fs_call_take_string(struct fs_call *call);
 const char *fs_call_take_name(struct fs_call *call);
@@ -36,9 +39,9 @@ const char *fs_call_take_name(struct fs_call *call);
 
 /* These and the operations return 0 or minus an errno. */
 int fs_call_reply_bytes(struct fs_call *call, const void *data, size_t size);
-/* Counts a lookup. */
+/* Replies with a node's entry, which counts as one lookup that the guest must later forget. */
 int fs_call_reply_entry(struct fs_call *call, struct fs_node *node);
-/* These two add to the server's facts. The first is of the call's node. */
+/* These two add what the guest learns to the server's content digest. The first notes bytes of the call's node. */
 void fs_call_note_contents(const struct fs_call *call, uint64_t place, const void *data, size_t size);
 int fs_call_get_attributes(const struct fs_call *call, const struct fs_node *node, struct fuse_attr *attributes);
 #define REPLY(call, result) fs_call_reply_bytes(call, &(result), sizeof(result))

@@ -17,8 +17,8 @@ struct fs_exchange {
 /* `hidden` names a folder that the client never sees, or is NULL. It need not exist yet. */
 struct fs_server *fs_server_create(const char *path, bool writable, const char *hidden, struct error *err);
 void fs_server_destroy(struct fs_server *server);
-/* What the client has learnt of the host's files. */
+/* Returns the digest of what the client has learnt of the host's files. */
 struct content_digest *fs_server_seen(struct fs_server *server);
 
-/* Returns the size of the reply. Some messages have none. */
+/* Serves one message. Returns the size of the reply, which is 0 for a message that has none. */
 size_t fs_serve(struct fs_server *server, const struct fs_exchange *exchange);

@@ -31,12 +31,13 @@ struct fs_node {
     uint64_t path_digest; /* of the path by which it was last found */
     struct timespec date; /* what the guest reads as its time, if `dated` */
     bool dated;           /* the guest has changed the file or set its time */
-    uint32_t uid, gid;    /* chown goes no further than here */
+    uint32_t uid, gid;    /* the guest's chown changes only these, and never the host's file */
     uint16_t type;        /* as in st_mode */
     bool sealed;          /* a mount of a kernel's own file system, which shows as an empty folder */
     bool deleted;         /* the host's file has no name left */
 
     int pin; /* O_PATH, or -1: reaches a file whose name was removed, while the guest still uses it */
+    /* The one descriptor for writing, which the guest's `writer_count` open files share. */
     int writer;
     uint32_t writer_count;
 };
@@ -54,16 +55,16 @@ struct fs_tree {
     char *hidden_path;
 };
 
-/* Minus errno if a call has failed, and else its result. */
+/* Returns the result of a system call, or minus errno if it has failed. */
 int fs_result(long result);
 
 /* After a failure too, the tree must be closed. */
 bool fs_tree_open(struct fs_tree *tree, const char *path, const char *hidden, struct error *err);
 void fs_tree_close(struct fs_tree *tree);
 
-/* An O_PATH descriptor, to close. */
+/* Opens the node's file as O_PATH. The caller closes the descriptor. */
 int fs_node_open(const struct fs_tree *tree, const struct fs_node *node);
-/* The path by which calls that take no O_PATH descriptor reach its file. */
+/* A descriptor's path under /proc/self/fd, for the system calls that take no O_PATH descriptor. */
 struct fs_fd_path {
     char text[32];
 };
@@ -75,7 +76,7 @@ int fs_tree_check(const struct fs_tree *tree, int folder_fd, const char *name);
 int fs_tree_find(struct fs_tree *tree, const struct fs_node *folder, int folder_fd, const char *name, bool is_new,
                  struct fs_node **found);
 void fs_node_move(struct fs_tree *tree, struct fs_node *node, const struct fs_node *folder, const char *name);
-/* The node's name has been removed. `fd` is from a fs_node_open before that, and is taken over. */
+/* Notes that the node's name has been removed. `fd` is from an fs_node_open before that, and the tree takes it over. */
 void fs_node_unlinked(struct fs_tree *tree, struct fs_node *node, int fd);
 void fs_node_forget(struct fs_tree *tree, struct fs_node *node, uint64_t count);
 
@@ -86,10 +87,10 @@ static inline void fs_node_date(struct fs_node *node, struct timespec date)
 }
 
 int fs_node_attributes(const struct fs_tree *tree, const struct fs_node *node, struct fuse_attr *attributes);
-/* A descriptor that the tree keeps. */
+/* Returns a descriptor for reading the node's file. The tree owns it. */
 int fs_node_reader(struct fs_tree *tree, const struct fs_node *node);
-/* Opens a regular file for writing, to close, and takes away its setuid and setgid bits. */
+/* Opens a regular file for writing, and takes away its setuid and setgid bits. The caller closes the descriptor. */
 int fs_node_open_writer(const struct fs_tree *tree, const struct fs_node *node);
-/* `fd` is taken over. */
+/* Counts one more open of the node for writing. The tree takes `fd` over. */
 int fs_node_add_writer(struct fs_tree *tree, struct fs_node *node, int fd);
 void fs_node_drop_writer(struct fs_tree *tree, struct fs_node *node);

@@ -16,7 +16,7 @@
 #define APIC_MMIO_SIZE UINT64_C(0x1000)
 #define IOAPIC_PINS 24
 
-/* What reaches a processor without a vector. The engine clears each bit as it acts on it. */
+/* The messages that reach a processor without an interrupt vector. The engine clears each bit as it acts on it. */
 enum lapic_signal {
     LAPIC_SIGNAL_NMI = 1,
     LAPIC_SIGNAL_INIT = 2,    /* the APIC itself is already reset; the processor must now wait for a start-up */
@@ -89,7 +89,7 @@ bool lapic_write_msr(struct irqchip *chip, uint32_t cpu, uint32_t msr, uint64_t 
 
 uint64_t lapic_cr8(const struct lapic *apic);
 void lapic_set_cr8(struct lapic *apic, uint64_t value);
-/* For CPUID.1:EDX.APIC. */
+/* Whether the APIC is enabled, as CPUID.1:EDX.APIC reports it. */
 bool lapic_present(const struct lapic *apic);
 
 /* Puts `pending_vector`, which must not be 0, in service and returns it. */

@@ -21,7 +21,7 @@ struct real real_constant(enum real_constant which);
 
 struct remainder {
     struct real value;
-    uint32_t quotient; /* its low bits */
+    uint32_t quotient; /* only the low bits */
     bool partial;
 };
 

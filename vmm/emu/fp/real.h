@@ -85,7 +85,7 @@ static inline struct real real_infinity(bool negative)
     return (struct real){.kind = REAL_INFINITE, .negative = negative, .significand = REAL_ONE_BIT};
 }
 
-/* `significand` times 2 to the `exponent` - 127. */
+/* Returns the value of `significand` times 2 to the power (`exponent` - 127). */
 struct real real_normalize(bool negative, uint128_t significand, int32_t exponent);
 struct real real_from_integer(int64_t value);
 /* `size` is 4 or 8 bytes. */
@@ -93,7 +93,7 @@ struct real real_unpack(const struct float_env *env, uint64_t bits, uint32_t siz
 struct real real_unpack80(struct float80 value);
 uint64_t real_pack(struct float_env *env, struct real a, uint32_t size);
 struct float80 real_pack80(struct float_env *env, struct real a, uint32_t precision);
-/* An integer of `size` bytes, or the most negative one if it does not fit. */
+/* Converts to an integer of `size` bytes. A value that does not fit gives the most negative one. */
 int64_t real_to_integer(struct float_env *env, struct real a, uint32_t size);
 struct real real_round_to_integer(struct float_env *env, struct real a);
 

@@ -14,7 +14,7 @@
 #define MXCSR_FTZ (1u << 15)
 #define MXCSR_WRITABLE 0xffffu
 
-/* One instruction's values. */
+/* The operands and the result of one instruction while it runs. */
 struct simd {
     union vector a, b;   /* the destination as it was, and the source; zero beyond their widths */
     union vector result; /* starts as `a` */
@@ -57,7 +57,7 @@ struct simd_op {
     uint16_t traits;
 };
 
-/* NULL if there is no such instruction. */
+/* Returns the instruction's row in the table, or NULL if there is no such instruction. */
 const struct simd_op *simd_find(const struct insn *insn);
 void simd_execute(struct cpu *cpu, const struct insn *insn);
 

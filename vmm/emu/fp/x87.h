@@ -40,5 +40,8 @@ static inline void x87_update_pending(struct fp_state *fp)
         fp->status |= X87_PENDING;
 }
 
-/* Any instruction of d8 to df but those that fp.c has for control, and for saving and restoring. */
+/*
+ * Executes an instruction with an opcode from d8 to df. fp.c itself executes those that control, save or restore the
+ * x87.
+ */
 void x87_execute(struct cpu *cpu, const struct insn *insn);

@@ -6,5 +6,8 @@
 /* Sets `insn->run`, for code of that width. */
 void interp_bind(struct insn *insn, uint32_t code_size);
 
-/* cpu_execute for callers outside the engine. False after a fault, which `cpu->exception` then describes. */
+/*
+ * Does what cpu_execute does, for callers outside the engine. Returns false after a fault, which `cpu->exception` then
+ * describes.
+ */
 bool interp_try(struct cpu *cpu, const struct insn *insn);

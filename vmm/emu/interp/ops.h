@@ -14,7 +14,7 @@ INSN_OPS(X)
 /* Gives an operation a function that serves several. */
 #define SAME_AS(name, function) insn_fn op_##name __attribute__((alias(#function)))
 
-/* A faster function for a common form in 64-bit code, or NULL. */
+/* Returns a faster function for a common form of an instruction in 64-bit code, or NULL. */
 insn_fn *interp_specialize(const struct insn *insn);
 
 /* ---- Operands ---- */
@@ -53,14 +53,14 @@ ALWAYS_INLINE bool sign_of(uint64_t value, uint32_t size)
     return value >> (8 * size - 1) & 1;
 }
 
-/* ZF, SF and PF. */
+/* Returns the flags that depend on the result alone: ZF, SF and PF. */
 ALWAYS_INLINE uint64_t result_flags(uint64_t result, uint32_t size)
 {
     return flag_if(!(result & size_mask(size)), RFLAGS_ZF) | flag_if(sign_of(result, size), RFLAGS_SF) |
            flag_if(!__builtin_parity((uint8_t)result), RFLAGS_PF);
 }
 
-/* Bit n of `carries` is the carry, or the borrow, out of bit n. */
+/* Returns CF, AF and OF. Bit n of `carries` is the carry, or the borrow, out of bit n. */
 ALWAYS_INLINE uint64_t carry_flags(uint64_t carries, uint32_t size)
 {
     return flag_if(sign_of(carries, size), RFLAGS_CF) | (carries << 1 & RFLAGS_AF) |

@@ -78,14 +78,14 @@ static inline struct cpu_segment flat_code_segment(uint16_t selector, uint32_t d
                                 SEGMENT_CODE | SEGMENT_GRANULAR | width | dpl << SEGMENT_DPL_SHIFT};
 }
 
-/* Must follow a change to CS, SS or EFER.LMA. */
+/* Recomputes `code_size` and `stack_size`. It must be called after a change to CS, SS or EFER.LMA. */
 void segment_update_sizes(struct cpu_regs *regs);
 
 _Noreturn void segment_fault(struct cpu *cpu, enum x86_vector vector, uint16_t selector);
 
-/* These check a selector and give what a register would hold, and change none. */
+/* These three check a selector, and return what a segment register would hold once it was loaded. They load none. */
 struct cpu_segment segment_for_real_mode(const struct cpu_regs *regs, enum segment_register which, uint16_t selector);
-/* Any code segment that is present; its privilege is for the caller to check. */
+/* Accepts any code segment that is present. The caller checks its privilege. */
 struct cpu_segment segment_for_code(struct cpu *cpu, uint16_t selector);
 struct cpu_segment segment_for_stack(struct cpu *cpu, uint16_t selector, uint32_t cpl, bool null_allowed);
 
@@ -123,7 +123,7 @@ uint64_t segment_read_table(struct cpu *cpu, uint64_t address, uint32_t size);
 
 /* The bits that popf or iret with operands of this size may change at the current privilege. */
 uint64_t rflags_writable(const struct cpu_regs *regs, uint32_t size);
-/* Yields if the engine has to act on the new value. */
+/* Sets the bits of RFLAGS that `mask` selects, and yields if the engine has to act on the new value. */
 void rflags_load(struct cpu *cpu, uint64_t value, uint64_t mask);
 
 /* ---- Events ---- */

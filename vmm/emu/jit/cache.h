@@ -1,5 +1,5 @@
 /*
- * Translated code, and what keeps it true.
+ * The cache of translated code, and how it is kept consistent with the guest.
  *
  * A block that has been interpreted often enough starts a trace: the path that was usually taken from there, through
  * branches, calls and returns. A trace has one entry, and an exit wherever the guest may go another way or need the
@@ -25,21 +25,22 @@
 struct code_page {
     const uint8_t *host;
     uint32_t mode;
-    uint16_t next; /* at the same virtual address */
-    bool listed;   /* in `mapped` */
+    uint16_t next; /* the next code page at the same virtual address */
+    bool listed;   /* it is in the JIT's `mapped` list */
 };
 
 enum exit_kind {
-    EXIT_INDIRECT,   /* to frame.temporary */
-    EXIT_JUMP,       /* to `rip`; it can be linked to the trace there */
+    EXIT_INDIRECT,   /* a jump to the address in frame.temporary */
+    EXIT_JUMP,       /* a jump to `rip`, which can be linked to the trace there */
     EXIT_UNMAPPED,   /* the page at `rip` is not known to be `page` */
-    EXIT_BREAKPOINT, /* that of `block` is due */
+    EXIT_BREAKPOINT, /* the breakpoint of `block` is due */
     EXIT_INTERPRET,  /* `count` instructions are left to the interpreter */
 };
 
+/* One place at which translated code returns to C, and what C must do there. */
 struct trace_exit {
     uint64_t rip;
-    uint32_t code;    /* an offset: of the end of a linkable jump, or of where to resume (0: nowhere) */
+    uint32_t code;    /* offset of the end of a linkable jump, or of where to resume; 0 if neither */
     uint8_t kind;     /* enum exit_kind */
     uint8_t executed; /* instructions that have run and are not yet charged */
     union {
@@ -54,24 +55,28 @@ struct trace_exit {
         };
     };
     uint8_t first, count; /* in block->insns */
-    /* A shared look-up covers `span` bytes, `low` bytes from the register `base`. */
+    /* A shared look-up covers `span_less_one` + 1 bytes, starting `low` bytes from the register `base`. */
     uint8_t base, span_less_one;
     int32_t low;
 };
 
 struct trace {
-    struct block *head; /* NULL once it is dropped */
+    struct block *head; /* the block at which it starts; NULL once the trace is dropped */
     const uint8_t *entry;
     const uint8_t *body; /* the entry for callers on the same page */
     uint32_t links;      /* the first exit that is linked to it, or 0 */
 };
 
+/* An item in a block's list of the traces that contain it. */
 struct trace_use {
     struct trace *trace;
     struct trace_use *next;
 };
 
-/* The way between C and translated code. Only ring 3 has its vector registers in the host's. */
+/*
+ * The code by which C enters translated code and is returned to. There is one for the kernel and one for ring 3, which
+ * alone keeps its vector registers in the host's.
+ */
 struct jit_gate {
     uint32_t (*enter)(struct cpu *cpu, const uint8_t *code); /* returns the number of the exit taken */
     const uint8_t *leave;                                    /* takes that number in eax */
@@ -84,7 +89,7 @@ struct code_section {
 
 struct jit {
     struct cpu *cpu;
-    uint32_t threshold; /* the runs after which a block is translated */
+    uint32_t threshold; /* how often a block is interpreted before it is translated */
     bool native_floats; /* the host's SSE arithmetic is exact */
 
     uint8_t *memory;
@@ -97,7 +102,7 @@ struct jit {
     struct code_page pages[JIT_MAX_PAGES]; /* from 1 */
     uint32_t page_count;
     struct map pages_by_address;
-    VEC(uint16_t) mapped[2]; /* may be mapped, in each half of the address space */
+    VEC(uint16_t) mapped[2]; /* the code pages that may be mapped, in each half of the address space */
 
     struct block *interpreted; /* the block that ran last, if the interpreter ran it */
     uint32_t unlinked;         /* the EXIT_JUMP that was taken last, or 0 */
@@ -129,10 +134,10 @@ void jit_cache_unlink(struct jit *jit, struct trace *trace);
 
 /* Whether the host can run translated code at all; sets `native_floats`. */
 bool jit_host_is_suitable(struct jit *jit);
-/* Returns the end of their code. */
+/* Writes both gates, and returns the end of their code. */
 uint8_t *jit_build_gates(struct jit *jit);
 
 /* ---- translate.c ---- */
 
-/* There must be room. */
+/* Translates the trace that starts at `head`. The caller has checked jit_cache_has_room. */
 void jit_translate(struct jit *jit, struct block *head);

@@ -13,10 +13,11 @@ struct jit_jump {
 };
 
 /*
- * Part of `struct cpu`. Translated code has no register to spare for a pointer to that, and no use for a stack, so
- * the host's stack pointer rests on `budget`, and everything is addressed from there.
+ * The part of `struct cpu` that translated code works in. That code has no register to spare for a pointer to the CPU,
+ * and no use for a stack, so the host's stack pointer points at `budget`, and everything is addressed from there.
  */
 struct jit_frame {
+    /* A signal that arrives in translated code puts its frame here, below the stack pointer. */
     uint8_t signal_stack[64 * KIB];
 
     int64_t budget;     /* at the start of the running trace, less TRACE_MAX_STEPS */
@@ -30,10 +31,10 @@ struct jit_frame {
     struct jit_jump jumps[2][1 << JIT_JUMP_BITS] __attribute__((aligned(16))); /* for the kernel and for ring 3 */
 };
 
-/* Part of `struct block`; zero in a new one. */
+/* What the JIT keeps in each `struct block`. It is zero in a new block. */
 struct jit_block {
-    struct trace *trace;    /* that starts here */
-    struct trace_use *uses; /* all that contain it */
+    struct trace *trace;    /* the trace that starts at this block */
+    struct trace_use *uses; /* every trace that contains this block */
     uint64_t successor;     /* where it went when it was last interpreted */
     uint16_t page;          /* its `struct code_page`, or 0 before it has run */
     uint16_t runs;

@@ -3,7 +3,7 @@
 
 #include "vmm/emu/block.h"
 
-/* NULL if this host cannot run one: the interpreter then does it all. */
+/* Returns NULL if this host cannot run translated code. The interpreter then runs everything. */
 struct jit *jit_create(struct cpu *cpu);
 void jit_destroy(struct jit *jit);
 
@@ -16,7 +16,7 @@ bool jit_run(struct jit *jit, struct block *block);
 
 /* The next four may be called from inside an instruction or a breakpoint, which then yields if it is affected. */
 
-/* The block must not be entered again. */
+/* Drops every trace that contains the block, so that it is never entered again. */
 void jit_drop_block(struct jit *jit, struct block *block);
 
 /*
@@ -27,5 +27,5 @@ void jit_unmap_page(struct jit *jit, uint64_t address);
 void jit_unmap_lower_half(struct jit *jit);
 void jit_unmap_all(struct jit *jit);
 
-/* Every block is gone, with its memory. Never called from inside jit_run. */
+/* Forgets all translations, because the engine has freed every block. It is never called from inside jit_run. */
 void jit_flush(struct jit *jit);

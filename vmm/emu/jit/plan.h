@@ -1,9 +1,9 @@
-/* A trace before it has code: its path, and what each instruction on it needs and does. */
+/* The plan of a trace, made before any code: its path, and what each instruction on it needs and does. */
 #pragma once
 
 #include "vmm/emu/jit/cache.h"
 
-/* `size` bytes at segment:[base + (index << scale) + disp], in guest registers. */
+/* An instruction's access to memory: `size` bytes at segment:[base + (index << scale) + disp], in guest registers. */
 struct memory_reference {
     int64_t disp;
     uint16_t size; /* 0 if there is none */
@@ -17,26 +17,27 @@ struct jit_translator;
 struct trace_step;
 typedef void emit_fn(struct jit_translator *t, const struct trace_step *step);
 
+/* One instruction of a trace. */
 struct trace_step {
     struct block *block;
     const struct insn *insn;
     uint64_t rip;
-    bool enters_page;     /* that the trace has not been in */
-    bool continues;       /* the next step follows it, */
-    uint64_t destination; /* at this address; without one, where it most likely goes */
+    bool enters_page;     /* it starts a page that the trace has not been in yet */
+    bool continues;       /* the trace goes on after it */
+    uint64_t destination; /* the address of the next step, or else of its likeliest successor */
 
     emit_fn *emit; /* NULL leaves it to the interpreter */
     struct memory_reference reference;
-    bool may_exit;  /* for another reason than `reference` */
-    bool keeps_rsi; /* a shared look-up outlives it */
+    bool may_exit;  /* it may leave the trace for another reason than `reference` */
+    bool keeps_rsi; /* it leaves rsi alone, so a shared look-up stays valid */
     uint16_t registers_written;
     uint16_t flags_read, flags_written; /* as in RFLAGS */
     uint16_t flags_cleared;             /* those written that the host leaves undefined */
-    uint16_t flags_needed;              /* after it, by an instruction or an exit */
+    uint16_t flags_needed;              /* those that a later instruction or an exit reads */
 
     /*
-     * Accesses near one register share a look-up. The first makes it, for `range`. If that fails, the interpreter
-     * runs `covers` instructions.
+     * Accesses near one register share a TLB look-up. The first step makes it for all of `range`. If that fails, the
+     * interpreter runs the next `covers` instructions.
      */
     struct memory_reference range;
     uint8_t covers;
@@ -64,7 +65,7 @@ static inline uint16_t register_bit(uint32_t operand)
     return operand < VM_GPR_COUNT ? 1 << operand : 0;
 }
 
-/* The instruction's own memory operand, if it has one. */
+/* Returns a reference to the instruction's memory operand. Its size is 0 if the instruction has none. */
 struct memory_reference plan_operand_reference(const struct insn *insn, uint32_t size, bool write);
 struct memory_reference plan_stack_reference(int32_t offset, bool write);
 

@@ -19,7 +19,7 @@
 #define IN_CPU(member) host_memory(RSP, (int32_t)offsetof(struct cpu, member) - STACK_POINTER_OFFSET)
 #define IN_FRAME(member) IN_CPU(jit_frame.member)
 
-/* The same, `disp` bytes on and indexed by a host register. */
+/* Returns the memory operand `array`, moved on by `disp` bytes and indexed by a host register. */
 static inline struct asm_operand element_of(struct asm_operand array, uint32_t index, uint32_t scale, size_t disp)
 {
     return host_indexed(array.base, index, scale, array.disp + (int32_t)disp);
@@ -30,7 +30,7 @@ static inline struct asm_operand displaced(struct asm_operand place, size_t disp
     return element_of(place, place.index, place.scale, disp);
 }
 
-/* The host's register for a guest's, or NO_REGISTER. */
+/* Returns the host register that holds a guest register, or NO_REGISTER if that is spilled, that is, kept in memory. */
 static inline uint32_t home_of(uint32_t operand)
 {
     static const uint8_t homes[OPERAND_IMMEDIATE + 1] = {
@@ -54,22 +54,22 @@ static inline bool is_high_byte(uint32_t operand)
     return operand >= OPERAND_AH && operand <= OPERAND_BH;
 }
 
-/* Where the guest's status flags are. With none of these they are not needed. */
+/* Where the guest's status flags are at some point in a trace. If they are nowhere, nothing needs them. */
 struct flags_state {
     bool in_host;
-    uint16_t undefined; /* there: these are really clear */
+    uint16_t undefined; /* flags that the host left undefined, and that the guest must see clear */
     bool in_frame;
-    const struct insn *source; /* its registers are as it left them, and it can be repeated */
+    const struct insn *source; /* an instruction that can be repeated to get the flags again, or NULL */
 };
 
-/* Code out of line: a way out of the trace. */
+/* A way out of the trace, whose code is written after that of the steps. */
 struct trace_stub {
-    uint8_t *jump; /* that leads to it */
+    uint8_t *jump; /* the jump that leads to the stub */
     struct flags_state flags;
-    uint32_t exit;                   /* its number, or 0 for the guest's own branch: */
-    bool indirect;                   /* to rsi, */
-    uint64_t target;                 /* or to here */
-    const struct trace_step *branch; /* that does so */
+    uint32_t exit;                   /* the number of an exit to C, or 0 for a branch of the guest */
+    bool indirect;                   /* the branch goes to the address in rsi */
+    uint64_t target;                 /* where a direct branch goes */
+    const struct trace_step *branch; /* the step that branches */
 };
 
 #define TRACE_MAX_STUBS (6 * TRACE_MAX_STEPS)
@@ -81,7 +81,7 @@ struct jit_translator {
     struct trace *trace;
     bool user;
 
-    uint32_t position; /* of the step */
+    uint32_t position; /* the index of the step that is being translated */
     struct flags_state flags;
     struct asm_operand memory; /* the step's reference, on the host */
     uint32_t fallback;         /* the exit that has the interpreter run the step, or 0 */
@@ -92,9 +92,9 @@ struct jit_translator {
 
 /* ---- translate.c ---- */
 
-/* Has the interpreter run the step, which must not have changed anything yet. */
+/* If the condition holds, has the interpreter run the current step, which must not have changed anything yet. */
 void jit_fall_back_if(struct jit_translator *t, enum host_condition condition);
-/* The step has run, and the guest goes on at `target`, or at the address in rsi. */
+/* If the condition holds, these leave the trace after the current step, for `target` or for the address in rsi. */
 void jit_branch_if(struct jit_translator *t, enum host_condition condition, uint64_t target);
 void jit_branch_indirect_if(struct jit_translator *t, enum host_condition condition);
 
@@ -119,11 +119,11 @@ void flags_emit_pack(struct assembler *as);
 void flags_emit_unpack(struct assembler *as);
 
 void flags_to_frame(struct jit_translator *t);
-/* `wanted` are those that must be exact there. */
+/* Moves the guest's flags into the host's. Those in `wanted` must be exact there. */
 void flags_to_host(struct jit_translator *t, uint16_t wanted);
-/* The host's flags are about to be used for something else. */
+/* Saves the guest's flags if need be, because the host's are about to be used for something else. */
 void flags_release(struct jit_translator *t);
-/* In order, around each step: before its look-up, before its code, and after. */
+/* These are called for each step, in order: before its TLB look-up, before its code, and after its code. */
 void flags_before_look_up(struct jit_translator *t, const struct trace_step *step);
 void flags_before_step(struct jit_translator *t, const struct trace_step *step);
 void flags_after_step(struct jit_translator *t, const struct trace_step *step);
@@ -131,21 +131,23 @@ void flags_after_step(struct jit_translator *t, const struct trace_step *step);
 /* ---- operands.c ---- */
 
 struct asm_operand jit_tlb_entry_for(const struct jit_translator *t, uint64_t address);
-/* Leaves the TLB's addend in rsi, or falls back. */
+/* Emits a TLB look-up, which leaves the addend in rsi or else falls back to the interpreter. */
 void jit_look_up(struct jit_translator *t, const struct memory_reference *range);
-/* The same for the rcx elements that a register points to. There must be from 1 to VM_PAGE_SIZE of them. */
+/* Emits a look-up for the rcx elements that a register points to. There must be from 1 to VM_PAGE_SIZE of them. */
 void jit_look_up_string(struct jit_translator *t, enum vm_gpr pointer, uint32_t element_size, bool write);
-/* The host's place for a reference that the last look-up covered. It may change rsi if that is not shared. */
+/* Returns the host operand for a reference that the last look-up covered. It may change rsi if that is not shared. */
 struct asm_operand jit_locate(struct jit_translator *t, const struct memory_reference *reference);
-/* Computes an offset in its segment, without touching the flags. It may use rax, and rsi if both registers are spilled.
+/*
+ * Computes a reference's offset in its segment without touching the flags. It may use rax, and rsi too if both of the
+ * reference's registers are spilled.
  */
 void jit_compute_offset(struct jit_translator *t, uint32_t to, uint32_t size, const struct memory_reference *reference);
 
-/* Any operand but an immediate. A spilled register must not be written there as 32 bits. */
+/* Returns where an operand other than an immediate lives. A spilled register must not be written there as 32 bits. */
 struct asm_operand jit_place_of(const struct jit_translator *t, uint32_t operand);
-/* The same in a register if it is one: a spilled one, or all of rbx for bh, is loaded into rax, */
+/* Like jit_place_of, but first loads a spilled register into rax. For bh it loads all of rbx, and returns ah. */
 struct asm_operand jit_load_operand(struct jit_translator *t, uint32_t operand);
-/* or is only given rax, if all of it is about to be written, */
+/* Like jit_load_operand, but leaves out the load if all of the register is about to be written. */
 struct asm_operand jit_prepare_operand(struct jit_translator *t, uint32_t operand, uint32_t size);
-/* and goes back from there. */
+/* Stores rax back into an operand that one of the two functions above has put there. */
 void jit_store_operand(struct jit_translator *t, uint32_t operand);
