@@ -15,7 +15,7 @@
 #define PCI_PORTS_START 0xc000
 #define PCI_PORTS_END 0x10000
 
-static inline bool machine_has_pci(const struct vm_config *config)
+static inline bool vmm_has_pci(const struct vm_config *config)
 {
     return config->disk_count || config->share_count || config->host_root;
 }
@@ -26,7 +26,7 @@ struct device {
     void (*destroy)(struct device *device);
 };
 
-void machine_add_device(struct vm *vm, struct device *device);
+void vmm_add_device(struct vm *vm, struct device *device);
 
 enum bus_space {
     BUS_PORT,
@@ -49,28 +49,28 @@ typedef void bus_fn(void *context, struct bus_access *access);
  * Routes every access to a range of ports or MMIO addresses to `handle`. A range cannot move, so the PCI bus claims its
  * whole windows and decodes the BARs itself.
  */
-void machine_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context);
+void vmm_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context);
 
-void machine_set_irq(struct vm *vm, uint32_t pin, bool level);
-void machine_send_msi(struct vm *vm, uint64_t address, uint32_t data);
+void vmm_set_irq(struct vm *vm, uint32_t pin, bool level);
+void vmm_send_msi(struct vm *vm, uint64_t address, uint32_t data);
 
-const struct ram *machine_ram(struct vm *vm);
+const struct ram *vmm_ram(struct vm *vm);
 /* A device must call this after each write to RAM, because the emulator may have translated code from there. */
-void machine_ram_written(struct vm *vm, uint64_t physical, uint64_t size);
+void vmm_ram_written(struct vm *vm, uint64_t physical, uint64_t size);
 
 /*
- * Makes an event, which calls `fire` at the guest time that machine_schedule gives it. The machine saves the times of
+ * Makes an event, which calls `fire` at the guest time that vmm_schedule gives it. The machine saves the times of
  * all events. It stops every vCPU to fire one, so work that can be done inside a bus access, which is just as
  * reproducible, is better done there.
  */
-struct device_event *machine_add_event(struct vm *vm, void (*fire)(void *context), void *context);
+struct device_event *vmm_add_event(struct vm *vm, void (*fire)(void *context), void *context);
 /* Replaces the event's time; VM_NEVER cancels it. */
-void machine_schedule(struct vm *vm, struct device_event *event, uint64_t when);
+void vmm_schedule(struct vm *vm, struct device_event *event, uint64_t when);
 
 /* Ends vm_run with VM_STOP_ERROR: the host failed, or the guest broke a device's rules beyond repair. */
-PRINTF_LIKE(2) void machine_fail(struct vm *vm, const char *format, ...);
+PRINTF_LIKE(2) void vmm_fail(struct vm *vm, const char *format, ...);
 /* For vm_stats: the guest has sent this much to a disk or a share. */
-void machine_note_stored(struct vm *vm, uint64_t size);
+void vmm_note_stored(struct vm *vm, uint64_t size);
 
 enum input_kind {
     INPUT_COMMANDS, /* of -c and system() */
@@ -82,6 +82,6 @@ enum input_kind {
 };
 
 /* Adds what the guest was given from the host to vm_input_digest. A machine that has had any is never cached. */
-void machine_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
+void vmm_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
 /* Has vm_visit_inputs report a digest that a device keeps up to date. The name is copied. */
-void machine_name_input(struct vm *vm, const char *name, const uint64_t *digest);
+void vmm_name_input(struct vm *vm, const char *name, const uint64_t *digest);

@@ -117,14 +117,14 @@ struct engine *kvm_engine_create(const struct engine_config *config, struct erro
  * Accesses of 1, 2, 4 or (MMIO) 8 bytes to all but RAM and the APICs. Where there is no device a read gives all
  * ones. The bundled init uses ports from ring 3, by the I/O bitmap in its TSS.
  */
-uint32_t machine_port_read(struct vcpu *cpu, uint16_t port, uint32_t size);
-void machine_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value);
-uint64_t machine_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size);
-void machine_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value);
+uint32_t vmm_port_read(struct vcpu *cpu, uint16_t port, uint32_t size);
+void vmm_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value);
+uint64_t vmm_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size);
+void vmm_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value);
 
 /*
  * The emulator calls this when every vCPU is waiting. `wake` is the earlier of the next APIC timer and the run's
  * `until`, and may be VM_NEVER. It returns the time to move the clock to: `wake`, at once or with --realtime after a
  * sleep. If vm_interrupt cuts the wait short, it returns an earlier time, and the run ends with ENGINE_STOP_REQUESTED.
  */
-uint64_t machine_idle(struct vm *vm, uint64_t now, uint64_t wake);
+uint64_t vmm_idle(struct vm *vm, uint64_t now, uint64_t wake);

@@ -162,7 +162,7 @@ void dsdt_build(const struct vm_config *config, struct text *aml)
     put_serial_port(aml, "COM1", 0, CONSOLE_PORT, CONSOLE_IRQ);
     if (boot_uses_bundled_init(config))
         put_serial_port(aml, "COM2", 1, DOORBELL_PORT, DOORBELL_IRQ);
-    if (machine_has_pci(config))
+    if (vmm_has_pci(config))
         put_pci_root(aml);
     end(aml, scope);
 }

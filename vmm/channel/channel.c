@@ -6,8 +6,8 @@
 #include "vmm/channel/input.h"
 #include "vmm/devices/storage.h"
 #include "vmm/devices/uart.h"
-#include "vmm/machine/machine.h"
 #include "vmm/memory/virtual.h"
+#include "vmm/vm/internal.h"
 
 #define MAX_DELAY (10 * NS_PER_MS)
 #define MAX_QUEUED_SCRIPTS (16 * MIB)
@@ -97,7 +97,7 @@ static int32_t ready(struct channel_call *call)
 {
     call->channel->phase = call->vm->config.root ? PHASE_HANDED_OVER : PHASE_READY;
     if (call->channel->phase == PHASE_READY)
-        machine_stop(call->vm, call->cpu, VM_STOP_INIT_READY);
+        vmm_stop(call->vm, call->cpu, VM_STOP_INIT_READY);
     return 0;
 }
 
@@ -136,10 +136,10 @@ static int32_t get_plan(struct channel_call *call)
     }
     text_append(&bytes, text_string(&channel->commands), channel->commands.length);
     if (bytes.length > CHANNEL_DATA_SIZE)
-        machine_fail(call->vm, "the commands, their environment and the shares' paths are over %d bytes in all",
-                     CHANNEL_DATA_SIZE);
-    machine_note_input(call->vm, INPUT_PLAN, bytes.data, bytes.length);
-    machine_note_input(call->vm, INPUT_COMMANDS, text_string(&channel->commands), channel->commands.length);
+        vmm_fail(call->vm, "the commands, their environment and the shares' paths are over %d bytes in all",
+                 CHANNEL_DATA_SIZE);
+    vmm_note_input(call->vm, INPUT_PLAN, bytes.data, bytes.length);
+    vmm_note_input(call->vm, INPUT_COMMANDS, text_string(&channel->commands), channel->commands.length);
     channel->phase = PHASE_SETTING_UP;
     return answer(call, bytes.data, bytes.length);
 }
@@ -150,7 +150,7 @@ static void on_exec(void *context, struct vcpu *cpu)
     vm_breakpoint_clear(channel->vm, channel->exec_breakpoint);
     channel->exec_breakpoint = NULL;
     channel->started = true;
-    machine_stop(channel->vm, cpu, VM_STOP_EXEC);
+    vmm_stop(channel->vm, cpu, VM_STOP_EXEC);
 }
 
 /* A command that announced its execve itself would need the port, and would keep that permission for good. */
@@ -164,9 +164,9 @@ static int32_t set_up(struct channel_call *call)
         channel->exec_breakpoint =
             vm_breakpoint_set(call->vm, vcpu_register(call->cpu, VM_CR3), call->argument, on_exec, channel, &err);
         if (!channel->exec_breakpoint)
-            machine_fail(call->vm, "cannot wait for the command's execve: %s", err.message);
+            vmm_fail(call->vm, "cannot wait for the command's execve: %s", err.message);
     }
-    machine_stop(call->vm, call->cpu, VM_STOP_INIT_SET_UP);
+    vmm_stop(call->vm, call->cpu, VM_STOP_INIT_SET_UP);
     return 0;
 }
 
@@ -187,7 +187,7 @@ static int32_t get_input(struct channel_call *call)
     const ptrdiff_t size =
         channel_input_next(&call->channel->input, &vm->hooks, vm->config.engine == VM_ENGINE_EMU, call->data);
     call->answer_size = MAX(size, 0);
-    machine_note_input(vm, INPUT_STDIN, call->data, call->answer_size);
+    vmm_note_input(vm, INPUT_STDIN, call->data, call->answer_size);
     return (int32_t)size;
 }
 
@@ -216,7 +216,7 @@ static int32_t commands_done(struct channel_call *call)
     if (channel->done || !channel->command_count || channel->exit_count < channel->command_count)
         return REFUSED;
     channel->done = true;
-    machine_stop(call->vm, call->cpu, VM_STOP_COMMANDS_DONE);
+    vmm_stop(call->vm, call->cpu, VM_STOP_COMMANDS_DONE);
     return 0;
 }
 
@@ -230,7 +230,7 @@ static int32_t get_job(struct channel_call *call)
     channel->started = true;
     const char *const script = channel->scripts.data + channel->scripts_taken;
     answer(call, script, strlen(script) + 1);
-    machine_note_input(call->vm, INPUT_COMMANDS, call->data, call->answer_size);
+    vmm_note_input(call->vm, INPUT_COMMANDS, call->data, call->answer_size);
     channel->scripts_running++;
     channel->scripts_taken += call->answer_size;
     if (channel->scripts_taken == channel->scripts.length) {
@@ -244,7 +244,7 @@ static int32_t flushed(struct channel_call *call)
 {
     if (!call->channel->flush_wanted)
         return REFUSED;
-    machine_stop(call->vm, call->cpu, VM_STOP_FLUSHED);
+    vmm_stop(call->vm, call->cpu, VM_STOP_FLUSHED);
     return 0;
 }
 
@@ -275,14 +275,14 @@ static int32_t read_module(struct channel_call *call)
     if (!named_module(call, &module) || call->argument >= module.image.size)
         return REFUSED;
     answer(call, module.image.data + call->argument, MIN(module.image.size - call->argument, CHANNEL_DATA_SIZE));
-    machine_digest_input(call->vm, INPUT_MODULES, call->data, call->answer_size);
+    vmm_digest_input(call->vm, INPUT_MODULES, call->data, call->answer_size);
     return 0;
 }
 
 static int32_t fail(struct channel_call *call)
 {
     call->data[MIN(call->size, MAX_COMPLAINT)] = '\0';
-    machine_fail(call->vm, "%.*s", (int)printable_length(call->data), call->data);
+    vmm_fail(call->vm, "%.*s", (int)printable_length(call->data), call->data);
     return 0;
 }
 
@@ -320,7 +320,7 @@ static void serve(struct channel *channel, struct vcpu *cpu, uint64_t address)
                        vcpu_read(cpu, cr3, address + sizeof *header, call.data, call.size) == call.size;
     header->result = valid ? requests[header->request].handle(&call) : REFUSED;
     header->size = call.answer_size;
-    machine_write_virtual(cpu, cr3, address, message, sizeof *header + call.answer_size);
+    vmm_write_virtual(cpu, cr3, address, message, sizeof *header + call.answer_size);
 }
 
 static void handle(void *context, struct bus_access *access)
@@ -336,7 +336,7 @@ bool channel_booting(const struct channel *channel)
 
 static bool require_init(const struct vm *vm, struct error *err)
 {
-    return machine_runs_commands(&vm->config) ||
+    return vmm_runs_commands(&vm->config) ||
            error_set(err, "a command needs Linux and the bundled init, so neither --initrd nor --root");
 }
 
@@ -423,8 +423,8 @@ struct channel *channel_create(struct vm *vm)
     struct channel *const channel = must_calloc(1, sizeof *channel);
     channel->device = (struct device){transfer, destroy};
     channel->vm = vm;
-    machine_add_device(vm, &channel->device);
-    machine_claim(vm, BUS_PORT, CHANNEL_PORT, sizeof(uint32_t), handle, channel);
+    vmm_add_device(vm, &channel->device);
+    vmm_claim(vm, BUS_PORT, CHANNEL_PORT, sizeof(uint32_t), handle, channel);
     channel->doorbell = uart_create(vm, DOORBELL_PORT, DOORBELL_IRQ, NULL, NULL);
     return channel;
 }

@@ -2,7 +2,7 @@
 
 #include "vmm/channel/protocol.h"
 #include "vmm/devices/uart.h"
-#include "vmm/machine/machine.h"
+#include "vmm/vm/internal.h"
 
 #define LINE_SIZE 512
 #define MAX_BOOT_LOG MIB
@@ -64,9 +64,9 @@ static void check_boot_line(struct serial_console *console, char *line)
     const char *const panic = strstr(line, "Kernel panic - not syncing");
     const char *const advice = panic ? advice_for(text_string(&console->boot_log)) : NULL;
     if (complaint)
-        machine_fail(console->vm, "%s", complaint + strlen(INIT_CONSOLE_PREFIX));
+        vmm_fail(console->vm, "%s", complaint + strlen(INIT_CONSOLE_PREFIX));
     else if (advice)
-        machine_fail(console->vm, "the guest cannot boot: %s (%s)", advice, panic);
+        vmm_fail(console->vm, "the guest cannot boot: %s (%s)", advice, panic);
 }
 
 static void transmit(void *context, uint8_t byte)
@@ -97,11 +97,11 @@ static void poll_input(void *context)
     const size_t room = MIN(uart_room(console->uart), sizeof data);
     const ptrdiff_t size = room ? vm->hooks.input(vm->hooks.context, data, room) : -1;
     if (size > 0) {
-        machine_note_input(vm, INPUT_STDIN, data, size);
+        vmm_note_input(vm, INPUT_STDIN, data, size);
         uart_receive(console->uart, data, size);
     }
     if (size != 0)
-        machine_schedule(vm, console->input_event, vm_time(vm) + INPUT_PERIOD);
+        vmm_schedule(vm, console->input_event, vm_time(vm) + INPUT_PERIOD);
     else
         uart_receive(console->uart, (const uint8_t[]){CTRL_D}, 1);
 }
@@ -120,7 +120,7 @@ void console_replay(struct serial_console *console)
 static void start_input(struct serial_console *console, uint64_t when)
 {
     if (console->vm->config.console_shell && console->vm->hooks.input)
-        machine_schedule(console->vm, console->input_event, when);
+        vmm_schedule(console->vm, console->input_event, when);
 }
 
 void console_end_boot(struct serial_console *console)
@@ -146,10 +146,10 @@ struct serial_console *console_create(struct vm *vm)
 {
     struct serial_console *const console = must_malloc(sizeof *console);
     *console =
-        (struct serial_console){.device = {transfer, destroy}, .vm = vm, .booting = machine_runs_commands(&vm->config)};
-    machine_add_device(vm, &console->device);
+        (struct serial_console){.device = {transfer, destroy}, .vm = vm, .booting = vmm_runs_commands(&vm->config)};
+    vmm_add_device(vm, &console->device);
     console->uart = uart_create(vm, CONSOLE_PORT, CONSOLE_IRQ, transmit, console);
-    console->input_event = machine_add_event(vm, poll_input, console);
+    console->input_event = vmm_add_event(vm, poll_input, console);
     if (!console->booting)
         start_input(console, INPUT_PERIOD);
     return console;

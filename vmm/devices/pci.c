@@ -61,7 +61,7 @@ static void send_pending_vectors(struct pci_function *function)
         if (!(function->pending_vectors >> i & 1) || (entry->control & PCI_MSIX_ENTRY_CTRL_MASKBIT))
             continue;
         function->pending_vectors &= ~(UINT64_C(1) << i);
-        machine_send_msi(function->bus->vm, (uint64_t)entry->address_high << 32 | entry->address_low, entry->data);
+        vmm_send_msi(function->bus->vm, (uint64_t)entry->address_high << 32 | entry->address_low, entry->data);
     }
 }
 
@@ -86,7 +86,7 @@ static void update_pin(const struct pci_function *function)
     bool level = false;
     for (uint32_t slot = 0; slot < bus->slot_count; slot++)
         level |= PCI_IRQ(slot) == PCI_IRQ(function->slot) && asserts_inta(bus->slots[slot]);
-    machine_set_irq(bus->vm, PCI_IRQ(function->slot), level);
+    vmm_set_irq(bus->vm, PCI_IRQ(function->slot), level);
 }
 
 void pci_set_inta(struct pci_function *function, bool level)
@@ -250,8 +250,8 @@ struct pci_bus *pci_bus_create(struct vm *vm)
     bus->device = (struct device){.transfer = transfer_bus, .destroy = destroy_bus};
     bus->vm = vm;
     plug(bus, &bus->host_bridge, &host_bridge);
-    machine_add_device(vm, &bus->device);
-    machine_claim(vm, BUS_PORT, CONFIG_PORTS, CONFIG_PORT_COUNT, access_config_ports, bus);
-    machine_claim(vm, BUS_MMIO, PCI_MMIO_START, PCI_MMIO_END - PCI_MMIO_START, access_window, bus);
+    vmm_add_device(vm, &bus->device);
+    vmm_claim(vm, BUS_PORT, CONFIG_PORTS, CONFIG_PORT_COUNT, access_config_ports, bus);
+    vmm_claim(vm, BUS_MMIO, PCI_MMIO_START, PCI_MMIO_END - PCI_MMIO_START, access_window, bus);
     return bus;
 }

@@ -1,6 +1,6 @@
 /* The ways in which a guest powers off or resets. Either ends the run. */
 #include "vmm/devices/platform.h"
-#include "vmm/machine/machine.h"
+#include "vmm/vm/internal.h"
 
 #define SLEEP_TYPE_SHIFT 2
 #define SLEEP_ENABLE 0x20
@@ -10,7 +10,7 @@
 static void stop_on(struct vm *vm, struct bus_access *access, uint8_t command)
 {
     if (access->write && access->value == command)
-        machine_stop(vm, access->cpu, VM_STOP_POWER_OFF);
+        vmm_stop(vm, access->cpu, VM_STOP_POWER_OFF);
 }
 
 static void handle_sleep(void *vm, struct bus_access *access)
@@ -31,7 +31,7 @@ static void handle_keyboard(void *vm, struct bus_access *access)
 
 void power_add(struct vm *vm)
 {
-    machine_claim(vm, BUS_PORT, POWER_SLEEP_PORT, 1, handle_sleep, vm);
-    machine_claim(vm, BUS_PORT, POWER_RESET_PORT, 1, handle_reset, vm);
-    machine_claim(vm, BUS_PORT, KEYBOARD_COMMAND_PORT, 1, handle_keyboard, vm);
+    vmm_claim(vm, BUS_PORT, POWER_SLEEP_PORT, 1, handle_sleep, vm);
+    vmm_claim(vm, BUS_PORT, POWER_RESET_PORT, 1, handle_reset, vm);
+    vmm_claim(vm, BUS_PORT, KEYBOARD_COMMAND_PORT, 1, handle_keyboard, vm);
 }

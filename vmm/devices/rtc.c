@@ -79,6 +79,6 @@ void rtc_add(struct vm *vm)
 {
     struct rtc *const rtc = must_malloc(sizeof *rtc);
     *rtc = (struct rtc){.device = {transfer, destroy}, .vm = vm};
-    machine_add_device(vm, &rtc->device);
-    machine_claim(vm, BUS_PORT, RTC_PORT, 2, handle, rtc);
+    vmm_add_device(vm, &rtc->device);
+    vmm_claim(vm, BUS_PORT, RTC_PORT, 2, handle, rtc);
 }

@@ -40,7 +40,7 @@ static void update_irq(struct uart *uart)
 {
     const bool level = pending_interrupt(&uart->state) != UART_IIR_NO_INT;
     if (level != uart->state.irq_level)
-        machine_set_irq(uart->vm, uart->irq, level);
+        vmm_set_irq(uart->vm, uart->irq, level);
     uart->state.irq_level = level;
 }
 
@@ -177,7 +177,7 @@ struct uart *uart_create(struct vm *vm, uint16_t port, uint32_t irq, void (*tran
 {
     struct uart *const uart = must_malloc(sizeof *uart);
     *uart = (struct uart){{transfer, destroy}, vm, irq, transmit, context, .state.divisor = {1}};
-    machine_add_device(vm, &uart->device);
-    machine_claim(vm, BUS_PORT, port, UART_PORT_COUNT, handle, uart);
+    vmm_add_device(vm, &uart->device);
+    vmm_claim(vm, BUS_PORT, port, UART_PORT_COUNT, handle, uart);
     return uart;
 }

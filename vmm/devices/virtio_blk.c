@@ -28,7 +28,7 @@ static struct virtio_blk *blk_of(struct virtio *virtio)
 
 static uint8_t host_failed(const struct virtio_blk *blk, const struct error *err)
 {
-    machine_fail(blk->virtio.vm, "%s", err->message);
+    vmm_fail(blk->virtio.vm, "%s", err->message);
     return VIRTIO_BLK_S_IOERR;
 }
 
@@ -47,7 +47,7 @@ static uint8_t read_sectors(struct virtio_blk *blk, struct virtio_request *reque
         const size_t piece = MIN(CHUNK_SIZE, size - done);
         if (!disk_read(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
             return host_failed(blk, &err);
-        machine_note_input(blk->virtio.vm, INPUT_STORAGE, blk->chunk, piece);
+        vmm_note_input(blk->virtio.vm, INPUT_STORAGE, blk->chunk, piece);
         content_digest_add(&blk->seen, sector * SECTOR_SIZE + done, blk->chunk, piece);
         virtio_request_write(request, blk->chunk, piece);
     }
@@ -67,8 +67,8 @@ static uint8_t write_sectors(struct virtio_blk *blk, struct virtio_request *requ
     struct error err;
     if (!is_on_disk(blk, sector, size))
         return VIRTIO_BLK_S_IOERR;
-    machine_note_input(blk->virtio.vm, INPUT_STORAGE, &blk->disk.size, sizeof blk->disk.size);
-    machine_note_stored(blk->virtio.vm, size);
+    vmm_note_input(blk->virtio.vm, INPUT_STORAGE, &blk->disk.size, sizeof blk->disk.size);
+    vmm_note_stored(blk->virtio.vm, size);
     for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
         const size_t piece = MIN(CHUNK_SIZE, size - done);
         virtio_request_read(request, blk->chunk, piece);
@@ -112,7 +112,7 @@ static void read_config(struct virtio *virtio, struct bus_access *access)
         .capacity = disk->size / SECTOR_SIZE,
         .seg_max = VIRTQUEUE_MAX_SIZE - FRAMING_BUFFERS,
     };
-    machine_note_input(virtio->vm, INPUT_STORAGE, &disk->size, sizeof disk->size);
+    vmm_note_input(virtio->vm, INPUT_STORAGE, &disk->size, sizeof disk->size);
     pci_read_bytes(access, access->offset, &config, sizeof config);
 }
 
@@ -149,7 +149,7 @@ bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *di
     }
     snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
     content_digest_add(&blk->seen, disk->writable, &blk->disk.size, sizeof blk->disk.size);
-    machine_name_input(vm, blk->serial, &blk->seen.digest);
+    vmm_name_input(vm, blk->serial, &blk->seen.digest);
     virtio_add(vm, bus, &blk->virtio, &blk_kind);
     return true;
 }

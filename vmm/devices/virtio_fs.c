@@ -31,8 +31,8 @@ static void serve(void *context, struct virtio_request *request)
     };
     virtio_request_read(request, fs->message, exchange.message.size);
     const size_t size = fs_serve(fs->server, &exchange);
-    machine_note_input(vm, INPUT_STORAGE, fs->reply, size);
-    machine_note_stored(vm, exchange.message.size);
+    vmm_note_input(vm, INPUT_STORAGE, fs->reply, size);
+    vmm_note_stored(vm, exchange.message.size);
     virtio_request_write(request, fs->reply, size);
 }
 
@@ -69,7 +69,7 @@ bool virtio_fs_add(struct vm *vm, struct pci_bus *bus, const struct vm_share *sh
     memcpy(fs->config.tag, tag, strnlen(tag, sizeof fs->config.tag));
     const char *const place = share->guest_path ?: "/";
     content_digest_add(fs_server_seen(server), share->writable, place, strlen(place));
-    machine_name_input(vm, tag, &fs_server_seen(server)->digest);
+    vmm_name_input(vm, tag, &fs_server_seen(server)->digest);
     virtio_add(vm, bus, &fs->virtio, &fs_kind);
     return true;
 }

@@ -153,7 +153,7 @@ static void notify(struct virtio *virtio, uint16_t index)
     struct error err;
     bool interrupt;
     if (!virtqueue_serve(queue, &virtio->request, virtio->kind->serve, virtio, &interrupt, &err))
-        machine_fail(virtio->vm, "the guest's %s driver broke the rules: %s", virtio->kind->name, err.message);
+        vmm_fail(virtio->vm, "the guest's %s driver broke the rules: %s", virtio->kind->name, err.message);
     else if (interrupt && pci_msix_enabled(&virtio->pci))
         pci_send_vector(&virtio->pci, queue->vector);
     else if (interrupt)
@@ -222,5 +222,5 @@ void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const
     pci_add(bus, &virtio->pci, &identity, access_registers);
     for (uint8_t type = VIRTIO_PCI_CAP_COMMON_CFG; type <= VIRTIO_PCI_CAP_DEVICE_CFG; type++)
         add_region(virtio, type);
-    machine_add_device(vm, &virtio->device);
+    vmm_add_device(vm, &virtio->device);
 }

@@ -23,7 +23,7 @@ bool virtio_request_read(struct virtio_request *request, void *out, size_t size)
         return false;
     for (size_t done = 0; done < size;) {
         const struct request_buffer piece = take(&request->in, size - done);
-        memcpy((uint8_t *)out + done, machine_ram(request->vm)->base + piece.address, piece.size);
+        memcpy((uint8_t *)out + done, vmm_ram(request->vm)->base + piece.address, piece.size);
         done += piece.size;
     }
     return true;
@@ -31,8 +31,8 @@ bool virtio_request_read(struct virtio_request *request, void *out, size_t size)
 
 static void write_ram(struct vm *vm, uint64_t address, const void *data, size_t size)
 {
-    memcpy(machine_ram(vm)->base + address, data, size);
-    machine_ram_written(vm, address, size);
+    memcpy(vmm_ram(vm)->base + address, data, size);
+    vmm_ram_written(vm, address, size);
 }
 
 bool virtio_request_write(struct virtio_request *request, const void *data, size_t size)
@@ -57,7 +57,7 @@ static bool add_buffer(struct virtio_request *request, const struct vring_desc *
     struct request_stream *stream = writable ? &request->out : &request->in;
     if (!descriptor->len)
         return true;
-    if (!ram_at(machine_ram(request->vm), descriptor->addr, descriptor->len))
+    if (!ram_at(vmm_ram(request->vm), descriptor->addr, descriptor->len))
         return error_set(err, "a buffer at %#llx is not in RAM", descriptor->addr);
     if (!writable && request->out.count)
         return error_set(err, "a readable buffer follows a writable one");
@@ -76,7 +76,7 @@ static void clear_stream(struct request_stream *stream)
 
 static bool gather(const struct virtqueue *queue, uint16_t index, struct virtio_request *request, struct error *err)
 {
-    const struct ram *ram = machine_ram(request->vm);
+    const struct ram *ram = vmm_ram(request->vm);
     const uint8_t *table = ram->base + queue->descriptors;
     uint32_t table_size = queue->size;
     bool indirect = false;
@@ -139,14 +139,14 @@ static void complete(struct virtqueue *queue, const struct virtio_request *reque
     const uint64_t index = queue->used + offsetof(struct vring_used, idx);
     const uint64_t elements = queue->used + offsetof(struct vring_used, ring);
     write_ram(request->vm, elements + queue->next % queue->size * sizeof element, &element, sizeof element);
-    *ring_field(machine_ram(request->vm), index) = ++queue->next;
-    machine_ram_written(request->vm, index, sizeof queue->next);
+    *ring_field(vmm_ram(request->vm), index) = ++queue->next;
+    vmm_ram_written(request->vm, index, sizeof queue->next);
 }
 
 bool virtqueue_serve(struct virtqueue *queue, struct virtio_request *request, request_fn *serve, void *context,
                      bool *interrupt, struct error *err)
 {
-    const struct ram *ram = machine_ram(request->vm);
+    const struct ram *ram = vmm_ram(request->vm);
     if (!check_rings(queue, ram, err))
         return false;
     const uint16_t end = *ring_field(ram, queue->available + offsetof(struct vring_avail, idx));

@@ -17,7 +17,7 @@ static uint64_t device_read(struct emu *emu, uint64_t physical, uint32_t size)
         return lapic_read(&emu->irqchip, emu->current, offset, cpu_time(&emu->cpu)) >> shift;
     if (in_page(physical, IOAPIC_MMIO_BASE))
         return ioapic_read(&emu->irqchip, offset) >> shift;
-    return machine_mmio_read(&current_vcpu(emu)->vcpu, physical, size);
+    return vmm_mmio_read(&current_vcpu(emu)->vcpu, physical, size);
 }
 
 static void device_write(struct emu *emu, uint64_t physical, uint32_t size, uint64_t value)
@@ -27,7 +27,7 @@ static void device_write(struct emu *emu, uint64_t physical, uint32_t size, uint
     else if (in_page(physical, IOAPIC_MMIO_BASE))
         ioapic_write(&emu->irqchip, page_offset(physical), value);
     else
-        machine_mmio_write(&current_vcpu(emu)->vcpu, physical, size, value);
+        vmm_mmio_write(&current_vcpu(emu)->vcpu, physical, size, value);
 }
 
 static uint32_t bus_width(size_t size)

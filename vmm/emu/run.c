@@ -201,7 +201,7 @@ static void run_vcpu(struct emu *emu, uint64_t now, uint64_t until)
 static bool wait_idle(struct emu *emu, uint64_t now, uint64_t until)
 {
     const uint64_t wake = MIN(until, schedule_next_timer(emu));
-    const uint64_t reached = machine_idle(emu->vm, now, wake);
+    const uint64_t reached = vmm_idle(emu->vm, now, wake);
     emu->spent_idle += reached - now;
     emu->cpu.deadline = reached;
     return reached == wake;

@@ -80,9 +80,9 @@ static void access_port(struct kvm_cpu *cpu)
         uint32_t value = 0;
         if (run->io.direction == KVM_EXIT_IO_OUT) {
             memcpy(&value, data, run->io.size);
-            machine_port_write(&cpu->vcpu, run->io.port, run->io.size, value);
+            vmm_port_write(&cpu->vcpu, run->io.port, run->io.size, value);
         } else {
-            value = machine_port_read(&cpu->vcpu, run->io.port, run->io.size);
+            value = vmm_port_read(&cpu->vcpu, run->io.port, run->io.size);
             memcpy(data, &value, run->io.size);
         }
     }
@@ -97,9 +97,9 @@ static void access_mmio(struct kvm_cpu *cpu)
         uint64_t value = 0;
         if (run->mmio.is_write) {
             memcpy(&value, run->mmio.data + done, size);
-            machine_mmio_write(&cpu->vcpu, run->mmio.phys_addr + done, size, value);
+            vmm_mmio_write(&cpu->vcpu, run->mmio.phys_addr + done, size, value);
         } else {
-            value = machine_mmio_read(&cpu->vcpu, run->mmio.phys_addr + done, size);
+            value = vmm_mmio_read(&cpu->vcpu, run->mmio.phys_addr + done, size);
             memcpy(run->mmio.data + done, &value, size);
         }
     }

@@ -1,6 +1,6 @@
 #include "vmm/memory/virtual.h"
 
-#include "vmm/machine/machine.h"
+#include "vmm/vm/internal.h"
 #include "vmm/x86.h"
 
 struct paging vcpu_paging(struct vcpu *cpu, uint64_t cr3)
@@ -43,7 +43,7 @@ bool vcpu_page_entry_is_empty(struct vcpu *cpu, uint64_t cr3, uint64_t address)
     return paging_walk(&paging, address, &walk) == PAGING_EMPTY;
 }
 
-void machine_read_page(struct vm *vm, uint64_t physical, void *out, size_t size)
+void vmm_read_page(struct vm *vm, uint64_t physical, void *out, size_t size)
 {
     memcpy(out, vm->ram.base + physical, size);
     if (vm->engine->ops->hide_breakpoints)
@@ -56,7 +56,7 @@ size_t vcpu_read(struct vcpu *cpu, uint64_t cr3, uint64_t address, void *out, si
     size_t done = 0;
     for (uint64_t physical, piece; (piece = next_piece(&paging, address + done, size - done, false, &physical));
          done += piece)
-        machine_read_page(cpu->vm, physical, (uint8_t *)out + done, piece);
+        vmm_read_page(cpu->vm, physical, (uint8_t *)out + done, piece);
     return done;
 }
 
@@ -69,14 +69,14 @@ bool vcpu_can_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, size_t siz
     return done == size;
 }
 
-size_t machine_write_virtual(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size)
+size_t vmm_write_virtual(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size)
 {
     const struct paging paging = vcpu_paging(cpu, cr3);
     size_t done = 0;
     for (uint64_t physical, piece; (piece = next_piece(&paging, address + done, size - done, true, &physical));
          done += piece) {
         memcpy(cpu->vm->ram.base + physical, (const uint8_t *)data + done, piece);
-        machine_ram_written(cpu->vm, physical, piece);
+        vmm_ram_written(cpu->vm, physical, piece);
     }
     return done;
 }
@@ -84,5 +84,5 @@ size_t machine_write_virtual(struct vcpu *cpu, uint64_t cr3, uint64_t address, c
 size_t vcpu_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size)
 {
     cpu->vm->cacheable = false;
-    return machine_write_virtual(cpu, cr3, address, data, size);
+    return vmm_write_virtual(cpu, cr3, address, data, size);
 }

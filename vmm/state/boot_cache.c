@@ -10,8 +10,8 @@
 
 #include "base/build_id.h"
 #include "vmm/channel/channel.h"
-#include "vmm/machine/machine.h"
 #include "vmm/memory/virtual.h"
+#include "vmm/vm/internal.h"
 
 /* Shorter runs of zeros are stored: they cost less than another mapping. */
 #define MIN_GAP (64 * KIB)
@@ -67,7 +67,7 @@ static void add_host(struct cache_key *key)
 
 static struct cache_key entry_key(const struct vm *vm, struct cache_key key)
 {
-    if (machine_has_pci(&vm->config))
+    if (vmm_has_pci(&vm->config))
         cache_key_add_string(&key, vm->config.modules);
     if (vm->config.engine == VM_ENGINE_KVM)
         add_host(&key);
@@ -85,7 +85,7 @@ static void transfer_machine(struct vm *vm, struct snapshot *snapshot)
 {
     SNAPSHOT_FIELD(snapshot, vm->stop_cpu);
     SNAPSHOT_FIELD(snapshot, vm->inputs);
-    machine_transfer(vm, snapshot);
+    vmm_transfer(vm, snapshot);
 }
 
 static void find_extents(const struct ram *ram, struct ram_extents *extents)
@@ -103,7 +103,7 @@ static const uint8_t *copy_without_breakpoints(struct vm *vm, const struct ram_e
 {
     uint8_t *const copy = must_malloc(extent->size);
     for (uint64_t offset = 0; offset < extent->size; offset += VM_PAGE_SIZE)
-        machine_read_page(vm, extent->start + offset, copy + offset, VM_PAGE_SIZE);
+        vmm_read_page(vm, extent->start + offset, copy + offset, VM_PAGE_SIZE);
     return copy;
 }
 
@@ -196,6 +196,6 @@ enum restore_result boot_cache_restore(struct vm *vm, const struct cache_key *ke
     cache_close(&entry);
     vm->restored = result == RESTORE_DONE;
     if (vm->restored)
-        machine_stop(vm, vm_stop_cpu(vm), VM_STOP_INIT_READY);
+        vmm_stop(vm, vm_stop_cpu(vm), VM_STOP_INIT_READY);
     return result;
 }

@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "vmm/machine/machine.h"
 #include "vmm/memory/virtual.h"
+#include "vmm/vm/internal.h"
 #include "vmm/x86.h"
 
 #define MAX_SEGMENTS (PN_XNUM - 1)
@@ -173,7 +173,7 @@ static bool write_ram(struct vm *vm, int fd, uint64_t offset)
     const struct ram *const ram = &vm->ram;
     for (uint64_t page = 0; (page = ram_next_used_page(ram, page)) < ram_end(ram); page += VM_PAGE_SIZE) {
         uint8_t copy[VM_PAGE_SIZE];
-        machine_read_page(vm, page, copy, sizeof copy);
+        vmm_read_page(vm, page, copy, sizeof copy);
         if (lseek(fd, (off_t)(offset + page), SEEK_SET) < 0 || !write_all(fd, copy, sizeof copy))
             return false;
     }

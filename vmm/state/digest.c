@@ -3,7 +3,7 @@
 
 #include "base/build_id.h"
 #include "vmm/boot/boot.h"
-#include "vmm/machine/machine.h"
+#include "vmm/vm/internal.h"
 
 static uint64_t add_string(uint64_t digest, const char *string)
 {
@@ -15,24 +15,24 @@ static uint64_t add_span(uint64_t digest, struct span bytes)
     return bytes.size ? XXH3_64bits_withSeed(bytes.data, bytes.size, digest) : digest;
 }
 
-void machine_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size)
+void vmm_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size)
 {
     vm->inputs.all = XXH3_64bits_withSeed(data, size, vm->inputs.all);
     vm->inputs.of_kind[kind] = add_span(vm->inputs.of_kind[kind], (struct span){data, size});
 }
 
-void machine_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size)
+void vmm_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size)
 {
     vm->cacheable = false;
-    machine_digest_input(vm, kind, data, size);
+    vmm_digest_input(vm, kind, data, size);
 }
 
-void machine_name_input(struct vm *vm, const char *name, const uint64_t *digest)
+void vmm_name_input(struct vm *vm, const char *name, const uint64_t *digest)
 {
     VEC_PUSH(&vm->named_inputs, (struct named_input){must_strdup(name), digest});
 }
 
-void machine_digest_boot_files(struct vm *vm, const struct boot_files *files)
+void vmm_digest_boot_files(struct vm *vm, const struct boot_files *files)
 {
     vm->own_files_digest = add_span(add_span(add_string(0, build_id_vmm), files->init), files->busybox);
     vm->initrd_digest = add_span(0, files->initrd);
@@ -89,7 +89,7 @@ void vm_visit_inputs(struct vm *vm, vm_input_fn *visit, void *context)
 uint64_t vm_state_digest(struct vm *vm)
 {
     struct snapshot snapshot = {0};
-    machine_transfer(vm, &snapshot);
+    vmm_transfer(vm, &snapshot);
     uint64_t digest = XXH3_64bits(snapshot.output.data, snapshot.output.length);
     text_free(&snapshot.output);
 

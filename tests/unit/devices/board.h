@@ -35,39 +35,39 @@ struct vm {
     char failure[256];
 };
 
-void machine_add_device(struct vm *vm, struct device *device)
+void vmm_add_device(struct vm *vm, struct device *device)
 {
     vm->devices[vm->device_count++] = device;
 }
 
-void machine_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context)
+void vmm_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context)
 {
     vm->claims[space] = (__typeof__(vm->claims[0])){start, size, handle, context};
 }
 
-void machine_set_irq(struct vm *vm, uint32_t pin, bool level)
+void vmm_set_irq(struct vm *vm, uint32_t pin, bool level)
 {
     vm->pins = (vm->pins & ~(1u << pin)) | (uint32_t)level << pin;
 }
 
-void machine_send_msi(struct vm *vm, __attribute__((unused)) uint64_t address, uint32_t data)
+void vmm_send_msi(struct vm *vm, __attribute__((unused)) uint64_t address, uint32_t data)
 {
     vm->msi_count++;
     vm->msi_data = data;
 }
 
-const struct ram *machine_ram(struct vm *vm)
+const struct ram *vmm_ram(struct vm *vm)
 {
     return &vm->ram;
 }
 
-void machine_ram_written(struct vm *vm, uint64_t physical, uint64_t size)
+void vmm_ram_written(struct vm *vm, uint64_t physical, uint64_t size)
 {
     if (!ram_at(&vm->ram, physical, size))
         abort();
 }
 
-void machine_fail(struct vm *vm, const char *format, ...)
+void vmm_fail(struct vm *vm, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -75,17 +75,17 @@ void machine_fail(struct vm *vm, const char *format, ...)
     va_end(args);
 }
 
-void machine_name_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) const char *name,
-                        __attribute__((unused)) const uint64_t *digest)
+void vmm_name_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) const char *name,
+                    __attribute__((unused)) const uint64_t *digest)
 {
 }
 
-void machine_note_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) enum input_kind kind,
-                        __attribute__((unused)) const void *data, __attribute__((unused)) size_t size)
+void vmm_note_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) enum input_kind kind,
+                    __attribute__((unused)) const void *data, __attribute__((unused)) size_t size)
 {
 }
 
-void machine_note_stored(__attribute__((unused)) struct vm *vm, __attribute__((unused)) uint64_t size)
+void vmm_note_stored(__attribute__((unused)) struct vm *vm, __attribute__((unused)) uint64_t size)
 {
 }
 

@@ -27,12 +27,12 @@ static void check_port(struct cpu *cpu, uint16_t port, uint32_t size)
 
 static uint32_t port_read(struct cpu *cpu, uint16_t port, uint32_t size)
 {
-    return machine_port_read(&current_vcpu(cpu->emu)->vcpu, port, size);
+    return vmm_port_read(&current_vcpu(cpu->emu)->vcpu, port, size);
 }
 
 static void port_write(struct cpu *cpu, uint16_t port, uint32_t size, uint32_t value)
 {
-    machine_port_write(&current_vcpu(cpu->emu)->vcpu, port, size, value);
+    vmm_port_write(&current_vcpu(cpu->emu)->vcpu, port, size, value);
 }
 
 OPERATION(IN)

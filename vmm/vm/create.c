@@ -6,8 +6,8 @@
 #include "vmm/devices/console.h"
 #include "vmm/devices/platform.h"
 #include "vmm/devices/storage.h"
-#include "vmm/machine/machine.h"
 #include "vmm/state/boot_cache.h"
+#include "vmm/vm/internal.h"
 
 /* 2035-01-01 00:00 UTC. It is later than any file that a guest is given, as make expects, and fits 32 bits. */
 #define EMULATOR_EPOCH (UINT64_C(2051222400) * NS_PER_SECOND)
@@ -42,7 +42,7 @@ static struct vm *assemble(const struct vm_config *config, const struct vm_hooks
     struct vm *const vm = must_calloc(1, sizeof *vm);
     vm->config = *config;
     vm->hooks = *hooks;
-    vm->cacheable = config->boot_cache && machine_runs_commands(config);
+    vm->cacheable = config->boot_cache && vmm_runs_commands(config);
     sem_init(&vm->wake, 0, 0);
     if (ram_init(&vm->ram, config->memory, err) && add_engine(vm, err) && add_devices(vm, err))
         return vm;
@@ -56,7 +56,7 @@ static bool power_on(struct vm *vm, const struct boot_files *files, struct error
     if (!boot_check_kernel(&vm->config, &vm->hooks, err) || !boot_load(&vm->config, files, &vm->ram, &state, err) ||
         !vm->engine->ops->boot(vm->engine, &state, err))
         return false;
-    if (!machine_runs_commands(&vm->config) && vm->engine->ops->reseed)
+    if (!vmm_runs_commands(&vm->config) && vm->engine->ops->reseed)
         vm->engine->ops->reseed(vm->engine, vm->config.seed);
     return true;
 }
@@ -76,7 +76,7 @@ static struct vm *start(const struct vm_config *config, const struct vm_hooks *h
     }
     if (vm) {
         vm->boot_key = key;
-        machine_digest_boot_files(vm, files);
+        vmm_digest_boot_files(vm, files);
     }
     return vm;
 }
@@ -96,7 +96,7 @@ static bool check_config(const struct vm_config *config, struct error *err)
         return error_set(err, "a guest has 1 to %d vCPUs, not %u", VM_MAX_CPUS, config->cpus);
     if (config->root && !config->disk_count)
         return error_set(err, "--root needs a --disk");
-    if (config->host_root && !machine_runs_commands(config))
+    if (config->host_root && !vmm_runs_commands(config))
         return error_set(err, "--host needs Linux and the bundled init, so neither --initrd nor --root");
     return true;
 }
@@ -144,7 +144,7 @@ uint64_t vm_boot_walltime(const struct vm *vm)
     return vm->boot_walltime;
 }
 
-void machine_note_stored(struct vm *vm, uint64_t size)
+void vmm_note_stored(struct vm *vm, uint64_t size)
 {
     vm->bytes_stored += size;
 }
@@ -154,7 +154,7 @@ bool vm_may_hold_writes(const struct vm *vm)
     return storage_is_writable(&vm->config) && vm->inputs.of_kind[INPUT_STORAGE] != 0;
 }
 
-void machine_transfer(struct vm *vm, struct snapshot *snapshot)
+void vmm_transfer(struct vm *vm, struct snapshot *snapshot)
 {
     vm->engine->ops->transfer(vm->engine, snapshot);
     VEC_FOREACH (device, &vm->devices)

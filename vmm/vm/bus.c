@@ -1,12 +1,12 @@
 /* Between devices and the engine: ports, MMIO and interrupts. */
-#include "vmm/machine/machine.h"
+#include "vmm/vm/internal.h"
 
-void machine_add_device(struct vm *vm, struct device *device)
+void vmm_add_device(struct vm *vm, struct device *device)
 {
     VEC_PUSH(&vm->devices, device);
 }
 
-void machine_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context)
+void vmm_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t size, bus_fn *handle, void *context)
 {
     VEC_PUSH(&vm->bus[space], (struct bus_range){start, size, handle, context});
 }
@@ -26,42 +26,42 @@ static uint64_t dispatch(struct vcpu *cpu, enum bus_space space, uint64_t addres
     return access.value & mask;
 }
 
-uint32_t machine_port_read(struct vcpu *cpu, uint16_t port, uint32_t size)
+uint32_t vmm_port_read(struct vcpu *cpu, uint16_t port, uint32_t size)
 {
     return dispatch(cpu, BUS_PORT, port, size, false, UINT64_MAX);
 }
 
-void machine_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value)
+void vmm_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value)
 {
     dispatch(cpu, BUS_PORT, port, size, true, value);
 }
 
-uint64_t machine_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size)
+uint64_t vmm_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size)
 {
     return dispatch(cpu, BUS_MMIO, address, size, false, UINT64_MAX);
 }
 
-void machine_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value)
+void vmm_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value)
 {
     dispatch(cpu, BUS_MMIO, address, size, true, value);
 }
 
-void machine_set_irq(struct vm *vm, uint32_t pin, bool level)
+void vmm_set_irq(struct vm *vm, uint32_t pin, bool level)
 {
     vm->engine->ops->set_irq(vm->engine, pin, level);
 }
 
-void machine_send_msi(struct vm *vm, uint64_t address, uint32_t data)
+void vmm_send_msi(struct vm *vm, uint64_t address, uint32_t data)
 {
     vm->engine->ops->send_msi(vm->engine, address, data);
 }
 
-const struct ram *machine_ram(struct vm *vm)
+const struct ram *vmm_ram(struct vm *vm)
 {
     return &vm->ram;
 }
 
-void machine_ram_written(struct vm *vm, uint64_t physical, uint64_t size)
+void vmm_ram_written(struct vm *vm, uint64_t physical, uint64_t size)
 {
     if (vm->engine->ops->ram_written)
         vm->engine->ops->ram_written(vm->engine, physical, size);

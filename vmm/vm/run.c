@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "vmm/channel/channel.h"
 #include "vmm/devices/console.h"
-#include "vmm/machine/machine.h"
 #include "vmm/state/boot_cache.h"
+#include "vmm/vm/internal.h"
 
 /* A realtime guest that has fallen further behind the host than this does not try to catch up. */
 #define MAX_LAG (100 * NS_PER_MS)
@@ -31,7 +31,7 @@ static void wake_by(struct vm *vm, uint64_t when)
         leave_engine(vm);
 }
 
-struct device_event *machine_add_event(struct vm *vm, void (*fire)(void *context), void *context)
+struct device_event *vmm_add_event(struct vm *vm, void (*fire)(void *context), void *context)
 {
     struct device_event *const event = must_malloc(sizeof *event);
     *event = (struct device_event){VM_NEVER, fire, context};
@@ -39,7 +39,7 @@ struct device_event *machine_add_event(struct vm *vm, void (*fire)(void *context
     return event;
 }
 
-void machine_schedule(struct vm *vm, struct device_event *event, uint64_t when)
+void vmm_schedule(struct vm *vm, struct device_event *event, uint64_t when)
 {
     event->when = when;
     wake_by(vm, when);
@@ -101,7 +101,7 @@ static void fire_timers(struct vm *vm, uint64_t now)
     }
 }
 
-void machine_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason)
+void vmm_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason)
 {
     if (vm->stop_pending)
         return;
@@ -111,7 +111,7 @@ void machine_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason)
     leave_engine(vm);
 }
 
-void machine_fail(struct vm *vm, const char *format, ...)
+void vmm_fail(struct vm *vm, const char *format, ...)
 {
     if (vm->stop_pending && vm->stop == VM_STOP_ERROR)
         return;
@@ -121,7 +121,7 @@ void machine_fail(struct vm *vm, const char *format, ...)
     vsnprintf(vm->failure.message, sizeof vm->failure.message, format, args);
     va_end(args);
     vm->stop_pending = false;
-    machine_stop(vm, NULL, VM_STOP_ERROR);
+    vmm_stop(vm, NULL, VM_STOP_ERROR);
 }
 
 void vm_request_stop(struct vm *vm)
@@ -154,7 +154,7 @@ static bool sleep_until(struct vm *vm, uint64_t host_time)
     return false;
 }
 
-uint64_t machine_idle(struct vm *vm, uint64_t now, uint64_t wake)
+uint64_t vmm_idle(struct vm *vm, uint64_t now, uint64_t wake)
 {
     const bool booting = vm->channel && channel_booting(vm->channel);
     if (wake <= now || (wake != VM_NEVER && (!vm->config.realtime || booting)))
@@ -183,11 +183,11 @@ static void run_engine(struct vm *vm, uint64_t until)
     vm->in_engine = false;
 
     if (stop == ENGINE_STOP_TRIPLE_FAULT)
-        machine_stop(vm, vm_cpu(vm, cpu), VM_STOP_TRIPLE_FAULT);
+        vmm_stop(vm, vm_cpu(vm, cpu), VM_STOP_TRIPLE_FAULT);
     else if (stop == ENGINE_STOP_HALTED)
-        machine_stop(vm, vm_cpu(vm, cpu), VM_STOP_HALTED);
+        vmm_stop(vm, vm_cpu(vm, cpu), VM_STOP_HALTED);
     else if (stop == ENGINE_STOP_ERROR)
-        machine_fail(vm, "%s", err.message);
+        vmm_fail(vm, "%s", err.message);
 }
 
 static enum vm_stop take_stop(struct vm *vm, struct error *err)

@@ -1,5 +1,5 @@
 /* The parts of vm.h that the engine answers. */
-#include "vmm/machine/machine.h"
+#include "vmm/vm/internal.h"
 
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index)
 {

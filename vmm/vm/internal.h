@@ -84,18 +84,18 @@ struct vm {
 };
 
 /* Whether the bundled init stays to run commands. With a root disk it only mounts that and starts the disk's init. */
-static inline bool machine_runs_commands(const struct vm_config *config)
+static inline bool vmm_runs_commands(const struct vm_config *config)
 {
     return config->kernel.release && !config->initrd && !config->root;
 }
 
 /* Called from a bus access, ends vm_run once that instruction is complete. Of several reasons the first is kept. */
-void machine_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason);
-/* Adds to vm_input_digest. Unlike machine_note_input, it leaves the machine cacheable. */
-void machine_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
-void machine_digest_boot_files(struct vm *vm, const struct boot_files *files);
+void vmm_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason);
+/* Adds to vm_input_digest. Unlike vmm_note_input, it leaves the machine cacheable. */
+void vmm_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
+void vmm_digest_boot_files(struct vm *vm, const struct boot_files *files);
 /* Saves or restores the state of the engine and the devices. RAM is not included. */
-void machine_transfer(struct vm *vm, struct snapshot *snapshot);
+void vmm_transfer(struct vm *vm, struct snapshot *snapshot);
 
 /* Returns the length of a guest's string up to its first control character. That much is safe to put in a message. */
 static inline size_t printable_length(const char *string)
