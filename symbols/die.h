@@ -38,8 +38,8 @@ uint64_t die_low_address(struct die *die);
 #define DIE_NO_REGISTER (-1)
 
 /*
- * Returns DWARF's number for the register that holds all of a variable, if its location says so for a range that starts
- * at `address`. Otherwise returns DIE_NO_REGISTER.
+ * Returns DWARF's number for the register that holds all of a variable, either throughout or in a range that starts at
+ * `address`. Returns DIE_NO_REGISTER if there is none.
  */
 int32_t die_register_at(struct dwarf *dwarf, struct die *die, uint64_t address);
 
