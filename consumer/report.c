@@ -47,7 +47,7 @@ void session_write_core(struct session *session)
     struct error err;
     if (!path)
         return;
-    if (vm_write_core(session->vm, path, &err))
+    if (probes_write_core(session->dtp->guest.probes, session->vm, path, &err))
         session_notify(session, VDTRACE_NOTICE_INFO, "wrote the guest's core to %s", path);
     else
         session_warn(session, "%s", err.message);

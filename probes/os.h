@@ -129,6 +129,8 @@ struct os {
     void (*traps_removed)(struct probes *probes, bool for_good);
     /* The run has ended, which is the time for warnings about it. */
     void (*report)(struct probes *probes);
+    /* Returns an ELF note that describes the kernel to readers of a core file, or an empty span. */
+    struct span (*core_note)(struct vm *vm);
 
     const struct os_code *code;
     const struct os_modules *modules;

@@ -198,6 +198,14 @@ size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, s
     return view_stack(&view, UNWIND_FROM_RIP, frames, capacity);
 }
 
+bool probes_write_core(struct probes *probes, struct vm *vm, const char *path, struct error *err)
+{
+    const struct os *const os = probes->guest.os;
+    struct guest_view view = view_of(&probes->guest, vm_stop_cpu(vm));
+    const struct span note = os->core_note ? os->core_note(vm) : (struct span){0};
+    return vm_write_core(vm, view_page_table(&view), note, path, err);
+}
+
 bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause)
 {
     VEC_FOREACH (enabling, &probes->enablings)

@@ -151,6 +151,8 @@ struct probes_symbol probes_user_symbol(struct probes *probes, uint64_t space, u
 
 /* A vCPU's kernel stack from its RIP on, and its task as "comm (pid 7)" if it has one. Returns the number of frames. */
 size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task);
+/* Writes a core file that maps the kernel and the current thread. The probes need not be attached to `vm` yet. */
+bool probes_write_core(struct probes *probes, struct vm *vm, const char *path, struct error *err);
 
 /* Whether the pattern with which this clause was enabled has ever matched a probe. */
 bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause);

@@ -152,6 +152,8 @@ bool vcpu_online(struct vcpu *cpu);
 
 /* The host's view of `size` bytes of guest RAM, for reading, or NULL if they are not all RAM. */
 const uint8_t *vm_physical(struct vm *vm, uint64_t address, uint64_t size);
+/* Moves `page` on to the first page of RAM, from there on, that is not all zeros. False if there is none. */
+bool vm_next_used_page(struct vm *vm, uint64_t *page);
 
 /* These walk the page tables at `cr3` in the vCPU's paging mode, with no side effect. They never touch a device. */
 bool vcpu_translate(struct vcpu *cpu, uint64_t cr3, uint64_t address, uint64_t *physical);
@@ -304,5 +306,8 @@ uint64_t vm_state_digest(struct vm *vm);
  */
 typedef void vm_input_fn(void *context, const char *name, uint64_t digest);
 void vm_visit_inputs(struct vm *vm, vm_input_fn *visit, void *context);
-/* Writes the machine's RAM and registers as an ELF core file, for gdb, crash or drgn. */
-bool vm_write_core(struct vm *vm, const char *path, struct error *err);
+/*
+ * Writes RAM and the registers as an ELF core file. Its segments are the mappings of the page tables at `cr3`. `note`
+ * is one more ELF note for the file, or empty.
+ */
+bool vm_write_core(struct vm *vm, uint64_t cr3, struct span note, const char *path, struct error *err);

@@ -136,6 +136,7 @@ const struct os linux_os = {
     .prepare_clause = prepare_clause,
     .traps_removed = attempts_unwatch,
     .report = tracepoints_report,
+    .core_note = linux_core_note,
     .code = &linux_code,
     .modules = &linux_module_files,
     .threads = &threads,

@@ -130,6 +130,11 @@ void linux_unwind(struct guest_view *view, enum unwind_start start, struct frame
 /* At the entry of a function like printk, whose first argument is the format: its message, as one printable line. */
 void linux_format_message(struct guest_view *view, struct text *out);
 
+/* ---- Core files (read/vmcore.c) ---- */
+
+/* Returns the kernel's VMCOREINFO note where it lies in the guest's RAM, or an empty span if there is none. */
+struct span linux_core_note(struct vm *vm);
+
 /* ---- Files (read/path.c) ---- */
 
 /* The current process's struct file, or 0. */

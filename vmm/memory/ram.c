@@ -48,15 +48,3 @@ void ram_deinit(struct ram *ram)
         munmap(ram->base, ram_end(ram));
     *ram = (struct ram){0};
 }
-
-uint64_t ram_next_used_page(const struct ram *ram, uint64_t address)
-{
-    static const uint8_t zeros[VM_PAGE_SIZE];
-    for (; address < ram_end(ram); address += VM_PAGE_SIZE) {
-        if (address >= ram->low_size && address < RAM_HOLE_END)
-            address = RAM_HOLE_END;
-        if (memcmp(ram->base + address, zeros, sizeof zeros) != 0)
-            return address;
-    }
-    return ram_end(ram);
-}

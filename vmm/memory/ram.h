@@ -24,11 +24,6 @@ struct ram {
 bool ram_init(struct ram *ram, uint64_t size, struct error *err);
 void ram_deinit(struct ram *ram);
 
-/*
- * Returns the first page of RAM at or after the page at `address` that is not all zeros, or ram_end if there is none.
- */
-uint64_t ram_next_used_page(const struct ram *ram, uint64_t address);
-
 /* Returns the address just past the last byte of RAM. */
 static inline uint64_t ram_end(const struct ram *ram)
 {

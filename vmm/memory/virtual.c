@@ -26,6 +26,19 @@ const uint8_t *vm_physical(struct vm *vm, uint64_t address, uint64_t size)
     return ram_at(&vm->ram, address, size);
 }
 
+bool vm_next_used_page(struct vm *vm, uint64_t *page)
+{
+    static const uint8_t zeros[VM_PAGE_SIZE];
+    const struct ram *const ram = &vm->ram;
+    for (; *page < ram_end(ram); *page += VM_PAGE_SIZE) {
+        if (*page >= ram->low_size && *page < RAM_HOLE_END)
+            *page = RAM_HOLE_END;
+        if (memcmp(ram->base + *page, zeros, sizeof zeros) != 0)
+            return true;
+    }
+    return false;
+}
+
 bool vcpu_translate(struct vcpu *cpu, uint64_t cr3, uint64_t address, uint64_t *physical)
 {
     const struct paging paging = vcpu_paging(cpu, cr3);

@@ -88,9 +88,9 @@ static void transfer_machine(struct vm *vm, struct snapshot *snapshot)
     vmm_transfer(vm, snapshot);
 }
 
-static void find_extents(const struct ram *ram, struct ram_extents *extents)
+static void find_extents(struct vm *vm, struct ram_extents *extents)
 {
-    for (uint64_t page = 0; (page = ram_next_used_page(ram, page)) < ram_end(ram); page += VM_PAGE_SIZE) {
+    for (uint64_t page = 0; vm_next_used_page(vm, &page); page += VM_PAGE_SIZE) {
         struct ram_extent *const last = extents->list.count ? &VEC_LAST(&extents->list) : NULL;
         if (last && page - (last->start + last->size) < MIN_GAP)
             last->size = page + VM_PAGE_SIZE - last->start;
@@ -127,7 +127,7 @@ void boot_cache_save(struct vm *vm)
     if (!vm->cacheable)
         return;
     struct ram_extents extents = {0};
-    find_extents(&vm->ram, &extents);
+    find_extents(vm, &extents);
 
     struct boot_cache_header header;
     struct snapshot snapshot = {0};

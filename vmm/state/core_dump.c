@@ -14,9 +14,6 @@
 #include "vmm/x86.h"
 
 #define MAX_SEGMENTS (PN_XNUM - 1)
-#define MAX_KERNEL_NOTE (64 * KIB)
-/* With page-table isolation, a user-mode CR3 has this bit, and the page before holds the kernel's whole view. */
-#define PTI_USER_BIT X86_BIT(12)
 
 struct core_segments {
     const struct ram *ram;
@@ -44,24 +41,10 @@ static bool add_mapping(void *context, uint64_t address, uint64_t physical, uint
     return segments->list.count < MAX_SEGMENTS;
 }
 
-/* The two views of page-table isolation share their user half, but for the kernel's making it not executable. */
-static uint64_t kernel_view(const struct ram *ram, uint64_t root)
-{
-    const uint8_t *const pair = root & PTI_USER_BIT ? ram_at(ram, root - VM_PAGE_SIZE, 2 * VM_PAGE_SIZE) : NULL;
-    bool shared = false;
-    for (size_t offset = 0; pair && offset < VM_PAGE_SIZE / 2; offset += sizeof(uint64_t)) {
-        const uint64_t target = load_u64(pair + VM_PAGE_SIZE + offset) & PTE_ADDRESS;
-        if (target != (load_u64(pair + offset) & PTE_ADDRESS))
-            return root;
-        shared |= target != 0;
-    }
-    return shared ? root - VM_PAGE_SIZE : root;
-}
-
 /* The kernel's half is visited first, so it is whole even if there are too many mappings. */
-static void find_mappings(struct core_segments *segments, struct vcpu *cpu)
+static void find_mappings(struct core_segments *segments, struct vcpu *cpu, uint64_t cr3)
 {
-    const struct paging paging = vcpu_paging(cpu, kernel_view(segments->ram, vcpu_register(cpu, VM_CR3) & PTE_ADDRESS));
+    const struct paging paging = vcpu_paging(cpu, cr3);
     if (paging.long_mode)
         paging_visit(&paging, add_mapping, segments);
     else
@@ -116,34 +99,18 @@ static void add_thread_note(struct text *notes, struct vcpu *cpu)
     text_append(notes, &status, sizeof status);
 }
 
-/* A Linux with crash dump support keeps a note ready at the start of a page, by which crash and drgn find their way. */
-static void add_kernel_note(struct text *notes, const struct ram *ram)
-{
-    static const char start[] = "VMCOREINFO\0\0OSRELEASE=";
-    for (uint64_t page = 0; (page = ram_next_used_page(ram, page)) < ram_end(ram); page += VM_PAGE_SIZE) {
-        Elf64_Nhdr header;
-        memcpy(&header, ram->base + page, sizeof header);
-        if (header.n_namesz != strlen(start) + 1 || header.n_descsz > MAX_KERNEL_NOTE ||
-            memcmp(ram->base + page + sizeof header, start, sizeof start - 1) != 0)
-            continue;
-        const size_t size = sizeof header + align_up(header.n_namesz, 4) + align_up(header.n_descsz, 4);
-        if (ram_at(ram, page, size))
-            text_append(notes, ram->base + page, size);
-        return;
-    }
-}
-
-/* All that comes before RAM, up to a page boundary. crash and drgn take the nth thread for CPU n. */
-static void build_head(struct vm *vm, struct text *head)
+/* Builds all that comes before RAM in the file, padded to a page. crash and drgn take the nth thread for CPU n. */
+static void build_head(struct vm *vm, uint64_t cr3, struct span note, struct text *head)
 {
     AUTO_TEXT struct text notes = {0};
     for (uint32_t i = 0; i < vm->config.cpus; i++)
         add_thread_note(&notes, vm_cpu(vm, i));
-    add_kernel_note(&notes, &vm->ram);
+    if (note.size)
+        text_append(&notes, note.data, note.size);
 
     struct core_segments segments = {.ram = &vm->ram};
     VEC_PUSH(&segments.list, (Elf64_Phdr){.p_type = PT_NOTE, .p_memsz = notes.length});
-    find_mappings(&segments, vm_stop_cpu(vm));
+    find_mappings(&segments, vm_stop_cpu(vm), cr3);
 
     const Elf64_Ehdr header = {
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
@@ -170,20 +137,19 @@ static void build_head(struct vm *vm, struct text *head)
 
 static bool write_ram(struct vm *vm, int fd, uint64_t offset)
 {
-    const struct ram *const ram = &vm->ram;
-    for (uint64_t page = 0; (page = ram_next_used_page(ram, page)) < ram_end(ram); page += VM_PAGE_SIZE) {
+    for (uint64_t page = 0; vm_next_used_page(vm, &page); page += VM_PAGE_SIZE) {
         uint8_t copy[VM_PAGE_SIZE];
         vmm_read_page(vm, page, copy, sizeof copy);
         if (lseek(fd, (off_t)(offset + page), SEEK_SET) < 0 || !write_all(fd, copy, sizeof copy))
             return false;
     }
-    return ftruncate(fd, (off_t)(offset + ram_end(ram))) == 0;
+    return ftruncate(fd, (off_t)(offset + ram_end(&vm->ram))) == 0;
 }
 
-bool vm_write_core(struct vm *vm, const char *path, struct error *err)
+bool vm_write_core(struct vm *vm, uint64_t cr3, struct span note, const char *path, struct error *err)
 {
     AUTO_TEXT struct text head = {0};
-    build_head(vm, &head);
+    build_head(vm, cr3, note, &head);
     AUTO_CLOSE const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0 || !write_all(fd, head.data, head.length) || !write_ram(vm, fd, head.length))
         return error_errno(err, "cannot write the core to %s", path);

@@ -93,8 +93,7 @@ uint64_t vm_state_digest(struct vm *vm)
     uint64_t digest = XXH3_64bits(snapshot.output.data, snapshot.output.length);
     text_free(&snapshot.output);
 
-    const struct ram *const ram = &vm->ram;
-    for (uint64_t page = 0; (page = ram_next_used_page(ram, page)) < ram_end(ram); page += VM_PAGE_SIZE)
-        digest = XXH3_64bits_withSeed(ram->base + page, VM_PAGE_SIZE, digest + page);
+    for (uint64_t page = 0; vm_next_used_page(vm, &page); page += VM_PAGE_SIZE)
+        digest = XXH3_64bits_withSeed(vm->ram.base + page, VM_PAGE_SIZE, digest + page);
     return digest;
 }

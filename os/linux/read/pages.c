@@ -4,11 +4,8 @@
 #include <xxhash.h>
 
 #include "os/linux/read/mm.h"
-#include "vmm/x86.h"
 
 #define DEFAULT_PAGE_ARRAY UINT64_C(0xffffea0000000000)
-#define FRAME_MASK UINT64_C(0x000ffffffffff000)
-#define TABLE_INDEX_BITS 9
 #define OWNER_KIND_MASK 3
 #define OWNER_ANONYMOUS 1
 #define MAX_PATH_DEPTH 128
@@ -45,22 +42,11 @@ static enum page_state frame_state(const struct mm_view *space, uint64_t physica
 enum page_state mm_page_state(const struct mm_view *space, uint64_t address)
 {
     struct vcpu *cpu = space->view->cpu;
-    uint64_t table = view_page_table(space->view), physical;
+    const uint64_t table = view_page_table(space->view);
+    uint64_t physical;
     if (vcpu_translate(cpu, table, address, &physical))
         return frame_state(space, physical);
-
-    for (uint32_t level = vcpu_register(cpu, VM_CR4) & CR4_LA57 ? 5 : 4; level-- > 0;) {
-        const uint64_t index = (address / VM_PAGE_SIZE >> level * TABLE_INDEX_BITS) % (1 << TABLE_INDEX_BITS);
-        const uint8_t *entry = vm_physical(cpu->vm, (table & FRAME_MASK) + index * sizeof table, sizeof table);
-        if (!entry)
-            break;
-        table = load_u64(entry);
-        if (!table)
-            return PAGE_UNTOUCHED;
-        if (!(table & PTE_PRESENT))
-            break;
-    }
-    return PAGE_AWAY;
+    return vcpu_page_entry_is_empty(cpu, table, address) ? PAGE_UNTOUCHED : PAGE_AWAY;
 }
 
 /* ---- Files ---- */
