@@ -74,7 +74,8 @@ deps:
 
 lint:
 	@scripts/install-deps build test lint
-	@scripts/lint $(LANGUAGE)
+	@+$(MAKE) objects
+	@OBJECTS='$(LIBRARY_OBJECTS) $(CLI_OBJECTS)' scripts/lint $(LANGUAGE)
 
 clean:
 	rm -rf $(BUILD)
