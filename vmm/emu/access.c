@@ -13,18 +13,18 @@ static bool in_page(uint64_t physical, uint64_t page)
 static uint64_t device_read(struct emu *emu, uint64_t physical, uint32_t size)
 {
     const uint32_t offset = align_down(page_offset(physical), 4), shift = physical % 4 * 8;
-    if (in_page(physical, LAPIC_MMIO_BASE))
+    if (in_page(physical, LAPIC_ADDRESS))
         return lapic_read(&emu->irqchip, emu->current, offset, cpu_time(&emu->cpu)) >> shift;
-    if (in_page(physical, IOAPIC_MMIO_BASE))
+    if (in_page(physical, IOAPIC_ADDRESS))
         return ioapic_read(&emu->irqchip, offset) >> shift;
     return vmm_mmio_read(&current_vcpu(emu)->vcpu, physical, size);
 }
 
 static void device_write(struct emu *emu, uint64_t physical, uint32_t size, uint64_t value)
 {
-    if (in_page(physical, LAPIC_MMIO_BASE))
+    if (in_page(physical, LAPIC_ADDRESS))
         lapic_write(&emu->irqchip, emu->current, page_offset(physical), value, cpu_time(&emu->cpu));
-    else if (in_page(physical, IOAPIC_MMIO_BASE))
+    else if (in_page(physical, IOAPIC_ADDRESS))
         ioapic_write(&emu->irqchip, page_offset(physical), value);
     else
         vmm_mmio_write(&current_vcpu(emu)->vcpu, physical, size, value);

@@ -31,11 +31,11 @@ static int set_up(__attribute__((unused)) void **state)
 
 UNIT_TEST(serves_by_priority_class)
 {
-    irqchip_send_msi(&chip, LAPIC_MMIO_BASE, 0x41);
+    irqchip_send_msi(&chip, LAPIC_ADDRESS, 0x41);
     assert_int_equal(lapic_acknowledge(first), 0x41);
-    irqchip_send_msi(&chip, LAPIC_MMIO_BASE, 0x4f);
+    irqchip_send_msi(&chip, LAPIC_ADDRESS, 0x4f);
     assert_int_equal(first->pending_vector, 0);
-    irqchip_send_msi(&chip, LAPIC_MMIO_BASE, 0x50);
+    irqchip_send_msi(&chip, LAPIC_ADDRESS, 0x50);
     assert_int_equal(lapic_acknowledge(first), 0x50);
     lapic_write(&chip, 0, EOI, 0, 0);
     assert_int_equal(first->pending_vector, 0);
@@ -109,7 +109,7 @@ UNIT_TEST(has_x2apic_registers_only_in_that_mode)
     const uint32_t id_msr = 0x802, command_msr = 0x830;
     uint64_t id;
     assert_false(lapic_read_msr(&chip, 2, id_msr, 0, &id));
-    assert_true(lapic_write_msr(&chip, 2, MSR_APIC_BASE, LAPIC_MMIO_BASE | x2apic_mode, 0));
+    assert_true(lapic_write_msr(&chip, 2, MSR_APIC_BASE, LAPIC_ADDRESS | x2apic_mode, 0));
     assert_true(lapic_read_msr(&chip, 2, id_msr, 0, &id));
     assert_int_equal(id, 2);
     assert_false(lapic_write_msr(&chip, 2, id_msr, 1, 0));

@@ -9,12 +9,7 @@
  */
 #pragma once
 
-#include "vmm/vm.h"
-
-#define LAPIC_MMIO_BASE UINT64_C(0xfee00000)
-#define IOAPIC_MMIO_BASE UINT64_C(0xfec00000)
-#define APIC_MMIO_SIZE UINT64_C(0x1000)
-#define IOAPIC_PINS 24
+#include "vmm/engine.h"
 
 /* The messages that reach a processor without an interrupt vector. The engine clears each bit as it acts on it. */
 enum lapic_signal {

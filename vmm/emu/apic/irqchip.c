@@ -21,7 +21,7 @@ void irqchip_init(struct irqchip *chip, uint32_t cpus)
         chip->ioapic.redirection[pin] = APIC_MASKED;
     for (uint32_t cpu = 0; cpu < cpus; cpu++) {
         chip->lapics[cpu].id = cpu;
-        chip->lapics[cpu].base = LAPIC_MMIO_BASE | BASE_ENABLED | (cpu == 0 ? BASE_BOOT_CPU : 0);
+        chip->lapics[cpu].base = LAPIC_ADDRESS | BASE_ENABLED | (cpu == 0 ? BASE_BOOT_CPU : 0);
         lapic_reset(&chip->lapics[cpu]);
     }
 }
@@ -77,7 +77,7 @@ void irqchip_send_ipi(struct irqchip *chip, uint32_t sender, uint32_t message, u
 
 void irqchip_send_msi(struct irqchip *chip, uint64_t address, uint32_t data)
 {
-    if (address >> 20 != LAPIC_MMIO_BASE >> 20)
+    if (address >> 20 != LAPIC_ADDRESS >> 20)
         return;
     const uint32_t message = data & (APIC_VECTOR | APIC_DELIVERY_MODE | APIC_LEVEL_TRIGGERED);
     irqchip_deliver(chip, message | (address & MSI_ADDRESS_LOGICAL ? APIC_LOGICAL : 0),

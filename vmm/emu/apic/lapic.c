@@ -285,7 +285,7 @@ void lapic_write(struct irqchip *chip, uint32_t cpu, uint32_t offset, uint32_t v
 static bool set_base(struct lapic *apic, uint64_t value)
 {
     const uint64_t both = BASE_ENABLED | BASE_X2APIC, from = apic->base & both, to = value & both;
-    if ((value & ~(both | BASE_BOOT_CPU)) != LAPIC_MMIO_BASE || to == BASE_X2APIC)
+    if ((value & ~(both | BASE_BOOT_CPU)) != LAPIC_ADDRESS || to == BASE_X2APIC)
         return false;
     if ((from == both && to == BASE_ENABLED) || (from == 0 && to == both))
         return false;
