@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <libdwarf/libdwarf.h>
+#include <unistd.h>
 
 #include "symbols/cursor.h"
 #include "symbols/memory_file.h"

@@ -182,6 +182,7 @@ bool agree_on(const struct program *program, uint8_t cpl, uint64_t instructions)
     if (!translated.box.cpu->jit) {
         print_message("this host cannot run the JIT\n");
         skip();
+        return true; /* skip does not return, but the analyzer cannot know */
     }
     translated.box.cpu->jit->threshold = random_below(&random, 4);
 

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <elf.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "symbols/memory_file.h"
