@@ -18,7 +18,7 @@ static void *map_untouched(size_t size)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
-bool host_has_memory(size_t size)
+bool alloc_is_possible(size_t size)
 {
     void *const memory = map_untouched(size);
     return memory && munmap(memory, size) == 0;
@@ -108,7 +108,7 @@ void *must_reallocarray(void *old, size_t count, size_t size)
     return INSIST(reallocarray(old, MAX(count, 1), MAX(size, 1)));
 }
 
-void free_indirect(const void *pointer_to_pointer)
+void alloc_free_indirect(const void *pointer_to_pointer)
 {
     free(*(void *const *)pointer_to_pointer);
 }

@@ -19,7 +19,7 @@ ALLOCATES PRINTF_LIKE(1) char *must_asprintf(const char *format, ...);
 __attribute__((returns_nonnull, warn_unused_result)) void *must_reallocarray(void *old, size_t count, size_t size);
 
 /* Whether an allocation of `size` more bytes would succeed now. */
-bool host_has_memory(size_t size);
+bool alloc_is_possible(size_t size);
 /* Allocates the emergency reserve, unless it is held already. */
 void alloc_keep_reserve(void);
 /* Returns how many times the host has refused memory to a must_ function. */
@@ -27,7 +27,7 @@ uint32_t alloc_refusals(void);
 /* Replaces abort() as the end of a process whose reserve was not enough. Set it before there are threads. */
 void alloc_set_last_resort(void (*end_process)(void));
 
-void free_indirect(const void *pointer_to_pointer);
+void alloc_free_indirect(const void *pointer_to_pointer);
 
 /* `AUTO_FREE char *name = ...;` is freed at the end of its scope. */
-#define AUTO_FREE __attribute__((cleanup(free_indirect)))
+#define AUTO_FREE __attribute__((cleanup(alloc_free_indirect)))

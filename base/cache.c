@@ -182,9 +182,9 @@ static bool write_entry(int fd, const struct cache_key *key, const struct span *
 {
     struct trailer trailer;
     for (size_t i = 0; i < count; i++)
-        if (!write_all(fd, parts[i].data, parts[i].size))
+        if (!file_write_all(fd, parts[i].data, parts[i].size))
             return false;
-    return make_trailer(fd, key, total_size(parts, count), &trailer) && write_all(fd, &trailer, sizeof trailer) &&
+    return make_trailer(fd, key, total_size(parts, count), &trailer) && file_write_all(fd, &trailer, sizeof trailer) &&
            fsync(fd) == 0;
 }
 

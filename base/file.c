@@ -32,7 +32,7 @@ void file_unmap(struct span *contents)
     *contents = (struct span){0};
 }
 
-bool write_all(int fd, const void *data, size_t size)
+bool file_write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
         const ssize_t written = write(fd, (const uint8_t *)data + done, size - done);
@@ -43,10 +43,20 @@ bool write_all(int fd, const void *data, size_t size)
     return true;
 }
 
-void close_indirect(const int *fd)
+void file_close_indirect(const int *fd)
 {
     const int saved = errno;
     if (*fd >= 0)
         close(*fd);
     errno = saved;
+}
+
+int file_in_memory(struct span contents)
+{
+    const int fd = memfd_create("vdtrace", MFD_CLOEXEC);
+    if (fd >= 0 && !file_write_all(fd, contents.data, contents.size)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
 }

@@ -8,9 +8,11 @@ bool file_map(const char *path, struct span *contents, struct error *err);
 void file_unmap(struct span *contents);
 
 /* Writes all `size` bytes, going on after short writes and signals. On failure errno holds the cause. */
-bool write_all(int fd, const void *data, size_t size);
+bool file_write_all(int fd, const void *data, size_t size);
+/* For libraries that read only files. Returns an anonymous file with these contents, or -1 with errno set. */
+int file_in_memory(struct span contents);
 
-void close_indirect(const int *fd);
+void file_close_indirect(const int *fd);
 
 /* `AUTO_CLOSE int fd = open(...);` is closed at the end of its scope, unless it is negative. */
-#define AUTO_CLOSE __attribute__((cleanup(close_indirect)))
+#define AUTO_CLOSE __attribute__((cleanup(file_close_indirect)))

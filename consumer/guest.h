@@ -6,7 +6,7 @@
 #include "base/arena.h"
 #include "consumer/modules.h"
 #include "probes/probes.h"
-#include "symbols/kernel.h"
+#include "symbols/kernel/kernel.h"
 
 /* Zeroed, it has opened nothing. */
 struct guest {

@@ -3,7 +3,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "symbols/module.h"
+#include "symbols/kernel/module.h"
 #include "vmm/vm.h"
 
 struct modules {

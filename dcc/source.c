@@ -149,7 +149,7 @@ static bool run_cpp(char *const *words, const char *text, bool share_stderr, str
     AUTO_CLOSE int input = memfd_create("script", MFD_CLOEXEC);
     AUTO_CLOSE int errors = share_stderr ? -1 : memfd_create("cpp errors", MFD_CLOEXEC);
     int ends[2];
-    if (input < 0 || !write_all(input, text, strlen(text)) || lseek(input, 0, SEEK_SET) != 0 ||
+    if (input < 0 || !file_write_all(input, text, strlen(text)) || lseek(input, 0, SEEK_SET) != 0 ||
         pipe2(ends, O_CLOEXEC) != 0)
         return error_errno(err, "cannot pass the script to the preprocessor");
 

@@ -1,6 +1,6 @@
 /* Types from BTF. A struct's members are read when one is asked for, so a script pays for the types that it uses. */
 #include "dcc/compiler.h"
-#include "symbols/types.h"
+#include "symbols/types/types.h"
 
 /* BTF may hold cycles that C cannot. */
 #define MAX_DEPTH 100

@@ -13,7 +13,7 @@ static bool vouch(struct dif_budget *budget, enum dif_share share, uint64_t byte
 {
     const bool ending = share == DIF_SHARE_ENDING;
     const uint64_t margin = ending ? HOST_MARGIN / 4 : HOST_MARGIN + budget->used / 4 * 3;
-    if (host_has_memory(bytes + VOUCHING_STEP + margin)) {
+    if (alloc_is_possible(bytes + VOUCHING_STEP + margin)) {
         budget->vouched = budget->used + bytes + VOUCHING_STEP;
         return true;
     }

@@ -1,7 +1,7 @@
 /* The types of a probe's arguments. */
 #pragma once
 
-#include "symbols/abi.h"
+#include "symbols/types/abi.h"
 
 /* That a firing can list, and that can have types. */
 #define PROBE_MAX_ARGS 16

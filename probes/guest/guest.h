@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "symbols/kernel.h"
+#include "symbols/kernel/kernel.h"
 #include "vmm/vm.h"
 
 #define GUEST_MODULE_NAME_SIZE 64

@@ -6,10 +6,10 @@
 #include <elf.h>
 #include <unistd.h>
 
-#include "symbols/demangle.h"
-#include "symbols/eh_frame.h"
-#include "symbols/kernel.h"
-#include "symbols/stapsdt.h"
+#include "symbols/dwarf/eh_frame.h"
+#include "symbols/elf/demangle.h"
+#include "symbols/elf/stapsdt.h"
+#include "symbols/kernel/kernel.h"
 #include "tests/unit/symbols/specimen.h"
 
 #define MAX_VISITED 64
@@ -69,7 +69,7 @@ static void read_symbols(const struct symtab *symbols, const struct orc_table *o
         struct symbol symbol = symtab_get(symbols, i), found;
         if (!symtab_find(symbols, symbol.name, &found))
             abort();
-        free(demangle(symbol.name, true));
+        free(demangle_name(symbol.name, true));
         symtab_at(symbols, symbol.address + i, &found);
 
         struct orc_rule rule;

@@ -133,7 +133,7 @@ static uint8_t *keep_block(struct disk *disk, uint64_t number, struct error *err
 bool disk_write(struct disk *disk, uint64_t offset, const uint8_t *data, size_t size, struct error *err)
 {
     if (disk->config->writable)
-        return (lseek(disk->fd, (off_t)offset, SEEK_SET) >= 0 && write_all(disk->fd, data, size)) ||
+        return (lseek(disk->fd, (off_t)offset, SEEK_SET) >= 0 && file_write_all(disk->fd, data, size)) ||
                error_errno(err, "cannot write to the disk %s", disk->config->path);
 
     for (size_t done = 0, piece; done < size; done += piece, offset += piece) {

@@ -135,9 +135,9 @@ void kvm_bare_machine_destroy(struct kvm_bare_machine *machine)
 {
     if (machine->run)
         munmap(machine->run, machine->run_size);
-    close_indirect(&machine->cpu_fd);
-    close_indirect(&machine->vm_fd);
-    close_indirect(&machine->system_fd);
+    file_close_indirect(&machine->cpu_fd);
+    file_close_indirect(&machine->vm_fd);
+    file_close_indirect(&machine->system_fd);
 }
 
 static bool expect_trap(int cpu_fd, const struct kvm_run *run, struct error *why)

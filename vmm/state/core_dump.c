@@ -140,7 +140,7 @@ static bool write_ram(struct vm *vm, int fd, uint64_t offset)
     for (uint64_t page = 0; vm_next_used_page(vm, &page); page += VM_PAGE_SIZE) {
         uint8_t copy[VM_PAGE_SIZE];
         vmm_read_page(vm, page, copy, sizeof copy);
-        if (lseek(fd, (off_t)(offset + page), SEEK_SET) < 0 || !write_all(fd, copy, sizeof copy))
+        if (lseek(fd, (off_t)(offset + page), SEEK_SET) < 0 || !file_write_all(fd, copy, sizeof copy))
             return false;
     }
     return ftruncate(fd, (off_t)(offset + ram_end(&vm->ram))) == 0;
@@ -151,7 +151,7 @@ bool vm_write_core(struct vm *vm, uint64_t cr3, struct span note, const char *pa
     AUTO_TEXT struct text head = {0};
     build_head(vm, cr3, note, &head);
     AUTO_CLOSE const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0 || !write_all(fd, head.data, head.length) || !write_ram(vm, fd, head.length))
+    if (fd < 0 || !file_write_all(fd, head.data, head.length) || !write_ram(vm, fd, head.length))
         return error_errno(err, "cannot write the core to %s", path);
     return true;
 }

@@ -6,7 +6,7 @@
 #include "base/cache.h"
 #include "os/linux/linux.h"
 #include "probes/code/functions.h"
-#include "symbols/module.h"
+#include "symbols/kernel/module.h"
 
 struct module_files {
     bool listed;

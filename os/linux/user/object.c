@@ -4,8 +4,8 @@
 
 #include "base/file.h"
 #include "probes/provider.h"
-#include "symbols/debuginfo.h"
-#include "symbols/demangle.h"
+#include "symbols/dwarf/debuginfo.h"
+#include "symbols/elf/demangle.h"
 
 #define MAX_COPIED_BYTES GIB
 #define MAX_OBJECTS (64 * KIB)
@@ -230,7 +230,7 @@ static char *plain_name(const char *symbol)
         return NULL;
     const bool is_clone = suffix && (starts_with(suffix, ".isra") || starts_with(suffix, ".constprop") ||
                                      starts_with(suffix, ".lto_priv") || starts_with(suffix, ".llvm"));
-    return demangle(symbol, false) ?: is_clone ? must_strndup(symbol, suffix - symbol) : NULL;
+    return demangle_name(symbol, false) ?: is_clone ? must_strndup(symbol, suffix - symbol) : NULL;
 }
 
 const struct function_name *object_function_name(struct object *object, uint32_t symbol_index)
@@ -241,7 +241,7 @@ const struct function_name *object_function_name(struct object *object, uint32_t
     struct function_name *name = &object->names[symbol_index];
     if (!name->symbol) {
         name->symbol = symtab_get(symbols, symbol_index).name;
-        name->full = keep(object, demangle(name->symbol, true));
+        name->full = keep(object, demangle_name(name->symbol, true));
         name->plain = keep(object, plain_name(name->symbol));
     }
     return name;

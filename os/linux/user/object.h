@@ -9,7 +9,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "os/linux/user/host_files.h"
-#include "symbols/eh_frame.h"
+#include "symbols/dwarf/eh_frame.h"
 
 struct objects {
     const struct vm_config *machine;

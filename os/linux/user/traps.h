@@ -10,7 +10,7 @@
 
 #include "os/linux/user/code.h"
 #include "os/linux/user/process.h"
-#include "symbols/stapsdt.h"
+#include "symbols/elf/stapsdt.h"
 
 /* In the order in which they fire at one instruction. */
 enum binding_kind {

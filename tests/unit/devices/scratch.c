@@ -54,7 +54,7 @@ char *scratch_path(const struct scratch *scratch, const char *name)
 void scratch_write(const struct scratch *scratch, const char *name, const void *data, size_t size)
 {
     AUTO_CLOSE const int fd = openat(scratch->fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
-    require(fd >= 0 && write_all(fd, data, size), name);
+    require(fd >= 0 && file_write_all(fd, data, size), name);
 }
 
 bool scratch_holds(const struct scratch *scratch, const char *name, const char *text)

@@ -1,4 +1,4 @@
-#include "symbols/kernel.h"
+#include "symbols/kernel/kernel.h"
 
 #include <elf.h>
 #include <glob.h>
@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "symbols/module.h"
+#include "symbols/kernel/module.h"
 #include "tests/unit/symbols/specimen.h"
 #include "tests/unit/unit.h"
 

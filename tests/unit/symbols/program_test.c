@@ -3,10 +3,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "symbols/debuginfo.h"
-#include "symbols/demangle.h"
-#include "symbols/eh_frame.h"
-#include "symbols/stapsdt.h"
+#include "symbols/dwarf/debuginfo.h"
+#include "symbols/dwarf/eh_frame.h"
+#include "symbols/elf/demangle.h"
+#include "symbols/elf/stapsdt.h"
 #include "tests/unit/symbols/specimen.h"
 #include "tests/unit/unit.h"
 
@@ -208,17 +208,18 @@ UNIT_TEST(a_note_gives_its_probe_and_arguments)
 
 UNIT_TEST(names_are_demangled_within_a_bound)
 {
-    AUTO_FREE char *full = demangle("_ZN6Server5replyEi", true), *plain = demangle("_ZN6Server5replyEi", false);
+    AUTO_FREE char *full = demangle_name("_ZN6Server5replyEi", true),
+                   *plain = demangle_name("_ZN6Server5replyEi", false);
     assert_string_equal(full, "Server::reply(int)");
     assert_string_equal(plain, "Server::reply");
-    assert_null(demangle("reply", true));
+    assert_null(demangle_name("reply", true));
 
     /* Each parameter is a template of the one before, twice. */
     AUTO_TEXT struct text doubling = {0};
     text_puts(&doubling, "_Z1f1AIiiE");
     for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
         text_printf(&doubling, "S_IS%c_S%c_E", *digit, *digit);
-    assert_null(demangle(doubling.data, true));
+    assert_null(demangle_name(doubling.data, true));
 }
 
 int main(void)

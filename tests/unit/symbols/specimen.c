@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "symbols/memory_file.h"
+#include "base/file.h"
 
 #define TOKEN_COUNT 256
 #define PREFIX_TOKEN 1
@@ -51,7 +51,7 @@ struct text compiled(const char *compiler, const char *source)
 
 struct memory_path memory_path_of(struct span bytes)
 {
-    struct memory_path file = {.fd = memory_file(bytes)};
+    struct memory_path file = {.fd = file_in_memory(bytes)};
     require(file.fd >= 0, "memfd_create");
     snprintf(file.path, sizeof file.path, "/proc/%d/fd/%d", getpid(), file.fd);
     return file;

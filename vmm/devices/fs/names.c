@@ -16,7 +16,7 @@ struct fs_entry_name {
 
 static void close_place(const struct fs_entry_name *place)
 {
-    close_indirect(&place->fd);
+    file_close_indirect(&place->fd);
 }
 
 #define AUTO_PLACE __attribute__((cleanup(close_place))) const struct fs_entry_name
@@ -212,7 +212,7 @@ static int rename_name(struct fs_call *call, uint64_t new_folder, uint32_t flags
         return replaced_fd;
     result = fs_result(renameat2(from.fd, from.name, to.fd, to.name, flags));
     if (result < 0) {
-        close_indirect(&replaced_fd);
+        file_close_indirect(&replaced_fd);
         return result;
     }
     fs_node_date(from.folder, call->now);

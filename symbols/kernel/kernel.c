@@ -1,0 +1,424 @@
+#include "symbols/kernel/kernel.h"
+
+#include <ctype.h>
+#include <elf.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <xxhash.h>
+
+#include "base/arena.h"
+#include "base/build_id.h"
+#include "base/cache.h"
+#include "base/file.h"
+#include "symbols/dwarf/debuginfo.h"
+#include "symbols/kernel/bzimage.h"
+#include "symbols/kernel/kallsyms.h"
+
+#define MAX_BANNER_LENGTH 512
+
+/* Another ELF file of the same build, with its symbol table or DWARF. */
+struct debug_file {
+    const char *path;
+    struct span mapping;
+    struct elf_file elf;
+};
+
+struct kernel_image {
+    struct kernel_info info;
+    struct span file;
+    struct span unpacked; /* on the heap, where the cache could not take it */
+    struct elf_file elf;
+    struct debug_file debug;
+    struct arena strings;
+    VEC(struct cache_entry) cached;
+
+    struct symtab *symbols, *inlined_copies;
+    bool looked_for_symbols, looked_for_inlined_copies;
+    struct types *types;
+    struct error *types_error;
+    struct orc_table orc;
+};
+
+/* ---- The cache ---- */
+
+static struct cache_key key_of(const struct kernel_image *kernel, const char *kind)
+{
+    struct cache_key key = {.kind = kind};
+    cache_key_add_string(&key, build_id_symbols);
+    cache_key_add_u64(&key, kernel->info.digest);
+    if (kernel->debug.mapping.size)
+        cache_key_add_file(&key, kernel->debug.path);
+    return key;
+}
+
+/* Empty on a miss. */
+static struct span cached(struct kernel_image *kernel, const char *kind)
+{
+    const struct cache_key key = key_of(kernel, kind);
+    struct cache_entry entry;
+    if (!cache_open(&key, &entry))
+        return (struct span){0};
+    VEC_PUSH(&kernel->cached, entry);
+    return entry.contents;
+}
+
+static void store(const struct kernel_image *kernel, const char *kind, struct span contents)
+{
+    const struct cache_key key = key_of(kernel, kind);
+    cache_store(&key, &contents, 1);
+}
+
+static struct symtab *cached_symtab(struct kernel_image *kernel, const char *kind,
+                                    struct symtab *(*make)(const struct kernel_image *kernel))
+{
+    struct symtab *table = symtab_view(cached(kernel, kind));
+    if (!table && (table = make(kernel)))
+        store(kernel, kind, symtab_bytes(table));
+    if (table)
+        symtab_set_slide(table, kernel->elf.slide);
+    return table;
+}
+
+/* ---- Opening ---- */
+
+/* The last one counts: an earlier one is a placeholder from before the final link. */
+static struct span find_banner(struct span bytes)
+{
+    static const char start[] = "Linux version ";
+    struct span banner = {0};
+    const uint8_t *end = bytes.data + bytes.size;
+    for (const uint8_t *at = bytes.data; at && (at = memmem(at, end - at, start, strlen(start))); at++) {
+        const uint8_t *newline = memchr(at, '\n', MIN(end - at, MAX_BANNER_LENGTH));
+        if (newline && isdigit(at[strlen(start)]))
+            banner = (struct span){at, newline - at};
+    }
+    return banner;
+}
+
+static void identify(struct kernel_image *kernel)
+{
+    struct span banner = cached(kernel, "banner");
+    if (!banner.size) {
+        const struct span rodata = elf_section_contents(&kernel->elf, ".rodata");
+        banner = find_banner(rodata.size ? rodata : kernel->info.elf);
+        if (!banner.size)
+            return;
+        store(kernel, "banner", banner);
+    }
+    kernel->info.banner = arena_strndup(&kernel->strings, (const char *)banner.data, banner.size);
+    const char *release = kernel->info.banner + strcspn(kernel->info.banner, "0123456789");
+    kernel->info.release = arena_strndup(&kernel->strings, release, strcspn(release, " /"));
+}
+
+/* Pages of the cache are shared with other runs, and can be dropped when memory is short. */
+static struct span move_to_cache(struct kernel_image *kernel)
+{
+    store(kernel, "kernel", kernel->unpacked);
+    const struct span stored = cached(kernel, "kernel");
+    if (stored.size != kernel->unpacked.size)
+        return kernel->unpacked;
+    free((void *)kernel->unpacked.data);
+    kernel->unpacked = (struct span){0};
+    return stored;
+}
+
+static bool open_bzimage(struct kernel_image *kernel, struct error *err)
+{
+    struct bzimage image;
+    if (!bzimage_parse(kernel->file, &image, err))
+        return false;
+
+    struct span payload = cached(kernel, "kernel");
+    if (payload.size != image.unpacked_size) {
+        if (!bzimage_unpack(&image, &kernel->unpacked, err))
+            return false;
+        payload = move_to_cache(kernel);
+    }
+    if (!elf_file_init(&kernel->elf, payload, err))
+        return error_prefix(err, "its payload");
+
+    kernel->info.setup_header = image.setup;
+    kernel->info.elf = (struct span){payload.data, kernel->elf.extent};
+    kernel->info.relocations = (struct span){payload.data + kernel->elf.extent, payload.size - kernel->elf.extent};
+    return true;
+}
+
+static bool open_elf(struct kernel_image *kernel, struct error *err)
+{
+    if (!elf_file_init(&kernel->elf, kernel->file, err))
+        return false;
+    if (!elf_segment_of_type(&kernel->elf, PT_LOAD))
+        return error_set(err, "an ELF object file or module, not a kernel");
+    if (elf_segment_of_type(&kernel->elf, PT_INTERP))
+        return error_set(err, "an ELF program, not a kernel");
+    kernel->info.elf = kernel->file;
+    return true;
+}
+
+static bool open_image(struct kernel_image *kernel, struct error *err)
+{
+    if (kernel->file.size > KERNEL_MAX_SIZE)
+        return error_set(err, "it has %zu bytes, over the limit of 2 GiB", kernel->file.size);
+    const bool is_elf = elf_has_magic(kernel->file);
+    if (!is_elf && !bzimage_has_magic(kernel->file)) {
+        const char *kind = bzimage_foreign_kind(kernel->file);
+        return error_set(err, "not an x86-64 bzImage or ELF kernel%s%s", kind ? ": it is " : "", kind ?: "");
+    }
+    kernel->info.digest = XXH3_64bits(kernel->file.data, kernel->file.size);
+    if (!(is_elf ? open_elf(kernel, err) : open_bzimage(kernel, err)))
+        return false;
+    identify(kernel);
+    return true;
+}
+
+static void close_debug_file(struct debug_file *debug)
+{
+    elf_file_free(&debug->elf);
+    file_unmap(&debug->mapping);
+    *debug = (struct debug_file){0};
+}
+
+static bool open_debug_file(struct kernel_image *kernel, const char *path, struct error *err)
+{
+    struct debug_file *debug = &kernel->debug;
+    debug->path = arena_strdup(&kernel->strings, path);
+    if (!file_map(path, &debug->mapping, err))
+        return error_prefix(err, "debuginfo");
+    if (!elf_file_init(&debug->elf, debug->mapping, err))
+        return error_prefix(err, "debuginfo %s", path);
+    if (elf_build_id(&kernel->elf).size && !elf_same_build(&kernel->elf, &debug->elf))
+        return error_set(err, "debuginfo %s is not for kernel %s: their build ids differ", path, kernel->info.path);
+    return true;
+}
+
+static const char *image_folder(struct kernel_image *kernel)
+{
+    AUTO_FREE char *real = realpath(kernel->info.path, NULL);
+    return dirname(arena_strdup(&kernel->strings, real ?: kernel->info.path));
+}
+
+static bool has_file(const char *folder, const char *name)
+{
+    struct stat status;
+    AUTO_FREE char *path = must_asprintf("%s/%s", folder, name);
+    return stat(path, &status) == 0;
+}
+
+/* A build leaves vmlinux at the top of its tree and bzImage in arch/x86/boot. */
+static const char *build_tree(struct kernel_image *kernel)
+{
+    static const char boot[] = "/arch/x86/boot";
+    const char *folder = image_folder(kernel);
+    if (ends_with(folder, boot))
+        folder = arena_strndup(&kernel->strings, folder, strlen(folder) - strlen(boot));
+    return has_file(folder, ".config") && has_file(folder, "vmlinux") ? folder : NULL;
+}
+
+static bool find_debug_file(struct kernel_image *kernel, const char *named, struct error *err)
+{
+    if (named)
+        return open_debug_file(kernel, named, err);
+    const char *tree = kernel->info.setup_header.size ? build_tree(kernel) : NULL;
+    struct error unrelated;
+    if (tree && !open_debug_file(kernel, arena_printf(&kernel->strings, "%s/vmlinux", tree), &unrelated))
+        close_debug_file(&kernel->debug);
+    return true;
+}
+
+struct kernel_image *kernel_open(const char *path, const char *debuginfo, struct error *err)
+{
+    struct kernel_image *kernel = must_calloc(1, sizeof *kernel);
+    kernel->info.path = arena_strdup(&kernel->strings, path);
+    if (!file_map(path, &kernel->file, err))
+        error_format_prefix(err, "kernel image");
+    else if (!open_image(kernel, err))
+        error_format_prefix(err, "kernel image %s", path);
+    else if (find_debug_file(kernel, debuginfo, err))
+        return kernel;
+    kernel_close(kernel);
+    return NULL;
+}
+
+void kernel_close(struct kernel_image *kernel)
+{
+    if (!kernel)
+        return;
+    symtab_free(kernel->symbols);
+    symtab_free(kernel->inlined_copies);
+    types_free(kernel->types);
+    close_debug_file(&kernel->debug);
+    elf_file_free(&kernel->elf);
+    VEC_FOREACH (entry, &kernel->cached)
+        cache_close(entry);
+    VEC_FREE(&kernel->cached);
+    free((void *)kernel->unpacked.data);
+    file_unmap(&kernel->file);
+    arena_free(&kernel->strings);
+    free(kernel);
+}
+
+const struct kernel_info *kernel_info(const struct kernel_image *kernel)
+{
+    return &kernel->info;
+}
+
+const struct elf_file *kernel_elf(const struct kernel_image *kernel)
+{
+    return &kernel->elf;
+}
+
+uint64_t kernel_slide(const struct kernel_image *kernel)
+{
+    return kernel->elf.slide;
+}
+
+void kernel_set_slide(struct kernel_image *kernel, uint64_t slide)
+{
+    kernel->orc.ips_address += slide - kernel->elf.slide;
+    elf_set_slide(&kernel->elf, slide);
+    if (kernel->symbols)
+        symtab_set_slide(kernel->symbols, slide);
+    if (kernel->inlined_copies)
+        symtab_set_slide(kernel->inlined_copies, slide);
+}
+
+const char *kernel_default_modules(struct kernel_image *kernel)
+{
+    if (!kernel->info.release)
+        return NULL;
+    const char *installed =
+        arena_printf(&kernel->strings, "%s/../lib/modules/%s", image_folder(kernel), kernel->info.release);
+    if (has_file(installed, "."))
+        return installed;
+    const char *tree = build_tree(kernel);
+    return tree && has_file(tree, "modules.order") ? tree : NULL;
+}
+
+/* ---- Symbols, types and unwind tables ---- */
+
+/* kallsyms has no sizes. That of a variable is better than the distance to the next. */
+static uint64_t exact_size(const struct symtab *debug, const struct symbol *symbol)
+{
+    struct symbol twin;
+    for (bool more = symtab_find(debug, symbol->name, &twin); more; more = symtab_find_next(debug, &twin))
+        if (twin.address == symbol->address)
+            return twin.size;
+    return symbol->size;
+}
+
+/* The image's own table decides what the functions are and where they end, so a debug file changes no probe. */
+static struct symtab *make_symbols(const struct kernel_image *kernel)
+{
+    struct symtab *own = elf_read_symbols(&kernel->elf) ?: kallsyms_read(&kernel->elf);
+    struct symtab *debug = elf_read_symbols(&kernel->debug.elf);
+    if (!own || !debug)
+        return own ?: debug;
+
+    const bool has_variables = symtab_address(own, "init_task");
+    struct symtab_builder both = {0};
+    for (uint32_t i = 0; i < symtab_count(own); i++) {
+        const struct symbol symbol = symtab_get(own, i);
+        if (symbol_is_text(&symbol) || has_variables)
+            symtab_add(&both, symbol.name, symbol.address,
+                       symbol_is_text(&symbol) ? symbol.size : exact_size(debug, &symbol), symbol.kind);
+    }
+    for (uint32_t i = 0; !has_variables && i < symtab_count(debug); i++) {
+        const struct symbol symbol = symtab_get(debug, i);
+        if (!symbol_is_text(&symbol))
+            symtab_add(&both, symbol.name, symbol.address, symbol.size, symbol.kind);
+    }
+    symtab_free(own);
+    symtab_free(debug);
+    return symtab_build(&both);
+}
+
+const struct symtab *kernel_symbols(struct kernel_image *kernel, struct error *err)
+{
+    if (!kernel->looked_for_symbols)
+        kernel->symbols = cached_symtab(kernel, "symbols", make_symbols);
+    kernel->looked_for_symbols = true;
+    if (!kernel->symbols)
+        error_format(err, "kernel image %s has no symbols: %s, or name an unstripped copy with --debuginfo",
+                     kernel->info.path, kernel->info.release ? "turn on CONFIG_KALLSYMS_ALL" : "do not strip it");
+    return kernel->symbols;
+}
+
+static bool find_dwarf(const struct kernel_image *kernel, struct debug_source *source)
+{
+    if (debuginfo_present(&kernel->debug.elf))
+        *source = (struct debug_source){kernel->debug.path, kernel->debug.mapping};
+    else if (debuginfo_present(&kernel->elf))
+        *source = (struct debug_source){kernel->info.setup_header.size ? NULL : kernel->info.path, kernel->info.elf};
+    else
+        return false;
+    return true;
+}
+
+static struct types *index_types(struct kernel_image *kernel, struct span raw, struct error *err)
+{
+    const struct span index = cached(kernel, "types");
+    struct types *types = types_from_indexed_btf(raw, index, err);
+    if (types && types_index_bytes(types).data != index.data)
+        store(kernel, "types", types_index_bytes(types));
+    return types;
+}
+
+static struct types *make_types(struct kernel_image *kernel, struct error *err)
+{
+    struct span raw = elf_section_contents(&kernel->elf, ".BTF");
+    if (!raw.size)
+        raw = cached(kernel, "btf");
+    if (raw.size)
+        return index_types(kernel, raw, err);
+
+    struct debug_source source;
+    if (!find_dwarf(kernel, &source)) {
+        error_format(err, "it has neither BTF nor DWARF: %s, or name a file with its DWARF with --debuginfo",
+                     kernel->info.release ? "turn on CONFIG_DEBUG_INFO_BTF" : "build it with -g");
+        return NULL;
+    }
+    if (!debuginfo_to_btf(source, &raw, err))
+        return NULL;
+    store(kernel, "btf", raw);
+    struct types *types = index_types(kernel, raw, err);
+    free((void *)raw.data);
+    return types;
+}
+
+struct types *kernel_types(struct kernel_image *kernel, struct error *err)
+{
+    if (!kernel->types && !kernel->types_error) {
+        kernel->types_error = ARENA_NEW(&kernel->strings, struct error);
+        kernel->types = make_types(kernel, kernel->types_error);
+        error_format_prefix(kernel->types_error, "no types for kernel image %s", kernel->info.path);
+    }
+    if (!kernel->types)
+        *err = *kernel->types_error;
+    return kernel->types;
+}
+
+static struct symtab *make_inlined_copies(const struct kernel_image *kernel)
+{
+    struct debug_source source;
+    return find_dwarf(kernel, &source) ? debuginfo_inlined_copies(source) : NULL;
+}
+
+const struct symtab *kernel_inlined_copies(struct kernel_image *kernel)
+{
+    if (!kernel->looked_for_inlined_copies)
+        kernel->inlined_copies = cached_symtab(kernel, "inlined", make_inlined_copies);
+    kernel->looked_for_inlined_copies = true;
+    return kernel->inlined_copies;
+}
+
+const struct orc_table *kernel_orc(struct kernel_image *kernel)
+{
+    if (kernel->orc.entries.size)
+        return &kernel->orc;
+    const struct elf_section *ips = elf_section_named(&kernel->elf, ".orc_unwind_ip");
+    const struct span entries = elf_section_contents(&kernel->elf, ".orc_unwind");
+    if (!ips || !entries.size)
+        return NULL;
+    kernel->orc = (struct orc_table){ips->contents, ips->address, entries, orc_detect_format(entries)};
+    return &kernel->orc;
+}
