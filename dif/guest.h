@@ -3,6 +3,9 @@
 
 #include "dif/program.h"
 
+/* Every OS keeps the ids of its processes and threads below this. */
+#define DIF_TID_LIMIT (1 << 22)
+
 /* The numbers are DTrace's DTRACEFLT_ ones. */
 enum dif_fault_kind {
     DIF_FAULT_NONE,

@@ -87,6 +87,18 @@ struct os_programs {
     bool (*was_seen)(struct probes *probes, uint32_t pid);
 };
 
+/* For a kernel whose console is understood. Each list holds phrases that it may print, with NULL at the end. */
+struct os_console {
+    const char *const *out_of_memory;  /* it kills processes for memory */
+    const char *const *refused_memory; /* it has turned down an allocation */
+    const char *const *oops_openings;  /* in the first line of an oops or a warning */
+
+    /* Asks it, through the console, to write out what it holds for its disks. */
+    void (*request_sync)(struct vm *vm);
+    const char *sync_name; /* what a message calls that request */
+    const char *const *sync_begun, *const *sync_done;
+};
+
 struct os {
     const char *name; /* as messages show it; NULL for a bare kernel */
     bool runs_bundled_init;
@@ -133,6 +145,7 @@ struct os {
     struct span (*core_note)(struct vm *vm);
 
     const struct os_code *code;
+    const struct os_console *console;
     const struct os_modules *modules;
     const struct os_threads *threads;
     const struct os_programs *programs;

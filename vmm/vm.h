@@ -201,10 +201,13 @@ void vcpu_stall(struct vcpu *cpu, uint64_t duration);
 
 /* ---- Running ---- */
 
+/* From 1 on, these are also the numbers by which the bundled init names its streams. */
 enum vm_stream {
     VM_STREAM_CONSOLE, /* the kernel's; a restored machine first repeats what its boot printed */
     VM_STREAM_STDOUT,  /* of the commands */
     VM_STREAM_STDERR,
+    VM_STREAM_SYSTEM_STDOUT, /* of the scripts from vm_init_system */
+    VM_STREAM_SYSTEM_STDERR,
 };
 
 struct vm_module {
@@ -274,7 +277,7 @@ bool vm_may_hold_writes(const struct vm *vm);
 
 /* Adds a command for init to run. It must be called before the run that follows VM_STOP_INIT_READY. */
 bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err);
-/* Asks init to run `/bin/sh -c script` with the commands' streams. hooks.command_exited reports its end, with pid 0. */
+/* Asks init to run `/bin/sh -c script` after earlier ones. hooks.command_exited reports its end, with pid 0. */
 bool vm_init_system(struct vm *vm, const char *script, struct error *err);
 /*
  * Asks init to end every process and write out what the guest has cached for writable disks and shares. vm_run returns

@@ -4,12 +4,12 @@
 #include "consumer/cli/modes.h"
 #include "consumer/cli/say.h"
 
-static bool is_script(const struct source *source)
+static bool is_script(const struct cli_source *source)
 {
     return source->spec == DTRACE_PROBESPEC_NONE;
 }
 
-static bool compile_script(dtrace_hdl_t *dtp, struct request *request, struct source *source, int argc)
+static bool compile_script(dtrace_hdl_t *dtp, struct cli_request *request, struct cli_source *source, int argc)
 {
     const bool from_stdin = streq(source->argument, "-");
     FILE *const file = from_stdin ? stdin : fopen(source->argument, "re");
@@ -22,20 +22,20 @@ static bool compile_script(dtrace_hdl_t *dtp, struct request *request, struct so
     argv[0] = command;
     if (!from_stdin)
         fclose(file);
-    return source->program || complain_of(dtp, "failed to compile script %s", source->argument);
+    return source->program || say_failure(dtp, "failed to compile script %s", source->argument);
 }
 
-static bool compile_string(dtrace_hdl_t *dtp, const struct request *request, struct source *source, int argc)
+static bool compile_string(dtrace_hdl_t *dtp, const struct cli_request *request, struct cli_source *source, int argc)
 {
     source->program =
         dtrace_program_strcompile(dtp, source->argument, source->spec, request->compile_flags | DTRACE_C_PSPEC, argc,
                                   request->macro_arguments.items);
     /* The message goes on to show the line at fault, so the first line of the program is enough to name it. */
     const char *const start = source->argument + strspn(source->argument, " \t\r\n");
-    return source->program || complain_of(dtp, "invalid probe specifier %.*s", (int)strcspn(start, "\r\n"), start);
+    return source->program || say_failure(dtp, "invalid probe specifier %.*s", (int)strcspn(start, "\r\n"), start);
 }
 
-bool compile_sources(dtrace_hdl_t *dtp, struct request *request)
+bool cli_compile_sources(dtrace_hdl_t *dtp, struct cli_request *request)
 {
     if (request->mode == MODE_HEADER || request->mode == MODE_OBJECT)
         request->compile_flags |= DTRACE_C_ZDEFS;
@@ -48,7 +48,8 @@ bool compile_sources(dtrace_hdl_t *dtp, struct request *request)
     return true;
 }
 
-static bool enable_source(dtrace_hdl_t *dtp, const struct request *request, const struct source *source, FILE *out)
+static bool enable_source(dtrace_hdl_t *dtp, const struct cli_request *request, const struct cli_source *source,
+                          FILE *out)
 {
     const char *const kind = is_script(source) ? "script" : "description";
     const int length = (int)strcspn(source->argument, is_script(source) ? "" : "{/");
@@ -56,21 +57,21 @@ static bool enable_source(dtrace_hdl_t *dtp, const struct request *request, cons
     if (request->compile_only)
         dtrace_program_info(dtp, source->program, &info);
     else if (dtrace_program_exec(dtp, source->program, &info) != 0)
-        return complain_of(dtp, "failed to enable '%.*s'", length, source->argument);
+        return say_failure(dtp, "failed to enable '%.*s'", length, source->argument);
     else if (!option_on(dtp, "quiet"))
         say("%s '%.*s' matched %u probe%s", kind, length, source->argument, info.dpi_matches,
             info.dpi_matches == 1 ? "" : "s");
 
     if (request->verbose) {
         fprintf(out, "\nStability attributes for %s %.*s:\n", kind, length, source->argument);
-        print_attributes(out, "Minimum Probe Description Attributes", info.dpi_descattr);
-        print_attributes(out, "Minimum Statement Attributes", info.dpi_stmtattr);
+        cli_print_attributes(out, "Minimum Probe Description Attributes", info.dpi_descattr);
+        cli_print_attributes(out, "Minimum Statement Attributes", info.dpi_stmtattr);
         fputc('\n', out);
     }
     return true;
 }
 
-bool enable_sources(dtrace_hdl_t *dtp, const struct request *request, FILE *out)
+bool cli_enable_sources(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out)
 {
     VEC_FOREACH (source, &request->sources)
         if (!enable_source(dtp, request, source, out))

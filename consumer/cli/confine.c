@@ -98,7 +98,7 @@ static bool load_filter(enum need needs)
     return loaded;
 }
 
-void confine(dtrace_hdl_t *dtp, enum confinement stage)
+void cli_confine(dtrace_hdl_t *dtp, enum confinement stage)
 {
     if (!load_filter(needs_of(dtp, stage)) && stage == CONFINE_FOR_RUN)
         say("this host refuses a seccomp filter, so the run is not confined");

@@ -8,5 +8,8 @@ enum confinement {
     CONFINE_FOR_RUN,  /* only what the options call for */
 };
 
-/* Binds all threads, for good. Any other system call fails with EPERM. Says so if the host cannot do it. */
-void confine(dtrace_hdl_t *dtp, enum confinement stage);
+/*
+ * Limits all threads, for good, to the system calls that the stage needs; any other fails with EPERM. Prints a warning
+ * if the host refuses the filter.
+ */
+void cli_confine(dtrace_hdl_t *dtp, enum confinement stage);

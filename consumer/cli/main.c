@@ -19,7 +19,7 @@ static void on_notice(vdtrace_notice_t kind, const char *message, void *arg)
         say("%s", message);
 }
 
-static bool apply_settings(dtrace_hdl_t *dtp, const struct request *request)
+static bool apply_settings(dtrace_hdl_t *dtp, const struct cli_request *request)
 {
     VEC_FOREACH (setting, &request->settings)
         if (dtrace_setopt(dtp, setting->name, setting->value) != 0)
@@ -27,7 +27,7 @@ static bool apply_settings(dtrace_hdl_t *dtp, const struct request *request)
     return true;
 }
 
-static bool add_processes(dtrace_hdl_t *dtp, const struct request *request)
+static bool add_processes(dtrace_hdl_t *dtp, const struct cli_request *request)
 {
     VEC_FOREACH (process, &request->processes) {
         if (process->command && !dtrace_proc_create(dtp, process->command[0], process->command))
@@ -38,7 +38,7 @@ static bool add_processes(dtrace_hdl_t *dtp, const struct request *request)
     return true;
 }
 
-bool output_ended(const struct request *request, int errnum)
+bool cli_output_ended(const struct cli_request *request, int errnum)
 {
     return errnum == EPIPE ||
            complain("failed to write to %s: %s", request->output_path ?: "standard output", strerror(errnum));
@@ -55,7 +55,7 @@ static FILE *open_output(dtrace_hdl_t *dtp, const char *path)
     return out;
 }
 
-static int list_or_trace(dtrace_hdl_t *dtp, const struct request *request)
+static int list_or_trace(dtrace_hdl_t *dtp, const struct cli_request *request)
 {
     FILE *const out = open_output(dtp, request->output_path);
     if (!out)
@@ -63,39 +63,40 @@ static int list_or_trace(dtrace_hdl_t *dtp, const struct request *request)
 
     watchdog_watch_output(fileno(out));
     int status = STATUS_DONE;
-    if (!(request->mode == MODE_LIST ? list_probes(dtp, request, out) : enable_sources(dtp, request, out)))
+    if (!(request->mode == MODE_LIST ? cli_list_probes(dtp, request, out) : cli_enable_sources(dtp, request, out)))
         status = STATUS_ERROR;
     else if (request->mode == MODE_TRACE && !request->compile_only)
-        status = trace(dtp, request, out);
+        status = cli_trace(dtp, request, out);
 
     const bool failed = ferror(out) | fflush(out);
     watchdog_watch_output(-1);
-    if ((failed | fclose(out)) != 0 && !output_ended(request, errno))
+    if ((failed | fclose(out)) != 0 && !cli_output_ended(request, errno))
         status = STATUS_ERROR;
     return status;
 }
 
-static int serve(dtrace_hdl_t *dtp, struct request *request)
+static int serve(dtrace_hdl_t *dtp, struct cli_request *request)
 {
     vdtrace_handle_notice(dtp, on_notice, dtp);
     if (!apply_settings(dtp, request))
         return STATUS_USAGE;
     watchdog_follow_timeout(dtp);
-    if (!add_processes(dtp, request) || !compile_sources(dtp, request))
+    if (!add_processes(dtp, request) || !cli_compile_sources(dtp, request))
         return STATUS_ERROR;
     watchdog_follow_timeout(dtp);
     if (request->mode == MODE_TRACE || request->mode == MODE_LIST)
         return list_or_trace(dtp, request);
     if (request->compile_only)
         return STATUS_DONE;
-    const bool written = request->mode == MODE_HEADER ? write_usdt_header(dtp, request) : write_usdt_object(request);
+    const bool written =
+        request->mode == MODE_HEADER ? cli_write_usdt_header(dtp, request) : cli_write_usdt_object(request);
     return written ? STATUS_DONE : STATUS_ERROR;
 }
 
-static int run(struct request *request)
+static int run(struct cli_request *request)
 {
     if (request->mode == MODE_HELP) {
-        print_help(stdout);
+        request_print_help(stdout);
         return STATUS_DONE;
     }
     if (request->mode == MODE_VERSION) {
@@ -135,7 +136,7 @@ static void end_for_lack_of_memory(void)
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        print_help(stderr);
+        request_print_help(stderr);
         return STATUS_USAGE;
     }
     alloc_set_last_resort(end_for_lack_of_memory);
@@ -143,7 +144,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
-    struct request request = {0};
+    struct cli_request request = {0};
     int status = STATUS_USAGE;
     if (request_parse(&request, argc, argv))
         status = run(&request);

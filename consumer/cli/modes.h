@@ -3,17 +3,17 @@
 
 #include "consumer/cli/request.h"
 
-bool compile_sources(dtrace_hdl_t *dtp, struct request *request);
-bool enable_sources(dtrace_hdl_t *dtp, const struct request *request, FILE *out);
+bool cli_compile_sources(dtrace_hdl_t *dtp, struct cli_request *request);
+bool cli_enable_sources(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out);
 
-bool list_probes(dtrace_hdl_t *dtp, const struct request *request, FILE *out);
-void print_attributes(FILE *out, const char *title, dtrace_attribute_t attributes);
+bool cli_list_probes(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out);
+void cli_print_attributes(FILE *out, const char *title, dtrace_attribute_t attributes);
 
-bool write_usdt_header(dtrace_hdl_t *dtp, const struct request *request);
-bool write_usdt_object(const struct request *request);
+bool cli_write_usdt_header(dtrace_hdl_t *dtp, const struct cli_request *request);
+bool cli_write_usdt_object(const struct cli_request *request);
 
-/* Returns the exit status. */
-int trace(dtrace_hdl_t *dtp, const struct request *request, FILE *out);
+/* Runs the enabled programs to their end, and returns the exit status. */
+int cli_trace(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out);
 
-/* For errno after a failed write to the output. Says nothing if a pipe's reader has merely left; then it is true. */
-bool output_ended(const struct request *request, int errnum);
+/* Reports a failed write to the output. If a pipe's reader has merely left, it says nothing and returns true. */
+bool cli_output_ended(const struct cli_request *request, int errnum);

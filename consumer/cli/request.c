@@ -55,7 +55,7 @@ static const char *const option_of_flag[] = {
     ['L'] = "libdir",  ['q'] = "quiet",  ['U'] = "undef",      ['w'] = "destructive",
 };
 
-void print_help(FILE *out)
+void request_print_help(FILE *out)
 {
     fputs("usage: vdtrace [FLAG]... {-n PROGRAM | -s FILE}... [-c COMMAND]... [ARGUMENT]...\n"
           "Boots a kernel in a small VM and runs a D program on it from outside.\n"
@@ -82,26 +82,26 @@ void print_help(FILE *out)
           out);
 }
 
-static bool add_source(struct request *request, const char *argument, dtrace_probespec_t spec)
+static bool add_source(struct cli_request *request, const char *argument, dtrace_probespec_t spec)
 {
-    VEC_PUSH(&request->sources, (struct source){.argument = argument, .spec = spec});
+    VEC_PUSH(&request->sources, (struct cli_source){.argument = argument, .spec = spec});
     return true;
 }
 
-static bool add_setting(struct request *request, const char *name, const char *value)
+static bool add_setting(struct cli_request *request, const char *name, const char *value)
 {
-    VEC_PUSH(&request->settings, (struct setting){name, value});
+    VEC_PUSH(&request->settings, (struct cli_setting){name, value});
     return true;
 }
 
-static bool add_assignment(struct request *request, const char *assignment)
+static bool add_assignment(struct cli_request *request, const char *assignment)
 {
     const size_t length = strcspn(assignment, "=");
     return add_setting(request, arena_strndup(&request->arena, assignment, length),
                        assignment[length] ? assignment + length + 1 : NULL);
 }
 
-static bool add_command(struct request *request, const char *line)
+static bool add_command(struct cli_request *request, const char *line)
 {
     struct words words;
     struct error err;
@@ -116,7 +116,7 @@ static bool add_command(struct request *request, const char *line)
     return true;
 }
 
-static bool add_pid(struct request *request, const char *text)
+static bool add_pid(struct cli_request *request, const char *text)
 {
     char *end;
     const long pid = strtol(text, &end, 10);
@@ -126,7 +126,7 @@ static bool add_pid(struct request *request, const char *text)
     return true;
 }
 
-static bool set_mode(struct request *request, enum mode mode)
+static bool set_mode(struct cli_request *request, enum mode mode)
 {
     if (request->mode != MODE_TRACE && request->mode != mode && MAX(mode, request->mode) < MODE_VERSION)
         return complain("only one of -l, -h and -G can be given");
@@ -134,13 +134,13 @@ static bool set_mode(struct request *request, enum mode mode)
     return true;
 }
 
-static bool set_data_model(struct request *request, int flag, const char *rest)
+static bool set_data_model(struct cli_request *request, int flag, const char *rest)
 {
     request->ilp32 = flag == '3';
     return streq(rest, flag == '3' ? "2" : "4") || complain("unknown flag -%c%s", flag, rest);
 }
 
-static bool take_flag(struct request *request, int flag, char *argument)
+static bool take_flag(struct cli_request *request, int flag, char *argument)
 {
     switch (flag) {
     case OPERAND: VEC_PUSH(&request->macro_arguments, argument); return true;
@@ -170,7 +170,7 @@ static bool take_flag(struct request *request, int flag, char *argument)
     }
 }
 
-/* Linux hands over the rest of a `#!` line as one argument, with the carriage return of a CRLF file. */
+/* The host's kernel hands over the rest of a `#!` line as one argument, with the carriage return of a CRLF file. */
 static void split_interpreter_line(struct arena *arena, int *argc, char ***argv)
 {
     const char *const executed = (const char *)getauxval(AT_EXECFN);
@@ -187,7 +187,7 @@ static void split_interpreter_line(struct arena *arena, int *argc, char ***argv)
     *argv = joined;
 }
 
-static bool take_flags(struct request *request, int argc, char **argv)
+static bool take_flags(struct cli_request *request, int argc, char **argv)
 {
     int flag, index;
     while ((flag = getopt_long(argc, argv, short_flags, long_flags, &index)) != -1) {
@@ -209,7 +209,7 @@ static bool take_flags(struct request *request, int argc, char **argv)
     return true;
 }
 
-bool request_parse(struct request *request, int argc, char **argv)
+bool request_parse(struct cli_request *request, int argc, char **argv)
 {
     split_interpreter_line(&request->arena, &argc, &argv);
     VEC_PUSH(&request->macro_arguments, argv[0]);
@@ -224,7 +224,7 @@ bool request_parse(struct request *request, int argc, char **argv)
     return true;
 }
 
-void request_free(struct request *request)
+void request_free(struct cli_request *request)
 {
     VEC_FREE(&request->sources);
     VEC_FREE(&request->settings);

@@ -24,14 +24,14 @@ enum mode {
 };
 
 /* The argument of -s, -n or their kin. */
-struct source {
+struct cli_source {
     const char *argument;
     dtrace_probespec_t spec; /* DTRACE_PROBESPEC_NONE for a script file */
     dtrace_prog_t *program;
 };
 
-/* `value` is NULL for a flag. */
-struct setting {
+/* An option to set. `value` is NULL for a flag. */
+struct cli_setting {
     const char *name, *value;
 };
 
@@ -40,20 +40,20 @@ struct wanted_process {
     pid_t pid;      /* of -p */
 };
 
-struct request {
+struct cli_request {
     struct arena arena;
     enum mode mode;
     bool compile_only, verbose, ilp32;
     uint_t compile_flags;
     const char *output_path;
-    VEC(struct source) sources;
-    VEC(struct setting) settings;
+    VEC(struct cli_source) sources;
+    VEC(struct cli_setting) settings;
     VEC(struct wanted_process) processes; /* in the order given: the first is $target */
     VEC(char *) macro_arguments;          /* the first is $0 */
 };
 
 /* Says what is wrong and returns false on wrong usage. The request is to be freed either way. */
-bool request_parse(struct request *request, int argc, char **argv);
-void request_free(struct request *request);
+bool request_parse(struct cli_request *request, int argc, char **argv);
+void request_free(struct cli_request *request);
 
-void print_help(FILE *out);
+void request_print_help(FILE *out);

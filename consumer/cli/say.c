@@ -27,7 +27,7 @@ void say(const char *format, ...)
     fprintf(stderr, "vdtrace: %s%s", text_string(&line), ends_with(text_string(&line), "\n") ? "" : "\n");
 }
 
-bool complain_of(dtrace_hdl_t *dtp, const char *format, ...)
+bool say_failure(dtrace_hdl_t *dtp, const char *format, ...)
 {
     if (vdtrace_error_is_in_setup(dtp))
         return complain("%s", last_error(dtp));

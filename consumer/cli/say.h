@@ -9,7 +9,7 @@ PRINTF_LIKE(1) void say(const char *format, ...);
 /* At a terminal, shows a line until the next message. An empty one takes it away. */
 void say_progress(const char *message);
 
-/* Is false, for `return complain(...)`. */
+/* Says the message and gives false, for `return complain(...)`. */
 #define complain(...)                                                                                                  \
     ({                                                                                                                 \
         say(__VA_ARGS__);                                                                                              \
@@ -17,7 +17,7 @@ void say_progress(const char *message);
     })
 
 /* Says the handle's last error after the name of what failed, unless the set-up is at fault. Returns false. */
-PRINTF_LIKE(2) bool complain_of(dtrace_hdl_t *dtp, const char *format, ...);
+PRINTF_LIKE(2) bool say_failure(dtrace_hdl_t *dtp, const char *format, ...);
 
 static inline const char *last_error(dtrace_hdl_t *dtp)
 {

@@ -6,7 +6,7 @@
 
 /* SIGINT, SIGTERM and SIGHUP end tracing in good order, and SIGCONT goes on after breakpoint(). */
 void signals_catch(dtrace_hdl_t *dtp);
-/* Before the handle is closed. */
+/* Stops passing signals to the handle. Call it before the handle is closed. */
 void signals_release(void);
 /* Whether a SIGINT came, after which a terminal shows ^C and needs a fresh line. */
 bool signals_saw_interrupt(void);

@@ -5,5 +5,5 @@
 
 /* Returns false if stdin is no terminal. From then on Ctrl-] sends SIGINT, and Ctrl-C is the guest's. */
 bool terminal_hand_to_guest(void);
-/* Safe in a signal handler, and at any time. */
+/* Gives the terminal its old modes, if they were changed. Safe in a signal handler. */
 void terminal_restore(void);

@@ -10,9 +10,9 @@
 #include "consumer/cli/terminal.h"
 #include "consumer/cli/watchdog.h"
 
-struct run {
+struct cli_run {
     dtrace_hdl_t *dtp;
-    const struct request *request;
+    const struct cli_request *request;
     FILE *out;
     bool reader_left;
 };
@@ -44,17 +44,19 @@ static void on_process(struct ps_prochandle *process, const char *message, void 
         say("pid %d has exited", pid);
 }
 
-/* Someone who watches an idle guest expects tick-1s to take a second. */
-static void choose_pace(const struct run *run)
+/* The command's output repeats exactly. Someone who watches an idle guest expects tick-1s to take a second. */
+static void choose_pace(const struct cli_run *run)
 {
     bool watched = isatty(STDOUT_FILENO);
     VEC_FOREACH (process, &run->request->processes)
         watched &= !process->command;
+    if (!option_on(run->dtp, "lockstep"))
+        dtrace_setopt(run->dtp, "lockstep", "on");
     if (!option_on(run->dtp, "realtime"))
         dtrace_setopt(run->dtp, "realtime", watched || option_on(run->dtp, "console") ? "on" : "off");
 }
 
-static bool start(const struct run *run)
+static bool start(const struct cli_run *run)
 {
     dtrace_hdl_t *const dtp = run->dtp;
     dtrace_handle_err(dtp, on_error, NULL);
@@ -64,28 +66,28 @@ static bool start(const struct run *run)
     choose_pace(run);
     watchdog_spare();
     signals_catch(dtp);
-    confine(dtp, CONFINE_FOR_BOOT);
+    cli_confine(dtp, CONFINE_FOR_BOOT);
     if (dtrace_go(dtp) != 0)
         return complain("%s", last_error(dtp));
-    confine(dtp, CONFINE_FOR_RUN);
+    cli_confine(dtp, CONFINE_FOR_RUN);
     if (option_on(dtp, "console") && terminal_hand_to_guest())
         say("the guest has this terminal; Ctrl-] ends tracing");
     return true;
 }
 
-static bool failed(struct run *run, const char *what)
+static bool failed(struct cli_run *run, const char *what)
 {
     const int error = dtrace_errno(run->dtp);
     run->reader_left = error == EPIPE;
     if (ferror(run->out)) {
         clearerr(run->out);
-        return output_ended(run->request, error);
+        return cli_output_ended(run->request, error);
     }
     return run->reader_left || complain("%s: %s", what, last_error(run->dtp));
 }
 
 /* Whatever went wrong before, what has been traced is still printed, unless the output itself is what failed. */
-static bool follow(struct run *run)
+static bool follow(struct cli_run *run)
 {
     dtrace_hdl_t *const dtp = run->dtp;
     dtrace_workstatus_t status;
@@ -119,9 +121,9 @@ static void say_lines(const char *text)
     }
 }
 
-int trace(dtrace_hdl_t *dtp, const struct request *request, FILE *out)
+int cli_trace(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out)
 {
-    struct run run = {.dtp = dtp, .request = request, .out = out};
+    struct cli_run run = {.dtp = dtp, .request = request, .out = out};
     const bool started = start(&run), followed = started && follow(&run);
 
     const char *const report = vdtrace_crash_report(dtp);

@@ -6,7 +6,7 @@
 #include "consumer/cli/say.h"
 
 /* -o, or else the script's name with another suffix, in the working directory. */
-static char *output_name(const struct request *request, const char *suffix)
+static char *output_name(const struct cli_request *request, const char *suffix)
 {
     if (request->output_path)
         return must_strdup(request->output_path);
@@ -30,7 +30,7 @@ static bool finish(FILE *file, const char *path)
     return fclose(file) == 0 || complain("failed to write %s: %s", path, strerror(errno));
 }
 
-bool write_usdt_header(dtrace_hdl_t *dtp, const struct request *request)
+bool cli_write_usdt_header(dtrace_hdl_t *dtp, const struct cli_request *request)
 {
     AUTO_FREE char *const path = output_name(request, ".h");
     FILE *const file = create(path);
@@ -68,7 +68,7 @@ static bool write_empty_object(Elf *elf, bool ilp32)
 }
 
 /* The header of -h puts all that a probe needs into the objects that use it, so this one has nothing to add. */
-bool write_usdt_object(const struct request *request)
+bool cli_write_usdt_object(const struct cli_request *request)
 {
     AUTO_FREE char *const path = output_name(request, ".o");
     FILE *const file = create(path);

@@ -15,7 +15,7 @@ void watchdog_stop(void);
 void watchdog_follow_timeout(dtrace_hdl_t *dtp);
 /* From here on there is a guest to end in good order, so the watchdog only frees what blocks. */
 void watchdog_spare(void);
-/* An output besides stdout and stderr, or -1 before that is closed. */
+/* Names an output to watch besides stdout and stderr. Pass -1 before that output is closed. */
 void watchdog_watch_output(int fd);
 /* The user wants the run to end. Safe in a signal handler. */
 void watchdog_note_signal(void);

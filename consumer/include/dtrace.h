@@ -1,6 +1,6 @@
 /*
  * libvdtrace: DTrace's consumer API, for a kernel that runs in a virtual machine of the library's own.
- * Source written for libdtrace on illumos or FreeBSD compiles against it. <vdtrace.h> has what only vdtrace offers.
+ * What it declares has the signatures of illumos's libdtrace. <vdtrace.h> has what only vdtrace offers.
  *
  * Unless it says otherwise, a function returns 0, or -1 (NULL) with the cause in dtrace_errno() and dtrace_errmsg().
  * A handle is for one thread at a time; several handles may be open at once.

@@ -61,7 +61,7 @@ static bool is_printable(const char *bytes, size_t size)
     return true;
 }
 
-bool is_text(const struct dif_value *value)
+bool clean_is_text(const struct dif_value *value)
 {
     const char *bytes = value->data;
     const size_t length = strnlen(bytes, value->length);

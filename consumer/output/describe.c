@@ -54,7 +54,7 @@ static bool may_outgrow(struct dif_value_type type)
     return type.size && (type.kind == DIF_VALUE_STRING || dif_is_stack(type.kind));
 }
 
-static uint32_t doublings_for(const struct dif_layout *layout, struct values values)
+static uint32_t doublings_for(const struct dif_layout *layout, struct output_values values)
 {
     uint32_t doublings = 0;
     for (size_t i = 0; i < values.count; i++) {
@@ -150,14 +150,15 @@ static dtrace_eprobedesc_t *describe_shape(struct output *output, const struct d
     return description;
 }
 
-struct description *describe_enabling(struct output *output, const struct dif_enabling *enabling, struct values values)
+struct output_description *describe_enabling(struct output *output, const struct dif_enabling *enabling,
+                                             struct output_values values)
 {
     const uint32_t doublings = doublings_for(&enabling->shape->layout, values);
     const uint64_t key = description_key(enabling->epid, doublings);
-    struct description *description = map_get(&output->descriptions, key);
+    struct output_description *description = map_get(&output->descriptions, key);
     if (description)
         return description;
-    description = ARENA_NEW(&output->arena, struct description);
+    description = ARENA_NEW(&output->arena, struct output_description);
     dtrace_probedesc_t *probe = &description->probe;
     probe->dtpd_id = enabling->probe->id;
     snprintf(probe->dtpd_provider, sizeof probe->dtpd_provider, "%s", enabling->probe->provider);
@@ -169,8 +170,8 @@ struct description *describe_enabling(struct output *output, const struct dif_en
     return description;
 }
 
-char *describe_record(struct output *output, const struct description *description, const struct dif_record *record,
-                      struct values values)
+char *describe_record(struct output *output, const struct output_description *description,
+                      const struct dif_record *record, struct output_values values)
 {
     const struct dif_layout *layout = &record->enabling->shape->layout;
     const uint32_t header[] = {record->enabling->epid, record->timestamp >> 32, (uint32_t)record->timestamp};
@@ -223,7 +224,7 @@ static dtrace_aggdesc_t *describe_total(struct output *output, const struct tota
 dtrace_aggdata_t describe_cell(struct output *output, const struct cell *cell)
 {
     struct total *total = cell->total;
-    const struct values keys = row_keys(output, cell);
+    const struct output_values keys = rows_keys_of(output, cell);
     const uint32_t doublings = doublings_for(&total->loaded->keys, keys);
     const uint64_t key = description_key(total->source->id, doublings);
     dtrace_aggdesc_t *description = map_get(&output->total_descriptions, key);

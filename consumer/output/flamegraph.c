@@ -87,14 +87,14 @@ static const char script[] =
     "  }\n"
     "});\n";
 
-struct frame {
+struct flame_frame {
     const char *name;
     size_t length, depth;
     long double start, end; /* in weight */
 };
 
 struct graph {
-    VEC(struct frame) open, closed;
+    VEC(struct flame_frame) open, closed;
     long double position, whole;
     size_t depth;
 };
@@ -104,7 +104,7 @@ struct graph {
 static void close_frames(struct graph *graph, size_t depth)
 {
     while (graph->open.count > depth) {
-        struct frame frame = graph->open.items[--graph->open.count];
+        struct flame_frame frame = graph->open.items[--graph->open.count];
         frame.end = graph->position;
         if (frame.end - frame.start < graph->whole * LEAST_SHARE)
             continue;
@@ -113,15 +113,15 @@ static void close_frames(struct graph *graph, size_t depth)
     }
 }
 
-static void add_path(struct graph *graph, const struct path *path)
+static void add_path(struct graph *graph, const struct folded_path *path)
 {
     size_t depth = 1;
     for (const char *name = path->frames;; name++, depth++) {
         const size_t length = (size_t)(strchrnul(name, FRAME_SEPARATOR) - name);
-        const struct frame *open = depth < graph->open.count ? &graph->open.items[depth] : NULL;
+        const struct flame_frame *open = depth < graph->open.count ? &graph->open.items[depth] : NULL;
         if (!open || open->length != length || memcmp(open->name, name, length) != 0) {
             close_frames(graph, depth);
-            VEC_PUSH(&graph->open, (struct frame){name, length, depth, graph->position, 0});
+            VEC_PUSH(&graph->open, (struct flame_frame){name, length, depth, graph->position, 0});
         }
         name += length;
         if (!*name)
@@ -132,12 +132,12 @@ static void add_path(struct graph *graph, const struct path *path)
 }
 
 /* The root is the last frame. */
-static struct graph lay_out(struct paths paths)
+static struct graph lay_out(struct folded_paths paths)
 {
     struct graph graph = {0};
     for (size_t i = 0; i < paths.count; i++)
         graph.whole += paths.items[i].weight;
-    VEC_PUSH(&graph.open, (struct frame){.name = "all", .length = strlen("all")});
+    VEC_PUSH(&graph.open, (struct flame_frame){.name = "all", .length = strlen("all")});
     for (size_t i = 0; i < paths.count; i++)
         add_path(&graph, &paths.items[i]);
     close_frames(&graph, 0);
@@ -193,7 +193,7 @@ static void put_colour(struct text *out, const char *name, size_t length, bool i
                 60 + (shade >> 16) % 12);
 }
 
-static void draw_frame(const struct graph *graph, const struct frame *frame, struct text *out)
+static void draw_frame(const struct graph *graph, const struct flame_frame *frame, struct text *out)
 {
     const bool is_kernel = frame->name[0] == KERNEL_MARK;
     const char *name = frame->name + is_kernel;
@@ -244,4 +244,4 @@ static void draw(struct output *output)
     VEC_FREE(&graph.closed);
 }
 
-const struct format flamegraph_format = {FOLDED_GATHERING, .finish = draw};
+const struct format output_as_flamegraph = {FOLDED_GATHERING, .finish = draw};

@@ -7,7 +7,7 @@
 #include <inttypes.h>
 
 /* A path is kept, copied for sorting, and has its share of a map that is at least a quarter full. */
-#define PATH_OVERHEAD (2 * sizeof(struct path) + 4 * sizeof(struct map_entry))
+#define PATH_OVERHEAD (2 * sizeof(struct folded_path) + 4 * sizeof(struct map_entry))
 
 struct gathering {
     struct map paths;   /* by their frames, of which the first names the source */
@@ -32,11 +32,12 @@ static void put_key(struct output *output, const struct dif_value *key, struct t
     else if (key->type.kind == DIF_VALUE_INTEGER)
         text_printf(path, key->type.is_signed ? "%" PRId64 : "%" PRIu64, key->integer);
     else
-        clean_text(path, key->data, is_text(key) ? strnlen(key->data, key->length) : key->length, KEEP_NO_CONTROLS);
+        clean_text(path, key->data, clean_is_text(key) ? strnlen(key->data, key->length) : key->length,
+                   KEEP_NO_CONTROLS);
 }
 
 /* Whatever their order in the script: the plain keys, then user frames, then kernel frames. */
-static void put_path(struct output *output, struct values values, struct text *path)
+static void put_path(struct output *output, struct output_values values, struct text *path)
 {
     static const enum dif_value_kind stacks[] = {DIF_VALUE_USTACK, DIF_VALUE_STACK};
     for (size_t i = 0; i < values.count; i++)
@@ -49,7 +50,7 @@ static void put_path(struct output *output, struct values values, struct text *p
 }
 
 /* Returns false if there is no memory for a new path. */
-static bool gather(struct output *output, enum dif_share share, const char *source, struct values values,
+static bool gather(struct output *output, enum dif_share share, const char *source, struct output_values values,
                    uint64_t weight)
 {
     struct gathering *gathering = output->format_state;
@@ -60,11 +61,11 @@ static bool gather(struct output *output, enum dif_share share, const char *sour
     if (frames.length == source_length && values.count)
         text_printf(&frames, "%c[no stack]", FRAME_SEPARATOR);
 
-    struct path *path = map_get_name(&gathering->paths, frames.data);
+    struct folded_path *path = map_get_name(&gathering->paths, frames.data);
     if (!path) {
         if (!dif_budget_take(output->budget, share, frames.length + PATH_OVERHEAD))
             return false;
-        path = ARENA_NEW(&output->arena, struct path);
+        path = ARENA_NEW(&output->arena, struct folded_path);
         path->frames = arena_strdup(&output->arena, frames.data);
         map_put_name(&gathering->paths, path->frames, path);
         gathering->source = gathering->source ?: arena_strdup(&output->arena, source);
@@ -78,7 +79,7 @@ static void gather_cell(struct output *output, enum dif_share share, const struc
 {
     const int64_t weight = cell_result(cell);
     AUTO_FREE char *source = must_asprintf("@%s", cell->total->source->name);
-    if (weight > 0 && !gather(output, share, source, row_keys(output, cell), (uint64_t)weight))
+    if (weight > 0 && !gather(output, share, source, rows_keys_of(output, cell), (uint64_t)weight))
         output_drop_samples(output, 0, 1);
 }
 
@@ -87,23 +88,23 @@ void folded_start(struct output *output)
     output->format_state = ARENA_NEW(&output->arena, struct gathering);
 }
 
-void folded_action(struct output *output, const struct dif_recorded_action *action, struct values values)
+void folded_action(struct output *output, const struct dif_recorded_action *action, struct output_values values)
 {
     struct gathering *gathering = output->format_state;
     if (action->action->kind == DIF_ACT_TRACE && dif_is_stack(values.items->type.kind))
         VEC_PUSH(&gathering->stacks, *values.items);
 }
 
-void folded_end_record(struct output *output, const struct event *event)
+void folded_end_record(struct output *output, const struct output_event *event)
 {
     struct gathering *gathering = output->format_state;
-    const struct values stacks = {gathering->stacks.items, gathering->stacks.count};
+    const struct output_values stacks = {gathering->stacks.items, gathering->stacks.count};
     if (stacks.count && !gather(output, DIF_SHARE_LASTING, "records", stacks, 1))
         output_drop_samples(output, event->record->cpu, 1);
     gathering->stacks.count = 0;
 }
 
-void folded_rows(struct output *output, __attribute__((unused)) const struct event *event,
+void folded_rows(struct output *output, __attribute__((unused)) const struct output_event *event,
                  const struct dif_recorded_action *printa, const struct rows *rows)
 {
     VEC_FOREACH (cell, &rows->cells) {
@@ -129,16 +130,16 @@ void folded_destroy(struct output *output)
 
 static int compare_paths(const void *a, const void *b)
 {
-    return strcmp(((const struct path *)a)->frames, ((const struct path *)b)->frames);
+    return strcmp(((const struct folded_path *)a)->frames, ((const struct folded_path *)b)->frames);
 }
 
 /* A source is named only if there are several, or it has no keys. */
-struct paths folded_paths(struct output *output)
+struct folded_paths folded_paths(struct output *output)
 {
     const struct gathering *gathering = output->format_state;
-    struct paths paths = {ARENA_ARRAY(&output->arena, struct path, gathering->paths.count), 0};
+    struct folded_paths paths = {ARENA_ARRAY(&output->arena, struct folded_path, gathering->paths.count), 0};
     MAP_FOREACH (entry, &gathering->paths) {
-        struct path path = *(const struct path *)entry->value;
+        struct folded_path path = *(const struct folded_path *)entry->value;
         const char *separator = strchr(path.frames, FRAME_SEPARATOR);
         if (separator && !gathering->has_many_sources)
             path.frames = separator + 1;
@@ -150,8 +151,8 @@ struct paths folded_paths(struct output *output)
 
 static void print_folded(struct output *output)
 {
-    const struct paths paths = folded_paths(output);
-    for (const struct path *path = paths.items; path < paths.items + paths.count; path++) {
+    const struct folded_paths paths = folded_paths(output);
+    for (const struct folded_path *path = paths.items; path < paths.items + paths.count; path++) {
         for (const char *next = path->frames; *next; next++) {
             if (*next == ';')
                 text_printf(&output->text, "\\%03o", *next);
@@ -163,4 +164,4 @@ static void print_folded(struct output *output)
     }
 }
 
-const struct format folded_format = {FOLDED_GATHERING, .finish = print_folded};
+const struct format output_as_folded = {FOLDED_GATHERING, .finish = print_folded};

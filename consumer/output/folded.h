@@ -3,28 +3,28 @@
 
 #include "consumer/output/internal.h"
 
-/* It parts the frames of a path. It sorts below every other character, so a frame's children stay together. */
+/* Separates the frames of a path. It sorts below every other character, so a frame's children stay together. */
 #define FRAME_SEPARATOR '\1'
-/* It starts a frame of a kernel stack, and sorts like a part of its name. */
+/* Starts a frame of a kernel stack, and sorts like a part of its name. */
 #define KERNEL_MARK '\2'
 
-struct path {
+struct folded_path {
     const char *frames; /* outermost first */
     uint64_t weight;
 };
 
-struct paths {
-    struct path *items;
+struct folded_paths {
+    struct folded_path *items;
     size_t count;
 };
 
-/* Sorted. They belong to the output. */
-struct paths folded_paths(struct output *output);
+/* Returns every stack that was gathered, sorted by its frames. The output owns them. */
+struct folded_paths folded_paths(struct output *output);
 
 void folded_start(struct output *output);
-void folded_action(struct output *output, const struct dif_recorded_action *action, struct values values);
-void folded_end_record(struct output *output, const struct event *event);
-void folded_rows(struct output *output, const struct event *event, const struct dif_recorded_action *printa,
+void folded_action(struct output *output, const struct dif_recorded_action *action, struct output_values values);
+void folded_end_record(struct output *output, const struct output_event *event);
+void folded_rows(struct output *output, const struct output_event *event, const struct dif_recorded_action *printa,
                  const struct rows *rows);
 void folded_forget(struct output *output, const struct cell *cell);
 void folded_destroy(struct output *output);

@@ -92,7 +92,7 @@ static void cover(const int64_t *counts, size_t buckets, size_t *first, size_t *
     }
 }
 
-void print_histogram(const struct output *output, const struct cell *cell, struct text *out)
+void histogram_print(const struct output *output, const struct cell *cell, struct text *out)
 {
     const struct dif_aggregation *source = cell->total->source;
     const int64_t *counts = cell_value(cell);
@@ -138,7 +138,7 @@ static void survey_buckets(struct overview *overview)
     overview->last_bucket += overview->last_bucket < buckets - 1;
 }
 
-struct overview survey(const struct output *output, const struct total *total)
+struct overview histogram_survey(const struct output *output, const struct total *total)
 {
     const enum dif_aggregator function = total->source->function;
     struct overview overview = {.total = total};
@@ -163,7 +163,7 @@ static int label_width(const struct overview *overview, size_t bucket)
     return MAX((int)strlen(label_of(source, bucket).text), 4);
 }
 
-void print_overview_heading(const struct overview *overview, int key_width, struct text *out)
+void histogram_print_overview_heading(const struct overview *overview, int key_width, struct text *out)
 {
     if (overview->style == STYLE_BARS) {
         print_heading(key_width ? "key" : "value", key_width ?: 16, out);
@@ -186,8 +186,8 @@ static void put_level(const struct output *output, const struct scale *scale, in
         text_putc(out, count > 0 ? rising[level] : count < 0 ? falling[level] : ' ');
 }
 
-void print_overview_value(const struct output *output, const struct overview *overview, const struct cell *cell,
-                          struct text *out)
+void histogram_print_overview_value(const struct output *output, const struct overview *overview,
+                                    const struct cell *cell, struct text *out)
 {
     const struct dif_aggregation *source = cell->total->source;
     const int64_t *counts = cell_value(cell);

@@ -1,5 +1,5 @@
 /*
- * The output from within.
+ * What the files of the output share.
  *
  *   batch -> consume.c -> the dtrace.h callbacks, the consumer's actions, and a format
  *   snapshot -> totals.c -> rows.c (joined and sorted) -> a format
@@ -15,12 +15,16 @@
 
 /* ---- Aggregations ---- */
 
+/* The bits of an entry's `mark`. */
 enum mark {
-    MARK_CLEARED = 1 << 0, /* and no sample has come since */
-    MARK_SHOWN = 1 << 1,   /* by printa(), since it was last cleared; only the folded formats set it */
+    MARK_CLEARED = 1 << 0, /* clear() has zeroed it, and no sample has come since */
+    MARK_SHOWN = 1 << 1,   /* printa() has shown it since it was last cleared; only the folded formats set this */
 };
 
-/* All that has been merged of one aggregation. An entry's word is its normal, or 0 if it never had one. */
+/*
+ * A *total* is one aggregation as the consumer sees it: the sum of all snapshots so far. In its table, an entry's
+ * `word` is the divisor that normalize() has set, or 0 if there is none.
+ */
 struct total {
     const struct dif_aggregation *source;
     const struct dif_loaded_aggregation *loaded; /* NULL until it has had an entry */
@@ -29,10 +33,11 @@ struct total {
     bool printed;
 };
 
+/* One aggregation's value for one key. */
 struct cell {
     struct total *total;
     struct dif_entry *entry; /* NULL if this aggregation lacks the row's key */
-    long double rank;        /* what its value sorts by, and then `tie` */
+    long double rank;        /* cells sort by this, and then by `tie` */
     int64_t tie;
 };
 
@@ -63,19 +68,19 @@ static inline int64_t cell_result(const struct cell *cell)
 
 /* ---- Formats ---- */
 
-struct values {
+struct output_values {
     const struct dif_value *items;
     size_t count;
 };
 
-/* Of tracemem(), whose second value is the dynamic size. */
-static inline size_t traced_size(struct values values)
+/* How many bytes a tracemem() prints. Its second value, if it has one, is the dynamic size. */
+static inline size_t traced_size(struct output_values values)
 {
     return values.count > 1 ? values.items[1].integer : values.items[0].length;
 }
 
 /* The record that is being consumed. */
-struct event {
+struct output_event {
     const struct dif_record *record;
     const struct dif_probe_name *probe;
     const struct dif_thread *thread; /* if the format needs threads */
@@ -91,7 +96,7 @@ struct problem {
     const dtrace_dropdata_t *drop;
 };
 
-/* It ends with a newline. */
+/* The message ends with a newline. */
 static inline const char *problem_message(struct problem problem)
 {
     return problem.error ? problem.error->dteda_msg : problem.drop->dtdda_msg;
@@ -102,37 +107,56 @@ static inline bool fault_has_address(int fault)
     return fault == DTRACEFLT_BADADDR || fault == DTRACEFLT_BADALIGN || fault == DTRACEFLT_BADSTACK;
 }
 
-/* Any of these may be NULL. `event` is NULL outside a record. */
+/* An output format. Any of its functions may be NULL, and their `event` is NULL outside a record. */
 struct format {
     bool needs_threads;
     bool is_document; /* it is whole only once it is finished, so freopen() and ftruncate() would break it */
     bool sums_up;     /* at the end it wants the aggregations that printa() has printed too */
     void (*start)(struct output *output);
-    void (*begin_record)(struct output *output, const struct event *event);
-    /* trace, tracemem, print, printf and exit */
-    void (*action)(struct output *output, const struct dif_recorded_action *action, struct values values);
-    void (*end_record)(struct output *output, const struct event *event);
+    void (*begin_record)(struct output *output, const struct output_event *event);
+    /* Formats a trace(), tracemem(), print(), printf() or exit(). */
+    void (*action)(struct output *output, const struct dif_recorded_action *action, struct output_values values);
+    void (*end_record)(struct output *output, const struct output_event *event);
     /* `printa` is NULL for the aggregations that are left at the end. */
-    void (*rows)(struct output *output, const struct event *event, const struct dif_recorded_action *printa,
+    void (*rows)(struct output *output, const struct output_event *event, const struct dif_recorded_action *printa,
                  const struct rows *rows);
-    /* Comes before a value is cleared or removed. */
+    /* Is called before a value is cleared or removed. */
     void (*forget)(struct output *output, const struct cell *cell);
-    void (*problem)(struct output *output, const struct event *event, struct problem problem);
+    void (*problem)(struct output *output, const struct output_event *event, struct problem problem);
     void (*before_totals)(struct output *output);
     void (*finish)(struct output *output);
     void (*destroy)(struct output *output);
 };
 
-extern const struct format text_format, json_format, folded_format, flamegraph_format, perfetto_format;
+extern const struct format output_as_text, output_as_json, output_as_folded, output_as_flamegraph, output_as_perfetto;
 
 /* ---- State ---- */
 
 struct sink {
     FILE *file;     /* the caller's, during a call; NULL for the buffered handler */
-    FILE *redirect; /* freopen()'s */
+    FILE *redirect; /* the file that freopen() has opened in its place, or NULL */
     bool is_terminal;
-    bool failed; /* in this call; the rest of its text is thrown away */
+    bool failed; /* a write has failed in this call, whose remaining text is thrown away */
     struct error failure;
+};
+
+/* How far the printing of a batch has got. It outlasts a call only at a system() action. */
+struct output_cursor {
+    struct output *output;
+    struct dif_batch *batch;
+    FILE *out;
+    const struct output_callbacks *callbacks; /* NULL if no callback would look at `data` */
+    struct error *err;                        /* of the present call */
+
+    size_t next_record;                /* its index in the batch's log */
+    const struct dif_record *previous; /* the last one printed that was no fault */
+    struct output_event event;         /* the present record */
+    struct output_values fields;       /* its values */
+    dtrace_probedata_t data;           /* and the same for the callbacks */
+    size_t next_action;
+
+    struct text command;
+    struct output_request request; /* its `command` is NULL unless printing has stopped for it */
 };
 
 struct output {
@@ -144,14 +168,16 @@ struct output {
     void *format_state;
     struct text text;
     struct sink sink;
+    struct output_cursor cursor;
     struct arena arena;
 
     VEC(struct total *) totals; /* by id, with gaps */
     struct map modules;         /* the address that stands for each module in a key */
     VEC(struct dif_value) values, keys;
-    struct dif_words record_image, entry_image; /* in DTrace's layout */
-    struct map descriptions;                    /* by epid and doublings: see describe.c */
-    struct map total_descriptions;              /* by the aggregation's id and doublings */
+    struct dif_words record_image,
+        entry_image;               /* the last record and entry, laid out as libdtrace's callbacks expect */
+    struct map descriptions;       /* of records, by epid and size: see describe.c */
+    struct map total_descriptions; /* of entries, by the aggregation's id and size */
 
     bool heading_printed;
     int indents[DIF_MOST_CPUS];
@@ -187,37 +213,39 @@ void sink_relieve(struct output *output);
 void sink_flush(struct output *output);
 /* Gives the text to the buffered handler, if that is where it goes. */
 void sink_deliver(struct output *output, dtrace_probedata_t *probe, const dtrace_recdesc_t *record);
-/* NULL goes back to the caller's file. */
+/* Appends later text to the file at `path`, or with NULL goes back to the caller's file. */
 bool sink_redirect(struct output *output, const char *path, struct error *err);
 void sink_truncate(struct output *output);
 
 /* problems.c: each returns false if the run is to be aborted. */
-bool report_fault(struct output *output, const struct event *event, struct error *err);
-bool report_failed_action(struct output *output, const struct event *event, const char *message, struct error *err);
-/* `batch` may be NULL. */
-bool report_drops(struct output *output, const struct dif_batch *batch, struct error *err);
-const char *fault_name(int fault);
-const char *drop_name(dtrace_dropkind_t kind);
+bool problem_report_fault(struct output *output, const struct output_event *event, struct error *err);
+bool problem_report_failed_action(struct output *output, const struct output_event *event, const char *message,
+                                  struct error *err);
+/* Reports the aggregations' drops, and those of the batch unless that is NULL. */
+bool problem_report_drops(struct output *output, const struct dif_batch *batch, struct error *err);
+const char *problem_fault_name(int fault);
+const char *problem_drop_name(dtrace_dropkind_t kind);
 
-/* describe.c: DTrace's structs and layout. An image lasts until the next is made. */
-struct description {
+/* describe.c: records and entries in libdtrace's structs and layout. The bytes of each last until the next is made. */
+struct output_description {
     dtrace_probedesc_t probe;
     dtrace_eprobedesc_t *enabling;
 };
 
-/* Its fields have room for these values, of which there may be none. */
-struct description *describe_enabling(struct output *output, const struct dif_enabling *enabling, struct values values);
-char *describe_record(struct output *output, const struct description *description, const struct dif_record *record,
-                      struct values values);
+/* Describes a clause's record with fields that are large enough for `values`, which may be empty. */
+struct output_description *describe_enabling(struct output *output, const struct dif_enabling *enabling,
+                                             struct output_values values);
+char *describe_record(struct output *output, const struct output_description *description,
+                      const struct dif_record *record, struct output_values values);
 dtrace_aggdata_t describe_cell(struct output *output, const struct cell *cell);
 
 /* totals.c */
 struct total *total_of(struct output *output, const struct dif_aggregation *source);
-void cell_clear(struct output *output, const struct cell *cell);
-void cell_remove(struct output *output, const struct cell *cell);
+void total_clear_cell(struct output *output, const struct cell *cell);
+void total_remove_cell(struct output *output, const struct cell *cell);
 void total_clear(struct output *output, struct total *total);
 void total_normalize(struct total *total, int64_t normal);
-/* Keeps the `count` greatest, or if it is negative the least. */
+/* Keeps the `count` entries with the greatest values, or with a negative count those with the least. */
 void total_truncate(struct output *output, struct total *total, int64_t count);
 void totals_free(struct output *output);
 
@@ -227,28 +255,29 @@ struct rows rows_join(struct output *output, const struct dif_aggregation *const
 void rows_sort(const struct output *output, struct rows *rows, enum output_order name);
 void rows_free(struct rows *rows);
 #define AUTO_ROWS __attribute__((cleanup(rows_free)))
-/* The first cell of a row that has an entry. */
-const struct cell *row_owner(const struct cell *row);
-/* They last until the next call. */
-struct values row_keys(struct output *output, const struct cell *row);
+/* Unpacks a row's keys, which last until the next call. */
+struct output_values rows_keys_of(struct output *output, const struct cell *row);
 
 /* names.c */
-/* Of a symbol, or of an integer as `kind`. `inside` gets an address that has this name even if it is no return address.
+/*
+ * Finds the symbol of an address in the kernel or a process, as `kind` says. A return address is named by the call
+ * before it, so `inside` gets the address that was looked up.
  */
-struct output_symbol look_up_name(struct output *output, enum dif_value_kind kind, const struct dif_value *value,
+struct output_symbol name_look_up(struct output *output, enum dif_value_kind kind, const struct dif_value *value,
                                   uint64_t *inside);
-/* An integer as %a or %A prints it. */
+/* Appends an integer as %a or %A prints it. */
 void name_integer(struct output *output, enum dif_value_kind kind, const struct dif_value *value, struct text *out);
-/* Of a sym(), mod(), usym(), umod() or uaddr(). */
+/* Appends the name for a value of sym(), mod(), usym(), umod() or uaddr(). */
 void name_symbol(struct output *output, const struct dif_value *value, struct text *out);
-/* Frame 0 is the innermost. */
+/* Appends the name of one frame of a stack. Frame 0 is the innermost. */
 void name_frame(struct output *output, const struct dif_value *stack, size_t frame, bool with_offset, struct text *out);
 
 /* clean.c */
+/* Which control characters pass unchanged. */
 enum cleaning {
     KEEP_NO_CONTROLS,
     KEEP_LAYOUT,   /* tabs and line ends stay */
-    KEEP_CONTROLS, /* those below the space, for a writer that escapes them itself */
+    KEEP_CONTROLS, /* all below the space stay, for a writer that escapes them itself */
 };
 
 /* Appends valid UTF-8: any other byte, and a control character, becomes a backslash and three octal digits. */
@@ -259,16 +288,17 @@ static inline void put_name(struct text *out, const char *name)
 }
 
 /* Whether a string or bytes hold printable text, with nothing but zeroes behind it. */
-bool is_text(const struct dif_value *value);
+bool clean_is_text(const struct dif_value *value);
 
 /* printf.c */
 typedef void conversion_filter(void *context, struct text *out, size_t start);
 
+/* An action's format string, with the values to put into it. */
 struct printing {
     struct text *out;
     const struct dif_recorded_action *action;
-    struct values values;   /* the arguments, or a row's keys */
-    const struct cell *row; /* for printa */
+    struct output_values values; /* the arguments, or a row's keys */
+    const struct cell *row;      /* for printa */
     size_t columns;
     bool guards_terminal; /* control characters that do not come from the script are spelled out */
     /* Is called after each conversion, whose text starts at `start`. */
@@ -276,18 +306,19 @@ struct printing {
     void *context;
 };
 
-void print_formatted(struct output *output, const struct printing *printing);
+void output_print_formatted(struct output *output, const struct printing *printing);
 
 /* shell.c */
-void print_command(struct output *output, const struct dif_recorded_action *action, struct values values,
-                   struct text *out);
+/* Appends the shell code of a system(), in which the values stay text. */
+void output_print_command(struct output *output, const struct dif_recorded_action *action, struct output_values values,
+                          struct text *out);
 
 /* text.c */
-/* A line for each frame, after a newline. */
-void print_stack(struct output *output, const struct dif_value *stack, int indent, int width, struct text *out);
+/* Appends a newline, and then a line for each frame. */
+void output_print_stack(struct output *output, const struct dif_value *stack, int indent, int width, struct text *out);
 
 /* histogram.c */
-void print_histogram(const struct output *output, const struct cell *cell, struct text *out);
+void histogram_print(const struct output *output, const struct cell *cell, struct text *out);
 
 /* What agghist and aggpack need to know of all the rows of one aggregation. */
 struct overview {
@@ -304,10 +335,10 @@ struct overview {
     size_t first_bucket, last_bucket;
 };
 
-struct overview survey(const struct output *output, const struct total *total);
-void print_overview_heading(const struct overview *overview, int key_width, struct text *out);
-void print_overview_value(const struct output *output, const struct overview *overview, const struct cell *cell,
-                          struct text *out);
+struct overview histogram_survey(const struct output *output, const struct total *total);
+void histogram_print_overview_heading(const struct overview *overview, int key_width, struct text *out);
+void histogram_print_overview_value(const struct output *output, const struct overview *overview,
+                                    const struct cell *cell, struct text *out);
 
 /* typed.c */
 static inline bool typed_has_members(const struct dif_type *type)
@@ -315,9 +346,9 @@ static inline bool typed_has_members(const struct dif_type *type)
     return type->kind == DIF_TYPE_STRUCT || type->kind == DIF_TYPE_UNION;
 }
 
-/* That of print(), where a string is an array as long as its text. */
+/* The type by which print() shows its value. A string is an array as long as its text. */
 struct dif_type typed_type(const struct dif_action *print, const struct dif_value *value);
-/* An integer is stood for by its low bytes. */
+/* The value's bytes; for an integer, its low ones. */
 struct span typed_bytes(const struct dif_value *value);
 /* An integer, pointer or enum at a bit offset, extended as its type says. 0 if it lies outside `bytes`. */
 uint64_t typed_scalar(const struct dif_type *type, struct span bytes, uint64_t bit_offset, uint32_t bit_size);
@@ -327,4 +358,4 @@ const char *typed_enumerator(const struct dif_type *type, uint64_t value);
 const char *typed_string(const struct dif_type *type, struct span bytes, uint64_t offset);
 /* How many elements of an array lie inside `bytes`. */
 size_t typed_elements(const struct dif_type *type, struct span bytes, uint64_t offset);
-void print_typed(const struct dif_type *type, struct span bytes, struct text *out);
+void typed_print(const struct dif_type *type, struct span bytes, struct text *out);

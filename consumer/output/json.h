@@ -5,14 +5,13 @@
 
 #include "consumer/output/internal.h"
 
-json_object *json_of_text(const char *bytes, size_t size);
 json_object *json_of_name(const char *name);
-json_object *json_of_value(struct output *output, const struct dif_value *value);
 json_object *json_of_probe(const struct dif_probe_name *probe);
-json_object *json_of_action(struct output *output, const struct dif_recorded_action *recorded, struct values values);
+json_object *json_of_action(struct output *output, const struct dif_recorded_action *recorded,
+                            struct output_values values);
 /* One aggregation's value for a row's key. */
 json_object *json_of_cell(struct output *output, const struct cell *row, size_t column);
-json_object *json_of_problem(const struct event *event, struct problem problem);
+json_object *json_of_problem(const struct output_event *event, struct problem problem);
 
 /* `key` is a literal, and new to the object, which takes `value`. */
 static inline void json_put(json_object *object, const char *key, json_object *value)

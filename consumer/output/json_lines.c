@@ -22,17 +22,17 @@ static void start(struct output *output)
     write_line(output, line);
 }
 
-static void begin_record(struct output *output, __attribute__((unused)) const struct event *event)
+static void begin_record(struct output *output, __attribute__((unused)) const struct output_event *event)
 {
     output->format_state = json_object_new_array();
 }
 
-static void add_action(struct output *output, const struct dif_recorded_action *action, struct values values)
+static void add_action(struct output *output, const struct dif_recorded_action *action, struct output_values values)
 {
     json_object_array_add(actions_of(output), json_of_action(output, action, values));
 }
 
-static void end_record(struct output *output, const struct event *event)
+static void end_record(struct output *output, const struct output_event *event)
 {
     json_object *line = json_tagged("type", "record");
     json_put(line, "timestamp", json_object_new_uint64(event->record->timestamp));
@@ -46,7 +46,7 @@ static void end_record(struct output *output, const struct event *event)
     write_line(output, line);
 }
 
-static void write_rows(struct output *output, const struct event *event,
+static void write_rows(struct output *output, const struct output_event *event,
                        __attribute__((unused)) const struct dif_recorded_action *printa, const struct rows *rows)
 {
     ROWS_FOREACH (row, rows) {
@@ -60,7 +60,7 @@ static void write_rows(struct output *output, const struct event *event,
     }
 }
 
-static void write_problem(struct output *output, const struct event *event, struct problem problem)
+static void write_problem(struct output *output, const struct output_event *event, struct problem problem)
 {
     write_line(output, json_of_problem(event, problem));
 }
@@ -70,7 +70,7 @@ static void finish(struct output *output)
     write_line(output, json_tagged("type", "end"));
 }
 
-const struct format json_format = {
+const struct format output_as_json = {
     .needs_threads = true,
     .start = start,
     .begin_record = begin_record,

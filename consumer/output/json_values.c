@@ -10,7 +10,7 @@ void json_write(struct text *out, json_object *object)
     json_object_put(object);
 }
 
-json_object *json_of_text(const char *bytes, size_t size)
+static json_object *json_of_text(const char *bytes, size_t size)
 {
     AUTO_TEXT struct text clean = {0};
     clean_text(&clean, bytes, size, KEEP_CONTROLS);
@@ -47,22 +47,22 @@ static json_object *json_of_stack(struct output *output, const struct dif_value 
     return frames;
 }
 
-json_object *json_of_value(struct output *output, const struct dif_value *value)
+static json_object *json_of_value(struct output *output, const struct dif_value *value)
 {
     AUTO_TEXT struct text name = {0};
     switch (value->type.kind) {
     case DIF_VALUE_INTEGER: return json_of_integer(value->integer, value->type.is_signed);
     case DIF_VALUE_STRING: return json_of_text(value->data, value->length);
     case DIF_VALUE_BYTES:
-        return is_text(value) ? json_of_text(value->data, strnlen(value->data, value->length))
-                              : json_of_bytes(value->data, value->length);
+        return clean_is_text(value) ? json_of_text(value->data, strnlen(value->data, value->length))
+                                    : json_of_bytes(value->data, value->length);
     case DIF_VALUE_STACK:
     case DIF_VALUE_USTACK: return json_of_stack(output, value);
     default: name_symbol(output, value, &name); return json_object_new_string(name.data);
     }
 }
 
-static json_object *json_of_values(struct output *output, struct values values)
+static json_object *json_of_values(struct output *output, struct output_values values)
 {
     json_object *array = json_object_new_array();
     for (size_t i = 0; i < values.count; i++)
@@ -132,14 +132,15 @@ json_object *json_of_probe(const struct dif_probe_name *probe)
     return object;
 }
 
-json_object *json_of_action(struct output *output, const struct dif_recorded_action *recorded, struct values values)
+json_object *json_of_action(struct output *output, const struct dif_recorded_action *recorded,
+                            struct output_values values)
 {
     const struct dif_action *action = recorded->action;
     json_object *object = json_tagged("action", dif_action_name(action->kind));
     AUTO_TEXT struct text text = {0};
     switch (action->kind) {
     case DIF_ACT_PRINTF:
-        print_formatted(output, &(struct printing){.out = &text, .action = recorded, .values = values});
+        output_print_formatted(output, &(struct printing){.out = &text, .action = recorded, .values = values});
         json_put(object, "text", json_of_text(text_string(&text), text.length));
         json_put(object, "values", json_of_values(output, values));
         break;
@@ -181,7 +182,7 @@ json_object *json_of_cell(struct output *output, const struct cell *row, size_t 
     json_object *object = json_tagged("type", "aggregation");
     json_put(object, "name", json_of_name(source->name));
     json_put(object, "function", json_object_new_string(dif_aggregator_name(source->function)));
-    json_put(object, "keys", json_of_values(output, row_keys(output, row)));
+    json_put(object, "keys", json_of_values(output, rows_keys_of(output, row)));
     json_put_number(object, "value", cell_result(cell));
     if (dif_is_histogram(source)) {
         const int64_t *counts = cell_value(cell);
@@ -196,7 +197,7 @@ json_object *json_of_cell(struct output *output, const struct cell *row, size_t 
 
 /* ---- Problems ---- */
 
-json_object *json_of_problem(const struct event *event, struct problem problem)
+json_object *json_of_problem(const struct output_event *event, struct problem problem)
 {
     json_object *object = json_tagged("type", problem.error ? "error" : "drop");
     if (problem.error) {
@@ -204,13 +205,13 @@ json_object *json_of_problem(const struct event *event, struct problem problem)
         json_put(object, "timestamp", json_object_new_uint64(event->record->timestamp));
         json_put_number(object, "cpu", error->dteda_cpu);
         json_put(object, "probe", json_of_probe(event->probe));
-        json_put(object, "fault", json_object_new_string(fault_name(error->dteda_fault)));
+        json_put(object, "fault", json_object_new_string(problem_fault_name(error->dteda_fault)));
         if (error->dteda_action >= 0)
             json_put_number(object, "action", error->dteda_action);
         if (fault_has_address(error->dteda_fault))
             json_put(object, "address", json_object_new_uint64(error->dteda_addr));
     } else {
-        json_put(object, "kind", json_object_new_string(drop_name(problem.drop->dtdda_kind)));
+        json_put(object, "kind", json_object_new_string(problem_drop_name(problem.drop->dtdda_kind)));
         if (problem.drop->dtdda_cpu != DTRACE_CPUALL)
             json_put_number(object, "cpu", problem.drop->dtdda_cpu);
         json_put(object, "count", json_object_new_uint64(problem.drop->dtdda_drops));

@@ -19,7 +19,7 @@ static struct output_symbol look_up_frame(struct output *output, enum dif_value_
     return look_up(output, kind, space, dif_frame_address(frame) - dif_frame_returns(frame));
 }
 
-struct output_symbol look_up_name(struct output *output, enum dif_value_kind kind, const struct dif_value *value,
+struct output_symbol name_look_up(struct output *output, enum dif_value_kind kind, const struct dif_value *value,
                                   uint64_t *inside)
 {
     *inside = value->integer - (value->from_caller && map_get(output->callers, value->integer));
@@ -59,14 +59,14 @@ void output_user_address(struct output *output, uint64_t space, uint64_t address
 void name_integer(struct output *output, enum dif_value_kind kind, const struct dif_value *value, struct text *out)
 {
     uint64_t inside;
-    name_address(look_up_name(output, kind, value, &inside), value->integer, true, out);
+    name_address(name_look_up(output, kind, value, &inside), value->integer, true, out);
 }
 
 void name_symbol(struct output *output, const struct dif_value *value, struct text *out)
 {
     const enum dif_value_kind kind = value->type.kind;
     uint64_t inside;
-    const struct output_symbol symbol = look_up_name(output, kind, value, &inside);
+    const struct output_symbol symbol = name_look_up(output, kind, value, &inside);
     if (symbol.module && (kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD))
         put_name(out, symbol.module);
     else

@@ -4,9 +4,9 @@
 static const struct format *format_of(const struct options *options)
 {
     static const struct format *const formats[] = {
-        [OUTPUT_TEXT] = &text_format,         [OUTPUT_JSON] = &json_format,
-        [OUTPUT_FOLDED] = &folded_format,     [OUTPUT_FLAMEGRAPH] = &flamegraph_format,
-        [OUTPUT_PERFETTO] = &perfetto_format,
+        [OUTPUT_TEXT] = &output_as_text,         [OUTPUT_JSON] = &output_as_json,
+        [OUTPUT_FOLDED] = &output_as_folded,     [OUTPUT_FLAMEGRAPH] = &output_as_flamegraph,
+        [OUTPUT_PERFETTO] = &output_as_perfetto,
     };
     return formats[option_number(options, OPT_FORMAT, OUTPUT_TEXT)];
 }
@@ -26,6 +26,7 @@ void output_destroy(struct output *output)
         FORMAT_CALL(output, destroy);
     if (output->sink.redirect)
         fclose(output->sink.redirect);
+    text_free(&output->cursor.command);
     totals_free(output);
     map_free(&output->descriptions);
     map_free(&output->total_descriptions);
@@ -84,8 +85,8 @@ static bool visit(struct output *output, const struct cell *cell, dtrace_aggrega
     dtrace_aggdata_t data = describe_cell(output, cell);
     switch (func(&data, arg)) {
     case DTRACE_AGGWALK_NEXT: return true;
-    case DTRACE_AGGWALK_CLEAR: cell_clear(output, cell); return true;
-    case DTRACE_AGGWALK_REMOVE: cell_remove(output, cell); return true;
+    case DTRACE_AGGWALK_CLEAR: total_clear_cell(output, cell); return true;
+    case DTRACE_AGGWALK_REMOVE: total_remove_cell(output, cell); return true;
     case DTRACE_AGGWALK_DENORMALIZE: cell->entry->word = 1; return true;
     case DTRACE_AGGWALK_NORMALIZE:
         cell->entry->word = data.dtada_normal;
@@ -129,11 +130,11 @@ bool output_print_aggregations(struct output *output, FILE *out, enum output_ord
 bool output_finish(struct output *output, FILE *out, struct error *err)
 {
     output_begin(output, out);
-    bool handled = report_drops(output, NULL, err);
+    bool handled = problem_report_drops(output, NULL, err);
     FORMAT_CALL(output, before_totals);
     print_the_rest(output, ORDER_OPTIONS);
     /* The folded formats need memory for what they gather, and may have dropped some. */
-    handled = handled && report_drops(output, NULL, err);
+    handled = handled && problem_report_drops(output, NULL, err);
     FORMAT_CALL(output, finish);
     return sink_close(output, err) && handled;
 }

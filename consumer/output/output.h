@@ -1,25 +1,16 @@
 /*
  * Turns drained records and snapped aggregations into text or another format, calls the dtrace.h callbacks and
- * handlers, and carries out the actions that are the consumer's (printa, clear, trunc, ...). It shares the
- * runtime's budget, so the guest stands still meanwhile. One thread at a time.
+ * handlers, and carries out the actions that are the consumer's (printa, clear, trunc, ...). It never runs
+ * the guest. It shares the runtime's memory budget, so the guest must stand still during each call.
  */
 #pragma once
 
 #include <dtrace.h>
 
-#include "consumer/options.h"
 #include "dif/runtime.h"
+#include "session/options.h"
 
-/* In the order of the format option's words. */
-enum output_format {
-    OUTPUT_TEXT,
-    OUTPUT_JSON,
-    OUTPUT_FOLDED,
-    OUTPUT_FLAMEGRAPH,
-    OUTPUT_PERFETTO,
-};
-
-/* The strings need last only until the next look-up. */
+/* What is known of an address. The strings need last only until the next look-up. */
 struct output_symbol {
     const char *module; /* NULL if the address is in none */
     uint64_t module_start;
@@ -27,6 +18,7 @@ struct output_symbol {
     uint64_t start;
 };
 
+/* What the output asks of the one who has created it. */
 struct output_host {
     void *context;
     dtrace_hdl_t *handle;          /* only passed on to the consumer's callbacks */
@@ -36,10 +28,8 @@ struct output_host {
     void (*kernel_symbol)(void *context, uint64_t address, struct output_symbol *symbol);
     void (*user_symbol)(void *context, uint64_t space, uint64_t address, struct output_symbol *symbol);
 
-    /* The actions. A failure is reported to the error handler, and tracing goes on. `value` may be NULL. */
+    /* The action setopt(). A failure is reported to the error handler, and tracing goes on. `value` may be NULL. */
     bool (*setopt)(void *context, const char *name, const char *value, struct error *err);
-    /* A command for the guest's sh -c, with its values quoted. Output is flushed first. */
-    bool (*system)(void *context, const char *command, struct error *err);
 };
 
 /* What dtrace_handle_err() and its kin set. */
@@ -75,7 +65,7 @@ struct output;
 /* `host` is copied. Destroy the output before the runtime whose batches it was given. */
 struct output *output_create(const struct output_host *host);
 void output_destroy(struct output *output);
-/* Comes before the first batch or snapshot of that runtime. */
+/* Names the runtime from which the batches and snapshots will come. Call it before the first of them. */
 void output_attach(struct output *output, struct dif_runtime *runtime);
 struct output_handlers *output_handlers(struct output *output);
 
@@ -86,19 +76,18 @@ struct output_problems {
 
 struct output_problems output_problems(const struct output *output);
 
-/* Those for which the totals had no memory, which the runtime's statistics lack. */
+/* How many samples were dropped for lack of memory while merging. The runtime's statistics do not count them. */
 uint64_t output_own_drops(const struct output *output);
 
-/* For dif_config's record_threads. */
+/* Whether the options' format prints each record's thread, which the runtime must then record. */
 bool output_needs_threads(const struct options *options);
 
-/* Adds a snapshot to the aggregations and frees it. Do it before consuming the batch of the same moment. NULL is fine.
- */
+/* Adds a snapshot, which may be NULL, to the aggregations and frees it. The batch of the same moment comes next. */
 void output_merge(struct output *output, struct dif_snapshot *snapshot);
 
 /*
- * Prints a batch (NULL is fine), reports its faults and drops, flushes `out` and frees the batch. With `out` NULL the
- * text goes to the buffered handler. A write error leaves its errno in err->errnum. freopen() and ftruncate() are
+ * Prints a batch, which may be NULL, reports its faults and drops, flushes `out` and frees the batch. With `out` NULL
+ * the text goes to the buffered handler. A write error leaves its errno in err->errnum. freopen() and ftruncate() are
  * done here, and the first redirects whatever would go to `out`.
  *
  * With `callbacks` NULL it prints all that dtrace(1) prints: the CPU ID FUNCTION:NAME heading, each firing's columns or
@@ -107,8 +96,24 @@ void output_merge(struct output *output, struct dif_snapshot *snapshot);
 bool output_consume(struct output *output, struct dif_batch *batch, FILE *out, const struct output_callbacks *callbacks,
                     struct error *err);
 
+/* A system() action. Printing stops there, with all that came before it flushed, until output_resume. */
+struct output_request {
+    const char *command; /* for the guest's sh -c, with its values quoted */
+    bool ends_batch;     /* no action and no record follows it */
+};
+
+/* The action at which output_consume or output_resume has stopped, or NULL if the batch is finished. */
+const struct output_request *output_request(const struct output *output);
+/*
+ * Goes on after that action, with the file and the callbacks that output_consume was given. If the command could not
+ * be run, `failure` says why, and is reported as an error of the action. Otherwise it is NULL.
+ */
+bool output_resume(struct output *output, const struct error *failure, struct error *err);
+
+/* Calls `func` for each entry of each aggregation, as dtrace_aggregate_walk() does. */
 bool output_walk(struct output *output, enum output_order order, dtrace_aggregate_f *func, void *arg,
                  struct error *err);
+/* Zeroes every aggregation's values, and keeps their keys. */
 void output_clear(struct output *output);
 /* Prints the aggregations that no printa() has printed. */
 bool output_print_aggregations(struct output *output, FILE *out, enum output_order order, struct error *err);
@@ -119,7 +124,7 @@ bool output_print_aggregations(struct output *output, FILE *out, enum output_ord
  */
 bool output_finish(struct output *output, FILE *out, struct error *err);
 
-/* "module`function+0x1c", as %a and %A print it. */
+/* These append "module`function+0x1c", as %a and %A print it. A frame is a word of a recorded stack. */
 void output_kernel_frame(struct output *output, uint64_t frame, struct text *text);
 void output_kernel_address(struct output *output, uint64_t address, struct text *text);
 void output_user_address(struct output *output, uint64_t space, uint64_t address, struct text *text);

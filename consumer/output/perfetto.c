@@ -6,8 +6,8 @@
 
 #include "consumer/output/json.h"
 
-/* Every CPU's idle thread has the id 0, so each gets a track above the highest id that Linux gives out. */
-#define FIRST_IDLE_TRACK (1 << 22)
+/* Every CPU's idle thread has the id 0, so each gets a track above the highest id of any other thread. */
+#define FIRST_IDLE_TRACK DIF_TID_LIMIT
 /* An entry that lies deeper is an instant. It bounds the search when a script traces no returns. */
 #define MOST_DEPTH 512
 
@@ -56,7 +56,7 @@ static void write_name(struct output *output, const struct track *track, const c
     write_item(output, event);
 }
 
-static struct track *track_of(struct output *output, const struct event *event)
+static struct track *track_of(struct output *output, const struct output_event *event)
 {
     struct timeline *timeline = output->format_state;
     const struct dif_thread *thread = event->thread;
@@ -92,7 +92,7 @@ static bool returns_from(const struct dif_probe_name *leaving, const struct dif_
 }
 
 /* Opens or closes a slice, and returns the phase of the record's own event. */
-static const char *move(struct output *output, struct track *track, const struct event *event)
+static const char *move(struct output *output, struct track *track, const struct output_event *event)
 {
     if (event->flow == DTRACEFLOW_ENTRY && track->open.count < MOST_DEPTH) {
         VEC_PUSH(&track->open, event->probe);
@@ -116,20 +116,20 @@ static void start(struct output *output)
     text_puts(&output->text, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[");
 }
 
-static void begin_record(struct output *output, const struct event *event)
+static void begin_record(struct output *output, const struct output_event *event)
 {
     struct timeline *timeline = output->format_state;
     timeline->actions = json_object_new_array();
     timeline->latest = MAX(timeline->latest, event->record->timestamp);
 }
 
-static void add_action(struct output *output, const struct dif_recorded_action *action, struct values values)
+static void add_action(struct output *output, const struct dif_recorded_action *action, struct output_values values)
 {
     const struct timeline *timeline = output->format_state;
     json_object_array_add(timeline->actions, json_of_action(output, action, values));
 }
 
-static void end_record(struct output *output, const struct event *event)
+static void end_record(struct output *output, const struct output_event *event)
 {
     const struct timeline *timeline = output->format_state;
     const struct dif_probe_name *probe = event->probe;
@@ -169,7 +169,7 @@ static void write_counter(struct output *output, const struct cell *row, size_t 
     write_item(output, event);
 }
 
-static void write_rows(struct output *output, const struct event *event,
+static void write_rows(struct output *output, const struct output_event *event,
                        __attribute__((unused)) const struct dif_recorded_action *printa, const struct rows *rows)
 {
     ROWS_FOREACH (row, rows) {
@@ -182,7 +182,7 @@ static void write_rows(struct output *output, const struct event *event,
     }
 }
 
-static void write_problem(struct output *output, const struct event *event, struct problem problem)
+static void write_problem(struct output *output, const struct output_event *event, struct problem problem)
 {
     const struct timeline *timeline = output->format_state;
     json_object *item = event ? event_of("i", track_of(output, event), event->record->timestamp)
@@ -216,7 +216,7 @@ static void destroy(struct output *output)
     map_free(&timeline->tracks);
 }
 
-const struct format perfetto_format = {
+const struct format output_as_perfetto = {
     .needs_threads = true,
     .is_document = true,
     .start = start,

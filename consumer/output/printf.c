@@ -9,7 +9,7 @@
 #define MOST_COLUMNS (16 << 20)
 
 /* A conversion with its stars filled in. */
-struct field {
+struct output_field {
     struct output *output;
     struct text *out;
     struct dif_conversion spec;
@@ -18,7 +18,7 @@ struct field {
 
 /* ---- Text ---- */
 
-static void put_text(const struct field *field, const char *text, size_t length)
+static void put_text(const struct output_field *field, const char *text, size_t length)
 {
     const struct dif_conversion *spec = &field->spec;
     if (spec->precision > 0) /* DTrace takes 0 for none */
@@ -66,7 +66,7 @@ static void spell_port(struct text *out, uint16_t port)
 }
 
 /* For the conversions that make text of an integer. Returns false for any other. */
-static bool spell_integer(const struct field *field, const struct dif_value *value, struct text *out)
+static bool spell_integer(const struct output_field *field, const struct dif_value *value, struct text *out)
 {
     const char character = (char)value->integer;
     switch (field->spec.letter) {
@@ -86,7 +86,7 @@ static bool spell_integer(const struct field *field, const struct dif_value *val
     }
 }
 
-static void put_string(const struct field *field, const struct dif_value *value)
+static void put_string(const struct output_field *field, const struct dif_value *value)
 {
     const char *bytes = value->data;
     AUTO_TEXT struct text spelled = {0};
@@ -121,7 +121,7 @@ static struct c_format c_format_of(const struct dif_conversion *spec, const char
     return format;
 }
 
-static void put_integer(const struct field *field, const struct dif_value *value)
+static void put_integer(const struct output_field *field, const struct dif_value *value)
 {
     const struct dif_conversion *spec = &field->spec;
     char letter = spec->letter == 'p' ? 'x' : strchr("iouxX", spec->letter) ? spec->letter : 'd';
@@ -132,7 +132,7 @@ static void put_integer(const struct field *field, const struct dif_value *value
                 (long long)dif_narrow(value->integer, type));
 }
 
-static void put_float(const struct field *field, long double number)
+static void put_float(const struct output_field *field, long double number)
 {
     const struct dif_conversion *spec = &field->spec;
     text_printf(field->out, c_format_of(spec, "L", spec->letter).text, spec->width, spec->precision, number);
@@ -140,14 +140,14 @@ static void put_float(const struct field *field, long double number)
 
 /* ---- Conversions ---- */
 
-static void put_value(const struct field *field, const struct dif_value *value)
+static void put_value(const struct output_field *field, const struct dif_value *value)
 {
     const struct dif_conversion *spec = &field->spec;
     const enum dif_value_kind kind = value->type.kind;
     AUTO_TEXT struct text spelled = {0};
     if (dif_is_stack(kind)) {
         const bool indents = spec->flags & DIF_FORMAT_LEFT;
-        print_stack(field->output, value, indents ? spec->width : 0, indents ? 0 : spec->width, field->out);
+        output_print_stack(field->output, value, indents ? spec->width : 0, indents ? 0 : spec->width, field->out);
     } else if (dif_is_symbol(kind)) {
         name_symbol(field->output, value, &spelled);
         put_text(field, spelled.data, spelled.length);
@@ -162,25 +162,25 @@ static void put_value(const struct field *field, const struct dif_value *value)
     }
 }
 
-static void put_cell(const struct field *field, const struct cell *cell)
+static void put_cell(const struct output_field *field, const struct cell *cell)
 {
     const struct dif_aggregation *source = cell->total->source;
     const struct dif_value_type type = {DIF_VALUE_INTEGER, sizeof(int64_t), source->function != DIF_AGG_COUNT};
     if (dif_is_histogram(source))
-        print_histogram(field->output, cell, field->out);
+        histogram_print(field->output, cell, field->out);
     else if (field->spec.takes == DIF_FORMAT_FLOAT)
         put_float(field, cell_result(cell));
     else
         put_value(field, &(struct dif_value){type, .integer = (uint64_t)cell_result(cell)});
 }
 
-static int32_t take_star(struct values values, size_t *next)
+static int32_t take_star(struct output_values values, size_t *next)
 {
     const int64_t number = *next < values.count ? (int64_t)values.items[(*next)++].integer : 0;
     return (int32_t)MAX(MIN(number, MOST_COLUMNS), -MOST_COLUMNS);
 }
 
-static void fill_stars(struct dif_conversion *spec, struct values values, size_t *next)
+static void fill_stars(struct dif_conversion *spec, struct output_values values, size_t *next)
 {
     if (spec->flags & DIF_FORMAT_STAR_WIDTH)
         spec->width = take_star(values, next);
@@ -206,12 +206,12 @@ static bool is_literal(const struct dif_action *action, size_t argument)
     return true;
 }
 
-void print_formatted(struct output *output, const struct printing *printing)
+void output_print_formatted(struct output *output, const struct printing *printing)
 {
     const struct dif_format *format = &printing->action->format;
     size_t next = 0, column = 0;
     for (size_t i = 0; i < format->count; i++) {
-        struct field field = {output, printing->out, format->conversions[i], false};
+        struct output_field field = {output, printing->out, format->conversions[i], false};
         text_puts(field.out, field.spec.prefix);
         const size_t start = field.out->length;
         fill_stars(&field.spec, printing->values, &next);

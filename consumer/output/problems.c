@@ -17,12 +17,12 @@ static const struct {
     [DTRACEDROP_CUTSTACK] = {"CUTSTACK", "stack", "cut stack", ""},
 };
 
-const char *drop_name(dtrace_dropkind_t kind)
+const char *problem_drop_name(dtrace_dropkind_t kind)
 {
     return drops[kind].name;
 }
 
-const char *fault_name(int fault)
+const char *problem_fault_name(int fault)
 {
     switch (fault) {
     case DTRACEFLT_BADADDR: return "invalid address";
@@ -45,7 +45,7 @@ struct output_problems output_problems(const struct output *output)
 }
 
 /* What was traced before a problem is written before its handler runs. With no handler it ends the run. */
-static bool report(struct output *output, const struct event *event, struct problem problem, struct error *err)
+static bool report(struct output *output, const struct output_event *event, struct problem problem, struct error *err)
 {
     const struct output_handlers *handlers = &output->handlers;
     if (problem.error)
@@ -61,11 +61,12 @@ static bool report(struct output *output, const struct event *event, struct prob
     return error_set(err, "Abort due to %s: %.*s", problem.error ? "error" : "drop", (int)strlen(message) - 1, message);
 }
 
-static bool report_error(struct output *output, const struct event *event, dtrace_errdata_t data, const char *cause,
-                         struct error *err)
+static bool report_error(struct output *output, const struct output_event *event, dtrace_errdata_t data,
+                         const char *cause, struct error *err)
 {
     const struct dif_probe_name *probe = event->probe;
-    struct description *description = describe_enabling(output, event->record->enabling, (struct values){0});
+    struct output_description *description =
+        describe_enabling(output, event->record->enabling, (struct output_values){0});
     AUTO_FREE char *line =
         must_asprintf("error on enabled probe ID %u (ID %u: %s:%s:%s:%s): %s", event->record->enabling->epid, probe->id,
                       probe->provider, probe->module, probe->function, probe->name, cause);
@@ -80,7 +81,7 @@ static bool report_error(struct output *output, const struct event *event, dtrac
     return report(output, event, (struct problem){.error = &data}, err);
 }
 
-bool report_fault(struct output *output, const struct event *event, struct error *err)
+bool problem_report_fault(struct output *output, const struct output_event *event, struct error *err)
 {
     struct dif_fault_report fault;
     memcpy(&fault, dif_record_body(event->record), sizeof fault);
@@ -91,7 +92,7 @@ bool report_fault(struct output *output, const struct event *event, struct error
         .dteda_addr = fault.fault.address,
     };
     AUTO_TEXT struct text cause = {0};
-    text_puts(&cause, fault_name(data.dteda_fault));
+    text_puts(&cause, problem_fault_name(data.dteda_fault));
     if (fault_has_address(data.dteda_fault))
         text_printf(&cause, " (0x%" PRIx64 ")", data.dteda_addr);
     if (fault.action)
@@ -103,7 +104,8 @@ bool report_fault(struct output *output, const struct event *event, struct error
     return report_error(output, event, data, cause.data, err);
 }
 
-bool report_failed_action(struct output *output, const struct event *event, const char *message, struct error *err)
+bool problem_report_failed_action(struct output *output, const struct output_event *event, const char *message,
+                                  struct error *err)
 {
     const dtrace_errdata_t data = {.dteda_action = -1, .dteda_offset = -1, .dteda_fault = DTRACEFLT_LIBRARY};
     return report_error(output, event, data, message, err);
@@ -131,7 +133,7 @@ static bool report_drop(struct output *output, dtrace_dropkind_t kind, int cpu, 
     return report(output, NULL, (struct problem){.drop = &data}, err);
 }
 
-bool report_drops(struct output *output, const struct dif_batch *batch, struct error *err)
+bool problem_report_drops(struct output *output, const struct dif_batch *batch, struct error *err)
 {
     static const dtrace_dropkind_t kinds[DIF_DROP_COUNT] = {
         [DIF_DROP_DYNAMIC] = DTRACEDROP_DYNAMIC,

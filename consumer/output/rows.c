@@ -60,14 +60,15 @@ void rows_free(struct rows *rows)
     VEC_FREE(&rows->cells);
 }
 
-const struct cell *row_owner(const struct cell *row)
+/* The first cell of a row that has an entry. */
+static const struct cell *row_owner(const struct cell *row)
 {
     while (!row->entry)
         row++;
     return row;
 }
 
-struct values row_keys(struct output *output, const struct cell *row)
+struct output_values rows_keys_of(struct output *output, const struct cell *row)
 {
     const struct cell *owner = row_owner(row);
     const struct dif_layout *layout = &owner->total->loaded->keys;
@@ -75,7 +76,7 @@ struct values row_keys(struct output *output, const struct cell *row)
     VEC_RESERVE(&output->keys, layout->count);
     for (size_t i = 0; i < layout->count; i++)
         words = dif_unpack(words, &layout->fields[i], &output->keys.items[i]);
-    return (struct values){output->keys.items, layout->count};
+    return (struct output_values){output->keys.items, layout->count};
 }
 
 /* ---- Orders ---- */

@@ -7,7 +7,7 @@
 
 #include "consumer/output/internal.h"
 
-struct command {
+struct shell_command {
     struct text *assignments;
     unsigned int variables;
     size_t scanned;
@@ -15,12 +15,12 @@ struct command {
     bool escaping;    /* after a backslash */
 };
 
-static char innermost(const struct command *command)
+static char innermost(const struct shell_command *command)
 {
     return command->open.length ? command->open.data[command->open.length - 1] : '\0';
 }
 
-static void scan(struct command *command, const char *code, size_t index)
+static void scan(struct shell_command *command, const char *code, size_t index)
 {
     const char next = code[index], inside = innermost(command);
     const bool closes = inside == '(' ? next == ')' : next == inside;
@@ -44,7 +44,7 @@ static bool is_plain_word(const char *value)
     return *value;
 }
 
-static void assign(struct command *command, const char *value)
+static void assign(struct shell_command *command, const char *value)
 {
     text_printf(command->assignments, "_d%u='", ++command->variables);
     for (; *value; value++) {
@@ -58,7 +58,7 @@ static void assign(struct command *command, const char *value)
 
 static void protect(void *context, struct text *code, size_t start)
 {
-    struct command *command = context;
+    struct shell_command *command = context;
     for (; command->scanned < start; command->scanned++)
         scan(command, code->data, command->scanned);
     const char *value = text_string(code) + start;
@@ -78,12 +78,12 @@ static void protect(void *context, struct text *code, size_t start)
     command->scanned = code->length;
 }
 
-void print_command(struct output *output, const struct dif_recorded_action *action, struct values values,
-                   struct text *out)
+void output_print_command(struct output *output, const struct dif_recorded_action *action, struct output_values values,
+                          struct text *out)
 {
-    struct command command = {.assignments = out};
+    struct shell_command command = {.assignments = out};
     AUTO_TEXT struct text code = {0};
-    print_formatted(output, &(struct printing){&code, action, values, .filter = protect, .context = &command});
+    output_print_formatted(output, &(struct printing){&code, action, values, .filter = protect, .context = &command});
     text_puts(out, text_string(&code));
     text_free(&command.open);
 }

@@ -47,7 +47,7 @@ static void print_dump(struct text *out, const uint8_t *bytes, size_t length, si
 static void print_bytes(struct output *output, const struct dif_value *value, int width)
 {
     const size_t length = strnlen(value->data, value->length);
-    if (output_option(output, OPT_RAWBYTES) || !is_text(value))
+    if (output_option(output, OPT_RAWBYTES) || !clean_is_text(value))
         print_dump(&output->text, value->data, value->length, MAX(value->type.size, value->length));
     else
         text_printf(&output->text, "%s%*.*s",
@@ -57,7 +57,7 @@ static void print_bytes(struct output *output, const struct dif_value *value, in
                     width, (int)length, (const char *)value->data);
 }
 
-void print_stack(struct output *output, const struct dif_value *stack, int indent, int width, struct text *out)
+void output_print_stack(struct output *output, const struct dif_value *stack, int indent, int width, struct text *out)
 {
     AUTO_TEXT struct text name = {0};
     text_putc(out, '\n');
@@ -73,8 +73,8 @@ static void print_value(struct output *output, const struct dif_value *value, in
 {
     struct text *out = &output->text;
     if (dif_is_stack(value->type.kind)) {
-        print_stack(output, value, (int)option_number(output->host.options, OPT_STACKINDENT, DEFAULT_STACK_INDENT), 0,
-                    out);
+        output_print_stack(output, value,
+                           (int)option_number(output->host.options, OPT_STACKINDENT, DEFAULT_STACK_INDENT), 0, out);
     } else if (dif_is_symbol(value->type.kind)) {
         AUTO_TEXT struct text name = {0};
         name_symbol(output, value, &name);
@@ -90,7 +90,7 @@ static void print_value(struct output *output, const struct dif_value *value, in
 
 /* ---- Records ---- */
 
-static void begin_record(struct output *output, const struct event *event)
+static void begin_record(struct output *output, const struct output_event *event)
 {
     struct text *out = &output->text;
     const bool flows = output_option(output, OPT_FLOWINDENT), quiet = output_option(output, OPT_QUIET);
@@ -118,7 +118,7 @@ static void begin_record(struct output *output, const struct event *event)
         text_printf(out, "%3d %6u %32s ", event->record->cpu, event->probe->id, name.data);
 }
 
-static void print_action(struct output *output, const struct dif_recorded_action *action, struct values values)
+static void print_action(struct output *output, const struct dif_recorded_action *action, struct output_values values)
 {
     struct text *out = &output->text;
     const struct dif_value *first = values.items;
@@ -127,17 +127,18 @@ static void print_action(struct output *output, const struct dif_recorded_action
     case DIF_ACT_TRACEMEM: print_dump(out, first->data, first->length, traced_size(values)); break;
     case DIF_ACT_PRINT: {
         const struct dif_type type = typed_type(action->action, first);
-        print_typed(&type, typed_bytes(first), out);
+        typed_print(&type, typed_bytes(first), out);
         break;
     }
     case DIF_ACT_PRINTF:
-        print_formatted(output, &(struct printing){out, action, values, .guards_terminal = output->sink.is_terminal});
+        output_print_formatted(output,
+                               &(struct printing){out, action, values, .guards_terminal = output->sink.is_terminal});
         break;
     default: break;
     }
 }
 
-static void end_record(struct output *output, const struct event *event)
+static void end_record(struct output *output, const struct output_event *event)
 {
     if (event->with_columns && !output_option(output, OPT_QUIET))
         text_putc(&output->text, '\n');
@@ -147,12 +148,12 @@ static void end_record(struct output *output, const struct event *event)
 
 static void print_plain_row(struct output *output, const struct cell *row, size_t columns)
 {
-    const struct values keys = row_keys(output, row);
+    const struct output_values keys = rows_keys_of(output, row);
     for (size_t i = 0; i < keys.count; i++)
         print_value(output, &keys.items[i], KEY_WIDTH);
     for (const struct cell *cell = row; cell < row + columns; cell++) {
         if (dif_is_histogram(cell->total->source))
-            print_histogram(output, cell, &output->text);
+            histogram_print(output, cell, &output->text);
         else
             text_printf(&output->text, " %16" PRId64, cell_result(cell));
     }
@@ -162,21 +163,21 @@ static void print_plain_row(struct output *output, const struct cell *row, size_
 static void print_overview_row(struct output *output, const struct overview *overview, const struct cell *row,
                                bool is_first)
 {
-    const struct values keys = row_keys(output, row);
+    const struct output_values keys = rows_keys_of(output, row);
     if (is_first) {
         int width = 0;
         for (size_t i = 0; i < keys.count; i++) {
             const struct dif_value_type type = keys.items[i].type;
             width += 1 + (type.kind == DIF_VALUE_INTEGER ? integer_width(type.size) : OVERVIEW_KEY_WIDTH);
         }
-        print_overview_heading(overview, width, &output->text);
+        histogram_print_overview_heading(overview, width, &output->text);
     }
     for (size_t i = 0; i < keys.count; i++)
         print_value(output, &keys.items[i], OVERVIEW_KEY_WIDTH);
-    print_overview_value(output, overview, row, &output->text);
+    histogram_print_overview_value(output, overview, row, &output->text);
 }
 
-static void print_rows(struct output *output, __attribute__((unused)) const struct event *event,
+static void print_rows(struct output *output, __attribute__((unused)) const struct output_event *event,
                        const struct dif_recorded_action *printa, const struct rows *rows)
 {
     const bool formatted = printa && printa->action->format;
@@ -186,10 +187,11 @@ static void print_rows(struct output *output, __attribute__((unused)) const stru
     ROWS_FOREACH (row, rows) {
         const bool is_first = !overview.total || overview.total != row->total;
         if (is_first && !formatted && rows->columns == 1)
-            overview = survey(output, row->total);
+            overview = histogram_survey(output, row->total);
         if (formatted)
-            print_formatted(output, &(struct printing){&output->text, printa, row_keys(output, row), row, rows->columns,
-                                                       .guards_terminal = output->sink.is_terminal});
+            output_print_formatted(output,
+                                   &(struct printing){&output->text, printa, rows_keys_of(output, row), row,
+                                                      rows->columns, .guards_terminal = output->sink.is_terminal});
         else if (overview.style == STYLE_PLAIN)
             print_plain_row(output, row, rows->columns);
         else
@@ -203,7 +205,7 @@ static void before_totals(struct output *output)
     text_putc(&output->text, '\n');
 }
 
-const struct format text_format = {
+const struct format output_as_text = {
     .begin_record = begin_record,
     .action = print_action,
     .end_record = end_record,

@@ -52,7 +52,7 @@ static bool round_symbols(struct output *output, const struct dif_layout *keys, 
         if (!dif_is_symbol(kind) || kind == DIF_VALUE_UADDR)
             continue;
         uint64_t inside;
-        const struct output_symbol symbol = look_up_name(output, kind, &value, &inside);
+        const struct output_symbol symbol = name_look_up(output, kind, &value, &inside);
         const bool by_module = kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD;
         if (!(by_module ? symbol.module : symbol.name))
             continue;
@@ -140,14 +140,14 @@ static void forget(struct output *output, const struct cell *cell)
         FORMAT_CALL(output, forget, cell);
 }
 
-void cell_clear(struct output *output, const struct cell *cell)
+void total_clear_cell(struct output *output, const struct cell *cell)
 {
     forget(output, cell);
     memset(dif_entry_value(cell->entry), 0, cell->total->loaded->value_words * sizeof(int64_t));
     cell->entry->mark = MARK_CLEARED;
 }
 
-void cell_remove(struct output *output, const struct cell *cell)
+void total_remove_cell(struct output *output, const struct cell *cell)
 {
     forget(output, cell);
     dif_budget_return(output->budget, cost_of(cell->total, cell->entry));
@@ -157,7 +157,7 @@ void cell_remove(struct output *output, const struct cell *cell)
 void total_clear(struct output *output, struct total *total)
 {
     DIF_TABLE_FOREACH (slot, &total->table)
-        cell_clear(output, &(struct cell){.total = total, .entry = slot->entry});
+        total_clear_cell(output, &(struct cell){.total = total, .entry = slot->entry});
 }
 
 void total_normalize(struct total *total, int64_t normal)
@@ -172,7 +172,7 @@ void total_truncate(struct output *output, struct total *total, int64_t count)
     rows_add(&rows, total);
     rows_sort(output, &rows, count < 0 ? ORDER_VALUE : count ? ORDER_VALUE_REVERSE : ORDER_NONE);
     for (size_t i = count < 0 ? 0 - (uint64_t)count : (uint64_t)count; i < rows.cells.count; i++)
-        cell_remove(output, &rows.cells.items[i]);
+        total_remove_cell(output, &rows.cells.items[i]);
     if (!total->table.count)
         dif_table_free(&total->table);
 }

@@ -76,16 +76,16 @@ size_t typed_elements(const struct dif_type *type, struct span bytes, uint64_t o
 
 /* ---- Text ---- */
 
-struct place {
+struct output_place {
     struct span bytes;
     uint64_t bit_offset;
     uint32_t bit_size;
     int depth;
 };
 
-static void print_value(const struct dif_type *type, struct place place, struct text *out);
+static void print_value(const struct dif_type *type, struct output_place place, struct text *out);
 
-static void print_declared(const struct dif_type *type, const char *name, struct place place, struct text *out)
+static void print_declared(const struct dif_type *type, const char *name, struct output_place place, struct text *out)
 {
     text_repeat(out, ' ', (size_t)place.depth * INDENT);
     put_name(out, type->name);
@@ -101,19 +101,19 @@ static void print_declared(const struct dif_type *type, const char *name, struct
     print_value(type, place, out);
 }
 
-static void print_members(const struct dif_type *type, struct place place, struct text *out)
+static void print_members(const struct dif_type *type, struct output_place place, struct text *out)
 {
     text_puts(out, "{\n");
     for (const struct dif_member *member = type->members; member < type->members + type->count; member++) {
-        const struct place inner = {place.bytes, place.bit_offset + member->bit_offset, member->bit_size,
-                                    place.depth + 1};
+        const struct output_place inner = {place.bytes, place.bit_offset + member->bit_offset, member->bit_size,
+                                           place.depth + 1};
         print_declared(member->type, member->name, inner, out);
         text_putc(out, '\n');
     }
     text_printf(out, "%*s}", place.depth * INDENT, "");
 }
 
-static void print_array(const struct dif_type *type, struct place place, struct text *out)
+static void print_array(const struct dif_type *type, struct output_place place, struct text *out)
 {
     const char *string = typed_string(type, place.bytes, place.bit_offset / 8);
     if (string) {
@@ -124,7 +124,7 @@ static void print_array(const struct dif_type *type, struct place place, struct 
     const size_t count = typed_elements(type, place.bytes, place.bit_offset / 8);
     text_puts(out, "[ ");
     for (size_t i = 0; i < count; i++) {
-        const struct place inner = {place.bytes, place.bit_offset + i * element->size * 8, 0, place.depth + 1};
+        const struct output_place inner = {place.bytes, place.bit_offset + i * element->size * 8, 0, place.depth + 1};
         text_puts(out, i ? ", " : "");
         if (typed_has_members(element)) {
             text_putc(out, '\n');
@@ -139,7 +139,7 @@ static void print_array(const struct dif_type *type, struct place place, struct 
         text_puts(out, " ]");
 }
 
-static void print_scalar(const struct dif_type *type, struct place place, struct text *out)
+static void print_scalar(const struct dif_type *type, struct output_place place, struct text *out)
 {
     const struct dif_type unsigned_type = {.size = type->size};
     const uint64_t value = typed_scalar(&unsigned_type, place.bytes, place.bit_offset, place.bit_size);
@@ -155,7 +155,7 @@ static void print_scalar(const struct dif_type *type, struct place place, struct
         text_printf(out, value ? "'\\%03o'" : "'\\%o'", (uint8_t)value);
 }
 
-static void print_value(const struct dif_type *type, struct place place, struct text *out)
+static void print_value(const struct dif_type *type, struct output_place place, struct text *out)
 {
     if (typed_has_members(type))
         print_members(type, place, out);
@@ -168,9 +168,9 @@ static void print_value(const struct dif_type *type, struct place place, struct 
         print_scalar(type, place, out);
 }
 
-void print_typed(const struct dif_type *type, struct span bytes, struct text *out)
+void typed_print(const struct dif_type *type, struct span bytes, struct text *out)
 {
-    print_declared(type, "", (struct place){.bytes = bytes}, out);
+    print_declared(type, "", (struct output_place){.bytes = bytes}, out);
     if (!typed_has_members(type))
         text_putc(out, '\n');
 }

@@ -15,18 +15,21 @@
 #define CANNOT_FORK_STATUS (127 << 8)
 #define BUSY_ROUNDS 16
 
-/* The streams have their own numbers. */
+/* The streams have the numbers of CHANNEL_OUTPUT. */
 enum source {
     SOURCE_DOORBELL,
     SOURCE_STDOUT,
     SOURCE_STDERR,
+    SOURCE_SCRIPT_STDOUT, /* opened for the first script */
+    SOURCE_SCRIPT_STDERR,
     SOURCE_COUNT,
 };
 
 struct relay {
     const struct plan *plan;
     struct pollfd sources[SOURCE_COUNT];
-    int streams[3];
+    int source_count;
+    int streams[SOURCE_COUNT]; /* stdin, and the end of each stream that processes write to */
     int null;
     struct input input;
     uint32_t running, busy_rounds;
@@ -71,6 +74,18 @@ void relay_open_doorbell(void)
     }
 }
 
+static void open_pipes(struct relay *relay, int last)
+{
+    for (; relay->source_count <= last; relay->source_count++) {
+        int ends[2];
+        if (pipe2(ends, O_CLOEXEC) != 0)
+            fail("the guest cannot make a pipe: %m");
+        fcntl(ends[0], F_SETFL, O_NONBLOCK);
+        relay->sources[relay->source_count] = (struct pollfd){.fd = ends[0], .events = POLLIN};
+        relay->streams[relay->source_count] = ends[1];
+    }
+}
+
 static void open_streams(struct relay *relay)
 {
     relay->null = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -78,14 +93,8 @@ static void open_streams(struct relay *relay)
     const bool input = relay->plan->fixed.flags & PLAN_INPUT && relay->running;
     relay->streams[STDIN_FILENO] = input ? input_open(&relay->input) : relay->null;
     relay->sources[SOURCE_DOORBELL] = (struct pollfd){.fd = doorbell, .events = POLLIN};
-    for (int stream = SOURCE_STDOUT; stream <= SOURCE_STDERR; stream++) {
-        int ends[2];
-        if (pipe2(ends, O_CLOEXEC) != 0)
-            fail("the guest cannot make a pipe: %m");
-        fcntl(ends[0], F_SETFL, O_NONBLOCK);
-        relay->sources[stream] = (struct pollfd){.fd = ends[0], .events = POLLIN};
-        relay->streams[stream] = ends[1];
-    }
+    relay->source_count = SOURCE_STDOUT;
+    open_pipes(relay, SOURCE_STDERR);
 }
 
 /* Returns whether there may be more. */
@@ -106,7 +115,7 @@ static bool is_within_pipe(int fd, size_t taken)
 /* A process that lives on could write for ever, so this takes no more than the pipe holds. */
 static void drain(const struct relay *relay)
 {
-    for (enum source stream = SOURCE_STDOUT; stream <= SOURCE_STDERR; stream++)
+    for (int stream = SOURCE_STDOUT; stream < relay->source_count; stream++)
         for (size_t taken = 0; is_within_pipe(relay->sources[stream].fd, taken) && forward(relay, stream);)
             taken += CHANNEL_DATA_SIZE;
 }
@@ -123,7 +132,8 @@ static void take_jobs(struct relay *relay)
     int32_t job;
     while ((job = host_call(CHANNEL_GET_JOB, relay->script > 0, NULL, 0)) == JOB_SCRIPT) {
         char *const script = strdup(message->data); /* a child does not have the message */
-        const int streams[] = {relay->null, relay->streams[STDOUT_FILENO], relay->streams[STDERR_FILENO]};
+        open_pipes(relay, SOURCE_SCRIPT_STDERR);
+        const int streams[] = {relay->null, relay->streams[SOURCE_SCRIPT_STDOUT], relay->streams[SOURCE_SCRIPT_STDERR]};
         relay->script = script ? start_script(script, streams) : -1;
         free(script);
         if (relay->script < 0)
@@ -171,12 +181,12 @@ static void serve(struct relay *relay)
     sigemptyset(&none);
     const uint64_t patience = relay->input.fd >= 0 ? relay->input.patience : doorbell < 0 ? NO_DOORBELL_PERIOD : 0;
     const struct timespec timeout = timespec_from_ns(patience);
-    const int ready = ppoll(relay->sources, SOURCE_COUNT, patience ? &timeout : NULL, &none);
+    const int ready = ppoll(relay->sources, relay->source_count, patience ? &timeout : NULL, &none);
 
     char rings[64];
     if (ready > 0 && relay->sources[SOURCE_DOORBELL].revents && read(doorbell, rings, sizeof rings) == 0)
         relay->sources[SOURCE_DOORBELL].fd = doorbell = -1; /* hung up */
-    for (enum source stream = SOURCE_STDOUT; ready > 0 && stream <= SOURCE_STDERR; stream++)
+    for (int stream = SOURCE_STDOUT; ready > 0 && stream < relay->source_count; stream++)
         if (relay->sources[stream].revents)
             forward(relay, stream);
     /* ppoll delivers no signal while there is output, and a process that lives on may never stop writing. */

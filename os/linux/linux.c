@@ -3,6 +3,7 @@
 
 #include "dif/program.h"
 #include "os/linux/builtins.h"
+#include "os/linux/console.h"
 #include "os/linux/providers/providers.h"
 #include "os/linux/read/code.h"
 #include "os/linux/read/module.h"
@@ -116,6 +117,8 @@ static const struct os_programs programs = {
     .was_seen = process_ends_was_seen,
 };
 
+_Static_assert(LINUX_MAX_PIDS <= DIF_TID_LIMIT, "the output has ids of its own from there on");
+
 const struct os linux_os = {
     .name = "Linux",
     .runs_bundled_init = true,
@@ -138,6 +141,7 @@ const struct os linux_os = {
     .report = tracepoints_report,
     .core_note = linux_core_note,
     .code = &linux_code,
+    .console = &linux_console,
     .modules = &linux_module_files,
     .threads = &threads,
     .programs = &programs,

@@ -173,8 +173,9 @@ static int32_t set_up(struct channel_call *call)
 static int32_t output(struct channel_call *call)
 {
     const struct vm_hooks *const hooks = &call->vm->hooks;
+    const bool known = call->argument >= VM_STREAM_STDOUT && call->argument <= VM_STREAM_SYSTEM_STDERR;
     if (hooks->output && call->size)
-        hooks->output(hooks->context, call->argument == 1 ? VM_STREAM_STDOUT : VM_STREAM_STDERR, call->data,
+        hooks->output(hooks->context, known ? (enum vm_stream)call->argument : VM_STREAM_STDERR, call->data,
                       call->size);
     return 0;
 }

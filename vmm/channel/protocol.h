@@ -26,7 +26,7 @@ enum channel_request {
     CHANNEL_READY,         /* the machine may be saved here */
     CHANNEL_GET_PLAN,      /* answer: struct channel_plan */
     CHANNEL_SET_UP,        /* argument: the address of the first command's execve instruction */
-    CHANNEL_OUTPUT,        /* argument: 1 or 2; data: for that stream */
+    CHANNEL_OUTPUT,        /* argument: 1 or 2, or 3 or 4 for a script's; data: for that stream */
     CHANNEL_GET_INPUT,     /* answer: stdin; result: as from hooks.input */
     CHANNEL_EXITED,        /* argument: a command's pid, or 0 for a script; data: an int32_t wait status */
     CHANNEL_COMMANDS_DONE, /* all have exited, and their output is sent */

@@ -10,7 +10,7 @@ while read -r flag; do
     done
 done <flags
 
-sed -n 's/^ *X([A-Z_]*, *"\([a-z-]*\)".*/\1/p' "$ROOT/consumer/options.h" | while read -r option; do
+sed -n 's/^ *X([A-Z_]*, *"\([a-z-]*\)".*/\1/p' "$ROOT/session/options.h" | while read -r option; do
     grep -qF "\`$option\`" "$ROOT/docs/options.md" || same "$option in docs/options.md" nothing
 done
 

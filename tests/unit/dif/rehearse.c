@@ -114,12 +114,6 @@ bool set_script_option(void *options, const char *name, const char *value, struc
     return option_find(name, &option, err) && options_set(options, option, value, SET_BY_PRAGMA, err);
 }
 
-static bool run_command(void *context, const char *command, struct error *err)
-{
-    (void)context;
-    return *command || error_set(err, "no command");
-}
-
 static int on_error(const dtrace_errdata_t *error, void *argument)
 {
     (void)error, (void)argument;
@@ -152,8 +146,7 @@ static struct dif_config configure(const struct options *options)
 static void fire_and_print(struct dif_runtime *runtime, struct dif_probe *const *probes, size_t count,
                            struct options *options)
 {
-    const struct output_host host = {options,           NULL,       options, kernel_symbol, user_symbol,
-                                     set_script_option, run_command};
+    const struct output_host host = {options, NULL, options, kernel_symbol, user_symbol, set_script_option};
     struct output *const output = output_create(&host);
     FILE *const out = fopen("/dev/null", "we");
     struct error ignored;
@@ -165,6 +158,8 @@ static void fire_and_print(struct dif_runtime *runtime, struct dif_probe *const 
             dif_fire(runtime, probes[i], round % CPUS, &fired);
         output_merge(output, dif_snap(runtime));
         output_consume(output, dif_drain(runtime, round == ROUNDS), out, NULL, &ignored);
+        while (output_request(output))
+            output_resume(output, NULL, &ignored);
     }
     output_finish(output, out, &ignored);
     output_destroy(output);

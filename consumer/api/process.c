@@ -1,0 +1,65 @@
+/* The API's processes: those in the guest that a consumer has created or grabbed. */
+#include "consumer/api/handle.h"
+
+static bool may_add_process(dtrace_hdl_t *dtp)
+{
+    if (dtp->session.state != SESSION_NEW)
+        api_fail(dtp, API_ACTIVE, "processes must be created or grabbed before dtrace_go");
+    return dtp->session.state == SESSION_NEW;
+}
+
+static struct ps_prochandle *add_process(dtrace_hdl_t *dtp, pid_t pid, bool created)
+{
+    struct ps_prochandle *const handle = ARENA_NEW(&dtp->arena, struct ps_prochandle);
+    handle->process = (struct session_process){.pid = pid, .created = created};
+    session_add_process(&dtp->session, &handle->process);
+    return handle;
+}
+
+struct ps_prochandle *dtrace_proc_create(dtrace_hdl_t *dtp, const char *file, char *const *argv)
+{
+    if (!may_add_process(dtp))
+        return NULL;
+    VEC(const char *) words = {0};
+    VEC_PUSH(&words, file);
+    for (size_t i = 1; argv && argv[0] && argv[i]; i++)
+        VEC_PUSH(&words, argv[i]);
+    VEC_PUSH(&words, NULL);
+    const pid_t pid = machine_add_command(&dtp->machine, words.items);
+    VEC_FREE(&words);
+    return add_process(dtp, pid, true);
+}
+
+struct ps_prochandle *dtrace_proc_grab(dtrace_hdl_t *dtp, pid_t pid, __attribute__((unused)) int flags)
+{
+    if (pid > 0)
+        return may_add_process(dtp) ? add_process(dtp, pid, false) : NULL;
+    api_fail(dtp, API_GUEST, "%d is not a pid", pid);
+    return NULL;
+}
+
+void dtrace_proc_continue(dtrace_hdl_t *dtp, struct ps_prochandle *process)
+{
+    process->process.continued = true;
+    VEC_FOREACH (other, &dtp->session.processes)
+        if (!(*other)->continued)
+            return;
+    session_continue(&dtp->session);
+}
+
+/* Its memory is the handle's. */
+void dtrace_proc_release(dtrace_hdl_t *dtp, struct ps_prochandle *process)
+{
+    dtrace_proc_continue(dtp, process);
+    process->process.reported = true;
+}
+
+pid_t vdtrace_proc_pid(const struct ps_prochandle *process)
+{
+    return process->process.pid;
+}
+
+int vdtrace_proc_wait_status(const struct ps_prochandle *process)
+{
+    return process->process.reported ? process->process.wait_status : -1;
+}

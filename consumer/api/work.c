@@ -1,0 +1,177 @@
+/* The API's calls that start a run, follow it and end it. */
+#include "consumer/api/handle.h"
+
+static bool has_begun(const dtrace_hdl_t *dtp)
+{
+    return session_state_has_begun(dtp->session.state);
+}
+
+static int not_begun(dtrace_hdl_t *dtp)
+{
+    return api_fail(dtp, API_INACTIVE, "tracing has not been started");
+}
+
+/* ---- Starting ---- */
+
+int vdtrace_set_streams(dtrace_hdl_t *dtp, int input, int output, int error)
+{
+    if (dtp->session.state != SESSION_NEW)
+        return api_fail(dtp, API_ACTIVE, "the streams must be set before dtrace_go");
+    dtp->session.streams = (struct streams){input, output, error};
+    return 0;
+}
+
+int dtrace_go(dtrace_hdl_t *dtp)
+{
+    struct session *const session = &dtp->session;
+    if (session->state != SESSION_NEW)
+        return api_fail(dtp, API_ACTIVE, "dtrace_go has been called already");
+    SESSION_HELD(session);
+    const bool started = session_start(session, output_needs_threads(&dtp->options), &dtp->error);
+    if (session->runtime)
+        output_attach(dtp->output, session->runtime);
+    return started ? 0 : api_failed(dtp, API_GUEST);
+}
+
+/* ---- Following ---- */
+
+void dtrace_sleep(dtrace_hdl_t *dtp)
+{
+    session_sleep(&dtp->session);
+}
+
+int dtrace_status(dtrace_hdl_t *dtp)
+{
+    struct session *const session = &dtp->session;
+    if (!has_begun(dtp))
+        return DTRACE_STATUS_NONE;
+    if (session_state_has_stopped(session->state))
+        return DTRACE_STATUS_STOPPED;
+    session_poll(session);
+
+    if (!session_state_has_stopped(session->state))
+        return DTRACE_STATUS_OKAY;
+    if (session->outcome != VDTRACE_FAILED)
+        return session->outcome == VDTRACE_BUFFER_FILLED ? DTRACE_STATUS_FILLED : DTRACE_STATUS_EXITED;
+    dtp->error = session->failure;
+    return api_failed(dtp, API_GUEST);
+}
+
+void vdtrace_print_columns(dtrace_hdl_t *dtp)
+{
+    dtp->prints_columns = true;
+}
+
+/* The output stops at each system() action, for the session to serve it. */
+static bool print_batch(dtrace_hdl_t *dtp, struct dif_batch *batch, FILE *out, const struct output_callbacks *callbacks)
+{
+    bool printed = output_consume(dtp->output, batch, out, callbacks, &dtp->error);
+    for (const struct output_request *request; printed && (request = output_request(dtp->output));) {
+        struct error failure;
+        const bool served = session_system(&dtp->session, request->command, request->ends_batch, &failure);
+        printed = output_resume(dtp->output, served ? NULL : &failure, &dtp->error);
+    }
+    return printed;
+}
+
+static bool print_deliveries(dtrace_hdl_t *dtp, FILE *out, const struct output_callbacks *callbacks)
+{
+    struct session *const session = &dtp->session;
+    bool printed = true;
+    for (struct delivery *delivery; printed && (delivery = session_take_delivery(session));) {
+        output_merge(dtp->output, delivery->snapshot);
+        printed = !delivery->batch || print_batch(dtp, delivery->batch, out, callbacks);
+        delivery->snapshot = NULL;
+        delivery->batch = NULL;
+        session_finish_delivery(session, delivery);
+    }
+    /* A snapshot may have brought drops, and no batch to report them with. */
+    return printed && (!session_consumer_drains(session) || print_batch(dtp, NULL, out, callbacks));
+}
+
+int dtrace_consume(dtrace_hdl_t *dtp, FILE *out, dtrace_consume_probe_f *on_probe, dtrace_consume_rec_f *on_record,
+                   void *arg)
+{
+    struct session *const session = &dtp->session;
+    if (!has_begun(dtp))
+        return not_begun(dtp);
+    session_continue(session);
+    dtp->snap_owed = true;
+    if (!session_may_deliver(session))
+        return 0;
+
+    SESSION_HELD(session);
+    const struct output_callbacks callbacks = {on_probe, on_record, arg};
+    const bool as_command = dtp->prints_columns && !on_probe && !on_record;
+    dtp->snap_owed = !session_collect(session);
+    if (!print_deliveries(dtp, out, as_command ? NULL : &callbacks))
+        return api_failed(dtp, API_ABORTED);
+    session_catch_up(session);
+    return 0;
+}
+
+dtrace_workstatus_t dtrace_work(dtrace_hdl_t *dtp, FILE *out, dtrace_consume_probe_f *on_probe,
+                                dtrace_consume_rec_f *on_record, void *arg)
+{
+    const int status = dtrace_status(dtp);
+    if (status < 0 || dtrace_consume(dtp, out, on_probe, on_record, arg) != 0)
+        return DTRACE_WORKSTATUS_ERROR;
+    return status == DTRACE_STATUS_OKAY ? DTRACE_WORKSTATUS_OKAY : DTRACE_WORKSTATUS_DONE;
+}
+
+void vdtrace_resume(dtrace_hdl_t *dtp)
+{
+    session_resume(&dtp->session);
+}
+
+/* ---- Ending ---- */
+
+void vdtrace_interrupt(dtrace_hdl_t *dtp)
+{
+    session_interrupt(&dtp->session);
+}
+
+int dtrace_stop(dtrace_hdl_t *dtp)
+{
+    if (!has_begun(dtp))
+        return not_begun(dtp);
+    SESSION_HELD(&dtp->session);
+    session_stop(&dtp->session);
+    return 0;
+}
+
+void vdtrace_shut_down(dtrace_hdl_t *dtp)
+{
+    SESSION_HELD(&dtp->session);
+    if (has_begun(dtp))
+        session_shut_down(&dtp->session);
+}
+
+/* ---- Results ---- */
+
+vdtrace_outcome_t vdtrace_outcome(dtrace_hdl_t *dtp)
+{
+    return dtp->session.outcome;
+}
+
+int vdtrace_exit_status(dtrace_hdl_t *dtp)
+{
+    SESSION_HELD(&dtp->session);
+    return session_exit_status(&dtp->session);
+}
+
+const char *vdtrace_crash_report(dtrace_hdl_t *dtp)
+{
+    return dtp->session.report.data;
+}
+
+const char *vdtrace_statistics(dtrace_hdl_t *dtp)
+{
+    if (!session_state_has_stopped(dtp->session.state)) {
+        api_fail(dtp, API_ACTIVE, "there are no statistics before tracing has stopped");
+        return NULL;
+    }
+    text_truncate(&dtp->statistics, 0);
+    session_describe_statistics(&dtp->session, output_own_drops(dtp->output), &dtp->statistics);
+    return text_string(&dtp->statistics);
+}

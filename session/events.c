@@ -1,0 +1,156 @@
+/* What the machine and the probes tell a session while the guest runs. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "session/internal.h"
+
+/* How long a guest that skips its idle time waits for a key, so that it does not spin. */
+#define KEY_WAIT (10 * NS_PER_MS)
+
+static void warn_of_memory(struct session *session, const char *event)
+{
+    const struct vm_config *const config = &session->machine->config;
+    session_warn(session, "the guest %s: it has %" PRIu64 "M%s; give it more with --memory", event,
+                 config->memory / MIB,
+                 config->host_root ? ", which under --host also holds every file that it writes" : "");
+}
+
+static bool is_overdue(const void *context)
+{
+    return session_is_overdue(context);
+}
+
+static void write_log(struct session *session, struct span text)
+{
+    struct error err;
+    if (console_log(&session->machine->console, text, &(struct console_patience){is_overdue, session, OVERDUE_PATIENCE},
+                    &err))
+        return;
+    session_check_clocks(session);
+    if (!session_fail(session, VDTRACE_FAILED, &err))
+        session_reject(session, "%s", err.message);
+}
+
+static void on_out_of_memory(void *context)
+{
+    warn_of_memory(context, "has run out of memory");
+}
+
+/* Under a format other than text, stdout holds a document, which the commands' output would spoil. */
+static int descriptor_for(const struct session *session, enum vm_stream stream)
+{
+    const bool is_error = stream == VM_STREAM_STDERR || stream == VM_STREAM_SYSTEM_STDERR;
+    const bool document = option_number(session->options, OPT_FORMAT, OUTPUT_TEXT) != OUTPUT_TEXT;
+    return is_error || document ? session->streams.error : session->streams.output;
+}
+
+static void on_output(void *context, enum vm_stream stream, const void *data, size_t size)
+{
+    struct session *const session = context;
+    if (stream == VM_STREAM_CONSOLE)
+        write_log(session, (struct span){data, size});
+    if (session->state == SESSION_FLUSHING || (stream == VM_STREAM_CONSOLE && !session->machine->config.console_shell))
+        return;
+
+    /* A process that system() has left behind prints as any other command does. */
+    const bool of_system =
+        (stream == VM_STREAM_SYSTEM_STDOUT || stream == VM_STREAM_SYSTEM_STDERR) && session->system.awaited > 0;
+    stream_queue_add(of_system ? &session->system.output : &session->output, descriptor_for(session, stream), data,
+                     size);
+    if (session->machine->vm)
+        vm_request_stop(session->machine->vm);
+}
+
+/* A pipe or a file is waited for while the guest's clock stands, so that the writer's pace cannot change the run. */
+static ptrdiff_t on_input(void *context, void *data, size_t size)
+{
+    struct session *const session = context;
+    const struct vm_config *const config = &session->machine->config;
+    const int bell = session->handover.machine_bell;
+    if (session->state == SESSION_FLUSHING)
+        return -1;
+    if (config->console_shell || config->realtime)
+        return streams_read(&session->streams, data, size, bell, 0);
+    if (isatty(session->streams.input))
+        return streams_read(&session->streams, data, size, bell, host_time_ns() + KEY_WAIT);
+
+    ptrdiff_t got;
+    do
+        got = streams_read(&session->streams, data, size, bell, session->timeout_at);
+    while (got < 0 && !handover_wanted(&session->handover) && !session_is_overdue(session));
+    return got;
+}
+
+static void note_exit(struct session_process *process, int wait_status)
+{
+    if (!process->exited)
+        process->wait_status = wait_status;
+    process->exited = true;
+}
+
+static void on_command_exited(void *context, uint32_t pid, int wait_status)
+{
+    struct session *const session = context;
+    if (session->state == SESSION_FLUSHING)
+        return;
+    if (pid == 0)
+        session_note_system_exit(session);
+    VEC_FOREACH (process, &session->processes)
+        if ((*process)->pid == (pid_t)pid)
+            note_exit(*process, wait_status);
+    /* A program that goes on to succeed was only trying how much it could get. */
+    if (pid != 0 && wait_status != 0 && session->machine->console.refused_memory &&
+        !session->machine->console.out_of_memory)
+        warn_of_memory(session, "has refused a request for memory");
+    vm_request_stop(session->machine->vm);
+}
+
+static void on_oops(struct session *session, const char *message)
+{
+    if (option_is_set(session->options, OPT_FAIL_ON_OOPS)) {
+        session_crash(session, "%s", message);
+        return;
+    }
+    AUTO_TEXT struct text lines = {0};
+    console_quote_oops(&session->machine->console, &lines);
+    session_warn(session, "%s%s", message, text_string(&lines));
+}
+
+static void on_grabbed_exited(struct session *session)
+{
+    if (session->state == SESSION_FLUSHING)
+        return;
+    VEC_FOREACH (process, &session->processes)
+        if (!(*process)->created)
+            note_exit(*process, -1);
+    if (!session_first_command(session))
+        session_end(session, VDTRACE_PROCESSES_EXITED);
+}
+
+static void on_probes_event(void *context, enum probes_event event, const char *message)
+{
+    struct session *const session = context;
+    struct error cause;
+    switch (event) {
+    case PROBES_WARNING: session_warn(session, "%s", message); return;
+    case PROBES_HINT: session_notify(session, VDTRACE_NOTICE_WARNING, "%s", message); return;
+    case PROBES_OOPS: on_oops(session, message); break;
+    case PROBES_PANIC: session_crash(session, "%s", message); break;
+    case PROBES_STARVED:
+        error_format(&cause, "%s", message);
+        session_fail(session, VDTRACE_FAILED, &cause);
+        break;
+    case PROBES_EXITED: on_grabbed_exited(session); break;
+    case PROBES_BREAKPOINT: session_state_advance(&session->state, SESSION_ON_BREAKPOINT); break;
+    }
+    vm_request_stop(session->machine->vm);
+}
+
+const struct machine_listener session_listener = {
+    .output = on_output,
+    .input = on_input,
+    .command_exited = on_command_exited,
+    .out_of_memory = on_out_of_memory,
+    .probes_event = on_probes_event,
+};

@@ -1,0 +1,131 @@
+#include "session/handover.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+void bell_ring(int bell)
+{
+    const int saved = errno;
+    eventfd_write(bell, 1);
+    errno = saved;
+}
+
+enum wait_result bell_wait(int bell, int fd, short events, uint64_t deadline)
+{
+    const uint64_t now = host_time_ns();
+    const struct timespec left = timespec_from_ns(deadline > now ? deadline - now : 0);
+    struct pollfd watched[] = {{.fd = fd, .events = events}, {.fd = bell, .events = POLLIN}};
+    if (ppoll(watched, ARRAY_LEN(watched), deadline == NO_DEADLINE ? NULL : &left, NULL) == 0)
+        return WAIT_TIMED_OUT;
+    if (watched[0].revents)
+        return WAIT_READY;
+    eventfd_t rings;
+    eventfd_read(bell, &rings);
+    return WAIT_RUNG;
+}
+
+bool handover_init(struct handover *handover, const struct handover_ops *ops, void *context)
+{
+    *handover = (struct handover){.ops = ops, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    handover->consumer_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (handover->consumer_bell < 0)
+        return false;
+    handover->machine_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (handover->machine_bell < 0)
+        close(handover->consumer_bell);
+    return handover->machine_bell >= 0;
+}
+
+/* Called with the lock, which it lets go meanwhile. */
+static void await(struct handover *handover, int bell)
+{
+    pthread_mutex_unlock(&handover->lock);
+    bell_wait(bell, -1, 0, NO_DEADLINE);
+    pthread_mutex_lock(&handover->lock);
+}
+
+static void *machine_thread(void *argument)
+{
+    struct handover *const handover = argument;
+    pthread_mutex_lock(&handover->lock);
+    while (!handover->quitting) {
+        if (handover->holds > 0 || !handover->ops->may_run(handover->context)) {
+            await(handover, handover->machine_bell);
+            continue;
+        }
+        handover->running = true;
+        pthread_mutex_unlock(&handover->lock);
+        handover->ops->run(handover->context);
+        pthread_mutex_lock(&handover->lock);
+        handover->running = false;
+        if (handover->holds > 0)
+            bell_ring(handover->consumer_bell);
+    }
+    pthread_mutex_unlock(&handover->lock);
+    return NULL;
+}
+
+/* The application's signals go to the application's threads. */
+bool handover_start(struct handover *handover, struct error *err)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked, previous;
+    sigfillset(&blocked);
+    for (size_t i = 0; i < ARRAY_LEN(faults); i++)
+        sigdelset(&blocked, faults[i]);
+
+    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
+    const int failure = pthread_create(&handover->thread, NULL, machine_thread, handover);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    handover->started = failure == 0;
+    errno = failure;
+    return handover->started || error_errno(err, "cannot start the machine's thread");
+}
+
+void handover_deinit(struct handover *handover)
+{
+    if (handover->started) {
+        handover_hold(handover);
+        pthread_mutex_lock(&handover->lock);
+        handover->quitting = true;
+        pthread_mutex_unlock(&handover->lock);
+        handover_release(handover);
+        pthread_join(handover->thread, NULL);
+    }
+    close(handover->consumer_bell);
+    close(handover->machine_bell);
+}
+
+void handover_hold(struct handover *handover)
+{
+    pthread_mutex_lock(&handover->lock);
+    handover->holds++;
+    if (handover->running) {
+        handover->ops->interrupt(handover->context);
+        bell_ring(handover->machine_bell);
+    }
+    while (handover->running)
+        await(handover, handover->consumer_bell);
+    pthread_mutex_unlock(&handover->lock);
+}
+
+void handover_release(struct handover *handover)
+{
+    pthread_mutex_lock(&handover->lock);
+    if (--handover->holds == 0 && handover->started)
+        bell_ring(handover->machine_bell);
+    pthread_mutex_unlock(&handover->lock);
+}
+
+bool handover_wanted(struct handover *handover)
+{
+    pthread_mutex_lock(&handover->lock);
+    const bool wanted = handover->running && handover->holds > 0;
+    pthread_mutex_unlock(&handover->lock);
+    return wanted;
+}

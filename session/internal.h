@@ -1,0 +1,97 @@
+/* What the files of a session call of one another. Whichever thread has the turn may call these, unless it says so. */
+#pragma once
+
+#include "session/session.h"
+
+/* A consumer that chooses the guest's pace with realtime, either way, gets lock step unless it says otherwise. */
+static inline bool session_in_lock_step(const struct session *session)
+{
+    return option_number(session->options, OPT_LOCKSTEP, option_is_set(session->options, OPT_REALTIME));
+}
+
+/* Whether the guest boots to the bundled init before BEGIN, and is not traced from its first instruction. */
+static inline bool session_begins_at_init(const struct session *session)
+{
+    return machine_has_init(session->machine) && !option_is_set(session->options, OPT_FROM_BOOT);
+}
+
+/* ---- session.c ---- */
+
+/* The deadman stands still between these two. They do not take the turn. */
+struct session_visit session_enter(struct session *session);
+void session_leave(const struct session_visit *visit);
+void session_feed_deadman(struct session *session);
+
+/* Gives the run its outcome, unless it has one. Returns whether this was the end. */
+bool session_end(struct session *session, vdtrace_outcome_t outcome);
+/* Does the same, and keeps the cause. */
+bool session_fail(struct session *session, vdtrace_outcome_t outcome, const struct error *cause);
+PRINTF_LIKE(2) void session_crash(struct session *session, const char *format, ...);
+void session_fail_deadman(struct session *session);
+/* Whether an interrupt has come or the timeout has passed. It does not need the turn. */
+bool session_is_overdue(const struct session *session);
+/* Ends the run on an interrupt, the timeout or the deadman, or when the host has refused memory. */
+void session_check_clocks(struct session *session);
+
+/* ---- run.c ---- */
+
+/* With these the machine's thread steps the session while it is in SESSION_TRACING. */
+extern const struct handover_ops session_thread_ops;
+
+/* Runs the guest for a short while, as the state calls for, and acts on whatever has stopped it. */
+void session_step(struct session *session);
+/* Fires BEGIN. */
+void session_begin(struct session *session);
+
+/* ---- output.c ---- */
+
+/* Writes what the queue's reader will take before `bell` rings or the deadline passes. */
+void session_write_some_output(struct session *session, struct stream_queue *queue, int bell, uint64_t deadline);
+/* On the consumer's thread: writes all of it, or gives up on a reader that stalls once the run is overdue. */
+void session_write_output(struct session *session, struct stream_queue *queue);
+/* Whether it is for the consumer's thread to write the commands' output now, and not for the machine's. */
+bool session_consumer_writes(const struct session *session);
+
+/* ---- system.c ---- */
+
+/* Runs the guest until the system() commands have ended, or the oldest delivery may be printed ahead of their end. */
+bool session_await_system(struct session *session, bool batch_ended, struct error *err);
+/* Whether the oldest delivery may be printed although a system() command still runs. */
+bool session_may_pass_system(const struct session *session, bool batch_ended);
+void session_note_system_exit(struct session *session);
+
+/* ---- events.c ---- */
+
+extern const struct machine_listener session_listener;
+
+/* ---- notices.c ---- */
+
+PRINTF_LIKE(3) void session_notify(struct session *session, vdtrace_notice_t kind, const char *format, ...);
+/* Gives a warning, which fails the run under --strict. */
+PRINTF_LIKE(2) void session_warn(struct session *session, const char *format, ...);
+/* Says why the run has failed, but does not end it. */
+PRINTF_LIKE(2) void session_reject(struct session *session, const char *format, ...);
+/* Whether a notice or a process's exit waits for the consumer. */
+bool session_has_notices(const struct session *session);
+/* On the consumer's thread: passes them on. */
+void session_tell(struct session *session);
+/* Passes on only the notices that came before the records of the delivery with that number. */
+void session_tell_before(struct session *session, uint64_t delivery);
+
+/* ---- verdict.c ---- */
+
+/* The first process that was created, or NULL. */
+const struct session_process *session_first_command(const struct session *session);
+/* Once the bundled init is up: fails if a grabbed process is not there and nothing could start it. */
+bool session_check_grabbed(struct session *session, struct error *err);
+/* After END: rejects the run for each description that never matched, and each grabbed process that never was. */
+void session_check_targets(struct session *session);
+/* Under --strict, ends and rejects a run that has gone wrong in any way. */
+void session_check_strictly(struct session *session);
+
+/* ---- report.c ---- */
+
+/* After a crash or a timeout: fills `report` with the cause, the console's last lines and each vCPU's stack. */
+void session_write_report(struct session *session);
+/* Writes a core, if the option core asks for one. */
+void session_write_core(struct session *session);

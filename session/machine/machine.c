@@ -1,0 +1,221 @@
+#include "session/machine/machine.h"
+
+#include <unistd.h>
+
+#include "os/os.h"
+#include "session/machine/config.h"
+
+void machine_init(struct machine *machine, const struct options *options)
+{
+    *machine = (struct machine){.options = options};
+    machine->data_dir = config_find_data_dir(&machine->arena);
+    machine->config.guest_dir = arena_printf(&machine->arena, "%s/guest", machine->data_dir);
+}
+
+void machine_deinit(struct machine *machine)
+{
+    probes_destroy(machine->probes);
+    if (machine->vm)
+        vm_destroy(machine->vm);
+    if (machine->kernel)
+        kernel_close(machine->kernel);
+    console_free(&machine->console);
+    modprobe_free(&machine->modprobe);
+    VEC_FREE(&machine->commands);
+    arena_free(&machine->arena);
+}
+
+/* ---- Commands ---- */
+
+bool machine_has_init(const struct machine *machine)
+{
+    return machine->os->runs_bundled_init && !machine->config.initrd && !machine->config.root;
+}
+
+/* The probes read a command's program on the host, so that its pid probes can be matched before it runs. */
+static void announce_command(struct machine *machine, size_t index)
+{
+    probes_expect_command(machine->probes, VM_FIRST_COMMAND_PID + index, machine->commands.items[index][0]);
+}
+
+pid_t machine_add_command(struct machine *machine, const char *const *argv)
+{
+    size_t count = 0;
+    while (argv[count])
+        count++;
+    const char **const copy = ARENA_ARRAY(&machine->arena, const char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        copy[i] = arena_strdup(&machine->arena, argv[i]);
+
+    const size_t index = machine->commands.count;
+    VEC_PUSH(&machine->commands, copy);
+    if (machine->probes)
+        announce_command(machine, index);
+    return (pid_t)(VM_FIRST_COMMAND_PID + index);
+}
+
+bool machine_add_shell_command(struct machine *machine, const char *command, struct error *err)
+{
+    if (!machine_has_init(machine))
+        return error_set(err, "system() needs the bundled init");
+    if (machine->down)
+        return error_set(err, "system() cannot run: the guest has ended");
+    return vm_init_system(machine->vm, command, err);
+}
+
+/* ---- Calls from the VM and the probes ---- */
+
+static void on_output(void *context, enum vm_stream stream, const void *data, size_t size)
+{
+    struct machine *const machine = context;
+    const bool was_out_of_memory = machine->console.out_of_memory;
+    if (stream == VM_STREAM_CONSOLE)
+        console_append(&machine->console, data, size);
+    machine->listener->output(machine->listener_context, stream, data, size);
+    if (machine->console.out_of_memory && !was_out_of_memory)
+        machine->listener->out_of_memory(machine->listener_context);
+}
+
+static ptrdiff_t on_input(void *context, void *data, size_t size)
+{
+    const struct machine *const machine = context;
+    return machine->listener->input(machine->listener_context, data, size);
+}
+
+static void on_command_exited(void *context, uint32_t pid, int wait_status)
+{
+    const struct machine *const machine = context;
+    machine->listener->command_exited(machine->listener_context, pid, wait_status);
+}
+
+static bool on_find_module(void *context, const char *name, struct vm_module *module)
+{
+    struct machine *const machine = context;
+    struct modprobe_module found;
+    if (!modprobe_find(&machine->modprobe, machine->config.modules, name, &found))
+        return false;
+    *module = (struct vm_module){found.name, found.path, found.depends, found.image};
+    return true;
+}
+
+static bool on_kernel_has(void *context, const char *function)
+{
+    const struct machine *const machine = context;
+    struct error ignored;
+    const struct symtab *const symbols = kernel_symbols(machine->kernel, &ignored);
+    return symbols && symtab_address(symbols, function);
+}
+
+/* The probes may warn while they are only being matched, when no session need be listening. */
+static void on_probes_event(void *context, enum probes_event event, const char *message)
+{
+    const struct machine *const machine = context;
+    if (machine->listener)
+        machine->listener->probes_event(machine->listener_context, event, message);
+}
+
+/* ---- The kernel ---- */
+
+static bool open_kernel(struct machine *machine, struct error *err)
+{
+    const char *const path = config_kernel_path(machine);
+    machine->kernel = kernel_open(path, option_string(machine->options, OPT_DEBUGINFO), err);
+    if (!machine->kernel && !option_is_set(machine->options, OPT_KERNEL) && access(path, R_OK) != 0)
+        return error_prefix(err, "the bundled guest is not in place (build it with make, or set VDTRACE_DATA)");
+    if (!machine->kernel)
+        return false;
+
+    machine->os = os_for_image(machine->kernel);
+    machine->console.phrases = machine->os->console;
+    const struct kernel_info *const info = kernel_info(machine->kernel);
+    machine->config.kernel = (struct vm_kernel){
+        .path = path,
+        .release = info->release,
+        .elf = info->elf,
+        .setup_header = info->setup_header,
+        .relocations = info->relocations,
+        .digest = info->digest,
+    };
+    return true;
+}
+
+bool machine_open(struct machine *machine, struct error *err)
+{
+    if (machine->probes)
+        return true;
+    if ((!machine->kernel && !open_kernel(machine, err)) ||
+        !config_kernel_slide(machine, &machine->config.kernel_slide, err) || !config_from_options(machine, err))
+        return false;
+    kernel_set_slide(machine->kernel, machine->config.kernel_slide);
+
+    const struct probes_config config = {
+        .kernel = machine->kernel,
+        .os = machine->os,
+        .machine = &machine->config,
+        .mangled = option_is_set(machine->options, OPT_MANGLED),
+        .destructive = option_is_set(machine->options, OPT_DESTRUCTIVE),
+        .context = machine,
+        .event = on_probes_event,
+    };
+    machine->probes = probes_create(&config, err);
+    for (size_t i = 0; machine->probes && i < machine->commands.count; i++)
+        announce_command(machine, i);
+    return machine->probes != NULL;
+}
+
+bool machine_configure(struct machine *machine, struct error *err)
+{
+    uint64_t slide;
+    if (!machine_open(machine, err) || !config_kernel_slide(machine, &slide, err))
+        return false;
+    if (slide != machine->config.kernel_slide || !streq(config_kernel_path(machine), machine->config.kernel.path))
+        return error_set(err, "the options kernel, kaslr and its seed must be set before, or in, the first program");
+    return config_from_options(machine, err);
+}
+
+/* ---- The VM ---- */
+
+static bool check_init(const struct machine *machine, struct error *err)
+{
+    const char *const flag = machine->commands.count > 0                    ? "-c"
+                             : option_is_set(machine->options, OPT_WORKDIR) ? "--workdir"
+                             : option_is_set(machine->options, OPT_ENV)     ? "--env"
+                                                                            : NULL;
+    return !flag || machine_has_init(machine) ||
+           error_set(err, "%s needs the bundled init, which does not run with --initrd, --root or a bare ELF kernel",
+                     flag);
+}
+
+bool machine_choose_engine(struct machine *machine, struct text *note, struct error *err)
+{
+    const enum engine_choice choice = option_number(machine->options, OPT_ENGINE, ENGINE_AUTO);
+    const bool seeded = option_is_set(machine->options, OPT_SEED);
+    if (choice == ENGINE_KVM && seeded)
+        return error_set(err, "--seed needs the emulator, but the engine is kvm");
+
+    machine->config.engine = choice == ENGINE_EMU || seeded ? VM_ENGINE_EMU : VM_ENGINE_KVM;
+    if (machine->config.engine == VM_ENGINE_EMU || vm_kvm_self_test(err))
+        return true;
+    if (choice == ENGINE_KVM)
+        return error_prefix(err, "KVM cannot be used");
+    text_printf(note, "using the emulator: %s", err->message);
+    machine->config.engine = VM_ENGINE_EMU;
+    return true;
+}
+
+bool machine_power_on(struct machine *machine, bool has_input, struct error *err)
+{
+    const char *const log = option_string(machine->options, OPT_CONSOLE_LOG);
+    if (!check_init(machine, err) || (log && !console_open_log(&machine->console, log, err)))
+        return false;
+
+    machine->config.input = has_input;
+    const struct vm_hooks hooks = {machine, on_output, on_input, on_command_exited, on_find_module, on_kernel_has};
+    machine->vm = vm_create(&machine->config, &hooks, err);
+    if (!machine->vm)
+        return false;
+    VEC_FOREACH (argv, &machine->commands)
+        if (!vm_add_command(machine->vm, *argv, err))
+            return false;
+    return true;
+}

@@ -1,0 +1,72 @@
+/*
+ * A machine: a kernel, its probes, and the VM that runs it with its console and its commands.
+ *
+ *     machine_init
+ *     machine_open        reads the kernel's image, so that probes can be listed and programs compiled
+ *     machine_configure   takes the options as they finally are
+ *     machine_power_on    creates the VM, which its first runs boot or restore from the cache
+ *     machine_deinit
+ *
+ * A machine knows nothing of scripts and never runs itself. A session runs it (session/run.c) and hears from it through
+ * a listener, and the machine is still there when that session is gone.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "probes/os.h"
+#include "session/machine/console.h"
+#include "session/machine/flush.h"
+#include "session/options.h"
+#include "symbols/kernel/kernel.h"
+#include "symbols/kernel/modprobe.h"
+
+/* What a machine tells the session that runs it. The first three are as in struct vm_hooks. */
+struct machine_listener {
+    void (*output)(void *context, enum vm_stream stream, const void *data, size_t size);
+    ptrdiff_t (*input)(void *context, void *data, size_t size);
+    void (*command_exited)(void *context, uint32_t pid, int wait_status);
+    /* The kernel has said for the first time that it kills processes for memory. */
+    void (*out_of_memory)(void *context);
+    void (*probes_event)(void *context, enum probes_event event, const char *message);
+};
+
+struct machine {
+    const struct options *options;
+    struct arena arena;
+    const char *data_dir; /* share/vdtrace */
+
+    struct kernel_image *kernel;
+    const struct os *os;
+    struct probes *probes; /* NULL until the machine is open */
+    struct modprobe modprobe;
+    struct vm_config config;
+    VEC(const char *const *) commands;
+
+    struct vm *_Atomic vm; /* NULL until it is powered on; a signal handler reads it */
+    bool down;             /* the guest can never run again */
+    struct machine_console console;
+    struct machine_flush flush;
+
+    const struct machine_listener *listener;
+    void *listener_context;
+};
+
+/* The options outlive the machine. */
+void machine_init(struct machine *machine, const struct options *options);
+void machine_deinit(struct machine *machine);
+
+/* Does nothing if it is open. From then on the options cannot choose another kernel, or move it. */
+bool machine_open(struct machine *machine, struct error *err);
+/* Opens the machine, and brings `config` up to the options. */
+bool machine_configure(struct machine *machine, struct error *err);
+/* Sets the engine in `config`. If the emulator stands in for a KVM that cannot be used, `note` gets the reason. */
+bool machine_choose_engine(struct machine *machine, struct text *note, struct error *err);
+/* Without `has_input`, the commands' stdin is /dev/null. */
+bool machine_power_on(struct machine *machine, bool has_input, struct error *err);
+
+/* Whether the bundled init runs in the guest. Commands and system() need it. */
+bool machine_has_init(const struct machine *machine);
+/* Before the machine is powered on: adds a command for init to start, and returns its pid. `argv` is copied. */
+pid_t machine_add_command(struct machine *machine, const char *const *argv);
+/* Queues a command for the guest's shell. The listener hears of its exit under the pid 0. */
+bool machine_add_shell_command(struct machine *machine, const char *command, struct error *err);

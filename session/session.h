@@ -1,0 +1,197 @@
+/*
+ * A session: one run of a script on a machine, from BEGIN to END, as its consumer sees it. The *consumer* is whoever
+ * prints the records. state.h has the states of a run, and run.c the loop that moves through them.
+ *
+ * The guest runs on a thread of its own, which takes turns with the consumer's (handover.h). At fixed guest times, or
+ * when the runtime asks, that thread drains the buffers into a *delivery*, and waits until the consumer has taken it.
+ * What the consumer sees then depends on the guest's time alone. That is *lock step*, in which the command runs.
+ * Without it the guest runs on until it must deliver, and the consumer drains the buffers whenever it comes by.
+ *
+ * The caller that owns a session may read its members. Only the consumer's thread calls these functions, and it must
+ * have the turn unless a comment says otherwise.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <vdtrace.h>
+
+#include "session/delivery.h"
+#include "session/handover.h"
+#include "session/machine/machine.h"
+#include "session/state.h"
+
+/* A process in the guest that the consumer has created (-c) or grabbed (-p). */
+struct session_process {
+    pid_t pid;
+    bool created;
+    bool continued;  /* the consumer has let it start */
+    bool exited;     /* and then `wait_status` is set */
+    bool reported;   /* the consumer has heard of its exit, or does not want to */
+    int wait_status; /* -1 if it is not known, as for a process that was grabbed */
+};
+
+struct session_program {
+    const struct dif_program *compiled;
+    bool may_match_nothing; /* -Z */
+};
+
+/* What a session needs of its consumer. Only `count_problems` is called on the machine's thread too. */
+struct session_consumer {
+    void *context;
+    void (*notice)(void *context, vdtrace_notice_t kind, const char *message);
+    void (*process_exited)(void *context, struct session_process *process);
+    /* Appends "module`function+0x1c", for a crash report. */
+    void (*name_frame)(void *context, uint64_t frame, struct text *out);
+    /* How many errors and drops it has reported, for --strict. */
+    void (*count_problems)(void *context, uint64_t *errors, uint64_t *drops);
+};
+
+struct session_notice {
+    vdtrace_notice_t kind;
+    char *message;
+    uint64_t follows; /* the number of the last delivery that may hold a record which led to it */
+};
+
+/* How a run has gone, apart from its outcome. It only gets worse. */
+enum session_verdict {
+    VERDICT_CLEAN,
+    VERDICT_WARNED,   /* which --strict does not allow */
+    VERDICT_REJECTED, /* the exit status is 1 */
+};
+
+/* The system() commands that are queued in the guest, which runs them one at a time. See system.c. */
+struct session_system {
+    uint32_t abandoned;         /* the oldest of them, which were cut short and are no longer waited for */
+    uint32_t awaited;           /* the rest */
+    uint32_t interrupts;        /* the session's count when the newest began; one more cuts it short */
+    uint64_t first_later;       /* the number of the first delivery that was traced after the newest began */
+    struct stream_queue output; /* what they have printed */
+};
+
+struct session {
+    struct machine *machine;
+    const struct options *options;
+    struct session_consumer consumer;
+    struct handover handover;
+
+    /* Any thread reads these. */
+    _Atomic enum session_state state;
+    _Atomic vdtrace_outcome_t outcome;
+    atomic_bool has_news; /* a delivery, a notice or a process's exit waits for the consumer */
+    atomic_uint interrupts;
+    _Atomic uint64_t deadman_at; /* NO_DEADLINE while the consumer is in the library */
+
+    /* These do not change once the session has started. The times are the host's. */
+    uint64_t opened_at, timeout_at;
+    uint32_t refusals; /* of memory to this process, before the session began */
+
+    /* The rest belongs to whichever thread has the turn. */
+    VEC(struct session_program) programs;
+    VEC(struct session_process *) processes; /* the first is $target */
+    struct dif_runtime *runtime;
+    uint64_t began_at; /* in guest time, from which the rates count */
+
+    struct delivery_queue deliveries;
+    uint64_t first_not_due; /* the number of the first delivery that waits for the next session_collect */
+    VEC(struct session_notice) notices;
+    bool told_of_maxmem;
+    struct streams streams;
+    struct stream_queue output; /* the commands', which waits for the records that came before it */
+    struct session_system system;
+
+    enum session_verdict verdict;
+    struct error failure; /* behind VDTRACE_FAILED, VDTRACE_CRASHED or VDTRACE_TIMED_OUT */
+    struct text report;   /* after a crash or a timeout */
+};
+
+static inline struct probe_pattern session_clause_pattern(const struct dif_clause *clause)
+{
+    const struct dif_probe_pattern *const from = &clause->pattern;
+    return (struct probe_pattern){from->id, from->provider, from->module, from->function, from->name};
+}
+
+/* ---- A session's life: session.c. None of these needs the turn. ---- */
+
+/* The machine and the options outlive the session. On failure errno holds the cause. */
+bool session_init(struct session *session, struct machine *machine, const struct options *options,
+                  const struct session_consumer *consumer);
+void session_deinit(struct session *session);
+
+/* A stay of the consumer's in the library, which the deadman does not count. */
+struct session_visit {
+    struct session *session;
+    uint64_t deadman_left;
+};
+
+struct session_visit session_hold(struct session *session);
+void session_release(const struct session_visit *visit);
+
+/* The consumer has the turn until the end of the scope. */
+#define SESSION_HELD(session)                                                                                          \
+    __attribute__((cleanup(session_release), unused)) const struct session_visit visit_ = session_hold(session)
+
+/* Lets a guest go that is held for the consumer to continue its processes. */
+void session_continue(struct session *session);
+/* These two are safe in a signal handler. The first ends tracing, and the second goes on after breakpoint(). */
+void session_interrupt(struct session *session);
+void session_resume(struct session *session);
+
+/* ---- Starting: start.c ---- */
+
+/* Before the start. The caller owns the process, which outlives the session. */
+void session_add_process(struct session *session, struct session_process *process);
+/* Enables a program, at once if the session has started. The machine must be open. */
+bool session_add_program(struct session *session, struct session_program program, struct error *err);
+/* Boots the machine, fires BEGIN and starts the machine's thread. `record_threads` is for struct dif_config. */
+bool session_start(struct session *session, bool record_threads, struct error *err);
+
+/* ---- Following a run: follow.c ---- */
+
+/* Without the turn: returns when there is news, on a signal, or after a second at most. */
+void session_sleep(struct session *session);
+/* Without the turn: feeds the deadman, passes on notices, and fires END if the run has ended. */
+void session_poll(struct session *session);
+/* Without the turn: whether session_collect could find anything. */
+bool session_may_deliver(const struct session *session);
+/* Whether the consumer drains the buffers itself, as it does out of lock step and after END. */
+bool session_consumer_drains(const struct session *session);
+
+/*
+ * The consumer prints in rounds:
+ *
+ *     session_collect
+ *     for each delivery from session_take_delivery
+ *         merge its snapshot, and print its batch; call session_system for each system() action
+ *         session_finish_delivery
+ *     session_catch_up
+ */
+
+/* Begins a round, in which all that is traced so far is due. Returns whether it has snapped the aggregations too. */
+bool session_collect(struct session *session);
+/* The next delivery that is due, or NULL. It first waits for a system() command that the delivery must follow. */
+struct delivery *session_take_delivery(struct session *session);
+/* Writes the delivery's output, and frees it. */
+void session_finish_delivery(struct session *session, struct delivery *delivery);
+/* Passes on the notices and process exits, unless records that came before them are still to be printed. */
+void session_catch_up(struct session *session);
+
+/* Ends tracing and fires END, if that has not happened. */
+void session_stop(struct session *session);
+/* Has the guest write out its disks and shares, after which it may not run again. END does not fire for it. */
+void session_flush(struct session *session);
+/* Stops, flushes, and tells the consumer what has gone wrong in that. */
+void session_shut_down(struct session *session);
+
+/* ---- system.c ---- */
+
+/*
+ * Serves a system() action: runs the command in the guest, and returns when printing may go on. `ends_batch` says that
+ * the batch holds nothing after this action.
+ */
+bool session_system(struct session *session, const char *command, bool ends_batch, struct error *err);
+
+/* ---- Results: verdict.c and report.c ---- */
+
+int session_exit_status(const struct session *session);
+/* After END: appends a `name: value` line for each figure of --stats. `own_drops` are those of the consumer. */
+void session_describe_statistics(const struct session *session, uint64_t own_drops, struct text *out);

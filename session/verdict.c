@@ -1,0 +1,136 @@
+/* Whether a run has succeeded: what makes it fail though its guest lives, --strict, and the exit status. */
+#include <sys/wait.h>
+
+#include "session/internal.h"
+
+enum {
+    EXIT_TIMED_OUT = 124,
+    EXIT_CRASHED = 125,
+    EXIT_SIGNALLED = 128,
+};
+
+/* ---- What the script named ---- */
+
+const struct session_process *session_first_command(const struct session *session)
+{
+    VEC_FOREACH (process, &session->processes)
+        if ((*process)->created)
+            return *process;
+    return NULL;
+}
+
+static bool calls_system(const struct dif_program *program)
+{
+    for (size_t i = 0; i < program->clause_count; i++)
+        if (dif_clause_has_action(&program->clauses[i], DIF_ACT_SYSTEM))
+            return true;
+    return false;
+}
+
+static bool may_start_processes(const struct session *session)
+{
+    VEC_FOREACH (program, &session->programs)
+        if (calls_system(program->compiled))
+            return true;
+    return session_first_command(session) || session->machine->config.console_shell;
+}
+
+bool session_check_grabbed(struct session *session, struct error *err)
+{
+    VEC_FOREACH (process, &session->processes) {
+        const pid_t pid = (*process)->pid;
+        if ((*process)->created || probes_process_exists(session->machine->probes, pid))
+            continue;
+        if (!probes_process_exists(session->machine->probes, VM_INIT_PID))
+            return error_set(err, "failed to grab pid %d: finding a process needs the kernel's types", pid);
+        if (!may_start_processes(session))
+            return error_set(err, "failed to grab pid %d: there is no such process in the guest", pid);
+        session_notify(session, VDTRACE_NOTICE_WARNING, "there is no pid %d in the guest yet; waiting for it", pid);
+    }
+    return true;
+}
+
+static void check_matched(struct session *session, const struct dif_program *program)
+{
+    struct probes *const probes = session->machine->probes;
+    for (size_t i = 0; i < program->clause_count; i++) {
+        const struct probe_pattern pattern = session_clause_pattern(&program->clauses[i]);
+        if (!probes_clause_matched(probes, &program->clauses[i]))
+            session_reject(session, "description '%s:%s:%s:%s' never matched a probe; -Z allows that", pattern.provider,
+                           pattern.module, pattern.function, pattern.name);
+    }
+}
+
+void session_check_targets(struct session *session)
+{
+    VEC_FOREACH (program, &session->programs)
+        if (!program->may_match_nothing)
+            check_matched(session, program->compiled);
+    VEC_FOREACH (process, &session->processes)
+        if (!(*process)->created && !probes_process_was_seen(session->machine->probes, (*process)->pid))
+            session_reject(session, "pid %d never appeared in the guest", (*process)->pid);
+}
+
+/* ---- Strictness ---- */
+
+static bool any_command_failed(const struct session *session)
+{
+    VEC_FOREACH (process, &session->processes)
+        if ((*process)->created && (*process)->exited && (*process)->wait_status != 0)
+            return true;
+    return false;
+}
+
+/* The runtime counts a fault or a drop before it is reported, and a ring buffer may never report a fault. */
+static const char *blemish(const struct session *session)
+{
+    const struct dif_statistics traced = dif_statistics(session->runtime);
+    uint64_t errors, drops;
+    session->consumer.count_problems(session->consumer.context, &errors, &drops);
+    if (traced.faults || errors)
+        return "an error in a clause";
+    if (traced.drops || drops)
+        return "data that was dropped or cut";
+    if (session->verdict == VERDICT_WARNED)
+        return "a warning";
+    return any_command_failed(session) ? "a command that failed" : NULL;
+}
+
+void session_check_strictly(struct session *session)
+{
+    if (session->verdict == VERDICT_REJECTED || !option_is_set(session->options, OPT_STRICT))
+        return;
+    const char *const cause = blemish(session);
+    if (!cause)
+        return;
+    session_end(session, VDTRACE_STOPPED);
+    session_reject(session, "--strict: the run fails because of %s", cause);
+}
+
+/* ---- The status ---- */
+
+static int command_status(const struct session *session)
+{
+    const struct session_process *const command = session_first_command(session);
+    if (!command || !option_is_set(session->options, OPT_EXIT_STATUS))
+        return EXIT_SUCCESS;
+    /* A command that is still running ends with its guest, and has not succeeded. */
+    if (!command->exited)
+        return EXIT_SIGNALLED + SIGKILL;
+    const int status = command->wait_status;
+    return WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int session_exit_status(const struct session *session)
+{
+    if (session->outcome == VDTRACE_CRASHED)
+        return EXIT_CRASHED;
+    if (session->outcome == VDTRACE_TIMED_OUT)
+        return EXIT_TIMED_OUT;
+    if (session->outcome == VDTRACE_FAILED || session->verdict == VERDICT_REJECTED ||
+        !session_state_has_begun(session->state))
+        return EXIT_FAILURE;
+    if (dif_requests(session->runtime) & DIF_EXITED)
+        return dif_exit_status(session->runtime) & UINT8_MAX;
+    return command_status(session);
+}
