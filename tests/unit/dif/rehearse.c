@@ -126,7 +126,7 @@ static int on_drop(const dtrace_dropdata_t *drop, void *argument)
     return DTRACE_HANDLE_OK;
 }
 
-static struct dif_config configure(const struct options *options)
+struct dif_config rehearsal_config(const struct options *options)
 {
     struct dif_config config = dif_default_config();
     config.cpus = CPUS;
@@ -137,6 +137,7 @@ static struct dif_config configure(const struct options *options)
     config.specsize = option_number(options, OPT_SPECSIZE, DIF_UNSET);
     config.nspec = MIN(option_number(options, OPT_NSPEC, DIF_UNSET), 1000);
     config.strsize = MIN(option_number(options, OPT_STRSIZE, config.strsize), MOST_STRSIZE);
+    config.stackframes = option_number(options, OPT_STACKFRAMES, DIF_UNSET);
     config.maxmem = MIB;
     config.destructive = true;
     config.record_threads = output_needs_threads(options);
@@ -172,7 +173,7 @@ bool rehearse(const struct dif_program *program, struct options *options, struct
         if (dif_clause_has_action(&program->clauses[i], DIF_ACT_FREOPEN))
             return error_set(err, "freopen() would write a file");
 
-    const struct dif_config config = configure(options);
+    const struct dif_config config = rehearsal_config(options);
     struct dif_runtime *const runtime = dif_runtime_create(&config, &guest);
     VEC(struct dif_probe *) probes = {0};
     const bool loaded = dif_load(runtime, program, err);

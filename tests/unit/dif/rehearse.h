@@ -1,11 +1,14 @@
 /* Runs a program with no machine: a made-up guest answers it, and what it prints is thrown away. */
 #pragma once
 
-#include "dif/program.h"
+#include "dif/runtime.h"
 #include "session/options.h"
 
 /* Fires each clause a few times and prints the results in the options' format. False if it is refused. */
 bool rehearse(const struct dif_program *program, struct options *options, struct error *err);
+
+/* What the options ask for, on two CPUs, with little memory and with destructive actions allowed. */
+struct dif_config rehearsal_config(const struct options *options);
 
 /* As a script may, by a pragma or by setopt(). */
 bool set_script_option(void *options, const char *name, const char *value, struct error *err);

@@ -1,0 +1,162 @@
+/* The built-in variables and subroutines, with the values that the Dynamic Tracing Guide, C and POSIX give them. */
+#include "dif/isa.h"
+#include "tests/unit/dif/script.h"
+
+#define IN_HIT_3(expression, value) PRINTS("hit /arg0 == 3/ { trace(" expression "); }", value)
+
+UNIT_TEST(variables_of_the_probe)
+{
+    PRINTS("hit /arg0 == 1/ { printf(\"%d %s:%s:%s:%s\", id, probeprov, probemod, probefunc, probename); }",
+           "4 fake:core:work:hit");
+    PRINTS("BEGIN { trace(epid); } BEGIN { trace(epid); }", "12");
+    PRINTS("hit /arg0 == 2/ { printf(\"%d %d %d %d %d\", arg0, arg1, arg2, arg3, arg4); }", "2 12 22 32 42");
+    PRINTS("hit /arg0 == 2/ { printf(\"%d %d %d %d %d\", arg5, arg6, arg7, arg8, arg9); }", "52 62 72 82 92");
+    IN_HIT_3("args[0]", "-3");
+    PRINTS("hit { trace(cpu); }", "1010");
+}
+
+UNIT_TEST(variables_of_the_guest)
+{
+    IN_HIT_3("timestamp", "3000");
+    IN_HIT_3("vtimestamp", "1500");
+    IN_HIT_3("walltimestamp", "86400000003000");
+    RUNS("trace(errno); trace(ipl);", "215");
+    RUNS("printf(\"%x %x\", regs[3], uregs[arg1]);", "103 20a");
+    FAULTS("regs[99]", "illegal operation");
+    RUNS("trace(stackdepth); trace(ustackdepth);", "32");
+    RUNS("printf(\"%x %x\", caller, ucaller);", "9100 400008");
+    /* The call was the function's last instruction, so `caller` lies just past the function that it is named for. */
+    RUNS("x = caller; func(x);", "  core`work                                         ");
+    PRINTS("hit { trace(tid - pid); }", "1212");
+}
+
+UNIT_TEST(memory)
+{
+    RUNS("p = (long *)alloca(16); trace(p[0] | p[1]);", "0");
+    FAULTS("alloca(1LL << 40)", "out of scratch space");
+    RUNS("p = (char *)alloca(8); bcopy(`greeting, p, 5); trace(stringof(p));", "hello");
+    RUNS("bcopy(`greeting, &`head, 4);", "[invalid address (0x1000)]");
+    IS("((struct node *)copyin(0x1000, sizeof (struct node)))->value", "7");
+    FAULTS("copyin(16, 4)", "invalid address (0x10)");
+    IS("copyinstr((uintptr_t)`greeting)", "hello, world");
+    IS("copyinstr((uintptr_t)`greeting, 4)", "hell");
+    FAULTS("copyinstr(0)", "invalid address (0x0)");
+    RUNS("p = (char *)alloca(8); copyinto((uintptr_t)`greeting + 7, 3, p); trace(stringof(p));", "wor");
+    RUNS("copyout(\"J\", (uintptr_t)`greeting, 1); trace(stringof(`greeting));", "Jello, world");
+    RUNS("copyout(\"J\", 0x1000, 1);", "[invalid address (0x1000)]");
+    RUNS("copyoutstr(\"bye\", (uintptr_t)`greeting, 16); trace(stringof(`greeting));", "bye");
+    RUNS("copyoutstr(\"bye\", (uintptr_t)`greeting, 2); trace(stringof(`greeting));", "byllo, world");
+}
+
+UNIT_TEST(searching_strings)
+{
+    RUNS("trace(strlen(\"\")); trace(strlen(`greeting));", "012");
+    IS("strchr(\"a.b.c\", '.')", ".b.c");
+    IS("strrchr(\"a.b.c\", '.')", ".c");
+    RUNS("trace(strchr(\"abc\", 'x') == NULL); trace(strrchr(\"abc\", 'x') == NULL);", "11");
+    IS("strstr(\"banana\", \"nan\")", "nana");
+    IS("strstr(\"banana\", \"\")", "banana");
+    IS("strstr(\"banana\", \"nab\") == NULL", "1");
+    IS("index(\"banana\", \"an\")", "1");
+    IS("index(\"banana\", \"an\", 2)", "3");
+    IS("index(\"banana\", \"an\", -5)", "1");
+    IS("index(\"banana\", \"x\")", "-1");
+    IS("rindex(\"banana\", \"an\")", "3");
+    IS("rindex(\"banana\", \"an\", 2)", "1");
+    IS("rindex(\"banana\", \"ba\")", "0");
+    IS("rindex(\"banana\", \"x\")", "-1");
+    RUNS("trace(strtok(\",a,,b c\", \",\")); trace(strtok(NULL, \", \")); trace(strtok(NULL, \" \"));", "abc");
+    RUNS("s = strtok(\"a\", \",\"); trace(strtok(NULL, \",\") == NULL);", "1");
+}
+
+UNIT_TEST(making_strings)
+{
+    IS("strjoin(\"left\", \"right\")", "leftright");
+    PRINTS(OPTION("strsize=8") BEGIN("trace(strjoin(\"abcd\", \"efg\"));"), "abcdefg");
+    PRINTS(OPTION("strsize=8") BEGIN("trace(strjoin(\"abcd\", \"efgh\"));"), "[out of scratch space]");
+    IS("substr(\"abcdef\", 2)", "cdef");
+    IS("substr(\"abcdef\", 1, 3)", "bcd");
+    IS("substr(\"abcdef\", -2)", "ef");
+    IS("substr(\"abcdef\", 1, -2)", "bcd");
+    IS("substr(\"abcdef\", 4, 100)", "ef");
+    IS("substr(\"abcdef\", 9)", "");
+    IS("toupper(\"`az{ AZ9\")", "`AZ{ AZ9");
+    IS("tolower(\"@AZ[ az9\")", "@az[ az9");
+}
+
+UNIT_TEST(numbers_as_text)
+{
+    IS("lltostr(0)", "0");
+    IS("lltostr(1LL << 63)", "-9223372036854775808");
+    IS("lltostr(255, 16)", "0xff");
+    IS("lltostr(8, 8)", "010");
+    IS("lltostr(5, 2)", "101");
+    IS("lltostr(35, 36)", "z");
+    FAULTS("lltostr(1, 37)", "illegal operation");
+    IS("strtoll(\" -42 apples\")", "-42");
+    IS("strtoll(\"0xFf\", 16)", "255");
+    IS("strtoll(\"1012\", 2)", "5");
+    IS("strtoll(\"none\")", "0");
+    FAULTS("strtoll(\"1\", 1)", "illegal operation");
+}
+
+UNIT_TEST(paths)
+{
+    IS("basename(\"/var/log/messages\")", "messages");
+    IS("basename(\"/var/log//\")", "log");
+    IS("basename(\"//\")", "/");
+    IS("basename(\"\")", ".");
+    IS("dirname(\"/var/log//messages\")", "/var/log");
+    IS("dirname(\"/var\")", "/");
+    IS("dirname(\"messages\")", ".");
+    IS("cleanpath(\"/var//./log/../tmp/x\")", "/var/tmp/x");
+    IS("cleanpath(\"/../etc\")", "/etc");
+}
+
+#define DOCUMENT "\"{\\\"a\\\": {\\\"b\\\": [10, \\\"]\\\", true]}, \\\"c\\\": -1.5e3}\""
+
+UNIT_TEST(json)
+{
+    IS("json(" DOCUMENT ", \"a.b[0]\")", "10");
+    IS("json(" DOCUMENT ", \"a.b[1]\")", "]");
+    IS("json(" DOCUMENT ", \"a.b[2]\")", "true");
+    IS("json(" DOCUMENT ", \"a.b\")", "[10, \"]\", true]");
+    IS("json(" DOCUMENT ", \"c\")", "-1.5e3");
+    IS("json(" DOCUMENT ", \"a.b[3]\") == NULL", "1");
+    IS("json(" DOCUMENT ", \"b\") == NULL", "1");
+}
+
+UNIT_TEST(networks)
+{
+    RUNS("printf(\"%x %x\", htons(0x1234), ntohs(0xff00));", "3412 ff");
+    RUNS("printf(\"%x %x\", htonl(0x12345678), ntohl(0xff));", "78563412 ff000000");
+    RUNS("printf(\"%x %x\", htonll(0x0102030405060708), ntohll(0xff));", "807060504030201 ff00000000000000");
+    RUNS("p = (uint32_t *)alloca(4); *p = htonl(0xc0000201); trace(inet_ntoa(p));", "192.0.2.1");
+    RUNS("p = (uint32_t *)alloca(4); *p = htonl(0xc0000201); trace(inet_ntop(2, p));", "192.0.2.1");
+    RUNS("p = (uint32_t *)alloca(16); p[0] = htonl(0x20010db8); p[3] = htonl(1); trace(inet_ntoa6(p));", "2001:db8::1");
+    RUNS("p = (uint32_t *)alloca(16); p[3] = htonl(1); trace(inet_ntop(10, p));", "::1");
+    FAULTS("inet_ntop(99, alloca(16))", "illegal operation");
+}
+
+UNIT_TEST(others)
+{
+    RUNS("a = rand(); b = rand(); trace(a >= 0 && b >= 0 && a != b);", "1");
+    RUNS("trace(speculation()); trace(speculation());", "12");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SCRIPT_TEST(variables_of_the_probe),
+        SCRIPT_TEST(variables_of_the_guest),
+        SCRIPT_TEST(memory),
+        SCRIPT_TEST(searching_strings),
+        SCRIPT_TEST(making_strings),
+        SCRIPT_TEST(numbers_as_text),
+        SCRIPT_TEST(paths),
+        SCRIPT_TEST(json),
+        SCRIPT_TEST(networks),
+        SCRIPT_TEST(others),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
