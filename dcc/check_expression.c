@@ -106,16 +106,30 @@ static struct expr *size_constant(struct dcc *dcc, const struct node *node, uint
     return expr_constant(dcc, node->position, type_standard(dcc, "size_t"), size);
 }
 
+/*
+ * The parser leaves the word in `sizeof (word)` as a name, since an assignment may yet declare it as a variable.
+ * It is one of the guest's typedefs if it has turned out to be nothing else.
+ */
+static struct type *named_type(struct dcc *dcc, const struct node *name)
+{
+    if (name->kind != NODE_NAME || name->op != TOKEN_IDENTIFIER || !name->parenthesized)
+        return NULL;
+    const bool is_unknown = !is_plain_name(name->text) || name_is_unknown(dcc, name);
+    return is_unknown ? find_typedef(dcc, name->position, name->text) : NULL;
+}
+
 static struct expr *check_sizeof(struct dcc *dcc, const struct node *node)
 {
-    if (!node->type)
+    struct type *type = node->type ?: named_type(dcc, node->left);
+    if (!type)
         declare_operand(dcc, node->left, false);
-    const struct expr *operand = node->type ? NULL : check_expression(dcc, node->left);
+    const struct expr *operand = type ? NULL : check_expression(dcc, node->left);
     if (operand && operand->kind == EXPR_STRING)
         return size_constant(dcc, node, operand->value + 1);
     if (operand && operand->bit_size)
         dcc_fail(dcc, node->position, "D_SIZEOF_BITFIELD", "cannot apply sizeof to a bit-field");
-    struct type *type = operand ? operand->type->stands_for ?: operand->type : node->type;
+    if (operand)
+        type = operand->type->stands_for ?: operand->type;
     const uint64_t size = type_size(dcc, type);
     if (size == 0 && (!type_is_record(type) || type_resolve(type)->incomplete)) {
         hint_at_missing_type(dcc);
@@ -132,6 +146,16 @@ static struct expr *check_offsetof(struct dcc *dcc, const struct node *node)
     if (member->bit_size)
         dcc_fail(dcc, node->position, "D_OFFSETOF_BITFIELD", "cannot take offset of a bit-field: %s", node->text);
     return size_constant(dcc, node, member->bit_offset / 8);
+}
+
+static struct expr *check_has(struct dcc *dcc, const struct node *node)
+{
+    struct type *type = node->type;
+    for (const struct node *name = node->list; name && type; name = name->next) {
+        const struct member *member = type_find_member(dcc, type, name->text);
+        type = member ? member->type : NULL;
+    }
+    return expr_constant(dcc, node->position, BASIC(dcc, INT), type && !type_complete(dcc, type)->incomplete);
 }
 
 static struct expr *check_xlate(struct dcc *dcc, const struct node *node)
@@ -172,6 +196,7 @@ static struct expr *check_node(struct dcc *dcc, const struct node *node)
     case NODE_CAST: return check_cast(dcc, node);
     case NODE_SIZEOF: return check_sizeof(dcc, node);
     case NODE_OFFSETOF: return check_offsetof(dcc, node);
+    case NODE_HAS: return check_has(dcc, node);
     case NODE_XLATE: return check_xlate(dcc, node);
     case NODE_IF: break;
     }

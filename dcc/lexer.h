@@ -25,9 +25,9 @@
     X(BOOL, "_Bool") X(STRING_TYPE, "string") X(STRUCT, "struct") X(UNION, "union") X(ENUM, "enum") X(CONST, "const") \
     X(RESTRICT, "restrict") X(USERLAND, "userland") X(VOLATILE, "volatile") X(INLINE, "inline") \
     X(TRANSLATOR, "translator") X(IF, "if") X(ELSE, "else") X(SIZEOF, "sizeof") X(OFFSETOF, "offsetof") \
-    X(STRINGOF, "stringof") X(XLATE, "xlate") X(FOR, "for") X(WHILE, "while") X(DO, "do") X(GOTO, "goto") \
-    X(SWITCH, "switch") X(CASE, "case") X(DEFAULT, "default") X(BREAK, "break") X(CONTINUE, "continue") \
-    X(RETURN, "return")
+    X(STRINGOF, "stringof") X(XLATE, "xlate") X(HAS_TYPE, "__has_type") X(HAS_MEMBER, "__has_member") \
+    X(FOR, "for") X(WHILE, "while") X(DO, "do") X(GOTO, "goto") X(SWITCH, "switch") X(CASE, "case") \
+    X(DEFAULT, "default") X(BREAK, "break") X(CONTINUE, "continue") X(RETURN, "return")
 /* clang-format on */
 
 enum token_kind {

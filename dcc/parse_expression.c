@@ -80,6 +80,27 @@ static struct node *parse_offsetof(struct lexer *lexer)
     return node;
 }
 
+/* __has_type(type), or __has_member(type, name.name...) */
+static struct node *parse_has(struct lexer *lexer)
+{
+    struct node *node = take(lexer, NODE_HAS), **link = &node->list;
+    lexer_expect(lexer, TOKEN_OPEN_PAREN);
+    if (at_type(lexer))
+        node->type = parse_type_name(lexer);
+    else
+        lexer_expect(lexer, TOKEN_IDENTIFIER);
+    if (node->op == TOKEN_HAS_MEMBER) {
+        lexer_expect(lexer, TOKEN_COMMA);
+        do {
+            const struct token name = lexer_expect_word(lexer);
+            *link = node_new(lexer->dcc, NODE_NAME, &name);
+            link = &(*link)->next;
+        } while (lexer_accept(lexer, TOKEN_DOT));
+    }
+    lexer_expect(lexer, TOKEN_CLOSE_PAREN);
+    return node;
+}
+
 static struct node *parse_xlate(struct lexer *lexer)
 {
     struct node *node = take(lexer, NODE_XLATE);
@@ -108,6 +129,8 @@ static struct node *parse_primary(struct lexer *lexer)
     case TOKEN_SELF:
     case TOKEN_THIS: return parse_local_name(lexer);
     case TOKEN_OFFSETOF: return parse_offsetof(lexer);
+    case TOKEN_HAS_TYPE:
+    case TOKEN_HAS_MEMBER: return parse_has(lexer);
     case TOKEN_XLATE: return parse_xlate(lexer);
     case TOKEN_OPEN_PAREN: return parse_parenthesized(lexer);
     default:

@@ -23,6 +23,7 @@ enum node_kind {
     NODE_CAST,        /* (type)left */
     NODE_SIZEOF,      /* of type, or else of left */
     NODE_OFFSETOF,    /* offsetof(type, text) */
+    NODE_HAS,         /* __has_type(type) or __has_member(type, list); type is NULL for an unknown name */
     NODE_XLATE,       /* xlate <type> (left) */
     NODE_IF,          /* if (list) left else right, which are lists of statements */
 };

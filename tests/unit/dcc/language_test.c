@@ -146,6 +146,7 @@ UNIT_TEST(guest_types_and_memory)
 {
     RUNS("trace(`head.value); trace(`head.next->value); trace(`head.flags);", "7-95");
     RUNS("trace(`head.color == GREEN); trace(sizeof (node_t)); trace(core`counter);", "13242");
+    RUNS("trace(sizeof (core`node_t)); trace(sizeof (`greeting));", "3216");
     RUNS("node_t = 1; trace(sizeof (node_t));", "4");
     PRINTS("extern short counter; " BEGIN("trace(sizeof (`counter));"), "2");
     PRINTS("hit /arg0 == 3/ { trace(args[0]); trace(stringof(args[1]->name)); }", "-3head");
