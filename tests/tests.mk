@@ -24,8 +24,13 @@ $(BUILD)/tests/programs/signatures: tests/e2e/user/data/signatures.awk | $(DEPS)
 	@mkdir -p $(@D) && awk -v seed=1 -v count=60 -v program=$@.c -v script=$@.d -f $<
 	$(call say,CC,$@) $(CC) -w -Wno-psabi -O2 -g -static $@.c -o $@
 
-.PHONY: test-inputs test test-long
+.PHONY: test-inputs check test test-long
 test-inputs: all libraries $(UNIT_TESTS) $(TEST_PROGRAMS)
+
+check:
+	@scripts/install-deps build test
+	@+$(MAKE) test-inputs
+	@BUILD=$(BUILD) tests/run -q -e emu
 
 test:
 	@scripts/install-deps build test
