@@ -53,7 +53,7 @@ void attributes_use(struct dcc *dcc, struct position at, const char *name, dtrac
     }
 }
 
-bool version_parse(const char *text, uint32_t *version)
+bool dcc_parse_version(const char *text, uint32_t *version)
 {
     static const unsigned long limits[] = {0x7f, 0xfff, 0xfff};
     uint32_t parts[3] = {0};
@@ -74,5 +74,5 @@ bool version_parse(const char *text, uint32_t *version)
 bool dcc_version_is_known(const char *text)
 {
     uint32_t version;
-    return version_parse(text, &version) && version >= D_VERSION(1, 0, 0) && version <= D_VERSION_LATEST;
+    return dcc_parse_version(text, &version) && version >= D_VERSION(1, 0, 0) && version <= D_VERSION_LATEST;
 }

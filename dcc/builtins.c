@@ -1,6 +1,6 @@
 #include "dcc/builtins.h"
 
-#include "dcc/syntax.h"
+#include "dcc/parse/syntax.h"
 
 #define V(minor) D_VERSION(1, minor, 0)
 #define OURS 0
@@ -192,7 +192,7 @@ static const struct builtin builtins[] = {
 };
 /* clang-format on */
 
-const struct builtin *find_builtin(struct dcc *dcc, const char *name)
+const struct builtin *builtin_find(struct dcc *dcc, const char *name)
 {
     for (size_t i = dcc->builtins.count; i < ARRAY_LEN(builtins); i++)
         map_put_name(&dcc->builtins, builtins[i].name, (void *)&builtins[i]);
@@ -200,9 +200,9 @@ const struct builtin *find_builtin(struct dcc *dcc, const char *name)
     return builtin && (builtin->since <= dcc->version || dcc->in_system_library) ? builtin : NULL;
 }
 
-bool is_reserved(struct dcc *dcc, const char *name)
+bool builtin_reserves(struct dcc *dcc, const char *name)
 {
-    const struct builtin *builtin = find_builtin(dcc, name);
+    const struct builtin *builtin = builtin_find(dcc, name);
     return builtin && builtin->since != OURS;
 }
 

@@ -29,9 +29,9 @@ struct builtin {
 };
 
 /* NULL if there is none in the program's version of D. */
-const struct builtin *find_builtin(struct dcc *dcc, const char *name);
+const struct builtin *builtin_find(struct dcc *dcc, const char *name);
 /* Whether a script may not declare the name. */
-bool is_reserved(struct dcc *dcc, const char *name);
+bool builtin_reserves(struct dcc *dcc, const char *name);
 /* Of its value. */
 struct type *builtin_type(struct dcc *dcc, struct position use, const struct builtin *builtin);
 dtrace_attribute_t builtin_attributes(const struct builtin *builtin);

@@ -18,7 +18,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "dcc/dcc.h"
-#include "dcc/type.h"
+#include "dcc/types/type.h"
 #include "dif/program.h"
 
 /* `at` points into a text that has a newline before its start and a NUL after its end. */
@@ -55,12 +55,12 @@ struct compilation {
     VEC(struct dif_clause) clauses;
     VEC(struct dif_action) actions; /* of the clause that is being compiled */
 
-    const char *region;          /* "predicate" or "action list" */
-    struct position use;         /* of what is being taken from a system library */
-    struct probe_context *probe; /* NULL outside a clause */
-    struct binding *bindings;    /* the parameters in sight */
-    bool actions_may_declare;    /* a predicate is being tried before its clause's actions */
-    bool is_unreached;           /* the arm that a constant ?: does not take is being checked: it declares nothing */
+    const char *region;           /* "predicate" or "action list" */
+    struct position use;          /* of what is being taken from a system library */
+    struct probe_context *probe;  /* NULL outside a clause */
+    struct dcc_binding *bindings; /* the parameters in sight */
+    bool actions_may_declare;     /* a predicate is being tried before its clause's actions */
+    bool is_unreached;            /* the arm that a constant ?: does not take is being checked: it declares nothing */
     dtrace_attribute_t attributes, description_attributes; /* the least of what has been used */
     uint32_t nesting;
     uint32_t expansions;     /* of inlines and translators, that are under way */
@@ -82,10 +82,10 @@ struct dcc {
     struct scope script, system;
     bool in_system_library;
     struct map thread_locals, clause_locals; /* struct identifier */
-    struct map aggregations;                 /* struct aggregation */
+    struct map aggregations;                 /* struct dcc_aggregation */
     struct map builtins;                     /* struct builtin */
     struct map kernel_enumerators;           /* struct type, filled on first use */
-    struct provider *providers;
+    struct dcc_provider *providers;
     struct libraries *libraries;
     struct map prepared; /* what dcc_apply_options leaves for dcc_compile, by the hash of a source */
     struct generator *generator;
@@ -101,7 +101,7 @@ struct dcc {
 /* ---- dcc.c ---- */
 
 /* Reads the host's options anew. */
-void settings_refresh(struct dcc *dcc);
+void dcc_refresh_settings(struct dcc *dcc);
 
 /* ---- diagnostic.c ---- */
 
@@ -142,15 +142,13 @@ void suggestion_hint(struct dcc *dcc, const struct suggestion *suggestion, const
 dtrace_attribute_t attributes_least(dtrace_attribute_t a, dtrace_attribute_t b);
 /* Notes that the program depends on `name`, and holds it to the option amin. */
 void attributes_use(struct dcc *dcc, struct position at, const char *name, dtrace_attribute_t attributes);
-bool version_parse(const char *text, uint32_t *version);
+bool dcc_parse_version(const char *text, uint32_t *version);
 
 /* ---- source.c ---- */
 
-/* The text for the lexer: checked, with plain newlines, and preprocessed if `flags` say so. The caller frees it. */
-char *source_prepare(struct span raw, const char *path, uint32_t flags, const struct dcc_settings *settings,
-                     struct error *err);
-/* The same, kept for as long as the compiler lasts. */
-const char *source_keep(struct dcc *dcc, struct span raw, const char *path, uint32_t flags, struct error *err);
+/* Returns text for the lexer, in the arena: with plain newlines, and preprocessed if `flags` say so. NULL on failure.
+ */
+const char *source_prepare(struct dcc *dcc, struct span raw, const char *path, uint32_t flags, struct error *err);
 
 /* ---- pragma.c ---- */
 
@@ -166,8 +164,8 @@ void pragma_finish(struct dcc *dcc);
 /* ---- library.c ---- */
 
 /* Compiles the libraries of -L that are new. */
-void libraries_load(struct dcc *dcc);
-void libraries_free(struct dcc *dcc);
+void library_load_all(struct dcc *dcc);
+void library_free_all(struct dcc *dcc);
 /* Compiles what the system's libraries say of `prefix` and `name`, once. See library.c for the keys. */
 void library_require(struct dcc *dcc, struct position use, const char *prefix, const char *name);
 void library_offer_names(struct dcc *dcc, struct suggestion *suggestion);
@@ -177,7 +175,7 @@ void library_depend(struct dcc *dcc, struct position at, const char *name);
 /* A system library's code sees nothing of the script, and its mistakes are reported where the script uses it. */
 struct viewpoint {
     bool in_system_library;
-    struct binding *bindings;
+    struct dcc_binding *bindings;
     struct arena *nodes;
 };
 

@@ -1,6 +1,6 @@
 #include <xxhash.h>
 
-#include "dcc/action.h"
+#include "dcc/generate/action.h"
 
 #define DEFAULT_STRSIZE 256
 
@@ -23,7 +23,7 @@ void dcc_destroy(struct dcc *dcc)
 {
     if (!dcc)
         return;
-    libraries_free(dcc);
+    library_free_all(dcc);
     generator_free(dcc->generator);
     scope_free(&dcc->script);
     scope_free(&dcc->system);
@@ -39,14 +39,14 @@ void dcc_destroy(struct dcc *dcc)
     free(dcc);
 }
 
-void settings_refresh(struct dcc *dcc)
+void dcc_refresh_settings(struct dcc *dcc)
 {
     struct dcc_settings *settings = &dcc->settings;
     *settings = (struct dcc_settings){0};
     dcc->host.settings(dcc->host.context, settings);
     dcc->flags = settings->flags | dcc->now.source->flags;
     dcc->has_minimum = settings->amin && dcc_parse_attributes(settings->amin, &dcc->minimum);
-    if (!settings->version || !version_parse(settings->version, &dcc->version))
+    if (!settings->version || !dcc_parse_version(settings->version, &dcc->version))
         dcc->version = D_VERSION_LATEST;
     BASIC(dcc, STRING)->size = settings->strsize ? settings->strsize : DEFAULT_STRSIZE;
 }
@@ -59,7 +59,7 @@ static void begin_compilation(struct dcc *dcc, const struct dcc_source *source)
         .attributes = ATTRIBUTES_STABLE,
         .description_attributes = ATTRIBUTES_STABLE,
     };
-    settings_refresh(dcc);
+    dcc_refresh_settings(dcc);
 }
 
 static void end_compilation(struct dcc *dcc)
@@ -83,7 +83,7 @@ void dcc_apply_options(struct dcc *dcc, const struct dcc_source *source)
     const uint64_t key = source_key(dcc);
     struct error ignored;
     const char *text =
-        map_get(&dcc->prepared, key) ? NULL : source_keep(dcc, source->text, source->path, dcc->flags, &ignored);
+        map_get(&dcc->prepared, key) ? NULL : source_prepare(dcc, source->text, source->path, dcc->flags, &ignored);
     if (text) {
         struct prepared *prepared = ARENA_NEW(&dcc->arena, struct prepared);
         *prepared = (struct prepared){text, pragma_apply_options(dcc, text)};
@@ -102,7 +102,7 @@ static void require_last_argument_used(struct dcc *dcc)
 
 static void compile_text_of_program(struct dcc *dcc, void *text)
 {
-    libraries_load(dcc);
+    library_load_all(dcc);
     struct lexer lexer = lexer_open(dcc, text, NULL);
     bool is_empty;
     const struct clause *clauses = parse_program(&lexer, &is_empty);
@@ -136,7 +136,7 @@ bool dcc_compile(struct dcc *dcc, const struct dcc_source *source, struct dcc_re
     begin_compilation(dcc, source);
     dcc->program_count++;
     const struct prepared *prepared = map_remove(&dcc->prepared, source_key(dcc));
-    const char *text = prepared ? prepared->text : source_keep(dcc, source->text, source->path, dcc->flags, err);
+    const char *text = prepared ? prepared->text : source_prepare(dcc, source->text, source->path, dcc->flags, err);
     dcc->now.options_to_skip = prepared ? prepared->option_count : 0;
 
     const bool compiled = text && dcc_try(dcc, compile_text_of_program, (void *)text);

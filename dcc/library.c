@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "dcc/syntax.h"
+#include "dcc/parse/syntax.h"
 
 struct declaration {
     struct position position;
@@ -63,7 +63,7 @@ static struct libraries *libraries_of(struct dcc *dcc)
     return dcc->libraries;
 }
 
-void libraries_free(struct dcc *dcc)
+void library_free_all(struct dcc *dcc)
 {
     map_free(&libraries_of(dcc)->index);
     map_free(&libraries_of(dcc)->loaded);
@@ -101,7 +101,7 @@ static struct lexer open_library(struct dcc *dcc, const char *path)
     struct error err;
     const char *text = NULL;
     if (file_map(path, &contents, &err)) {
-        text = source_keep(dcc, contents, path, 0, &err);
+        text = source_prepare(dcc, contents, path, 0, &err);
         file_unmap(&contents);
     }
     if (!text)
@@ -240,7 +240,7 @@ static const struct library *load_library(struct dcc *dcc, const char *folder, c
     return library;
 }
 
-void libraries_load(struct dcc *dcc)
+void library_load_all(struct dcc *dcc)
 {
     for (size_t i = 0; i < dcc->settings.library_dirs.count && !(dcc->flags & DTRACE_C_NOLIBS); i++) {
         const char *folder = dcc->settings.library_dirs.items[i];

@@ -1,7 +1,7 @@
 /* Finding what a name stands for. */
 #include <ctype.h>
 
-#include "dcc/expr.h"
+#include "dcc/check/expr.h"
 
 static bool names_process(const char *scope)
 {
@@ -52,17 +52,17 @@ static void *find(struct dcc *dcc, struct position at, const struct map *script,
     return map_get_name(system, name);
 }
 
-struct identifier *find_global(struct dcc *dcc, struct position at, const char *name)
+struct identifier *scope_find_global(struct dcc *dcc, struct position at, const char *name)
 {
     return find(dcc, at, &dcc->script.identifiers, &dcc->system.identifiers, "", name);
 }
 
-struct type *find_extern(struct dcc *dcc, struct position at, const char *name)
+struct type *scope_find_extern(struct dcc *dcc, struct position at, const char *name)
 {
     return find(dcc, at, &dcc->script.externs, &dcc->system.externs, "extern ", name);
 }
 
-struct type *find_declared_tag(struct dcc *dcc, struct position at, const char *name)
+struct type *scope_find_tag(struct dcc *dcc, struct position at, const char *name)
 {
     struct type *type = find(dcc, at, &dcc->script.tags, &dcc->system.tags, "", name);
     /* What a library only mentions, the script is free to define. */
@@ -71,7 +71,7 @@ struct type *find_declared_tag(struct dcc *dcc, struct position at, const char *
     return is_only_mentioned ? NULL : type;
 }
 
-struct type *find_declared_typedef(struct dcc *dcc, struct position at, const char *name)
+struct type *scope_find_declared_typedef(struct dcc *dcc, struct position at, const char *name)
 {
     struct type *type = map_get_name(&scope_current(dcc)->typedefs, name);
     if (type || map_get_name(&scope_current(dcc)->identifiers, name))
@@ -80,7 +80,7 @@ struct type *find_declared_typedef(struct dcc *dcc, struct position at, const ch
     return type ? type : find(dcc, at, &dcc->script.typedefs, &dcc->system.typedefs, "typedef ", name);
 }
 
-struct type *find_typedef(struct dcc *dcc, struct position at, const char *name)
+struct type *scope_find_typedef(struct dcc *dcc, struct position at, const char *name)
 {
     const struct scoped_name parts = scoped_name_split(dcc, name);
     dcc->types.cause.message[0] = '\0';
@@ -90,8 +90,8 @@ struct type *find_typedef(struct dcc *dcc, struct position at, const char *name)
         if (streq(dcc->types.basic[i].name, parts.name))
             return &dcc->types.basic[i];
     }
-    struct type *type = find_declared_typedef(dcc, at, parts.name);
-    if (type || find_builtin(dcc, parts.name) || find_global(dcc, at, parts.name))
+    struct type *type = scope_find_declared_typedef(dcc, at, parts.name);
+    if (type || builtin_find(dcc, parts.name) || scope_find_global(dcc, at, parts.name))
         return type;
     return type_from_host(dcc, "", parts.name, DCC_TYPE_PLAIN, false);
 }
@@ -103,11 +103,11 @@ static struct map *variables_of(struct dcc *dcc, enum token_kind scope)
     return scope == TOKEN_THIS ? &dcc->clause_locals : &scope_current(dcc)->identifiers;
 }
 
-struct identifier *find_variable(struct dcc *dcc, struct position at, enum token_kind scope, const char *name)
+struct identifier *scope_find_variable(struct dcc *dcc, struct position at, enum token_kind scope, const char *name)
 {
     if (scope == TOKEN_SELF || scope == TOKEN_THIS)
         return map_get_name(variables_of(dcc, scope), name);
-    return find_global(dcc, at, name);
+    return scope_find_global(dcc, at, name);
 }
 
 const char *scope_prefix(enum token_kind scope)
@@ -126,8 +126,8 @@ struct identifier *identifier_new(struct dcc *dcc, enum identifier_kind kind, co
     return identifier;
 }
 
-struct identifier *variable_new(struct dcc *dcc, enum token_kind scope, const char *name, struct type *type,
-                                struct member *keys)
+struct identifier *scope_add_variable(struct dcc *dcc, enum token_kind scope, const char *name, struct type *type,
+                                      struct member *keys)
 {
     struct identifier *identifier = identifier_new(dcc, IDENTIFIER_VARIABLE, name, type);
     identifier->keys = keys;
@@ -138,7 +138,7 @@ struct identifier *variable_new(struct dcc *dcc, enum token_kind scope, const ch
                  : scope == TOKEN_THIS ? DIF_SCOPE_CLAUSE
                                        : DIF_SCOPE_GLOBAL,
         .associative = keys,
-        .type = value_type_of(dcc, type),
+        .type = type_of_value(dcc, type),
     };
     VEC_PUSH(&dcc->variables, &identifier->variable);
     map_put_name(variables_of(dcc, scope), identifier->name, identifier);

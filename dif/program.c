@@ -36,11 +36,6 @@ bool dif_clause_is_destructive(const struct dif_clause *clause)
     return clause_has(clause, DIF_OP_CALL, DIF_SUBR_COPYOUT) || clause_has(clause, DIF_OP_CALL, DIF_SUBR_COPYOUTSTR);
 }
 
-bool dif_clause_reads(const struct dif_clause *clause, enum dif_builtin variable)
-{
-    return clause_has(clause, DIF_OP_LDGS, variable) || clause_has(clause, DIF_OP_LDGA, variable);
-}
-
 bool dif_clause_calls(const struct dif_clause *clause, enum dif_subroutine subroutine)
 {
     return clause_has(clause, DIF_OP_CALL, subroutine);

@@ -201,6 +201,4 @@ void dif_disassemble(const struct dif_program *program, struct text *out);
 /* Whether it uses an action or a subroutine that needs -w. */
 bool dif_clause_is_destructive(const struct dif_clause *clause);
 bool dif_clause_has_action(const struct dif_clause *clause, enum dif_action_kind kind);
-/* Whether it reads a built-in variable. */
-bool dif_clause_reads(const struct dif_clause *clause, enum dif_builtin variable);
 bool dif_clause_calls(const struct dif_clause *clause, enum dif_subroutine subroutine);

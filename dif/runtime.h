@@ -80,8 +80,6 @@ int32_t dif_only_cpu(const struct dif_runtime *runtime);
 uint32_t dif_requests(const struct dif_runtime *runtime);
 /* After DIF_EXITED. */
 int dif_exit_status(const struct dif_runtime *runtime);
-/* Whether a drain would give any record. */
-bool dif_records_pending(const struct dif_runtime *runtime);
 
 /* These two are for consumer/output/, which frees them. Each is NULL if there is nothing to tell. */
 struct dif_batch;

@@ -1,0 +1,66 @@
+/* The symbols of the kernel and of processes, which only the host knows. */
+#include "dcc/check/expr.h"
+
+/* A kernel's BTF describes few of its variables. One that takes up just an integer's room is read as one. */
+static struct type *integer_of_size(struct dcc *dcc, uint64_t size)
+{
+    switch (size) {
+    case 1: return BASIC(dcc, UCHAR);
+    case 2: return BASIC(dcc, USHORT);
+    case 4: return BASIC(dcc, INT);
+    case 8: return BASIC(dcc, LONG);
+    default: return NULL;
+    }
+}
+
+static struct type *symbol_type(struct dcc *dcc, struct position at, struct scoped_name name,
+                                const struct dcc_symbol *symbol)
+{
+    struct type *declared = map_get_name(&scope_current(dcc)->externs, name.name);
+    if (declared)
+        return declared;
+    if (symbol->function)
+        return type_new(dcc, TYPE_FUNCTION, NULL, BASIC(dcc, INT));
+    if (symbol->type.btf)
+        return type_import(dcc, symbol->type);
+    declared = name.user ? NULL : scope_find_extern(dcc, at, name.name);
+    return declared ? declared : integer_of_size(dcc, symbol->size);
+}
+
+static struct expr *symbol_address(struct dcc *dcc, struct position at, const struct dcc_symbol *symbol)
+{
+    struct expr *address = expr_constant(dcc, at, BASIC(dcc, ULONG), symbol->address);
+    if (!symbol->per_cpu)
+        return address;
+    struct expr *call = expr_new(dcc, EXPR_CALL, at, BASIC(dcc, ULONG));
+    call->value = DIF_SUBR_PERCPU;
+    call->list = address;
+    return call;
+}
+
+struct expr *check_symbol(struct dcc *dcc, const struct node *node, bool needs_type)
+{
+    const struct position at = node->position;
+    const struct scoped_name name = scoped_name_split(dcc, node->text);
+    struct dcc_symbol symbol = {0};
+    struct error *cause = &dcc->types.cause;
+    cause->message[0] = '\0';
+    attributes_use(dcc, at, node->text, ATTRIBUTES_PRIVATE);
+    if (!dcc->host.symbol || !dcc->host.symbol(dcc->host.context, name.scope, name.name, name.user, &symbol, cause)) {
+        int64_t value = 0;
+        struct type *type = *name.scope || name.user ? NULL : type_of_kernel_enumerator(dcc, name.name, &value);
+        if (type)
+            return expr_constant(dcc, at, type, value);
+        dcc_fail(dcc, at, "D_IDENT_UNDEF", "failed to resolve %s: %s", node->text,
+                 cause->message[0] ? cause->message : "Unknown symbol name");
+    }
+
+    struct type *type = symbol_type(dcc, at, name, &symbol);
+    if (needs_type && (!type || type_is(type, TYPE_ASSOCIATIVE))) {
+        dcc_hint(dcc, "declare it, as in 'extern long %s;', or cast its address", name.name);
+        dcc_fail(dcc, at, "D_SYM_NOTYPES", "no symbolic type information is available for %s", node->text);
+    }
+    struct expr *expr = expr_memory(dcc, symbol_address(dcc, at, &symbol), 0, type ? type : BASIC(dcc, VOID));
+    expr->is_read_only = true;
+    return expr;
+}

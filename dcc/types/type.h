@@ -1,0 +1,152 @@
+/* D's types: C's on LP64, and a few of its own. Qualifiers are dropped. Those of BTF are imported as they are met. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "dcc/dcc.h"
+
+struct position;
+
+enum type_kind {
+    TYPE_VOID,
+    TYPE_INTEGER,
+    TYPE_ENUM,
+    TYPE_FLOAT,
+    TYPE_POINTER,
+    TYPE_ARRAY,
+    TYPE_STRING,
+    TYPE_STRUCT,
+    TYPE_UNION,
+    TYPE_FUNCTION,
+    TYPE_TYPEDEF,
+    TYPE_ASSOCIATIVE,
+    TYPE_OPAQUE, /* a stack, a symbol or an aggregation: it can be recorded, but is no value */
+};
+
+/* Of a struct or union; or an enumerator, a parameter or a key. */
+struct member {
+    struct member *next;
+    const char *name; /* may be NULL */
+    struct type *type;
+    uint64_t bit_offset;
+    uint32_t bit_size; /* 0 but for a bit-field */
+    int64_t value;
+};
+
+struct type {
+    enum type_kind kind;
+    const char *name; /* "struct file" has its keyword; NULL for an anonymous or a derived type */
+    uint64_t size;
+    uint32_t alignment;
+    uint32_t depth; /* of the types within it */
+    bool is_signed, is_char, is_bool;
+    bool incomplete;
+    bool being_defined;
+    struct type *target; /* the pointee, element, result or meaning */
+    uint64_t count;      /* of an array; 0 if it is not given */
+    struct member *members;
+    struct map member_index; /* has those of anonymous members too */
+    struct type *pointer;    /* to this type, once it is made */
+    /* An argument that is a struct of one word, such as a kuid_t, is a number too. This is the struct of that number.
+     */
+    struct type *stands_for;
+    bool is_wide_integer; /* an __int128, which is a struct of two words */
+    struct dcc_btf_type origin;
+    bool members_pending;             /* they are still in `origin` */
+    const struct dif_type *described; /* for print() */
+};
+
+/* X(id, name, kind, size, signed) */
+#define BASIC_TYPES(X)                                                                                                 \
+    X(VOID, "void", VOID, 0, false)                                                                                    \
+    X(BOOL, "_Bool", INTEGER, 1, false)                                                                                \
+    X(CHAR, "char", INTEGER, 1, true)                                                                                  \
+    X(SCHAR, "signed char", INTEGER, 1, true)                                                                          \
+    X(UCHAR, "unsigned char", INTEGER, 1, false)                                                                       \
+    X(SHORT, "short", INTEGER, 2, true)                                                                                \
+    X(USHORT, "unsigned short", INTEGER, 2, false)                                                                     \
+    X(INT, "int", INTEGER, 4, true)                                                                                    \
+    X(UINT, "unsigned int", INTEGER, 4, false)                                                                         \
+    X(LONG, "long", INTEGER, 8, true)                                                                                  \
+    X(ULONG, "unsigned long", INTEGER, 8, false)                                                                       \
+    X(LLONG, "long long", INTEGER, 8, true)                                                                            \
+    X(ULLONG, "unsigned long long", INTEGER, 8, false)                                                                 \
+    X(FLOAT, "float", FLOAT, 4, true)                                                                                  \
+    X(DOUBLE, "double", FLOAT, 8, true)                                                                                \
+    X(LDOUBLE, "long double", FLOAT, 16, true)                                                                         \
+    X(STRING, "string", STRING, 256, false)                                                                            \
+    X(STACK, "stack", OPAQUE, 0, false)                                                                                \
+    X(SYMBOL, "_symaddr", OPAQUE, 0, false)                                                                            \
+    X(USER_SYMBOL, "_usymaddr", OPAQUE, 0, false)                                                                      \
+    X(DYNAMIC, "<DYN>", OPAQUE, 0, false)
+
+enum basic_type {
+#define X(id, ...) BASIC_##id,
+    BASIC_TYPES(X)
+#undef X
+    BASIC_COUNT,
+};
+
+struct type_table {
+    struct type basic[BASIC_COUNT];
+    struct map standard;        /* the typedefs that every program has */
+    struct map imported;        /* by the address of the struct btf_type */
+    struct map spelt;           /* by the text that type_from_text was given */
+    VEC(struct type *) indexed; /* those whose member_index is to be freed */
+    struct error cause;         /* why the host last had no answer; it may be empty */
+};
+
+#define BASIC(dcc, id) (&(dcc)->types.basic[BASIC_##id])
+#define TYPE_MAX_SIZE UINT32_MAX
+#define LONGEST_PATH_SIZE 4096
+
+void type_table_init(struct dcc *dcc);
+void type_table_free(struct type_table *table);
+/* One of the standard typedefs, such as "uint64_t", or NULL. */
+struct type *type_standard(struct dcc *dcc, const char *name);
+
+struct type *type_new(struct dcc *dcc, enum type_kind kind, const char *name, struct type *target);
+struct type *type_pointer_to(struct dcc *dcc, struct type *target);
+/* The string type follows the option strsize. A member or an element must not, once it is laid out. It cannot
+ * grow as a variable does, so with strsize unset it has room for any path that a system call takes. */
+struct type *type_with_fixed_size(struct dcc *dcc, struct type *type);
+struct type *type_sized_string(struct dcc *dcc, uint64_t size);
+struct type *type_array_of(struct dcc *dcc, struct type *element, uint64_t count);
+
+/* Without its typedefs. */
+struct type *type_resolve(struct type *type);
+/* The same, and with its members at hand if there is a definition to be had. */
+struct type *type_complete(struct dcc *dcc, struct type *type);
+uint64_t type_size(struct dcc *dcc, struct type *type);
+/* NULL if there is none. The offset counts from the start of `type`. */
+const struct member *type_find_member(struct dcc *dcc, struct type *type, const char *name);
+/* Makes a member's name, or those within an anonymous one, known to `owner`. Returns a name that was taken, or NULL. */
+const char *type_index_member(struct dcc *dcc, struct type *owner, struct member *member);
+
+bool type_is(struct type *type, enum type_kind kind);
+bool type_is_integer(struct type *type); /* an enum too */
+bool type_is_scalar(struct type *type);
+bool type_is_record(struct type *type);       /* a struct or a union */
+bool type_is_by_reference(struct type *type); /* its value in DIF is its address */
+bool type_is_char_array(struct type *type);
+bool type_is_stringlike(struct type *type); /* a string, or an array of or a pointer to characters */
+bool type_is_signed(struct type *type);
+/* What a pointer, an array or a string leads to; else NULL. */
+struct type *type_element(struct dcc *dcc, struct type *type);
+bool type_compatible(struct type *a, struct type *b);
+
+/* C's integer promotion and usual arithmetic conversions. */
+struct type *type_promote(struct dcc *dcc, struct type *type);
+struct type *type_common(struct dcc *dcc, struct type *a, struct type *b);
+
+/* As a cast spells it. */
+const char *type_name(struct dcc *dcc, struct type *type);
+
+/* ---- type_import.c ---- */
+
+struct type *type_import(struct dcc *dcc, struct dcc_btf_type origin);
+void type_import_members(struct dcc *dcc, struct type *type);
+/* Asks the host. `scope` is as for dcc_host.type. */
+struct type *type_from_host(struct dcc *dcc, const char *scope, const char *name, enum dcc_type_kind kind, bool user);
+/* The kernel's enum that has this enumerator, or NULL. */
+struct type *type_of_kernel_enumerator(struct dcc *dcc, const char *name, int64_t *value);
