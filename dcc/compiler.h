@@ -1,8 +1,7 @@
 /*
  * The compiler's state, shared by its passes:
  *
- *     source.c -> lexer.c -> parse_*.c -> check_*.c -> generate*.c
- *     text        tokens     struct node  struct expr  DIF
+ *     text -> parse/ -> struct node -> check/ -> struct expr -> generate/ -> DIF
  *
  * As in DTrace, declarations and pragmas take effect while a program is parsed, and its clauses are then checked in
  * order, so that a first assignment can declare a variable.
@@ -21,7 +20,7 @@
 #include "dcc/types/type.h"
 #include "dif/program.h"
 
-/* `at` points into a text that has a newline before its start and a NUL after its end. */
+/* A place in a source. `at` points into a text that has a newline before its start and a NUL after its end. */
 struct position {
     const char *at;
     const char *file; /* NULL in the program itself */
@@ -44,33 +43,33 @@ struct diagnostic {
     char hint[512];
 };
 
-/* What lasts for one call of dcc_compile. */
+/* The state that lasts for one call of dcc_compile. */
 struct compilation {
     const struct dcc_source *source;
     struct arena checked;   /* the expressions of one clause */
     bool *argument_used;    /* for each macro argument */
     size_t options_to_skip; /* pragmas that dcc_apply_options has applied */
     struct pending_pragma *pending_pragmas;
-    bool in_library; /* of -L */
+    bool in_library; /* a library from -L is being compiled */
     VEC(struct dif_clause) clauses;
     VEC(struct dif_action) actions; /* of the clause that is being compiled */
 
     const char *region;           /* "predicate" or "action list" */
-    struct position use;          /* of what is being taken from a system library */
+    struct position use;          /* where the script uses the system library's code that is being compiled */
     struct probe_context *probe;  /* NULL outside a clause */
-    struct dcc_binding *bindings; /* the parameters in sight */
+    struct dcc_binding *bindings; /* the parameters of the inline or translator that is being expanded */
     bool actions_may_declare;     /* a predicate is being tried before its clause's actions */
     bool is_unreached;            /* the arm that a constant ?: does not take is being checked: it declares nothing */
-    dtrace_attribute_t attributes, description_attributes; /* the least of what has been used */
+    dtrace_attribute_t attributes, description_attributes; /* the lowest stability of anything used so far */
     uint32_t nesting;
-    uint32_t expansions;     /* of inlines and translators, that are under way */
-    uint64_t expanded_nodes; /* what they have added to the program */
+    uint32_t expansions;     /* how many inlines and translators are being expanded */
+    uint64_t expanded_nodes; /* how many expressions they have added to the program */
 };
 
 struct dcc {
     struct dcc_host host;
     struct arena arena;  /* sources, their nodes, types and programs */
-    struct arena *nodes; /* where tokens, nodes and expressions go just now */
+    struct arena *nodes; /* the arena in which tokens, nodes and expressions are now made */
 
     struct dcc_settings settings;
     uint32_t flags;
@@ -90,7 +89,7 @@ struct dcc {
     struct map prepared; /* what dcc_apply_options leaves for dcc_compile, by the hash of a source */
     struct generator *generator;
     VEC(const struct dif_variable *) variables;
-    struct identifier *next_block; /* see clause.c */
+    struct identifier *next_block; /* the hidden variable that implements `if`: see generate/clause.c */
     uint32_t block_count, program_count;
 
     struct compilation now;
@@ -100,26 +99,26 @@ struct dcc {
 
 /* ---- dcc.c ---- */
 
-/* Reads the host's options anew. */
+/* Reads the host's options again, after a pragma may have changed them. */
 void dcc_refresh_settings(struct dcc *dcc);
 
 /* ---- diagnostic.c ---- */
 
-/* `tag` is DTrace's name for the mistake. */
+/* Ends the compilation, or the innermost dcc_try. `tag` is DTrace's name for the mistake. */
 PRINTF_LIKE(4) _Noreturn void dcc_fail(struct dcc *dcc, struct position at, const char *tag, const char *format, ...);
-/* A further line for the failure that comes next. */
+/* Sets a line of advice, which is printed under the message of the next dcc_fail. */
 PRINTF_LIKE(2) void dcc_hint(struct dcc *dcc, const char *format, ...);
-/* Fails again, after dcc_try. */
+/* Passes on the failure that dcc_try has caught. */
 _Noreturn void dcc_rethrow(struct dcc *dcc);
-/* False if `body` failed, with the cause in dcc->diagnostic. */
+/* Runs `body` and catches its failure. Returns false then, with the cause in dcc->diagnostic. */
 bool dcc_try(struct dcc *dcc, void (*body)(struct dcc *dcc, void *argument), void *argument);
 void dcc_describe_failure(const struct dcc *dcc, struct error *err);
 
-/* Around whatever recurses on the script's behalf. */
+/* Call these around any recursion whose depth a script controls. dcc_enter fails beyond DCC_MAX_NESTING. */
 void dcc_enter(struct dcc *dcc, struct position at);
 void dcc_leave(struct dcc *dcc);
 
-/* Finds the name nearest to a misspelt one. */
+/* A search for the name nearest to a misspelt one. Offer it candidates, and suggestion_hint proposes the best. */
 struct suggestion {
     const char *wanted, *best;
     size_t distance;
@@ -140,7 +139,7 @@ void suggestion_hint(struct dcc *dcc, const struct suggestion *suggestion, const
 #define D_VERSION_LATEST D_VERSION(1, 14, 0)
 
 dtrace_attribute_t attributes_least(dtrace_attribute_t a, dtrace_attribute_t b);
-/* Notes that the program depends on `name`, and holds it to the option amin. */
+/* Notes that the program depends on `name`. Fails if `attributes` are lower than the option amin allows. */
 void attributes_use(struct dcc *dcc, struct position at, const char *name, dtrace_attribute_t attributes);
 bool dcc_parse_version(const char *text, uint32_t *version);
 
@@ -156,29 +155,35 @@ struct lexer;
 
 /* Obeys the control line whose '#' the lexer is at, and leaves the lexer at the line's end. */
 void pragma_obey(struct lexer *lexer);
-/* Sets options as far as it can, and returns how many. */
+/* Applies the option pragmas in `text` up to the first that fails, and returns how many it applied. */
 size_t pragma_apply_options(struct dcc *dcc, const char *text);
 /* Applies the pragmas that name identifiers, which may be declared after them. */
 void pragma_finish(struct dcc *dcc);
 
 /* ---- library.c ---- */
 
-/* Compiles the libraries of -L that are new. */
+/* Compiles the libraries in the folders of -L that have not been compiled yet. */
 void library_load_all(struct dcc *dcc);
 void library_free_all(struct dcc *dcc);
-/* Compiles what the system's libraries say of `prefix` and `name`, once. See library.c for the keys. */
+/*
+ * Compiles the system libraries' declarations of `prefix` and `name`, as in "typedef " and "psinfo_t", unless it has
+ * done so before. library.c lists the prefixes.
+ */
 void library_require(struct dcc *dcc, struct position use, const char *prefix, const char *name);
 void library_offer_names(struct dcc *dcc, struct suggestion *suggestion);
-/* For #pragma D depends_on library. */
+/* Obeys `#pragma D depends_on library NAME`. */
 void library_depend(struct dcc *dcc, struct position at, const char *name);
 
-/* A system library's code sees nothing of the script, and its mistakes are reported where the script uses it. */
+/*
+ * Which names are visible. A system library's code sees nothing that the script declares, and its mistakes are reported
+ * where the script uses it.
+ */
 struct viewpoint {
     bool in_system_library;
     struct dcc_binding *bindings;
     struct arena *nodes;
 };
 
-/* Also puts all parameters out of sight. Returns what to restore. */
+/* Switches to the system libraries' names or the script's, with no parameter visible. Returns the viewpoint before. */
 struct viewpoint viewpoint_enter(struct dcc *dcc, struct position use, bool is_system);
 void viewpoint_restore(struct dcc *dcc, struct viewpoint outer);

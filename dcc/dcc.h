@@ -23,13 +23,13 @@ struct dcc_btf_type {
     uint32_t id;
 };
 
-/* No field is NULL. An empty one matches anything; macro variables are already expanded. */
+/* A probe description with its macro variables expanded. No field is NULL, and an empty one matches anything. */
 struct dcc_probe_desc {
     const char *provider, *module, *function, *name;
     uint32_t id; /* not 0 if the script gave a probe's number instead */
 };
 
-/* Empty for a provider with no typed arguments. Strings must stay valid until the next callback. */
+/* The types of args[]; the count is 0 if the provider has none. Strings must stay valid until the next callback. */
 struct dcc_probe_args {
     uint32_t count;
     struct dcc_probe_arg {
@@ -38,7 +38,7 @@ struct dcc_probe_args {
         const char *native;       /* or else its name in D: "struct task_struct *" */
         const char *translated;   /* what args[] shows, through a translator: "psinfo_t *"; or NULL */
         bool user;                /* pointers lead into the process */
-        uint32_t shape;           /* of its type, for the probe to check: see dif/argument.h */
+        uint32_t shape;           /* a digest of its type, for the probe to check: see dif/argument.h */
         const char *refusal;      /* why this one cannot be read, or NULL */
     } args[DCC_MAX_PROBE_ARGS];
 };
@@ -52,9 +52,9 @@ struct dcc_symbol {
 };
 
 enum dcc_match {
-    DCC_MATCH_SOME,    /* or may yet, when a module or a library is loaded */
+    DCC_MATCH_SOME,    /* some probe matches, or may once a module or a library is loaded */
     DCC_MATCH_NONE,    /* `err` may hold a hint for the next line: "did you mean syscall::openat:entry?" */
-    DCC_MATCH_BAD_PID, /* `err` says why, as for the next */
+    DCC_MATCH_BAD_PID, /* for this one and the next, `err` says why */
     DCC_MATCH_FAILED,
 };
 

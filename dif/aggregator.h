@@ -14,9 +14,9 @@ static inline bool dif_is_histogram(const struct dif_aggregation *aggregation)
 bool dif_aggregator_is_valid(const struct dif_aggregation *aggregation);
 size_t dif_aggregator_words(const struct dif_aggregation *aggregation);
 
-/* Turns a value of zeroes into that of no samples. */
+/* Turns a zeroed value into the value of an aggregation with no samples. */
 void dif_aggregator_start(const struct dif_aggregation *aggregation, int64_t *value);
-/* `increment` counts for histograms only. */
+/* Adds a sample. A histogram's bucket grows by `increment`, which the other functions ignore. */
 void dif_aggregator_add(const struct dif_aggregation *aggregation, int64_t *value, int64_t sample, int64_t increment);
 void dif_aggregator_merge(const struct dif_aggregation *aggregation, int64_t *value, const int64_t *other);
 
@@ -24,12 +24,12 @@ void dif_aggregator_merge(const struct dif_aggregation *aggregation, int64_t *va
 int64_t dif_aggregator_result(const struct dif_aggregation *aggregation, const int64_t *value, int64_t normal);
 
 /*
- * The sample that names a bucket: its least, or for quantize's negative ones its greatest. The first bucket of
- * lquantize and llquantize has all that lie below the second, and is named by the greatest of them.
+ * Returns the number that labels a bucket: its least sample, or for a negative bucket of quantize its greatest. The
+ * first bucket of lquantize and llquantize holds everything below the second, and is labelled by the greatest of that.
  */
 int64_t dif_bucket_sample(const struct dif_aggregation *aggregation, size_t bucket);
 
-/* Wraps where C's division would overflow. */
+/* Divides as C does, except that INT64_MIN / -1 wraps around instead of trapping. */
 static inline int64_t dif_divide(int64_t dividend, int64_t divisor)
 {
     return divisor == -1 ? (int64_t)(0 - (uint64_t)dividend) : dividend / divisor;

@@ -1,5 +1,5 @@
 /*
- * maxmem: one account for all that grows at a script's will, in the runtime and in the output alike.
+ * maxmem: the one account of the memory that a script can make the runtime and the output use.
  *
  * It also stays clear of the end of the host's memory. As the account grows, it asks whether the host would still give
  * enough to finish the run and print it. When the answer is no, the limit comes down, and what follows is dropped.
@@ -8,7 +8,10 @@
 
 #include "base/util.h"
 
-/* The values are sixteenths of the limit. What the next drain gives back may go further than what stays. */
+/*
+ * How much of the limit a kind of use may fill, in sixteenths. Memory that the next drain frees may go further than
+ * memory that stays, so that records can still be made when the variables have run out.
+ */
 enum dif_share {
     DIF_SHARE_LASTING = 14,  /* variables, speculations, totals, and ring and fill buffers */
     DIF_SHARE_INTERVAL = 15, /* aggregations since the last snap */
@@ -18,11 +21,12 @@ enum dif_share {
 
 struct dif_budget {
     uint64_t limit, used;
-    uint64_t vouched; /* the host had room for this much */
-    bool lowered;     /* by the host's refusal */
-    bool exhausted;   /* something has not fitted */
+    uint64_t vouched; /* the host is known to have room for this much */
+    bool lowered;     /* the host ran short, so `limit` is less than maxmem */
+    bool exhausted;   /* some request has been refused */
 };
 
+/* Charges `bytes` to the account. Returns false, and charges nothing, if they do not fit in the share. */
 bool dif_budget_take(struct dif_budget *budget, enum dif_share share, uint64_t bytes);
 
 static inline void dif_budget_return(struct dif_budget *budget, uint64_t bytes)
@@ -30,7 +34,7 @@ static inline void dif_budget_return(struct dif_budget *budget, uint64_t bytes)
     budget->used -= bytes;
 }
 
-/* Whether what a drain would give back is worth having now. */
+/* Whether memory is short enough to drain now, if that would free `bytes`. */
 static inline bool dif_budget_wants_back(const struct dif_budget *budget, uint64_t bytes)
 {
     return bytes >= budget->limit / 64 && budget->used >= budget->limit / 4 * 3;
@@ -43,7 +47,7 @@ static inline bool dif_budget_wants_back(const struct dif_budget *budget, uint64
 void *dif_budget_enlarge(struct dif_budget *budget, enum dif_share share, void *items, size_t item_size,
                          size_t *capacity, size_t wanted);
 
-/* VEC_RESERVE on the account. It gives whether there is room. */
+/* Like VEC_RESERVE, but charges the account. It yields false if there is no room. */
 #define DIF_BUDGET_RESERVE(budget, share, vec, wanted)                                                                 \
     ({                                                                                                                 \
         void *moved_ = NULL;                                                                                           \

@@ -3,5 +3,5 @@
 
 #include "base/text.h"
 
-/* C's escapes, with three octal digits for any other byte that is not printable ASCII. */
+/* Appends the bytes with C's escapes, and three octal digits for any other byte that is not printable ASCII. */
 void dif_escape(struct text *out, const char *bytes, size_t size);

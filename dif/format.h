@@ -25,8 +25,8 @@ enum dif_format_flag {
     DIF_FORMAT_SPACE = 1 << 4,         /* a space */
     DIF_FORMAT_GROUP = 1 << 5,         /* ' */
     DIF_FORMAT_VALUE = 1 << 6,         /* @: an aggregation's value, not a key */
-    DIF_FORMAT_STAR_WIDTH = 1 << 7,    /* takes an integer argument first */
-    DIF_FORMAT_STAR_PRECISION = 1 << 8 /* and then this one does */
+    DIF_FORMAT_STAR_WIDTH = 1 << 7,    /* *: an integer argument gives the width */
+    DIF_FORMAT_STAR_PRECISION = 1 << 8 /* .*: an integer argument, after the width's, gives the precision */
 };
 
 struct dif_conversion {
@@ -39,7 +39,7 @@ struct dif_conversion {
     int32_t precision; /* -1 if none */
 };
 
-/* conversions[count] is the DIF_FORMAT_END one. */
+/* conversions[count] is a DIF_FORMAT_END, whose prefix is the text after the last conversion. */
 struct dif_format {
     const struct dif_conversion *conversions;
     size_t count;

@@ -36,7 +36,7 @@ struct dif_value_type {
 struct dif_expression {
     struct dif_value_type type;
     struct dif_object object;
-    bool size_is_limit; /* a stack's size is from an option, and not a part that the script asks for */
+    bool size_is_limit; /* a stack's size comes from an option, so cutting a deeper stack is reported */
 };
 
 /* ---- Variables and aggregations ---- */
@@ -165,7 +165,7 @@ struct dif_action {
     const struct dif_type *type;
 };
 
-/* A description with its macros expanded. A field is "" or a glob. */
+/* A probe description with its macro variables expanded. A field is "" or a glob. */
 struct dif_probe_pattern {
     const char *provider, *module, *function, *name;
     uint32_t id; /* 0 unless the probe is given by its id */
@@ -181,8 +181,8 @@ struct dif_clause {
     const struct dif_action *actions;
     size_t action_count;
     /*
-     * It is a further block of the clause before it, as `if` makes them. The blocks of a clause share its speculation,
-     * run on after its exit(), and lose all their records to a fault in any of them.
+     * Whether this is a further block of the clause before it: the compiler cuts a clause into blocks at each `if`. The
+     * blocks share one speculation, still run after an exit() in one of them, and lose all their records if one faults.
      */
     bool continues;
 };
@@ -190,12 +190,12 @@ struct dif_clause {
 struct dif_program {
     const struct dif_clause *clauses;
     size_t clause_count;
-    /* At least those that its code uses; listing again what an earlier program listed does no harm. */
+    /* Every variable that the code uses. Those that an earlier program listed may be listed again. */
     const struct dif_variable *const *variables;
     size_t variable_count;
 };
 
-/* The listing of -S. */
+/* Appends the listing that -S prints. */
 void dif_disassemble(const struct dif_program *program, struct text *out);
 
 /* Whether it uses an action or a subroutine that needs -w. */

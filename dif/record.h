@@ -25,16 +25,16 @@
 
 /* ---- Values ---- */
 
-/* The address stands for its whole function or module, and is no return address. */
+/* Marks a packed symbol whose address has been rounded down to the start of its function or module. */
 #define DIF_SYMBOL_ROUNDED (UINT64_C(1) << 32)
 
 struct dif_value {
     struct dif_value_type type;
-    bool from_caller; /* it is a return address if dif_callers() has it */
+    bool from_caller; /* `integer` is a return address if it is a key of dif_callers() */
     uint64_t integer; /* or a symbol's address */
     uint64_t space;
     const void *data; /* a terminated string, bytes or frames */
-    size_t length;    /* of these, without a terminator */
+    size_t length;    /* how many characters, bytes or frames */
 };
 
 static inline uint64_t dif_narrow(uint64_t integer, struct dif_value_type type)
@@ -47,7 +47,10 @@ static inline uint64_t dif_narrow(uint64_t integer, struct dif_value_type type)
 
 #define DIF_RECORD_HEADER_SIZE 12
 
-/* The type's size is never 0: the options have been filled in. */
+/*
+ * A value's place in DTrace's layout of a record or a key. The type's size is never 0 here: the options have filled it
+ * in.
+ */
 struct dif_field {
     struct dif_value_type type;
     uint32_t offset, size, alignment;
@@ -55,7 +58,7 @@ struct dif_field {
     bool with_space;  /* an integer that is printed as a user address */
 };
 
-/* Returns the words that follow. */
+/* Reads one packed value, which points into `words`. Returns the words that follow it. */
 const uint64_t *dif_unpack(const uint64_t *words, const struct dif_field *field, struct dif_value *value);
 
 struct dif_layout {
@@ -64,10 +67,13 @@ struct dif_layout {
     uint64_t size;
 };
 
-/* Appends a field, for which `fields` has room. */
+/* Appends a field. The caller has allocated room for it in `fields`. */
 void dif_layout_add(struct dif_layout *layout, struct dif_value_type type);
 
-/* An action that is recorded. Its fields are its arguments, after any that stand for aggregations or for nothing. */
+/*
+ * An action that leaves data in a record. Its arguments are its last fields. As in DTrace, a field for each aggregation
+ * that it names comes first, and an action with neither has one unused field.
+ */
 struct dif_recorded_action {
     const struct dif_action *action;
     struct dif_format format;
@@ -82,13 +88,13 @@ struct dif_record_shape {
 
 /* ---- Records ---- */
 
-/* A clause on a probe. */
+/* One clause enabled on one probe. Its number, the EPID, identifies both in a record. */
 struct dif_enabling {
     uint32_t epid;
     const struct dif_probe_name *probe;
     const struct dif_record_shape *shape;
     const struct dif_loaded_clause *clause;
-    struct dif_enabling *next; /* on this probe; the runtime's alone */
+    struct dif_enabling *next; /* the probe's next enabling; only the runtime may read it */
 };
 
 struct dif_thread {
@@ -124,7 +130,7 @@ static inline const uint64_t *dif_record_body(const struct dif_record *record)
     return record->data + (record->has_thread ? DIF_WORDS(sizeof(struct dif_thread)) : 0);
 }
 
-/* Words that grow at their end. */
+/* An array of words that grows like a VEC. */
 struct dif_words {
     uint64_t *items;
     size_t count, capacity;
@@ -149,6 +155,7 @@ enum dif_drop {
     DIF_DROP_COUNT,
 };
 
+/* The records, and the counts of drops, that one drain takes from the runtime. */
 struct dif_batch {
     struct dif_words log; /* records, end to end, in the order of their firing or commit */
     uint64_t record_drops[DIF_MOST_CPUS];
@@ -161,6 +168,7 @@ struct dif_loaded_aggregation {
     size_t value_words;
 };
 
+/* What one aggregation has gained since the last snapshot. */
 struct dif_increment {
     const struct dif_loaded_aggregation *aggregation;
     struct dif_table table;

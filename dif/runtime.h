@@ -22,7 +22,7 @@ enum dif_buffer_policy {
     DIF_BUFFER_SWITCH,
 };
 
-/* The options of the same names. */
+/* Each member holds the option of the same name. */
 struct dif_config {
     uint32_t cpus;
     int32_t cpu; /* the only one to trace on, or DIF_UNSET */
@@ -36,7 +36,7 @@ struct dif_config {
     bool record_threads; /* every record also gets the pid, tid and execname: see output_needs_threads() */
 };
 
-/* One CPU, the switch policy, no size set, maxmem 1G. */
+/* Returns a configuration with one CPU, the switch policy, the default maxmem, and no other size set. */
 struct dif_config dif_default_config(void);
 
 struct dif_runtime;
@@ -56,10 +56,10 @@ bool dif_load(struct dif_runtime *runtime, const struct dif_program *program, st
 
 /* The runtime owns the probe. Make one for each probe id, when its first clause is enabled. */
 struct dif_probe *dif_probe_create(struct dif_runtime *runtime, const struct dif_probe_name *name);
-/* `clause` is of a loaded program. A probe runs its clauses in the order of their enabling. */
+/* Enables a clause of a loaded program. A probe runs its clauses in the order in which they were enabled. */
 void dif_enable(struct dif_runtime *runtime, struct dif_probe *probe, const struct dif_clause *clause);
 
-/* Checks the buffer sizes against what is enabled, as DTrace does. Comes before the first firing. */
+/* Checks the buffer sizes against what is enabled, as DTrace does. Call it before the first firing. */
 bool dif_start(struct dif_runtime *runtime, struct error *err);
 
 /* What the runtime asks of its session, as a mask. */
@@ -67,34 +67,37 @@ enum dif_request {
     DIF_MUST_DRAIN = 1 << 0,  /* drain and snap before the guest goes on, or memory grows */
     DIF_WANTS_DRAIN = 1 << 1, /* a record has an action for the consumer: printa, clear, system and the like */
     DIF_EXITED = 1 << 2,      /* exit() was called: only END and ERROR run from now on */
-    DIF_FILLED = 1 << 3,      /* a fill buffer is full: likewise */
+    DIF_FILLED = 1 << 3,      /* a fill buffer is full: only END runs from now on */
 };
 
 /* Runs the probe's clauses, and ERROR's after a fault. Returns the requests that this firing raised: mostly 0. */
 uint32_t dif_fire(struct dif_runtime *runtime, const struct dif_probe *probe, uint32_t cpu, void *context);
 
-/* The only CPU whose firings count, or DIF_UNSET. */
+/* Returns the only CPU whose firings are traced, or DIF_UNSET if all are. */
 int32_t dif_only_cpu(const struct dif_runtime *runtime);
 
-/* All that stand. A drain clears DIF_MUST_DRAIN and DIF_WANTS_DRAIN. */
+/* Returns the mask of requests that are outstanding. A drain clears DIF_MUST_DRAIN and DIF_WANTS_DRAIN. */
 uint32_t dif_requests(const struct dif_runtime *runtime);
-/* After DIF_EXITED. */
+/* Returns the argument of exit(), once DIF_EXITED is set. */
 int dif_exit_status(const struct dif_runtime *runtime);
 
-/* These two are for consumer/output/, which frees them. Each is NULL if there is nothing to tell. */
+/* record.h defines these two. The output frees them. */
 struct dif_batch;
 struct dif_snapshot;
 
-/* Takes the records and the drop counts. Ring and fill buffers give their records only when `final`, after END. */
+/*
+ * Takes the records and the counts of drops, or returns NULL if there are none. Ring and fill buffers give their
+ * records only if `final`, after END.
+ */
 struct dif_batch *dif_drain(struct dif_runtime *runtime, bool final);
 void dif_batch_free(struct dif_batch *batch);
-/* Takes what was aggregated since the last snap. */
+/* Takes what has been aggregated since the last snapshot, or returns NULL if nothing has. */
 struct dif_snapshot *dif_snap(struct dif_runtime *runtime);
 void dif_snapshot_free(struct dif_snapshot *snapshot);
 
-/* The output charges its totals to the same account. */
+/* Returns the account of maxmem, to which the output charges its totals too. */
 struct dif_budget *dif_budget(struct dif_runtime *runtime);
-/* Its keys are the return addresses that caller and ucaller have given. */
+/* Returns a map whose keys are the return addresses that `caller` and `ucaller` have given so far. */
 const struct map *dif_callers(const struct dif_runtime *runtime);
 
 struct dif_statistics {

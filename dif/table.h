@@ -9,7 +9,7 @@
 
 struct dif_entry {
     uint32_t key_words;
-    uint32_t mark; /* these two are the owner's */
+    uint32_t mark; /* the table's owner may keep what it likes here and in `word` */
     uint64_t word;
     uint64_t data[]; /* the key, then the value */
 };
@@ -32,7 +32,7 @@ struct dif_key {
 
 struct dif_key dif_key_of(const uint64_t *words, size_t count);
 
-/* The value starts as zeroes. Free it with free(). */
+/* Returns an entry with a copy of the key and a zeroed value, to be inserted or freed with free(). */
 struct dif_entry *dif_entry_create(struct dif_key key, size_t value_words);
 
 static inline int64_t *dif_entry_value(struct dif_entry *entry)
@@ -100,8 +100,8 @@ static inline struct dif_slot *dif_table_next(const struct dif_table *table, con
 
 /* Makes room for `count` entries in all. */
 void dif_table_reserve(struct dif_table *table, size_t count);
-/* No entry may have the same key. */
+/* The table must not hold the entry's key already. */
 void dif_table_insert(struct dif_table *table, uint64_t hash, struct dif_entry *entry);
-/* Frees the entry. */
+/* Removes the entry and frees it. */
 void dif_table_remove(struct dif_table *table, struct dif_entry *entry);
 void dif_table_free(struct dif_table *table);

@@ -38,7 +38,7 @@ static const struct dcc_probe_args *probe_arguments(struct dcc *dcc, struct posi
 
 /* ---- Small structs ---- */
 
-/* What a struct such as kuid_t or pte_t only wraps, or else the innermost struct that is more than a wrapper. */
+/* Looks through structs that have a single member, and returns the first type that is no such wrapper. */
 static struct type *unwrapped(struct dcc *dcc, struct type *type)
 {
     for (int depth = 0; depth < MAX_WRAPPERS && type_is_record(type); depth++) {

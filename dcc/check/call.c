@@ -1,4 +1,4 @@
-/* Calls, held to the prototypes of builtins.c. */
+/* Calls, checked against the signatures of the built-ins. */
 #include "dcc/check/expr.h"
 
 void check_fail_argument(struct dcc *dcc, const char *tag, const char *function, size_t number, const char *expected,

@@ -51,17 +51,17 @@ struct expr {
     };
     uint8_t bit_offset, bit_size;
     bool compares_strings;
-    bool reads_old, yields_old; /* of an assignment */
+    bool reads_old, yields_old; /* an assignment reads its place first, as += does; it gives that value, as x++ does */
     bool is_read_only;
     bool is_created;  /* a dynamic variable that is to be written in part, and so must exist */
-    uint16_t kept_in; /* a binder's register, while its code is made */
+    uint16_t kept_in; /* the register in which an EXPR_LET or an EXPR_ASSIGN keeps its value */
 };
 
-/* A parameter of the inline or the translator that is being expanded. */
+/* A parameter of the inline or the translator that is being expanded, with the argument that it stands for. */
 struct dcc_binding {
     struct dcc_binding *next;
     const char *name;
-    const struct expr *value; /* a leaf, to copy */
+    const struct expr *value; /* has no operands, so that each use can take a copy */
 };
 
 /* The probe description that a clause is being checked for. */
@@ -75,15 +75,16 @@ struct probe_context {
 
 struct expr *expr_new(struct dcc *dcc, enum expr_kind kind, struct position at, struct type *type);
 struct expr *expr_constant(struct dcc *dcc, struct position at, struct type *type, uint64_t value);
+/* Gives the operand another type, and leaves its bits alone. */
 struct expr *expr_retype(struct dcc *dcc, struct expr *operand, struct type *type);
-/* As a cast to a scalar type does. */
+/* Cuts or extends the operand to a scalar type, as a cast does. */
 struct expr *expr_narrow(struct dcc *dcc, struct expr *operand, struct type *type);
-/* As C converts an operand. */
+/* Converts an integer operand as C does, with no code if the new type holds all values of the old. */
 struct expr *expr_convert(struct dcc *dcc, struct expr *operand, struct type *type);
 struct expr *expr_arithmetic(struct dcc *dcc, enum dif_opcode opcode, struct type *type, struct expr *left,
                              struct expr *right);
 struct expr *expr_compare(struct dcc *dcc, enum dif_opcode branch, struct expr *left, struct expr *right);
-/* 1 if it is not 0. */
+/* Returns `operand != 0`. */
 struct expr *expr_truth(struct dcc *dcc, struct expr *operand);
 struct expr *expr_conditional(struct dcc *dcc, struct type *type, struct expr *condition, struct expr *then,
                               struct expr *otherwise);
@@ -92,37 +93,38 @@ struct expr *expr_memory(struct dcc *dcc, struct expr *address, uint64_t offset,
 struct expr *expr_member(struct dcc *dcc, struct expr *address, const struct member *member);
 struct expr *expr_variable(struct dcc *dcc, struct position at, struct identifier *variable, struct expr *keys);
 struct expr *expr_assign(struct dcc *dcc, struct expr *place, struct expr *value);
+/* Refers to the value that `binder`, an EXPR_LET or an EXPR_ASSIGN, has computed, without computing it again. */
 struct expr *expr_bound(struct dcc *dcc, struct expr *binder, struct type *type);
-/* Starts an EXPR_LET, which expr_let_in ends. */
+/* Starts an EXPR_LET, which computes `value` once. Build a body with expr_bound, and finish with expr_let_in. */
 struct expr *expr_let(struct dcc *dcc, struct expr *value);
 struct expr *expr_let_in(struct expr *let, struct expr *body);
-/* Puts a value into scratch memory, and gives the address the type `as`. */
+/* Stores `value` in scratch memory as the type `stored`, and returns its address as the type `as`. */
 struct expr *expr_in_scratch(struct dcc *dcc, struct expr *value, struct type *stored, struct type *as);
-/* Notes that the memory at `place` may be written. */
+/* Notes that `place` may be written, so that a dynamic variable of which it is a part gets created. */
 void expr_will_write(struct expr *place);
 
 size_t expr_count(const struct expr *list);
 bool expr_is_integer_constant(const struct expr *expr);
 bool expr_is_null(const struct expr *expr);
-/* A translated pointer or an aggregation: it has no value of its own. */
+/* Whether it is a translated pointer or an aggregation. Neither has a value at run time. */
 bool expr_is_dynamic(const struct expr *expr);
 bool expr_is_integer(const struct expr *expr);
 bool expr_is_scalar(const struct expr *expr);
-/* A pointer or an array. */
+/* Whether it is a pointer or an array. */
 bool expr_is_pointer(const struct expr *expr);
 const char *expr_type_name(struct dcc *dcc, const struct expr *expr);
 
-/* ---- check_expression.c ---- */
+/* ---- expression.c ---- */
 
-/* The result may be an EXPR_TRANSLATED struct, which check_value builds in scratch memory. */
+/* Checks a node. A translated struct stays an EXPR_TRANSLATED here, while check_value builds it in scratch memory. */
 struct expr *check_expression(struct dcc *dcc, const struct node *node);
 struct expr *check_value(struct dcc *dcc, const struct node *node);
 struct expr *check_list(struct dcc *dcc, const struct node *list);
-/* False unless it is an integer constant. */
+/* Returns false unless the node is an integer constant expression. */
 bool check_constant(struct dcc *dcc, const struct node *node, int64_t *value);
 struct expr *expr_dereference(struct dcc *dcc, struct position at, struct expr *pointer);
 
-/* ---- check_operator.c ---- */
+/* ---- operator.c ---- */
 
 struct expr *check_prefix(struct dcc *dcc, const struct node *node);
 struct expr *check_binary(struct dcc *dcc, const struct node *node);
@@ -135,62 +137,66 @@ bool expr_comparable(const struct expr *a, const struct expr *b);
 /* Fails if the operand of `op` is an action, or has no value of its own. */
 void check_has_value(struct dcc *dcc, const char *op, const struct expr *operand);
 
-/* ---- check_conditional.c ---- */
+/* ---- conditional.c ---- */
 
 struct expr *check_conditional(struct dcc *dcc, const struct node *node);
-/* What a statement comes to once each constant ?: at its top is replaced by the arm that it takes. */
+/* Returns the statement with each constant ?: at its top replaced by the arm that it takes. */
 const struct node *check_fold_statement(struct dcc *dcc, const struct node *statement);
 
-/* ---- check_assignment.c ---- */
+/* ---- assignment.c ---- */
 
 struct expr *check_assignment(struct dcc *dcc, const struct node *node);
 struct expr *check_increment(struct dcc *dcc, const struct node *node);
-/* As in DTrace, a variable that is first seen as the operand of a unary operator is an int64_t. */
+/* Declares an unknown name that is the operand of a unary operator as an int64_t variable, as DTrace does. */
 void check_declare_operand(struct dcc *dcc, const struct node *operand, bool needs_integer);
-/* Fails if such a global scalar is assigned nowhere in the program, since its name is then a slip. */
+/* Fails if a global that check_declare_operand has declared is never assigned, since it is then a misspelling. */
 void check_operands_assigned(struct dcc *dcc);
-/* Whether it can be assigned to, or passed as, that type. */
+/* Whether `value` can be assigned to, or passed as, `type`. */
 bool expr_is_assignable(struct type *type, const struct expr *value);
+/* Whether values of the two types may stand in for each other, as any two integers may. */
 bool type_interchangeable(struct type *a, struct type *b);
-/* What is stored when it is. */
+/* Converts an assignable value to what a place of that type stores. */
 struct expr *expr_convert_assigned(struct dcc *dcc, struct type *type, struct expr *value);
 
-/* ---- check_name.c ---- */
+/* ---- name.c ---- */
 
 struct expr *check_name(struct dcc *dcc, const struct node *node);
-/* name[keys], or NULL if the name is no array of D's own. */
+/* Checks name[keys] for an associative, inline or built-in array. Returns NULL for any other name. */
 struct expr *check_named_element(struct dcc *dcc, const struct node *node);
-/* Whether an assignment would declare it. */
+/* Whether an assignment to the name would declare a new variable. */
 bool name_is_free(struct dcc *dcc, const struct node *name);
-/* Whether it stands for nothing at all: not even in a library, or among the kernel's enumerators. */
+/* Whether the name stands for nothing at all, not even in a library or among the kernel's enumerators. */
 bool name_is_unknown(struct dcc *dcc, const struct node *name);
-/* Whether it stands for args[], regs[], fds[] or another array that D provides. */
+/* Whether the name stands for args[], regs[], fds[] or another array that D provides. */
 bool name_is_provided_array(struct dcc *dcc, const struct node *name);
 _Noreturn void name_fail_unknown(struct dcc *dcc, const struct node *name);
-/* The signature that a first use gives. `name` is for messages, as in the next. */
+/* Returns the types of the keys in the first use of an array or an aggregation. `name` is for messages. */
 struct member *check_first_keys(struct dcc *dcc, const char *name, const struct expr *keys);
-/* Holds keys to a signature. */
+/* Fails unless the keys agree in number and type with `signature`. */
 void check_keys(struct dcc *dcc, struct position at, const char *name, const struct member *signature,
                 const struct expr *keys);
-/* The element of an associative array, with its keys checked. */
+/* Returns array[keys], for an associative array or an inline with parameters. */
 struct expr *check_element(struct dcc *dcc, struct position at, struct identifier *array, struct expr *keys);
 
-/* ---- check_symbol.c ---- */
+/* ---- symbol.c ---- */
 
-/* module`name. Under `&` it needs no type. */
+/* Checks module`name. A symbol with no known type is a mistake if `needs_type`, which is false under `&`. */
 struct expr *check_symbol(struct dcc *dcc, const struct node *node, bool needs_type);
 
-/* ---- check_argument.c ---- */
+/* ---- argument.c ---- */
 
-/* args[index] */
+/* Checks args[index]. */
 struct expr *check_probe_argument(struct dcc *dcc, const struct node *node);
-/* The struct that a value stands for, if its type says so; else the value. */
+/*
+ * An argument that is a struct of one word is held as a number. This returns it as the struct, and any other value
+ * unchanged.
+ */
 struct expr *expr_as_record(struct dcc *dcc, struct expr *value);
 
-/* ---- check_call.c ---- */
+/* ---- call.c ---- */
 
 struct expr *check_call(struct dcc *dcc, const struct node *node);
-/* `function` is spelt with its brackets. */
+/* Reports an argument of the wrong type. `function` includes its brackets: "trunc( )" or "table[ ]". */
 _Noreturn void check_fail_argument(struct dcc *dcc, const char *tag, const char *function, size_t number,
                                    const char *expected, const struct expr *argument);
 
@@ -201,22 +207,22 @@ struct expr *expand_inline(struct dcc *dcc, struct position at, const struct ide
 /* Checks a new inline or translator, and notes an inline's value if it is constant. */
 void check_inline(struct dcc *dcc, struct position at, struct identifier *identifier);
 void check_translator(struct dcc *dcc, const struct translator *translator);
-/* Under which a scope lists the translators to a struct. */
+/* The key under which a scope lists the translators to this struct. */
 const char *translator_key(const struct type *output);
-/* `output` is a struct or a pointer to one. NULL if no translator fits. */
+/* Returns xlate <output> (input), or NULL if no translator fits. `output` is a struct or a pointer to one. */
 struct expr *expr_translate(struct dcc *dcc, struct position at, struct type *output, struct expr *input);
 struct expr *expand_translated_member(struct dcc *dcc, struct position at, struct expr *translated,
                                       const struct member *member);
-/* Builds a translated struct, and returns anything else as it is. */
+/* Builds a translated struct in scratch memory. Any other expression is returned unchanged. */
 struct expr *expr_materialize(struct dcc *dcc, struct expr *expr);
 
-/* ---- generate.c ---- */
+/* ---- generate/code.c ---- */
 
 struct dif_object generate_code(struct dcc *dcc, struct expr *expr);
 void generator_free(struct generator *generator);
 
-/* ---- describe.c ---- */
+/* ---- types/describe.c ---- */
 
 struct dif_value_type type_of_value(struct dcc *dcc, struct type *type);
-/* For print(). */
+/* Describes a type for print(), with all its members. */
 const struct dif_type *type_describe(struct dcc *dcc, struct position at, struct type *type);

@@ -3,41 +3,45 @@
 
 #include "dcc/check/expr.h"
 
+/* An aggregation as the compiler knows it. Its first use fixes its function and the types of its keys. */
 struct dcc_aggregation {
     struct dif_aggregation description;
     const struct builtin *function;
     struct member *keys;
     uint32_t line;
-    uint32_t program; /* that first used it, and after which its description is fixed */
+    uint32_t program; /* the number of the program that first used it; later programs cannot widen its keys */
 };
 
 /* ---- action.c ---- */
 
-/* `statement` is no `if`. */
+/* Compiles any statement but an `if` into one action. */
 struct dif_action compile_statement(struct dcc *dcc, const struct node *statement);
-/* An action that runs `expr` for its effects. */
+/* Returns an action that evaluates `expr` for its side effects, and records nothing. */
 struct dif_action action_evaluating(struct dcc *dcc, struct expr *expr);
-/* A value to record or to aggregate by: stack(), sym() and their kin too. */
+/* Compiles a value to record or to use as a key. It may be a call of stack(), sym() or the like. */
 struct dif_expression compile_value(struct dcc *dcc, struct expr *expr);
-/* Likewise, but an array of or a pointer to characters is a string. */
+/* Like compile_value, but treats an array of characters, or a pointer to them, as a string. */
 struct dif_expression compile_text(struct dcc *dcc, struct expr *expr);
-/* Gives the action room for that many arguments. */
+/* Allocates `count` arguments for the action, and returns them to be filled in. */
 struct dif_expression *action_arguments(struct dcc *dcc, struct dif_action *action, size_t count);
 
 /* ---- aggregation.c ---- */
 
-/* @name or @name[keys], with any number of subscripts. */
+/* Whether the node is @name or @name[keys], with any number of subscripts. */
 bool node_is_aggregation(const struct node *node);
 struct expr *check_aggregation_name(struct dcc *dcc, const struct node *node);
-/* @name[keys] = function(arguments) */
+/* Compiles the statement `@name[keys] = function(arguments)`. */
 struct dif_action compile_aggregating(struct dcc *dcc, const struct node *assignment);
-/* clear(), trunc(), normalize() and denormalize() */
+/* Compiles clear(), trunc(), normalize() or denormalize(). */
 void compile_aggregation_action(struct dcc *dcc, const struct expr *call, struct dif_action *action);
 void compile_printa(struct dcc *dcc, const struct expr *call, struct dif_action *action);
 
 /* ---- histogram.c ---- */
 
-/* These read the constants that follow the value, and return what follows them. */
+/*
+ * These two check the constant parameters of lquantize() and llquantize(), and return the argument after them, if any.
+ * The aggregation's first use sets its buckets, and later ones must agree.
+ */
 struct expr *check_linear_buckets(struct dcc *dcc, struct expr *parameters, struct dcc_aggregation *aggregation,
                                   bool is_first);
 struct expr *check_log_linear_buckets(struct dcc *dcc, struct expr *parameters, struct dcc_aggregation *aggregation,
@@ -45,11 +49,11 @@ struct expr *check_log_linear_buckets(struct dcc *dcc, struct expr *parameters, 
 
 /* ---- format.c ---- */
 
-/* printf(), system() and freopen() */
+/* Compiles printf(), system() or freopen(). */
 void compile_formatted(struct dcc *dcc, const struct expr *call, struct dif_action *action);
 void check_printa_format(struct dcc *dcc, const struct expr *string, const struct dcc_aggregation *aggregation);
 
 /* ---- clause.c ---- */
 
-/* Adds to dcc->now.clauses. */
+/* Appends the clause to dcc->now.clauses, once for each of its probe descriptions. */
 void compile_clause(struct dcc *dcc, const struct clause *clause);

@@ -1,4 +1,4 @@
-/* Format strings, held to their arguments or to an aggregation's keys. */
+/* Format strings, checked against their arguments or an aggregation's keys. */
 #include "dif/format.h"
 
 #include "dcc/generate/action.h"

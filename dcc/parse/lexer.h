@@ -3,7 +3,7 @@
 
 #include "dcc/compiler.h"
 
-/* The longer of two that start alike comes first. */
+/* The lexer takes the first that matches, so "<<=" comes before "<<" and "<". */
 /* clang-format off */
 #define PUNCTUATORS(X) \
     X(OPEN_PAREN, "(") X(CLOSE_PAREN, ")") X(SEMICOLON, ";") X(COMMA, ",") X(OPEN_BRACE, "{") X(CLOSE_BRACE, "}") \
@@ -16,7 +16,7 @@
     X(NOT, "!") X(COMPLEMENT, "~")
 /* clang-format on */
 
-/* Those up to VOLATILE can start a declaration, and those from CHAR on a type. */
+/* The order counts: AUTO to VOLATILE can start a declaration, and CHAR to VOLATILE a type. */
 /* clang-format off */
 #define KEYWORDS(X) \
     X(AUTO, "auto") X(REGISTER, "register") X(STATIC, "static") X(EXTERN, "extern") X(TYPEDEF, "typedef") \
@@ -51,7 +51,7 @@ struct token {
     struct type *type; /* of an integer */
 };
 
-/* Copy it to look further ahead, with `skimming` set in the copy. */
+/* To look more than one token ahead, read from a copy of the lexer that has `skimming` set. */
 struct lexer {
     struct dcc *dcc;
     struct position position;
@@ -60,32 +60,32 @@ struct lexer {
     struct token token;
 };
 
-/* `text` is as source_prepare leaves it. */
+/* `text` comes from source_prepare. `file` is NULL for the program itself. */
 struct lexer lexer_open(struct dcc *dcc, const char *text, const char *file);
 const struct token *lexer_peek(struct lexer *lexer);
 struct token lexer_next(struct lexer *lexer);
 bool lexer_at(struct lexer *lexer, enum token_kind kind);
 bool lexer_accept(struct lexer *lexer, enum token_kind kind);
 struct token lexer_expect(struct lexer *lexer, enum token_kind kind);
-/* An identifier, or a keyword where only a name can stand. */
+/* Takes an identifier, or a keyword in a place where only a name can stand. */
 struct token lexer_expect_word(struct lexer *lexer);
 _Noreturn void lexer_syntax_error(struct lexer *lexer);
 
 /* Moves to the next token without reading it, and returns its first byte. */
 char lexer_peek_byte(struct lexer *lexer);
-/* The length of the probe description that starts there; 0 if none does. */
+/* Returns the length of the probe description at the lexer's position, or 0 if there is none. */
 size_t lexer_description_length(const struct lexer *lexer);
 
 const char *token_spelling(enum token_kind kind);
-/* Whether it is C's kind of name, with no backquote. */
+/* Whether the name has no backquote. */
 bool name_is_plain(const char *name);
 
 /* ---- literal.c ---- */
 
-/* These fill in the token at whose position they start. */
+/* Each of these reads the literal at token->position, and fills in the rest of the token. */
 void lex_number(struct dcc *dcc, struct token *token);
 void lex_string(struct dcc *dcc, struct token *token);
 void lex_character(struct dcc *dcc, struct token *token);
 void lex_macro(struct dcc *dcc, struct token *token);
-/* The text of the macro whose '$' `*cursor` is at, which is moved past it. */
+/* Returns the text of the macro variable at `*cursor`, and moves the cursor past its name. */
 const char *lex_expand_macro(struct dcc *dcc, struct position at, const char **cursor);

@@ -68,15 +68,15 @@ struct identifier {
 
     struct dif_variable variable;
     bool is_implicit;           /* declared by its first use */
-    struct position first_read; /* where an operator has declared it, until something is assigned to it */
+    struct position first_read; /* set from check_declare_operand until the first assignment */
 
     const struct node *definition; /* of an inline */
-    bool is_constant;              /* then `value` is all there is to it */
+    bool is_constant;              /* an enumerator, or an inline that folds to `value` */
     uint64_t value;
 };
 
 struct translator {
-    struct translator *next; /* with the same output */
+    struct translator *next; /* another translator to the same type */
     struct type *output, *input;
     const char *parameter;
     struct node *members; /* each is a NODE_ASSIGN: text = right */
@@ -95,22 +95,25 @@ struct dcc_provider {
     struct provider_probe *probes;
 };
 
-/* ---- parse_expression.c ---- */
+/* ---- expression.c ---- */
 
 struct node *node_new(struct dcc *dcc, enum node_kind kind, const struct token *token);
 struct node *parse_expression(struct lexer *lexer);
-/* One with no comma operator at its top, and then one with no assignment either. */
+/* These stop at a comma operator, and parse_conditional at an assignment too. */
 struct node *parse_assignment(struct lexer *lexer);
 struct node *parse_conditional(struct lexer *lexer);
 
-/* ---- parse_program.c ---- */
+/* ---- program.c ---- */
 
-/* Obeys the declarations and returns the clauses. `is_empty` tells whether there was neither. */
+/*
+ * Parses a whole source. Declarations take effect at once, and the clauses are returned unchecked. `is_empty` is set if
+ * it has neither.
+ */
 struct clause *parse_program(struct lexer *lexer, bool *is_empty);
-/* A declaration of any kind. */
+/* Parses one declaration, inline, translator or provider. */
 void parse_definition(struct lexer *lexer);
 
-/* ---- parse_type.c ---- */
+/* ---- declarator.c ---- */
 
 struct specifiers {
     struct position position;
@@ -131,20 +134,20 @@ enum parameter_use {
     PARAMETERS_OF_PROBE,
 };
 
-/* Whether a type's name starts at the next token. An unknown word may make it ask the host. */
+/* Whether a type's name starts at the next token. It may ask the host about an unknown word. */
 bool parse_at_type(struct lexer *lexer);
 struct specifiers parse_specifiers(struct lexer *lexer);
 struct declarator parse_declarator(struct lexer *lexer, struct type *base);
 struct type *parse_type_name(struct lexer *lexer);
-/* Up to the closing bracket, which it leaves. */
+/* Parses a list of parameters, and stops in front of the closing bracket. */
 struct member *parse_parameters(struct lexer *lexer, enum parameter_use use);
 void type_limit_depth(struct dcc *dcc, struct position at, const struct type *type);
 /* Fails unless an object can have this type. */
 void type_require_complete(struct dcc *dcc, struct position at, struct type *type, const char *what, const char *name);
 
-/* ---- parse_tag.c ---- */
+/* ---- tag.c ---- */
 
-/* A struct, union or enum specifier, with its body if it has one. */
+/* Parses a struct, union or enum specifier, with its body if it has one. */
 struct type *parse_tagged_type(struct lexer *lexer);
 
 /* ---- declaration.c ---- */
@@ -157,7 +160,7 @@ void parse_translator(struct lexer *lexer);
 
 void parse_provider(struct lexer *lexer);
 
-/* ---- scope.c ---- */
+/* ---- ../scope.c ---- */
 
 /* "module`name" in parts. `scope` is NULL for a plain name, and for D`name and C`name. */
 struct scoped_name {
@@ -167,25 +170,27 @@ struct scoped_name {
 
 struct scoped_name scoped_name_split(struct dcc *dcc, const char *text);
 
-/* Where declarations go just now. */
+/* Returns the scope that declarations now go into: the system libraries' or the script's. */
 struct scope *scope_current(struct dcc *dcc);
 void scope_free(struct scope *scope);
 
-/* These look in the script, then in the libraries. They return NULL if there is no such thing. */
+/* These look in the script, then in the system libraries. They return NULL if there is no such thing. */
 struct identifier *scope_find_global(struct dcc *dcc, struct position at, const char *name);
 struct type *scope_find_extern(struct dcc *dcc, struct position at, const char *name);
 struct type *scope_find_tag(struct dcc *dcc, struct position at, const char *name);
 struct type *scope_find_declared_typedef(struct dcc *dcc, struct position at, const char *name);
-/* This goes on to the guest's types. */
+/* Like scope_find_declared_typedef, but goes on to the guest's types. */
 struct type *scope_find_typedef(struct dcc *dcc, struct position at, const char *name);
-/* `scope` is a NODE_NAME's op. */
+/* `scope` is TOKEN_SELF, TOKEN_THIS, or any other token for a global. */
 struct identifier *scope_find_variable(struct dcc *dcc, struct position at, enum token_kind scope, const char *name);
 
 struct identifier *identifier_new(struct dcc *dcc, enum identifier_kind kind, const char *name, struct type *type);
 struct identifier *scope_add_variable(struct dcc *dcc, enum token_kind scope, const char *name, struct type *type,
                                       struct member *keys);
-/* "self->", "this->" or "". */
+/* Returns "self->", "this->" or "". */
 const char *scope_prefix(enum token_kind scope);
 
-/* A type by its name in D, which the compiler or its host has spelt. */
+/*
+ * Parses a type's name that the compiler or its host supplies, such as "struct file *". Mistakes are reported at `use`.
+ */
 struct type *type_from_text(struct dcc *dcc, struct position use, const char *text);

@@ -23,7 +23,7 @@ enum type_kind {
     TYPE_OPAQUE, /* a stack, a symbol or an aggregation: it can be recorded, but is no value */
 };
 
-/* Of a struct or union; or an enumerator, a parameter or a key. */
+/* A member of a struct or union. The same list holds an enum's enumerators, and parameters and keys. */
 struct member {
     struct member *next;
     const char *name; /* may be NULL */
@@ -38,21 +38,20 @@ struct type {
     const char *name; /* "struct file" has its keyword; NULL for an anonymous or a derived type */
     uint64_t size;
     uint32_t alignment;
-    uint32_t depth; /* of the types within it */
+    uint32_t depth; /* how deeply other types are nested in it */
     bool is_signed, is_char, is_bool;
     bool incomplete;
     bool being_defined;
-    struct type *target; /* the pointee, element, result or meaning */
+    struct type *target; /* what a pointer, an array, a function or a typedef leads to */
     uint64_t count;      /* of an array; 0 if it is not given */
     struct member *members;
     struct map member_index; /* has those of anonymous members too */
     struct type *pointer;    /* to this type, once it is made */
-    /* An argument that is a struct of one word, such as a kuid_t, is a number too. This is the struct of that number.
-     */
+    /* An argument that is a struct of one word can be used as a number. That number's type names the struct here. */
     struct type *stands_for;
     bool is_wide_integer; /* an __int128, which is a struct of two words */
     struct dcc_btf_type origin;
-    bool members_pending;             /* they are still in `origin` */
+    bool members_pending;             /* the members have not been read from `origin` yet */
     const struct dif_type *described; /* for print() */
 };
 
@@ -107,20 +106,26 @@ struct type *type_standard(struct dcc *dcc, const char *name);
 
 struct type *type_new(struct dcc *dcc, enum type_kind kind, const char *name, struct type *target);
 struct type *type_pointer_to(struct dcc *dcc, struct type *target);
-/* The string type follows the option strsize. A member or an element must not, once it is laid out. It cannot
- * grow as a variable does, so with strsize unset it has room for any path that a system call takes. */
+/*
+ * Returns the type for a member or an element. A string there cannot grow as a variable does, so it gets a fixed size:
+ * strsize, or if that is unset, room for any path. Other types are returned unchanged.
+ */
 struct type *type_with_fixed_size(struct dcc *dcc, struct type *type);
 struct type *type_sized_string(struct dcc *dcc, uint64_t size);
 struct type *type_array_of(struct dcc *dcc, struct type *element, uint64_t count);
 
-/* Without its typedefs. */
+/* Returns the type behind any typedefs. */
 struct type *type_resolve(struct type *type);
-/* The same, and with its members at hand if there is a definition to be had. */
+/* Like type_resolve, but also reads the members of a struct or an enum, if the script or the guest defines it. */
 struct type *type_complete(struct dcc *dcc, struct type *type);
 uint64_t type_size(struct dcc *dcc, struct type *type);
-/* NULL if there is none. The offset counts from the start of `type`. */
+/*
+ * Returns NULL if there is no such member. It looks into anonymous members, and the offset is from the start of `type`.
+ */
 const struct member *type_find_member(struct dcc *dcc, struct type *type, const char *name);
-/* Makes a member's name, or those within an anonymous one, known to `owner`. Returns a name that was taken, or NULL. */
+/*
+ * Adds a member, or those within an anonymous one, to the owner's index. Returns a name that is a duplicate, or NULL.
+ */
 const char *type_index_member(struct dcc *dcc, struct type *owner, struct member *member);
 
 bool type_is(struct type *type, enum type_kind kind);
@@ -131,7 +136,7 @@ bool type_is_by_reference(struct type *type); /* its value in DIF is its address
 bool type_is_char_array(struct type *type);
 bool type_is_stringlike(struct type *type); /* a string, or an array of or a pointer to characters */
 bool type_is_signed(struct type *type);
-/* What a pointer, an array or a string leads to; else NULL. */
+/* Returns what a pointer points to, or the element of an array or a string. NULL for any other type. */
 struct type *type_element(struct dcc *dcc, struct type *type);
 bool type_compatible(struct type *a, struct type *b);
 
@@ -139,14 +144,14 @@ bool type_compatible(struct type *a, struct type *b);
 struct type *type_promote(struct dcc *dcc, struct type *type);
 struct type *type_common(struct dcc *dcc, struct type *a, struct type *b);
 
-/* As a cast spells it. */
+/* Returns the type's name as a cast spells it. */
 const char *type_name(struct dcc *dcc, struct type *type);
 
-/* ---- type_import.c ---- */
+/* ---- import.c ---- */
 
 struct type *type_import(struct dcc *dcc, struct dcc_btf_type origin);
 void type_import_members(struct dcc *dcc, struct type *type);
-/* Asks the host. `scope` is as for dcc_host.type. */
+/* Asks the host for a type of the guest's, and returns NULL if it has none. `scope` is as for dcc_host.type. */
 struct type *type_from_host(struct dcc *dcc, const char *scope, const char *name, enum dcc_type_kind kind, bool user);
 /* The kernel's enum that has this enumerator, or NULL. */
 struct type *type_of_kernel_enumerator(struct dcc *dcc, const char *name, int64_t *value);

@@ -1,5 +1,5 @@
 /*
- * The runtime from within.
+ * What the files of the runtime and of the built-ins share.
  *
  *   probe -> enabling -> enabling ...
  *               |
@@ -54,19 +54,22 @@ struct string {
 
 /* ---- Loaded programs ---- */
 
+/*
+ * A script's variable. It is dynamic if it is thread-local or associative, and then has a table of entries; otherwise
+ * it is static. A string's room starts as `size` and doubles until the string fits.
+ */
 struct variable {
     const struct dif_variable *source;
-    uint32_t
-        size; /* in D's memory; 0 for an integer. A longer string moves to a room that is twice as large, or more. */
+    uint32_t size;      /* of a value in D's memory; 0 for an integer */
     uint64_t word;      /* a static one's value or address */
     uint32_t doublings; /* of a static one's room */
     bool from_caller;   /* it may hold what caller or ucaller gave */
     /*
-     * A dynamic one's entries, each with its value or address as its word, and what it takes of dynvarsize as its mark.
-     * A string's has the doublings of its room as its value.
+     * A dynamic variable's entries. An entry's `word` is its value or that value's address, and its `mark` is what it
+     * takes of dynvarsize. For a string, dif_entry_value() holds how often its room has doubled.
      */
     struct dif_table table;
-    VEC(struct dif_words) spare; /* the addresses of deleted values, by their doublings */
+    VEC(struct dif_words) spare; /* rooms of deleted values to use again, indexed by their doublings */
 };
 
 /* Opcodes that only the loader makes. */
@@ -80,7 +83,7 @@ enum {
     OP_GUEST_INTEGER,
 };
 
-/* Writes to %r0 go here. */
+/* The loader sends writes to %r0 here, so that %r0 stays 0. */
 #define SINK_REGISTER DIF_MAX_REGISTERS
 
 struct op {
@@ -91,11 +94,12 @@ struct op {
     };
 };
 
+/* An argument of an action, ready to be evaluated. A stack has no code. */
 struct operand {
     struct dif_value_type type; /* with its size filled in */
     const struct op *code;
     uint32_t most;   /* characters or frames */
-    bool is_limit;   /* to go past `most` is a cut; else the script wants no more */
+    bool is_limit;   /* an option set `most`, so cutting a longer value is reported */
     bool with_space; /* as in struct dif_field */
 };
 
@@ -108,6 +112,7 @@ struct interval_aggregation {
 #define WAITING_SAMPLES 4
 #define WAITING_KEY_WORDS 32
 
+/* A sample that is added to a large aggregation a few firings late, once its entry has been prefetched. */
 struct waiting_sample {
     struct interval_aggregation *aggregation; /* NULL if there is none */
     struct dif_key key;
@@ -129,10 +134,10 @@ struct dif_loaded_clause {
     size_t action_count;
     struct dif_record_shape shape;
     bool records;
-    uint32_t requests;     /* that its record raises */
+    uint32_t requests;     /* the enum dif_request bits that its record raises */
     bool continues;        /* see struct dif_clause */
     size_t further_blocks; /* of a first block: how many continue it */
-    uint64_t room;         /* that the records of this block and of those after it may take */
+    uint64_t room;         /* the most bytes that the records of this block and the later ones take */
 };
 
 enum probe_role {
@@ -160,7 +165,7 @@ struct dif_firing {
     uint64_t timestamp, thread_key;
     uint64_t next_token;             /* strtok's place */
     const uint64_t *error_arguments; /* while ERROR runs */
-    bool outgrown;                   /* of the record in the making */
+    bool outgrown;                   /* a value of the record being built is larger than its field */
     uint32_t requests;
 };
 
@@ -201,7 +206,7 @@ struct dif_runtime {
     struct dif_guest guest;
     struct dif_config config;
     struct dif_budget budget;
-    uint32_t string_room;    /* in DTrace's layouts, and for a variable at first */
+    uint32_t string_room;    /* a string's size in DTrace's layouts, and a string variable's first room */
     uint32_t longest_string; /* strsize, or else a share of scratch */
     struct map callers;
     uint32_t requests;
@@ -235,14 +240,14 @@ struct dif_runtime {
     } speculations;
 };
 
-/* Whatever can fault returns false, having called this. */
+/* Notes a fault and returns false. Every function here that can fault returns false after calling it. */
 static inline bool dif_raise(struct dif_runtime *runtime, enum dif_fault_kind kind, uint64_t address)
 {
     runtime->fault = (struct dif_fault){kind, address};
     return false;
 }
 
-/* For a guest callback, which may leave it as it is. */
+/* Returns the fault for a callback to fill in. It is an illegal operation unless the callback changes it. */
 static inline struct dif_fault *dif_default_fault(struct dif_runtime *runtime)
 {
     dif_raise(runtime, DIF_FAULT_ILLOP, 0);
@@ -261,13 +266,13 @@ static inline void dif_count_cut_string(struct dif_runtime *runtime)
     dif_count_drop(runtime, &runtime->drops[DIF_DROP_CUT_STRING]);
 }
 
-/* A stack's frames are as many bytes as the longest string that strsize does not limit. */
+/* Returns the most bytes that a string or a stack may have when no option limits it. */
 static inline uint32_t dif_longest_value(const struct dif_runtime *runtime)
 {
     return (uint32_t)(runtime->segments[SEGMENT_SCRATCH].capacity / 8);
 }
 
-/* Returns `count` more words, with no value yet. */
+/* Appends `count` uninitialized words, and returns them. */
 static inline uint64_t *dif_words_extend(struct dif_words *words, size_t count)
 {
     VEC_RESERVE(words, words->count + count);
@@ -275,7 +280,7 @@ static inline uint64_t *dif_words_extend(struct dif_words *words, size_t count)
     return words->items + words->count - count;
 }
 
-/* Appends `size` bytes, and zeroes up to `room` bytes, which is not 0, and on to the end of a word. */
+/* Appends `size` bytes, padded with zeroes to `room` bytes and then to a whole word. `room` is not 0. */
 static inline void dif_words_append(struct dif_words *words, const void *bytes, size_t size, size_t room)
 {
     uint64_t *added = dif_words_extend(words, DIF_WORDS(room));
@@ -289,23 +294,26 @@ void dif_memory_create(struct dif_runtime *runtime);
 void dif_memory_destroy(struct dif_runtime *runtime);
 /* Adds zeroes to any segment but scratch, which may move it, and returns their address. 0 if maxmem has no room. */
 uint64_t dif_memory_grow(struct dif_runtime *runtime, enum segment_id id, size_t size);
-/* For an address that came from dif_memory_grow(). */
+/* Returns the host's pointer for an address that is known to be valid in D's own memory. */
 uint8_t *dif_memory_at(struct dif_runtime *runtime, uint64_t address);
-/* NULL unless it is a variable or allocated scratch. */
+/*
+ * Returns the host's pointer for a store. It faults and returns NULL unless the range is in variables or allocated
+ * scratch.
+ */
 uint8_t *dif_writable(struct dif_runtime *runtime, uint64_t address, uint64_t size);
 bool dif_read(struct dif_runtime *runtime, uint64_t address, void *buffer, size_t size);
-/* Whether it lies in D's own memory. */
+/* Whether the address lies in D's own memory, and not in the guest's. */
 bool dif_is_own(uint64_t address);
-/* The whole string. If it has more than `limit` characters, it is cut there, and that is counted. */
+/* Reads a string. One of more than `limit` characters is cut, and counted as a drop. */
 bool dif_read_string(struct dif_runtime *runtime, uint64_t address, size_t limit, struct string *string);
-/* At most `most` characters, of a string that need not end. */
+/* Reads at most `most` characters of a string that need not be terminated. */
 bool dif_read_prefix(struct dif_runtime *runtime, uint64_t address, size_t most, struct string *string);
-/* NULL if there is no room. The bytes have no value yet. */
+/* Allocates uninitialized scratch memory. It faults and returns NULL if there is no room. */
 void *dif_scratch(struct dif_runtime *runtime, uint64_t size, uint64_t *address);
-/* Room in free scratch for a guest callback to put a string in, and then the string that it has put there. */
+/* The first lends the free scratch memory to a callback for a string, and the second allocates what it has written. */
 char *dif_scratch_offer(struct dif_runtime *runtime, size_t *size);
 bool dif_scratch_accept(struct dif_runtime *runtime, size_t size, uint64_t *address);
-/* A terminated copy, cut to strsize. */
+/* Copies a string into scratch memory with a terminator, cut to strsize. */
 bool dif_scratch_string(struct dif_runtime *runtime, struct string string, uint64_t *address);
 
 /* verify.c */
@@ -317,7 +325,7 @@ bool dif_verify_action(const struct dif_action *action, struct error *err);
 /* interpret.c */
 bool dif_evaluate(struct dif_runtime *runtime, const struct op *code, uint64_t *result);
 
-/* builtins.c */
+/* ../builtins/variables.c */
 bool dif_builtin(struct dif_runtime *runtime, enum dif_builtin variable, uint64_t index, uint64_t *value);
 uint64_t dif_timestamp(struct dif_runtime *runtime);
 void dif_describe_thread(struct dif_runtime *runtime, struct dif_thread *thread);
@@ -338,7 +346,7 @@ bool dif_load_dynamic(struct dif_runtime *runtime, struct variable *variable, ui
 bool dif_store_dynamic(struct dif_runtime *runtime, struct variable *variable, uint64_t value);
 bool dif_refer_dynamic(struct dif_runtime *runtime, struct variable *variable, uint64_t *address);
 
-/* subroutines.c, strings.c and json.c */
+/* ../builtins/ */
 struct dif_call {
     struct dif_runtime *runtime;
     enum dif_subroutine subroutine;
@@ -352,7 +360,7 @@ bool dif_call_string_subroutine(struct dif_call *call);
 /* Whether the document has the element. `found` lies inside it. */
 bool dif_json_find(struct string document, struct string selector, struct string *found);
 
-/* aggregate.c */
+/* interval.c */
 bool dif_aggregate(struct dif_runtime *runtime, const struct loaded_action *action);
 
 /* pack.c; these append the operand's value to `staging`. */
@@ -360,12 +368,12 @@ bool dif_pack(struct dif_runtime *runtime, const struct operand *operand);
 /* `type` is of the aggregation's key, which the operand's need only be compatible with. */
 bool dif_pack_as(struct dif_runtime *runtime, const struct operand *operand, struct dif_value_type type);
 bool dif_pack_tracemem(struct dif_runtime *runtime, const struct loaded_action *action);
-/* Of the whole stack, whatever the options. */
+/* Returns the number of frames in the whole stack, whatever the options say. */
 uint64_t dif_stack_depth(struct dif_runtime *runtime, enum dif_value_kind kind);
 
 /* buffer.c */
 bool dif_buffer_start(struct dif_runtime *runtime, struct error *err);
-/* What it counts for against a limit. */
+/* Returns the bytes that a record takes of bufsize or specsize. */
 uint64_t dif_record_size(const struct dif_record *record);
 /* Whether this CPU's limited buffer has room. If not, that is a drop, or the end of a fill buffer. */
 bool dif_buffer_admits(struct dif_runtime *runtime, uint64_t size);
@@ -373,7 +381,10 @@ void dif_buffer_append(struct dif_runtime *runtime, const struct dif_record *rec
 
 /* speculation.c */
 uint64_t dif_speculation_open(struct dif_runtime *runtime);
-/* `speculation` is NULL if the id is 0 or not open. It lasts until another is opened. */
+/*
+ * Faults if the id is out of range. `*speculation` is NULL if the id is 0 or not open, and is valid until the next
+ * open.
+ */
 bool dif_speculation_find(struct dif_runtime *runtime, uint64_t id, struct speculation **speculation);
 bool dif_speculation_admits(struct dif_runtime *runtime, const struct speculation *speculation, uint64_t size);
 void dif_speculation_append(struct dif_runtime *runtime, struct speculation *speculation,

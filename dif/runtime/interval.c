@@ -1,4 +1,5 @@
-/* The aggregations since the last snap. The consumer keeps the totals. An entry's `word` counts its samples. */
+/* What the aggregations have gained since the last snapshot. The consumer keeps the totals. An entry's `word` counts
+ * its samples. */
 #include "dif/aggregator.h"
 #include "dif/runtime/internal.h"
 
