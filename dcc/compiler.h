@@ -83,6 +83,7 @@ struct dcc {
     struct map thread_locals, clause_locals; /* struct identifier */
     struct map aggregations;                 /* struct dcc_aggregation */
     struct map builtins;                     /* struct builtin */
+    const struct dif_dialect *dialect;       /* whose names are among `builtins` */
     struct map kernel_enumerators;           /* struct type, filled on first use */
     struct dcc_provider *providers;
     struct libraries *libraries;

@@ -123,6 +123,7 @@ static struct dcc_result take_result(struct dcc *dcc)
 {
     struct dif_program *program = ARENA_NEW(&dcc->arena, struct dif_program);
     *program = (struct dif_program){
+        .dialect = builtin_dialect(dcc),
         .clauses = keep_items(dcc, dcc->now.clauses.items, dcc->now.clauses.count * sizeof(struct dif_clause)),
         .clause_count = dcc->now.clauses.count,
         .variables = keep_items(dcc, dcc->variables.items, dcc->variables.count * sizeof(struct dif_variable *)),

@@ -15,6 +15,7 @@
 
 struct btf;
 struct dcc;
+struct dif_dialect;
 struct dif_program;
 
 /* The BTF must outlive the compiler. Id 0 is void. */
@@ -35,7 +36,7 @@ struct dcc_probe_args {
     struct dcc_probe_arg {
         uint32_t mapping;         /* which of the probe's native arguments this is */
         struct dcc_btf_type type; /* the native type, if `btf` is set */
-        const char *native;       /* or else its name in D: "struct task_struct *" */
+        const char *native;       /* or else its name in D: "struct file *" */
         const char *translated;   /* what args[] shows, through a translator: "psinfo_t *"; or NULL */
         bool user;                /* pointers lead into the process */
         uint32_t shape;           /* a digest of its type, for the probe to check: see dif/argument.h */
@@ -48,7 +49,7 @@ struct dcc_symbol {
     uint64_t size;            /* or the distance to the next symbol; 0 if it is unknown */
     struct dcc_btf_type type; /* `btf` is NULL if it is unknown */
     bool function;
-    bool per_cpu; /* `address` is an offset into each CPU's area */
+    bool per_cpu; /* `address` is an offset into each CPU's area, for the dialect's percpu() */
 };
 
 enum dcc_match {
@@ -81,12 +82,15 @@ struct dcc_settings {
     const char *system_library_dir; /* where the D libraries of dcc/lib/ and os/ are installed */
 };
 
-/* Any callback but `settings` may be NULL, and then finds nothing. */
+/* Any callback but `settings` and `dialect` may be NULL, and then finds nothing. */
 struct dcc_host {
     void *context;
 
     /* `settings` arrives zeroed. */
     void (*settings)(void *context, struct dcc_settings *settings);
+    /* Gives the built-ins of the guest's OS. It is asked often, since the answer may change when `match` opens a guest.
+     */
+    const struct dif_dialect *(*dialect)(void *context);
     /* #pragma D option. `value` is NULL if there is no '='. */
     bool (*set_option)(void *context, const char *name, const char *value, struct error *err);
     /* $target, $pid, $ppid, $pgid, $sid, $uid, $euid, $gid, $egid, $projid, $taskid. False if it is not defined. */

@@ -74,8 +74,10 @@ enum dif_operands {
     X(PUSHTR, pushtr, PUSH) X(PUSHTV, pushtv, PUSH) X(POPTS, popts, NONE) X(FLUSHTS, flushts, NONE) \
     X(CALL, call, CALL) X(ALLOCS, allocs, 1D) X(COPYS, copys, COPY) X(COPY, copy, COPY)
 
-/* X(NAME, name, kind): ldga reads the arrays and ldgs the rest. dif/ itself answers for those up to PROBENAME,
- * and for the depths of the stacks. */
+/*
+ * X(NAME, name, kind): ldga reads an ARRAY, and ldgs the rest. A DIALECT one has only its number here: the guest's
+ * dialect gives its type and computes it. The dialect's other variables are numbered from DIF_BUILTIN_COUNT on.
+ */
 #define DIF_BUILTINS(X) \
     X(EPID, epid, INTEGER) X(ID, id, INTEGER) X(CPU, cpu, INTEGER) \
     X(PROBEPROV, probeprov, STRING) X(PROBEMOD, probemod, STRING) X(PROBEFUNC, probefunc, STRING) \
@@ -84,45 +86,28 @@ enum dif_operands {
     X(ARG0, arg0, INTEGER) X(ARG1, arg1, INTEGER) X(ARG2, arg2, INTEGER) X(ARG3, arg3, INTEGER) \
     X(ARG4, arg4, INTEGER) X(ARG5, arg5, INTEGER) X(ARG6, arg6, INTEGER) X(ARG7, arg7, INTEGER) \
     X(ARG8, arg8, INTEGER) X(ARG9, arg9, INTEGER) \
-    X(TIMESTAMP, timestamp, INTEGER) X(VTIMESTAMP, vtimestamp, INTEGER) X(WALLTIMESTAMP, walltimestamp, INTEGER) \
-    X(CURTHREAD, curthread, INTEGER) X(PID, pid, INTEGER) X(TID, tid, INTEGER) X(PPID, ppid, INTEGER) \
-    X(UID, uid, INTEGER) X(GID, gid, INTEGER) X(ERRNO, errno, INTEGER) X(IPL, ipl, INTEGER) \
+    X(TIMESTAMP, timestamp, INTEGER) X(VTIMESTAMP, vtimestamp, DIALECT) X(WALLTIMESTAMP, walltimestamp, INTEGER) \
+    X(CURTHREAD, curthread, DIALECT) X(PID, pid, DIALECT) X(TID, tid, DIALECT) X(PPID, ppid, DIALECT) \
+    X(UID, uid, DIALECT) X(GID, gid, DIALECT) X(ERRNO, errno, INTEGER) X(IPL, ipl, INTEGER) \
     X(STACKDEPTH, stackdepth, INTEGER) X(USTACKDEPTH, ustackdepth, INTEGER) \
     X(CALLER, caller, INTEGER) X(UCALLER, ucaller, INTEGER) \
-    X(EXECNAME, execname, STRING) X(EXECARGS, execargs, STRING) X(ZONENAME, zonename, STRING) \
-    X(THREADNAME, threadname, STRING) X(CWD, cwd, STRING) X(ROOT, root, STRING)
+    X(EXECNAME, execname, DIALECT) X(EXECARGS, execargs, DIALECT) X(ZONENAME, zonename, STRING)
 
-/*
- * X(NAME, name, fewest arguments, most, who computes it). GUEST ones give an integer and GUEST_STRING ones a string,
- * both from probes/.
- *
- * Beside DTrace's: d_path(struct path *) and dentry_path(dentry [, vfsmount]) are path names,
- * getf(fd) the current process's struct file * or null,
- * psargs(struct task_struct *) its arguments joined by spaces, psargc() their number, and percpu(address [, cpu])
- * that CPU's copy of a per-CPU variable.
- */
+/* X(NAME, name, fewest arguments, most). The dialect's subroutines are numbered from DIF_SUBR_COUNT on. */
 #define DIF_SUBROUTINES(X) \
-    X(RAND, rand, 0, 0, DIF) X(SPECULATION, speculation, 0, 0, DIF) \
-    X(ALLOCA, alloca, 1, 1, DIF) X(BCOPY, bcopy, 3, 3, DIF) \
-    X(COPYIN, copyin, 2, 2, DIF) X(COPYINSTR, copyinstr, 1, 2, DIF) X(COPYINTO, copyinto, 3, 3, DIF) \
-    X(COPYOUT, copyout, 3, 3, DIF) X(COPYOUTSTR, copyoutstr, 3, 3, DIF) \
-    X(STRLEN, strlen, 1, 1, DIF) X(STRJOIN, strjoin, 2, 2, DIF) X(SUBSTR, substr, 2, 3, DIF) \
-    X(STRCHR, strchr, 2, 2, DIF) X(STRRCHR, strrchr, 2, 2, DIF) X(STRSTR, strstr, 2, 2, DIF) \
-    X(STRTOK, strtok, 2, 2, DIF) X(INDEX, index, 2, 3, DIF) X(RINDEX, rindex, 2, 3, DIF) \
-    X(TOUPPER, toupper, 1, 1, DIF) X(TOLOWER, tolower, 1, 1, DIF) \
-    X(LLTOSTR, lltostr, 1, 2, DIF) X(STRTOLL, strtoll, 1, 2, DIF) X(JSON, json, 2, 2, DIF) \
-    X(BASENAME, basename, 1, 1, DIF) X(DIRNAME, dirname, 1, 1, DIF) X(CLEANPATH, cleanpath, 1, 1, DIF) \
-    X(HTONS, htons, 1, 1, DIF) X(HTONL, htonl, 1, 1, DIF) X(HTONLL, htonll, 1, 1, DIF) \
-    X(NTOHS, ntohs, 1, 1, DIF) X(NTOHL, ntohl, 1, 1, DIF) X(NTOHLL, ntohll, 1, 1, DIF) \
-    X(INET_NTOP, inet_ntop, 2, 2, DIF) X(INET_NTOA, inet_ntoa, 1, 1, DIF) X(INET_NTOA6, inet_ntoa6, 1, 1, DIF) \
-    X(GETMAJOR, getmajor, 1, 1, DIF) X(GETMINOR, getminor, 1, 1, DIF) \
-    X(PROGENYOF, progenyof, 1, 1, GUEST) X(GETF, getf, 1, 1, GUEST) X(PERCPU, percpu, 1, 2, GUEST) \
-    X(MUTEX_OWNED, mutex_owned, 1, 1, GUEST) X(MUTEX_OWNER, mutex_owner, 1, 1, GUEST) \
-    X(MUTEX_TYPE_ADAPTIVE, mutex_type_adaptive, 1, 1, GUEST) X(MUTEX_TYPE_SPIN, mutex_type_spin, 1, 1, GUEST) \
-    X(RW_READ_HELD, rw_read_held, 1, 1, GUEST) X(RW_WRITE_HELD, rw_write_held, 1, 1, GUEST) \
-    X(RW_ISWRITER, rw_iswriter, 1, 1, GUEST) X(PSARGC, psargc, 1, 1, GUEST) \
-    X(D_PATH, d_path, 1, 1, GUEST_STRING) X(PSARGS, psargs, 1, 1, GUEST_STRING) \
-    X(DENTRY_PATH, dentry_path, 1, 2, GUEST_STRING)
+    X(RAND, rand, 0, 0) X(SPECULATION, speculation, 0, 0) \
+    X(ALLOCA, alloca, 1, 1) X(BCOPY, bcopy, 3, 3) \
+    X(COPYIN, copyin, 2, 2) X(COPYINSTR, copyinstr, 1, 2) X(COPYINTO, copyinto, 3, 3) \
+    X(COPYOUT, copyout, 3, 3) X(COPYOUTSTR, copyoutstr, 3, 3) \
+    X(STRLEN, strlen, 1, 1) X(STRJOIN, strjoin, 2, 2) X(SUBSTR, substr, 2, 3) \
+    X(STRCHR, strchr, 2, 2) X(STRRCHR, strrchr, 2, 2) X(STRSTR, strstr, 2, 2) \
+    X(STRTOK, strtok, 2, 2) X(INDEX, index, 2, 3) X(RINDEX, rindex, 2, 3) \
+    X(TOUPPER, toupper, 1, 1) X(TOLOWER, tolower, 1, 1) \
+    X(LLTOSTR, lltostr, 1, 2) X(STRTOLL, strtoll, 1, 2) X(JSON, json, 2, 2) \
+    X(BASENAME, basename, 1, 1) X(DIRNAME, dirname, 1, 1) X(CLEANPATH, cleanpath, 1, 1) \
+    X(HTONS, htons, 1, 1) X(HTONL, htonl, 1, 1) X(HTONLL, htonll, 1, 1) \
+    X(NTOHS, ntohs, 1, 1) X(NTOHL, ntohl, 1, 1) X(NTOHLL, ntohll, 1, 1) \
+    X(INET_NTOP, inet_ntop, 2, 2) X(INET_NTOA, inet_ntoa, 1, 1) X(INET_NTOA6, inet_ntoa6, 1, 1)
 
 enum dif_opcode {
 #define X(NAME, ...) DIF_OP_##NAME,

@@ -1,6 +1,7 @@
 /* The listing of -S. It takes code that has not been verified. */
 #include <inttypes.h>
 
+#include "dif/dialect.h"
 #include "dif/escape.h"
 #include "dif/isa.h"
 
@@ -44,8 +45,9 @@ static void list_variable(struct text *out, const struct dif_program *program, u
         [DIF_SCOPE_THREAD] = "self->",
         [DIF_SCOPE_CLAUSE] = "this->",
     };
-    if (id < DIF_BUILTIN_COUNT) {
-        text_puts(out, dif_builtins[id].name);
+    const struct dif_dialect_builtin *of_dialect = dif_dialect_variable(program->dialect, id);
+    if (of_dialect || id < DIF_BUILTIN_COUNT) {
+        text_puts(out, of_dialect ? of_dialect->name : dif_builtins[id].name);
         return;
     }
     /* Ids mostly come in order, which spares the search. */
@@ -67,6 +69,8 @@ static void list_comment(struct text *out, const struct dif_program *program, co
         list_variable(out, program, in->imm);
     else if (operands == DIF_CALL && in->imm < DIF_SUBR_COUNT)
         text_puts(out, dif_subroutines[in->imm].name);
+    else if (operands == DIF_CALL && dif_dialect_subroutine(program->dialect, in->imm))
+        text_puts(out, dif_dialect_subroutine(program->dialect, in->imm)->name);
     else if (operands == DIF_STRING && in->imm < object->strings_size)
         list_string(out, object->strings + in->imm, object->strings_size - in->imm);
 }

@@ -20,15 +20,15 @@ enum dif_fault_kind {
     DIF_FAULT_BADSTACK,
 };
 
-/* A callback that returns false ends the clause. It may fill this in, which starts as an illegal operation. */
+/* Why a clause has ended early. A callback that returns false may fill it in; otherwise it is an illegal operation. */
 struct dif_fault {
     enum dif_fault_kind kind;
     uint64_t address;
 };
 
 /*
- * A frame of a stack is a canonical address, with one bit flipped if it is a return address. That one is named by the
- * call before it, which may be the last instruction of its function.
+ * A frame of a stack is a canonical address, with one bit flipped if it is a return address. A return address is
+ * named by the call before it, which may be the last instruction of its function.
  */
 #define DIF_FRAME_FLIP (UINT64_C(1) << 62)
 
@@ -50,26 +50,18 @@ static inline uint64_t dif_frame_address(uint64_t frame)
 struct dif_guest {
     /* Kernel or user addresses. Each returns how many bytes it moved before the first bad one. */
     size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
-    /* For copyout: refuses all but user memory. */
+    /* For copyout(). It writes only to user memory. */
     size_t (*write)(void *context, uint64_t address, const void *data, size_t size);
 
     /*
-     * An integer built-in, or with `index` an element of args[], regs[] or uregs[]. arg0 to arg9 are asked for as
-     * themselves, args[] as DIF_VAR_ARGS with an index of dif/argument.h. DIF_VAR_TIMESTAMP is asked for once in a
-     * firing, and must not fail. caller and ucaller are given as frames. The depths of the stacks are not asked for.
+     * Gives an integer built-in that only the machine knows: arg0 to arg9, timestamp, walltimestamp, errno, ipl, caller
+     * and ucaller, or the element `index` of args[], regs[] or uregs[]. dif/argument.h describes an index of args[].
+     * timestamp is asked for once in a firing, and must not fail. caller and ucaller are given as frames.
      */
     bool (*variable)(void *context, enum dif_builtin variable, uint64_t index, uint64_t *value,
                      struct dif_fault *fault);
-    /* A string built-in, cut to `size` bytes with its terminator. */
-    bool (*string_variable)(void *context, enum dif_builtin variable, char *buffer, size_t size,
-                            struct dif_fault *fault);
-    /* The GUEST and GUEST_STRING subroutines. */
-    bool (*call)(void *context, enum dif_subroutine subroutine, const uint64_t *arguments, size_t count,
-                 uint64_t *value, struct dif_fault *fault);
-    bool (*string_call)(void *context, enum dif_subroutine subroutine, const uint64_t *arguments, size_t count,
-                        char *buffer, size_t size, struct dif_fault *fault);
 
-    /* Whose self-> variables these are. No two threads of a run share a key. */
+    /* Identifies the current thread, for its self-> variables. No two threads of a run share a key. */
     uint64_t (*thread_key)(void *context);
 
     /* Fill at most `most` frames, innermost first, and return how many. */
@@ -81,6 +73,6 @@ struct dif_guest {
      */
     uint64_t (*user_space)(void *context);
 
-    /* DIF_ACT_STOP, RAISE, CHILL, PANIC and BREAKPOINT. */
+    /* Carries out stop(), raise(), chill(), panic() or breakpoint(). */
     bool (*act)(void *context, enum dif_action_kind action, uint64_t argument, struct dif_fault *fault);
 };

@@ -13,7 +13,7 @@ const struct dif_builtin_info dif_builtins[DIF_BUILTIN_COUNT] = {
 };
 
 const struct dif_subroutine_info dif_subroutines[DIF_SUBR_COUNT] = {
-#define X(NAME, name, fewest, most, computed) {#name, fewest, most, COMPUTED_BY_##computed},
+#define X(NAME, name, fewest, most) {#name, fewest, most},
     DIF_SUBROUTINES(X)
 #undef X
 };

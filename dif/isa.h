@@ -13,18 +13,14 @@ struct dif_builtin_info {
     enum {
         BUILTIN_INTEGER,
         BUILTIN_STRING,
-        BUILTIN_ARRAY
+        BUILTIN_ARRAY,
+        BUILTIN_DIALECT,
     } kind;
 };
 
 struct dif_subroutine_info {
     const char *name;
     uint8_t fewest, most;
-    enum {
-        COMPUTED_BY_DIF,
-        COMPUTED_BY_GUEST,
-        COMPUTED_BY_GUEST_STRING
-    } computed;
 };
 
 #define DIF_MOST_ARGUMENTS 3

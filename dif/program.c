@@ -1,20 +1,20 @@
 #include "dif/program.h"
 
-static bool object_has(const struct dif_object *object, enum dif_opcode op, uint64_t imm)
+static bool object_calls(const struct dif_object *object, uint32_t subroutine)
 {
     for (size_t i = 0; i < object->length; i++)
-        if (object->code[i].op == op && object->code[i].imm == imm)
+        if (object->code[i].op == DIF_OP_CALL && object->code[i].imm == subroutine)
             return true;
     return false;
 }
 
-static bool clause_has(const struct dif_clause *clause, enum dif_opcode op, uint64_t imm)
+bool dif_clause_calls(const struct dif_clause *clause, uint32_t subroutine)
 {
     for (size_t i = 0; i < clause->action_count; i++)
         for (size_t j = 0; j < clause->actions[i].argument_count; j++)
-            if (object_has(&clause->actions[i].arguments[j].object, op, imm))
+            if (object_calls(&clause->actions[i].arguments[j].object, subroutine))
                 return true;
-    return clause->predicate && object_has(clause->predicate, op, imm);
+    return clause->predicate && object_calls(clause->predicate, subroutine);
 }
 
 bool dif_clause_has_action(const struct dif_clause *clause, enum dif_action_kind kind)
@@ -33,10 +33,5 @@ bool dif_clause_is_destructive(const struct dif_clause *clause)
     for (size_t i = 0; i < ARRAY_LEN(destructive); i++)
         if (dif_clause_has_action(clause, destructive[i]))
             return true;
-    return clause_has(clause, DIF_OP_CALL, DIF_SUBR_COPYOUT) || clause_has(clause, DIF_OP_CALL, DIF_SUBR_COPYOUTSTR);
-}
-
-bool dif_clause_calls(const struct dif_clause *clause, enum dif_subroutine subroutine)
-{
-    return clause_has(clause, DIF_OP_CALL, subroutine);
+    return dif_clause_calls(clause, DIF_SUBR_COPYOUT) || dif_clause_calls(clause, DIF_SUBR_COPYOUTSTR);
 }

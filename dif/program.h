@@ -187,12 +187,15 @@ struct dif_clause {
     bool continues;
 };
 
+struct dif_dialect;
+
 struct dif_program {
     const struct dif_clause *clauses;
     size_t clause_count;
     /* Every variable that the code uses. Those that an earlier program listed may be listed again. */
     const struct dif_variable *const *variables;
     size_t variable_count;
+    const struct dif_dialect *dialect; /* that it was compiled for, or NULL */
 };
 
 /* Appends the listing that -S prints. */
@@ -201,4 +204,4 @@ void dif_disassemble(const struct dif_program *program, struct text *out);
 /* Whether it uses an action or a subroutine that needs -w. */
 bool dif_clause_is_destructive(const struct dif_clause *clause);
 bool dif_clause_has_action(const struct dif_clause *clause, enum dif_action_kind kind);
-bool dif_clause_calls(const struct dif_clause *clause, enum dif_subroutine subroutine);
+bool dif_clause_calls(const struct dif_clause *clause, uint32_t subroutine);

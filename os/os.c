@@ -10,3 +10,8 @@ const struct os *os_for_image(const struct kernel_image *kernel)
             return known[i];
     return &bare_os;
 }
+
+const struct dif_dialect *os_dialect(const struct kernel_image *kernel)
+{
+    return (kernel ? os_for_image(kernel) : &linux_os)->dialect;
+}

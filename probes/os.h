@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "dif/guest.h"
+#include "dif/dialect.h"
 #include "probes/guest/frames.h"
 #include "probes/guest/guest.h"
 #include "probes/probes.h"
@@ -119,16 +119,10 @@ struct os {
     /* Adds the frames of the kernel's stack, for a vCPU that is in the kernel. */
     void (*unwind)(struct guest_view *view, enum unwind_start start, struct frames *frames);
 
-    /* D's built-ins that depend on the OS, as struct dif_guest has them. */
-    bool (*variable)(struct firing *firing, enum dif_builtin which, uint64_t *value);
-    bool (*string_variable)(struct firing *firing, enum dif_builtin which, char *buffer, size_t size);
+    /* The variables and subroutines that it adds to D. The context of their queries is a struct firing. */
+    const struct dif_dialect *dialect;
 
     /* Each member from here on may be NULL. */
-
-    bool (*call)(struct firing *firing, enum dif_subroutine which, const uint64_t *arguments, size_t count,
-                 uint64_t *value, struct dif_fault *fault);
-    bool (*string_call)(struct firing *firing, enum dif_subroutine which, const uint64_t *arguments, size_t count,
-                        char *buffer, size_t size, struct dif_fault *fault);
 
     void (*destroy)(struct probes *probes);
     /* Whether the symbol at that address has a copy for each CPU. */

@@ -1,6 +1,7 @@
 /* What the compiler asks of the handle: options, macro variables and probes. */
 #include "consumer/api/handle.h"
 #include "consumer/api/scopes.h"
+#include "os/os.h"
 
 static struct dcc_strings strings_of(const struct options *options, enum option option)
 {
@@ -42,6 +43,12 @@ static void get_settings(void *context, struct dcc_settings *settings)
         .jstackframes = option_number(options, OPT_JSTACKFRAMES, 0),
         .jstackstrsize = option_number(options, OPT_JSTACKSTRSIZE, 0),
     };
+}
+
+static const struct dif_dialect *get_dialect(void *context)
+{
+    const dtrace_hdl_t *const dtp = context;
+    return os_dialect(dtp->guest.kernel);
 }
 
 static bool set_option(void *context, const char *name, const char *value, struct error *err)
@@ -155,6 +162,7 @@ struct dcc_host api_compiler_host(dtrace_hdl_t *dtp)
     return (struct dcc_host){
         .context = dtp,
         .settings = get_settings,
+        .dialect = get_dialect,
         .set_option = set_option,
         .macro = get_macro,
         .match = match,

@@ -72,7 +72,7 @@ struct expr *check_call(struct dcc *dcc, const struct node *node)
 {
     const struct position at = node->position;
     const struct builtin *function = find_function(dcc, node);
-    attributes_use(dcc, at, function->name, builtin_attributes(function));
+    attributes_use(dcc, at, function->name, function->attributes);
     struct expr *arguments = check_list(dcc, node->list);
     check_count(dcc, at, function, expr_count(arguments));
 

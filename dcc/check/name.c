@@ -94,7 +94,7 @@ bool name_is_provided_array(struct dcc *dcc, const struct node *name)
 
 static struct expr *builtin_value(struct dcc *dcc, struct position at, const struct builtin *builtin)
 {
-    attributes_use(dcc, at, builtin->name, builtin_attributes(builtin));
+    attributes_use(dcc, at, builtin->name, builtin->attributes);
     const enum expr_kind kind = builtin->kind == BUILTIN_CONSTANT ? EXPR_CONSTANT : EXPR_BUILTIN;
     struct expr *expr = expr_new(dcc, kind, at, type_from_text(dcc, at, builtin->type));
     expr->value = builtin->id;

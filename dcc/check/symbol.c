@@ -30,10 +30,11 @@ static struct type *symbol_type(struct dcc *dcc, struct position at, struct scop
 static struct expr *symbol_address(struct dcc *dcc, struct position at, const struct dcc_symbol *symbol)
 {
     struct expr *address = expr_constant(dcc, at, BASIC(dcc, ULONG), symbol->address);
-    if (!symbol->per_cpu)
+    const struct builtin *percpu = symbol->per_cpu ? builtin_find(dcc, "percpu") : NULL;
+    if (!percpu)
         return address;
     struct expr *call = expr_new(dcc, EXPR_CALL, at, BASIC(dcc, ULONG));
-    call->value = DIF_SUBR_PERCPU;
+    call->value = percpu->id;
     call->list = address;
     return call;
 }

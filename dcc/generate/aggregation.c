@@ -117,7 +117,7 @@ struct dif_action compile_aggregating(struct dcc *dcc, const struct node *assign
     const bool is_first = !aggregation;
     if (is_first)
         aggregation = aggregation_new(dcc, name, call, check_first_keys(dcc, spelt, keys));
-    if (aggregation->function != call->builtin)
+    if (aggregation->function->id != call->builtin->id)
         dcc_fail(dcc, call->position, "D_AGG_REDEF",
                  "aggregation redefined: %s\n\t current: %s = %s( )\n\tprevious: %s = %s( ) : line %u", spelt, spelt,
                  call->builtin->name, spelt, aggregation->function->name, aggregation->line);

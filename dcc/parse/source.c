@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "dcc/compiler.h"
+#include "dcc/builtins.h"
 
 static const char *const cpp_arguments[] = {
     "-xc",
@@ -24,7 +24,6 @@ static const char *const cpp_arguments[] = {
     "-D__SUNW_D_64=1",
     "-D__SUNW_D_VERSION=0x0100e000",
     "-D__vdtrace=1",
-    "-D__linux__=1",
     "-D__unix=1",
     "-D__unix__=1",
     "-D__amd64=1",
@@ -90,11 +89,15 @@ static void add_words(struct cpp_command *command, const char *flag, struct dcc_
     }
 }
 
-static void build_command(struct cpp_command *command, const char *path, const struct dcc_settings *settings)
+static void build_command(struct cpp_command *command, const char *path, struct dcc *dcc)
 {
+    const struct dcc_settings *settings = &dcc->settings;
+    const char *os_macro = builtin_dialect(dcc)->cpp_macro;
     add_word(command, "", settings->cpp_path ? settings->cpp_path : "cpp");
     for (size_t i = 0; i < ARRAY_LEN(cpp_arguments); i++)
         add_word(command, "", cpp_arguments[i]);
+    if (os_macro)
+        add_word(command, "-D", os_macro);
     if (settings->cpp_headers)
         add_word(command, "", "-H");
     if (path)
@@ -171,7 +174,7 @@ static bool run_cpp(char *const *words, const char *text, bool share_stderr, str
     return status == 0 || cpp_failed(errors, err);
 }
 
-static char *preprocess(const char *text, const char *path, const struct dcc_settings *settings, struct error *err)
+static char *preprocess(struct dcc *dcc, const char *text, const char *path, struct error *err)
 {
     /* cpp knows no #! line, but is to count it. */
     const char *first = text + strspn(text, " \t");
@@ -180,9 +183,9 @@ static char *preprocess(const char *text, const char *path, const struct dcc_set
 
     struct cpp_command command = {0};
     AUTO_TEXT struct text out = {0};
-    build_command(&command, path, settings);
+    build_command(&command, path, dcc);
     text_putc(&out, '\n');
-    const bool done = run_cpp(command.words.items, text, settings->cpp_headers, &out, err);
+    const bool done = run_cpp(command.words.items, text, dcc->settings.cpp_headers, &out, err);
     VEC_FREE(&command.words);
     arena_free(&command.arena);
     return done ? text_take(&out) : NULL;
@@ -197,6 +200,6 @@ const char *source_prepare(struct dcc *dcc, struct span raw, const char *path, u
     append_lines(&text, raw);
     if (!(flags & DTRACE_C_CPP))
         return arena_strdup(&dcc->arena, text.data);
-    AUTO_FREE char *expanded = preprocess(text.data + 1, path, &dcc->settings, err);
+    AUTO_FREE char *expanded = preprocess(dcc, text.data + 1, path, err);
     return expanded ? arena_strdup(&dcc->arena, expanded) : NULL;
 }

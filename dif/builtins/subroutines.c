@@ -1,31 +1,11 @@
-/* The subroutines on memory and numbers, and those that the guest answers. */
+/* The subroutines on memory and numbers. */
 #include <arpa/inet.h>
 
 #include "base/random.h"
 #include "dif/runtime/internal.h"
 
-/* Linux's values, which need not be the host's. */
+/* Unlike that of IPv6, this family has one number everywhere. */
 #define GUEST_AF_INET 2
-#define GUEST_AF_INET6 10
-#define MINOR_BITS 20
-
-static bool call_guest(struct dif_call *call)
-{
-    struct dif_runtime *runtime = call->runtime;
-    return runtime->guest.call(runtime->firing.context, call->subroutine, call->arguments, call->count, &call->result,
-                               dif_default_fault(runtime));
-}
-
-static bool call_guest_for_string(struct dif_call *call)
-{
-    struct dif_runtime *runtime = call->runtime;
-    size_t size;
-    char *buffer = dif_scratch_offer(runtime, &size);
-    return buffer &&
-           runtime->guest.string_call(runtime->firing.context, call->subroutine, call->arguments, call->count, buffer,
-                                      size, dif_default_fault(runtime)) &&
-           dif_scratch_accept(runtime, size, &call->result);
-}
 
 static bool allocate(struct dif_call *call, uint64_t size)
 {
@@ -89,19 +69,25 @@ static bool copy_out_string(struct dif_runtime *runtime, uint64_t destination, u
            (string.length == size || write_guest(runtime, destination + string.length, "", 1));
 }
 
-static bool name_internet_address(struct dif_call *call, uint64_t family, uint64_t source)
+static bool name_internet_address(struct dif_call *call, int family, uint64_t source)
 {
-    if (family != GUEST_AF_INET && family != GUEST_AF_INET6)
-        return dif_raise(call->runtime, DIF_FAULT_ILLOP, 0);
     struct in6_addr address;
-    if (!dif_read(call->runtime, source, &address, family == GUEST_AF_INET ? sizeof(struct in_addr) : sizeof address))
+    if (!dif_read(call->runtime, source, &address, family == AF_INET ? sizeof(struct in_addr) : sizeof address))
         return false;
     char name[INET6_ADDRSTRLEN];
     if (call->subroutine == DIF_SUBR_INET_NTOA6 && (IN6_IS_ADDR_V4MAPPED(&address) || IN6_IS_ADDR_V4COMPAT(&address)))
         inet_ntop(AF_INET, &address.s6_addr32[3], name, sizeof name);
     else
-        inet_ntop(family == GUEST_AF_INET ? AF_INET : AF_INET6, &address, name, sizeof name);
+        inet_ntop(family, &address, name, sizeof name);
     return dif_scratch_string(call->runtime, (struct string){name, strlen(name)}, &call->result);
+}
+
+static bool name_address_of_family(struct dif_call *call, uint64_t family, uint64_t source)
+{
+    const struct dif_dialect *dialect = call->runtime->dialect;
+    if (family != GUEST_AF_INET && !(dialect && family == dialect->af_inet6))
+        return dif_raise(call->runtime, DIF_FAULT_ILLOP, 0);
+    return name_internet_address(call, family == GUEST_AF_INET ? AF_INET : AF_INET6, source);
 }
 
 static bool give(struct dif_call *call, uint64_t result)
@@ -130,11 +116,9 @@ static bool compute(struct dif_call *call)
     case DIF_SUBR_NTOHL: return give(call, __builtin_bswap32((uint32_t)a));
     case DIF_SUBR_HTONLL:
     case DIF_SUBR_NTOHLL: return give(call, __builtin_bswap64(a));
-    case DIF_SUBR_INET_NTOP: return name_internet_address(call, a, b);
-    case DIF_SUBR_INET_NTOA: return name_internet_address(call, GUEST_AF_INET, a);
-    case DIF_SUBR_INET_NTOA6: return name_internet_address(call, GUEST_AF_INET6, a);
-    case DIF_SUBR_GETMAJOR: return give(call, (uint32_t)a >> MINOR_BITS);
-    case DIF_SUBR_GETMINOR: return give(call, a & ((1u << MINOR_BITS) - 1));
+    case DIF_SUBR_INET_NTOP: return name_address_of_family(call, a, b);
+    case DIF_SUBR_INET_NTOA: return name_internet_address(call, AF_INET, a);
+    case DIF_SUBR_INET_NTOA6: return name_internet_address(call, AF_INET6, a);
     default: return dif_call_string_subroutine(call);
     }
 }
@@ -149,9 +133,7 @@ bool dif_call(struct dif_runtime *runtime, enum dif_subroutine subroutine, uint6
         return dif_raise(runtime, DIF_FAULT_ILLOP, 0);
     for (size_t i = 0; i < call.count; i++)
         call.arguments[i] = runtime->tuple.items[i].value;
-    const bool ok = info->computed == COMPUTED_BY_DIF     ? compute(&call)
-                    : info->computed == COMPUTED_BY_GUEST ? call_guest(&call)
-                                                          : call_guest_for_string(&call);
+    const bool ok = compute(&call);
     *result = call.result;
     return ok;
 }

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "dif/dialect.h"
 #include "dif/record.h"
 
 /* ---- D's own memory ---- */
@@ -80,7 +81,10 @@ enum {
     OP_GET_DYNAMIC,
     OP_SET_DYNAMIC,
     OP_REF_DYNAMIC,
-    OP_GUEST_INTEGER,
+    OP_DIALECT_INTEGER, /* a variable of the dialect */
+    OP_DIALECT_STRING,
+    OP_CALL_DIALECT_INTEGER,
+    OP_CALL_DIALECT_STRING,
 };
 
 /* The loader sends writes to %r0 here, so that %r0 stays 0. */
@@ -91,6 +95,7 @@ struct op {
     union {
         uint64_t imm;
         struct variable *variable;
+        const struct dif_dialect_builtin *builtin;
     };
 };
 
@@ -204,6 +209,10 @@ struct dif_runtime {
     struct segment segments[SEGMENT_COUNT];
 
     struct dif_guest guest;
+    const struct dif_dialect *dialect; /* of the loaded programs, or NULL */
+    struct {
+        const struct dif_dialect_builtin *pid, *tid, *execname;
+    } identity; /* its rows for a struct dif_thread; each may be NULL */
     struct dif_config config;
     struct dif_budget budget;
     uint32_t string_room;    /* a string's size in DTrace's layouts, and a string variable's first room */
@@ -328,6 +337,11 @@ bool dif_evaluate(struct dif_runtime *runtime, const struct op *code, uint64_t *
 /* ../builtins/variables.c */
 bool dif_builtin(struct dif_runtime *runtime, enum dif_builtin variable, uint64_t index, uint64_t *value);
 uint64_t dif_timestamp(struct dif_runtime *runtime);
+
+/* ../builtins/dialect.c */
+void dif_use_dialect(struct dif_runtime *runtime, const struct dif_dialect *dialect);
+/* Carries out any of the loader's four opcodes for the dialect. */
+bool dif_ask_dialect(struct dif_runtime *runtime, const struct op *op, uint64_t *result);
 void dif_describe_thread(struct dif_runtime *runtime, struct dif_thread *thread);
 
 /* callers.c */

@@ -152,9 +152,7 @@ bool dif_evaluate(struct dif_runtime *runtime, const struct op *code, uint64_t *
         case OP_REF_DYNAMIC: ok = dif_refer_dynamic(runtime, op->variable, rd); break;
         case DIF_OP_LDGS: ok = dif_builtin(runtime, op->imm, 0, rd); break;
         case DIF_OP_LDGA: ok = dif_builtin(runtime, op->imm, a, rd); break;
-        case OP_GUEST_INTEGER:
-            ok = runtime->guest.variable(runtime->firing.context, op->imm, 0, rd, dif_default_fault(runtime));
-            break;
+        case OP_DIALECT_INTEGER ... OP_CALL_DIALECT_STRING: ok = dif_ask_dialect(runtime, op, rd); break;
 
         case DIF_OP_PUSHTR:
         case DIF_OP_PUSHTV: push(runtime, op, a); continue;

@@ -127,11 +127,17 @@ static void bind_variable(struct op *op, struct variable *variable)
         op->code = !stores ? OP_GET_WORD : variable->size ? OP_SET_STATIC : OP_SET_WORD;
 }
 
-/* Whether the guest alone answers for it, whatever the probe. */
-static bool is_plain_guest_integer(enum dif_builtin variable)
+/* `builtin` is NULL for a built-in that is not the dialect's, whose instruction stays as it is. */
+static void bind_dialect(struct op *op, const struct dif_dialect_builtin *builtin)
 {
-    const bool of_stack = variable >= DIF_VAR_STACKDEPTH && variable <= DIF_VAR_UCALLER;
-    return variable > DIF_VAR_TIMESTAMP && !of_stack && dif_builtins[variable].kind == BUILTIN_INTEGER;
+    if (!builtin)
+        return;
+    const bool is_string = streq(builtin->signature, "string") || starts_with(builtin->signature, "string (");
+    op->builtin = builtin;
+    if (op->code == DIF_OP_CALL)
+        op->code = is_string ? OP_CALL_DIALECT_STRING : OP_CALL_DIALECT_INTEGER;
+    else
+        op->code = is_string ? OP_DIALECT_STRING : OP_DIALECT_INTEGER;
 }
 
 static struct op load_instruction(struct dif_runtime *runtime, const struct dif_instruction *in, uint64_t strings)
@@ -145,8 +151,10 @@ static struct op load_instruction(struct dif_runtime *runtime, const struct dif_
         op.imm += strings;
     } else if ((operands == DIF_GET || operands == DIF_SET) && in->imm >= DIF_VAR_USER) {
         bind_variable(&op, map_get(&runtime->variables, in->imm));
-    } else if (operands == DIF_GET && is_plain_guest_integer(in->imm)) {
-        op.code = OP_GUEST_INTEGER;
+    } else if (operands == DIF_GET) {
+        bind_dialect(&op, dif_dialect_variable(runtime->dialect, in->imm));
+    } else if (operands == DIF_CALL) {
+        bind_dialect(&op, dif_dialect_subroutine(runtime->dialect, in->imm));
     }
     return op;
 }
@@ -305,6 +313,8 @@ static void join_blocks(struct dif_runtime *runtime, const struct dif_program *p
 
 bool dif_load(struct dif_runtime *runtime, const struct dif_program *program, struct error *err)
 {
+    if (program->clause_count)
+        dif_use_dialect(runtime, program->dialect);
     for (size_t i = 0; i < program->variable_count; i++)
         if (!load_variable(runtime, program->variables[i], err))
             return false;

@@ -64,7 +64,11 @@ static bool suits_variable(enum dif_opcode op, const struct dif_variable *variab
 
 static bool verify_variable_use(const struct dif_runtime *runtime, const struct dif_instruction *in, struct error *err)
 {
-    if (in->imm < DIF_BUILTIN_COUNT) {
+    const struct dif_dialect_builtin *of_dialect = dif_dialect_variable(runtime->dialect, in->imm);
+    if (of_dialect)
+        return in->op == DIF_OP_LDGS ||
+               error_set(err, "%s cannot be used on %s", dif_opcodes[in->op].mnemonic, of_dialect->name);
+    if (in->imm < DIF_BUILTIN_COUNT && dif_builtins[in->imm].kind != BUILTIN_DIALECT) {
         const struct dif_builtin_info *builtin = &dif_builtins[in->imm];
         return in->op == (builtin->kind == BUILTIN_ARRAY ? DIF_OP_LDGA : DIF_OP_LDGS) ||
                error_set(err, "%s cannot be used on %s", dif_opcodes[in->op].mnemonic, builtin->name);
@@ -90,7 +94,9 @@ static bool verify_instruction(const struct dif_runtime *runtime, const struct d
             return error_set(err, "backward branch to %" PRIu64, in->imm);
         return in->imm < object->length || error_set(err, "invalid branch target %" PRIu64, in->imm);
     case DIF_STRING: return in->imm < object->strings_size || error_set(err, "invalid string %" PRIu64, in->imm);
-    case DIF_CALL: return in->imm < DIF_SUBR_COUNT || error_set(err, "invalid subroutine %" PRIu64, in->imm);
+    case DIF_CALL:
+        return in->imm < DIF_SUBR_COUNT || dif_dialect_subroutine(runtime->dialect, in->imm) ||
+               error_set(err, "invalid subroutine %" PRIu64, in->imm);
     case DIF_PUSH: return in->imm <= MOST_VALUE_BYTES || error_set(err, "invalid key size %" PRIu64, in->imm);
     case DIF_GET_ARRAY:
     case DIF_GET:

@@ -44,23 +44,45 @@ static void unwind(struct guest_view *view, enum unwind_start start, struct fram
 
 /* ---- D's built-ins ---- */
 
-static bool refuse(struct firing *firing)
+static bool refuse(struct dif_query *query)
 {
+    const struct firing *const firing = query->context;
     probes_warn(firing->probes, "pid, execname and the like need a Linux guest");
     return false;
 }
 
-static bool variable(struct firing *firing, enum dif_builtin which, uint64_t *value)
+/* The one thread has run since power-on. DTrace's vtimestamp is never 0. */
+static bool vtimestamp(struct dif_query *query)
 {
-    *value = vm_time(firing->probes->vm) + 1;
-    return which == DIF_VAR_VTIMESTAMP || refuse(firing);
+    const struct firing *const firing = query->context;
+    query->value = vm_time(firing->probes->vm) + 1;
+    return true;
 }
 
-static bool string_variable(struct firing *firing, __attribute__((unused)) enum dif_builtin which,
-                            __attribute__((unused)) char *buffer, __attribute__((unused)) size_t size)
-{
-    return refuse(firing);
-}
+/* Scripts that use DTrace's variables for the current thread still compile, and their other clauses run. */
+static const struct dif_dialect_builtin variables[] = {
+    {"vtimestamp", "uint64_t", "1.0", .compute = vtimestamp},
+    {"curthread", "void *", "1.0", .compute = refuse},
+    {"pid", "pid_t", "1.0", .compute = refuse},
+    {"tid", "id_t", "1.0", .compute = refuse},
+    {"ppid", "pid_t", "1.0", .compute = refuse},
+    {"uid", "uid_t", "1.0", .compute = refuse},
+    {"gid", "gid_t", "1.0", .compute = refuse},
+    {"execname", "string", "1.0", .compute = refuse},
+    {"execargs", "string", NULL, .compute = refuse},
+};
+
+static const struct dif_dialect_builtin subroutines[] = {
+    {"progenyof", "int (pid_t)", "1.0", .compute = refuse},
+};
+
+static const struct dif_dialect dialect = {
+    .variables = variables,
+    .variable_count = ARRAY_LEN(variables),
+    .subroutines = subroutines,
+    .subroutine_count = ARRAY_LEN(subroutines),
+    .af_inet6 = 10, /* as the D libraries define it */
+};
 
 const struct os bare_os = {
     .core_name = CORE_NAME,
@@ -70,6 +92,5 @@ const struct os bare_os = {
     .why_unmatched = why_unmatched,
     .page_table = page_table,
     .unwind = unwind,
-    .variable = variable,
-    .string_variable = string_variable,
+    .dialect = &dialect,
 };

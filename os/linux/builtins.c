@@ -7,124 +7,244 @@
 #define RWSEM_WRITER UINT64_C(1)
 #define RWSEM_WAITERS UINT64_C(2)
 #define RWSEM_READER_SHIFT 8
+#define MINOR_BITS 20
 
-/* ---- Variables ---- */
-
-static bool indirect(struct guest_view *view, enum linux_fact pointer, enum linux_fact member, uint64_t *value)
+static struct guest_view *query_view(const struct dif_query *query)
 {
-    return linux_current_get(view, pointer, value) && linux_load(view, *value, member, value);
+    return &((struct firing *)query->context)->view;
 }
 
-bool linux_variable(struct firing *firing, enum dif_builtin which, uint64_t *value)
+/* Returns false, and warns of what is missing, if this kernel cannot support the feature. */
+static bool require(const struct dif_query *query, enum linux_feature feature)
 {
-    struct guest_view *const view = &firing->view;
-    if (which == DIF_VAR_VTIMESTAMP) {
-        if (!linux_require(view->guest, LINUX_RUN_TIMES))
-            return false;
-        *value = run_times_of_current(firing);
-        return true;
-    }
-    if (!linux_require(view->guest, which == DIF_VAR_CURTHREAD ? LINUX_THREAD_VARIABLES : LINUX_IDENTITY))
-        return false;
-    switch (which) {
-    case DIF_VAR_PID: return linux_current_get(view, LINUX_TASK_TGID, value);
-    case DIF_VAR_TID: return linux_current_get(view, LINUX_TASK_PID, value);
-    case DIF_VAR_PPID: return indirect(view, LINUX_TASK_PARENT, LINUX_TASK_TGID, value);
-    case DIF_VAR_UID: return indirect(view, LINUX_TASK_CRED, LINUX_CRED_UID, value);
-    case DIF_VAR_GID: return indirect(view, LINUX_TASK_CRED, LINUX_CRED_GID, value);
-    case DIF_VAR_CURTHREAD: return (*value = linux_current(view)) != 0;
-    default: return false;
-    }
+    return linux_require(query_view(query)->guest, feature);
 }
 
-static bool copy_string(char *buffer, size_t size, const char *string)
+/* Fails with a fault at the first argument. */
+static bool bad_address(struct dif_query *query)
 {
-    const size_t length = strnlen(string, size - 1);
-    memcpy(buffer, string, length);
-    buffer[length] = '\0';
-    return true;
-}
-
-/* A thread may rename itself; its process keeps the leader's name. */
-static bool task_name(struct guest_view *view, bool of_process, char *buffer, size_t size)
-{
-    char name[LINUX_COMM_SIZE];
-    uint64_t task = linux_current(view);
-    if (!linux_require(view->guest, LINUX_IDENTITY) ||
-        (of_process && !linux_current_get(view, LINUX_TASK_LEADER, &task)))
-        return false;
-    const bool known =
-        likely(task == linux_current(view))
-            ? linux_current_name(view, name)
-            : view_read_string(view, task + linux_offset(view->guest, LINUX_TASK_COMM), name, sizeof name);
-    return known && copy_string(buffer, size, name);
-}
-
-static bool directory_name(struct guest_view *view, enum linux_fact which, char *buffer, size_t size)
-{
-    uint64_t fs;
-    if (!linux_require(view->guest, LINUX_PATHS) || !linux_current_get(view, LINUX_TASK_FS, &fs))
-        return false;
-    if (!fs)
-        return copy_string(buffer, size, "<none>");
-    AUTO_TEXT struct text name = {0};
-    return linux_path_name(view, fs + linux_offset(view->guest, which), &name) &&
-           copy_string(buffer, size, text_string(&name));
-}
-
-bool linux_string_variable(struct firing *firing, enum dif_builtin which, char *buffer, size_t size)
-{
-    struct guest_view *const view = &firing->view;
-    switch (which) {
-    case DIF_VAR_EXECNAME: return task_name(view, true, buffer, size);
-    case DIF_VAR_THREADNAME: return task_name(view, false, buffer, size);
-    case DIF_VAR_EXECARGS:
-        return linux_require(view->guest, LINUX_ARGUMENTS) &&
-               linux_task_arguments(view, linux_current(view), buffer, size);
-    case DIF_VAR_CWD: return directory_name(view, LINUX_FS_PWD, buffer, size);
-    case DIF_VAR_ROOT: return directory_name(view, LINUX_FS_ROOT, buffer, size);
-    default: return false;
-    }
-}
-
-/* ---- Subroutines ---- */
-
-static bool bad_address(struct dif_fault *fault, uint64_t address)
-{
-    *fault = (struct dif_fault){DIF_FAULT_BADADDR, address};
+    *query->fault = (struct dif_fault){DIF_FAULT_BADADDR, query->arguments[0]};
     return false;
 }
 
-static bool ask_mutex(struct firing *firing, enum dif_subroutine question, uint64_t lock, uint64_t *value,
-                      struct dif_fault *fault)
+static bool answer(struct dif_query *query, uint64_t value)
 {
-    uint64_t owner;
-    if (!linux_require(firing->view.guest, LINUX_MUTEXES))
-        return false;
-    if (!linux_load(&firing->view, lock, LINUX_MUTEX_OWNER, &owner))
-        return bad_address(fault, lock);
-    owner &= ~OWNER_FLAGS;
-    *value = question == DIF_SUBR_MUTEX_OWNER   ? owner
-             : question == DIF_SUBR_MUTEX_OWNED ? owner != 0
-                                                : question == DIF_SUBR_MUTEX_TYPE_ADAPTIVE;
+    query->value = value;
     return true;
 }
 
-static bool ask_rwsem(struct firing *firing, enum dif_subroutine question, uint64_t lock, uint64_t *value,
-                      struct dif_fault *fault)
+/* ---- The current thread ---- */
+
+static bool task_member(struct dif_query *query, enum linux_fact member)
 {
-    uint64_t count;
-    if (!linux_require(firing->view.guest, LINUX_SEMAPHORES))
-        return false;
-    if (!linux_load(&firing->view, lock, LINUX_RWSEM_COUNT, &count))
-        return bad_address(fault, lock);
-    const bool written = count & RWSEM_WRITER, read = count >> RWSEM_READER_SHIFT && !written;
-    /* Whoever waits for a semaphore that readers hold is a writer, or is queued behind one. */
-    *value = question == DIF_SUBR_RW_READ_HELD    ? read
-             : question == DIF_SUBR_RW_WRITE_HELD ? written
-                                                  : written || (read && (count & RWSEM_WAITERS));
-    return true;
+    return require(query, LINUX_IDENTITY) && linux_current_get(query_view(query), member, &query->value);
 }
+
+static bool member_behind(struct dif_query *query, enum linux_fact pointer, enum linux_fact member)
+{
+    return task_member(query, pointer) && linux_load(query_view(query), query->value, member, &query->value);
+}
+
+static bool pid(struct dif_query *query)
+{
+    return task_member(query, LINUX_TASK_TGID);
+}
+
+static bool tid(struct dif_query *query)
+{
+    return task_member(query, LINUX_TASK_PID);
+}
+
+static bool ppid(struct dif_query *query)
+{
+    return member_behind(query, LINUX_TASK_PARENT, LINUX_TASK_TGID);
+}
+
+static bool uid(struct dif_query *query)
+{
+    return member_behind(query, LINUX_TASK_CRED, LINUX_CRED_UID);
+}
+
+static bool gid(struct dif_query *query)
+{
+    return member_behind(query, LINUX_TASK_CRED, LINUX_CRED_GID);
+}
+
+static bool curthread(struct dif_query *query)
+{
+    return require(query, LINUX_THREAD_VARIABLES) && (query->value = linux_current(query_view(query))) != 0;
+}
+
+static bool vtimestamp(struct dif_query *query)
+{
+    return require(query, LINUX_RUN_TIMES) && answer(query, run_times_of_current(query->context));
+}
+
+static bool threadname(struct dif_query *query)
+{
+    char name[LINUX_COMM_SIZE];
+    return require(query, LINUX_IDENTITY) && linux_current_name(query_view(query), name) &&
+           dif_answer_string(query, name);
+}
+
+/* A thread may rename itself; its process keeps the leader's name. */
+static bool execname(struct dif_query *query)
+{
+    struct guest_view *const view = query_view(query);
+    if (!task_member(query, LINUX_TASK_LEADER))
+        return false;
+    const uint64_t leader = query->value;
+    if (likely(leader == linux_current(view)))
+        return threadname(query);
+    char name[LINUX_COMM_SIZE];
+    return view_read_string(view, leader + linux_offset(view->guest, LINUX_TASK_COMM), name, sizeof name) &&
+           dif_answer_string(query, name);
+}
+
+static bool progenyof(struct dif_query *query)
+{
+    return require(query, LINUX_ANCESTRY) &&
+           answer(query, lives_descends_from(query->context, (uint32_t)query->arguments[0]));
+}
+
+/* ---- Arguments of processes ---- */
+
+static bool execargs(struct dif_query *query)
+{
+    struct guest_view *const view = query_view(query);
+    return require(query, LINUX_ARGUMENTS) &&
+           linux_task_arguments(view, linux_current(view), query->buffer, query->size);
+}
+
+static bool psargs(struct dif_query *query)
+{
+    return require(query, LINUX_ARGUMENTS) &&
+           (linux_task_arguments(query_view(query), query->arguments[0], query->buffer, query->size) ||
+            bad_address(query));
+}
+
+static bool psargc(struct dif_query *query)
+{
+    return require(query, LINUX_ARGUMENTS) &&
+           (linux_task_argument_count(query_view(query), query->arguments[0], &query->value) || bad_address(query));
+}
+
+/* ---- Files and devices ---- */
+
+static bool directory_name(struct dif_query *query, enum linux_fact which)
+{
+    struct guest_view *const view = query_view(query);
+    uint64_t fs;
+    if (!require(query, LINUX_PATHS) || !linux_current_get(view, LINUX_TASK_FS, &fs))
+        return false;
+    if (!fs)
+        return dif_answer_string(query, "<none>");
+    AUTO_TEXT struct text name = {0};
+    return linux_path_name(view, fs + linux_offset(view->guest, which), &name) &&
+           dif_answer_string(query, text_string(&name));
+}
+
+static bool cwd(struct dif_query *query)
+{
+    return directory_name(query, LINUX_FS_PWD);
+}
+
+static bool root(struct dif_query *query)
+{
+    return directory_name(query, LINUX_FS_ROOT);
+}
+
+static bool d_path(struct dif_query *query)
+{
+    AUTO_TEXT struct text name = {0};
+    if (!require(query, LINUX_PATHS))
+        return false;
+    if (!linux_path_name(query_view(query), query->arguments[0], &name))
+        return bad_address(query);
+    return dif_answer_string(query, text_string(&name));
+}
+
+static bool dentry_path(struct dif_query *query)
+{
+    AUTO_TEXT struct text name = {0};
+    if (!require(query, LINUX_PATHS))
+        return false;
+    if (!linux_dentry_name(query_view(query), query->arguments[0], query->arguments[1], &name))
+        return bad_address(query);
+    return dif_answer_string(query, text_string(&name));
+}
+
+static bool getf(struct dif_query *query)
+{
+    return require(query, LINUX_DESCRIPTORS) &&
+           answer(query, linux_file_of_descriptor(query_view(query), (uint32_t)query->arguments[0]));
+}
+
+static bool getmajor(struct dif_query *query)
+{
+    return answer(query, (uint32_t)query->arguments[0] >> MINOR_BITS);
+}
+
+static bool getminor(struct dif_query *query)
+{
+    return answer(query, query->arguments[0] & ((1u << MINOR_BITS) - 1));
+}
+
+/* ---- Locks ---- */
+
+/* Loads a member of the lock that the first argument points to, into query->value. */
+static bool load_lock_word(struct dif_query *query, enum linux_feature feature, enum linux_fact member)
+{
+    return require(query, feature) &&
+           (linux_load(query_view(query), query->arguments[0], member, &query->value) || bad_address(query));
+}
+
+static bool mutex_owner(struct dif_query *query)
+{
+    return load_lock_word(query, LINUX_MUTEXES, LINUX_MUTEX_OWNER) && answer(query, query->value & ~OWNER_FLAGS);
+}
+
+static bool mutex_owned(struct dif_query *query)
+{
+    return mutex_owner(query) && answer(query, query->value != 0);
+}
+
+/* Every mutex is adaptive. These two read it only to fault on a bad address, as DTrace does. */
+static bool mutex_type_adaptive(struct dif_query *query)
+{
+    return mutex_owner(query) && answer(query, true);
+}
+
+static bool mutex_type_spin(struct dif_query *query)
+{
+    return mutex_owner(query) && answer(query, false);
+}
+
+static bool has_readers(uint64_t count)
+{
+    return count >> RWSEM_READER_SHIFT && !(count & RWSEM_WRITER);
+}
+
+static bool rw_read_held(struct dif_query *query)
+{
+    return load_lock_word(query, LINUX_SEMAPHORES, LINUX_RWSEM_COUNT) && answer(query, has_readers(query->value));
+}
+
+static bool rw_write_held(struct dif_query *query)
+{
+    return load_lock_word(query, LINUX_SEMAPHORES, LINUX_RWSEM_COUNT) && answer(query, query->value & RWSEM_WRITER);
+}
+
+/* Whoever waits for a semaphore that readers hold is a writer, or is queued behind one. */
+static bool rw_iswriter(struct dif_query *query)
+{
+    if (!load_lock_word(query, LINUX_SEMAPHORES, LINUX_RWSEM_COUNT))
+        return false;
+    const uint64_t count = query->value;
+    return answer(query, (count & RWSEM_WRITER) || (has_readers(count) && (count & RWSEM_WAITERS)));
+}
+
+/* ---- Per-CPU variables ---- */
 
 /*
  * The kernel's own per-CPU pointers are offsets. But &`symbol is the copy of the CPU that evaluated it, so the offset
@@ -146,57 +266,59 @@ static bool per_cpu_offset(struct guest_view *view, uint64_t address, uint64_t *
     return address < linux_find(guest, LINUX_TEXT_START)->value || address >= linux_find(guest, LINUX_IMAGE_END)->value;
 }
 
-static bool per_cpu(struct firing *firing, const uint64_t *arguments, size_t count, uint64_t *value,
-                    struct dif_fault *fault)
+static bool percpu(struct dif_query *query)
 {
-    const uint64_t cpu = count > 1 ? arguments[1] : firing->view.cpu->index;
-    uint64_t offset;
-    if (cpu != firing->view.cpu->index && !linux_require(firing->view.guest, LINUX_PER_CPU_VARIABLES))
+    struct guest_view *const view = query_view(query);
+    const uint64_t cpu = query->count > 1 ? query->arguments[1] : view->cpu->index;
+    uint64_t area, offset;
+    if (cpu != view->cpu->index && !require(query, LINUX_PER_CPU_VARIABLES))
         return false;
-    if (cpu >= VM_MAX_CPUS || !linux_cpu_area(&firing->view, (uint32_t)cpu, value))
+    if (cpu >= VM_MAX_CPUS || !linux_cpu_area(view, (uint32_t)cpu, &area))
         return false;
-    if (!per_cpu_offset(&firing->view, arguments[0], &offset))
-        return bad_address(fault, arguments[0]);
-    *value += offset;
-    return true;
+    return per_cpu_offset(view, query->arguments[0], &offset) ? answer(query, area + offset) : bad_address(query);
 }
 
-bool linux_call(struct firing *firing, enum dif_subroutine which, const uint64_t *arguments, size_t count,
-                uint64_t *value, struct dif_fault *fault)
-{
-    struct guest_view *const view = &firing->view;
-    switch (which) {
-    case DIF_SUBR_PROGENYOF:
-        if (!linux_require(view->guest, LINUX_ANCESTRY))
-            return false;
-        *value = lives_descends_from(firing, (uint32_t)arguments[0]);
-        return true;
-    case DIF_SUBR_GETF:
-        if (!linux_require(view->guest, LINUX_DESCRIPTORS))
-            return false;
-        *value = linux_file_of_descriptor(view, (uint32_t)arguments[0]);
-        return true;
-    case DIF_SUBR_PSARGC:
-        return linux_require(view->guest, LINUX_ARGUMENTS) &&
-               (linux_task_argument_count(view, arguments[0], value) || bad_address(fault, arguments[0]));
-    case DIF_SUBR_PERCPU: return per_cpu(firing, arguments, count, value, fault);
-    case DIF_SUBR_MUTEX_OWNED ... DIF_SUBR_MUTEX_TYPE_SPIN: return ask_mutex(firing, which, arguments[0], value, fault);
-    case DIF_SUBR_RW_READ_HELD ... DIF_SUBR_RW_ISWRITER: return ask_rwsem(firing, which, arguments[0], value, fault);
-    default: return false;
-    }
-}
+/* ---- The tables ---- */
 
-bool linux_string_call(struct firing *firing, enum dif_subroutine which, const uint64_t *arguments, size_t count,
-                       char *buffer, size_t size, struct dif_fault *fault)
-{
-    struct guest_view *const view = &firing->view;
-    if (!linux_require(view->guest, which == DIF_SUBR_PSARGS ? LINUX_ARGUMENTS : LINUX_PATHS))
-        return false;
-    if (which == DIF_SUBR_PSARGS)
-        return linux_task_arguments(view, arguments[0], buffer, size) || bad_address(fault, arguments[0]);
-    AUTO_TEXT struct text name = {0};
-    const bool named = which == DIF_SUBR_D_PATH
-                           ? linux_path_name(view, arguments[0], &name)
-                           : linux_dentry_name(view, arguments[0], count > 1 ? arguments[1] : 0, &name);
-    return named ? copy_string(buffer, size, text_string(&name)) : bad_address(fault, arguments[0]);
-}
+static const struct dif_dialect_builtin variables[] = {
+    {"vtimestamp", "uint64_t", "1.0", .compute = vtimestamp},
+    {"curthread", "struct task_struct *", "1.0", .compute = curthread},
+    {"pid", "pid_t", "1.0", .compute = pid},
+    {"tid", "id_t", "1.0", .compute = tid},
+    {"ppid", "pid_t", "1.0", .compute = ppid},
+    {"uid", "uid_t", "1.0", .compute = uid},
+    {"gid", "gid_t", "1.0", .compute = gid},
+    {"execname", "string", "1.0", .compute = execname},
+    {"execargs", "string", NULL, .compute = execargs},
+    {"threadname", "string", NULL, .compute = threadname},
+    {"cwd", "string", NULL, .compute = cwd},
+    {"root", "string", NULL, .compute = root},
+};
+
+static const struct dif_dialect_builtin subroutines[] = {
+    {"getmajor", "uint32_t (uint64_t)", "1.0", .compute = getmajor, .is_evolving = true},
+    {"getminor", "uint32_t (uint64_t)", "1.0", .compute = getminor, .is_evolving = true},
+    {"progenyof", "int (pid_t)", "1.0", .compute = progenyof},
+    {"getf", "struct file *(int)", "1.10", .compute = getf},
+    {"percpu", "void *(&, ?int)", NULL, .compute = percpu},
+    {"mutex_owned", "int (&)", "1.0", .compute = mutex_owned, .is_evolving = true},
+    {"mutex_owner", "struct task_struct *(&)", "1.0", .compute = mutex_owner},
+    {"mutex_type_adaptive", "int (&)", "1.0", .compute = mutex_type_adaptive, .is_evolving = true},
+    {"mutex_type_spin", "int (&)", "1.0", .compute = mutex_type_spin, .is_evolving = true},
+    {"rw_read_held", "int (&)", "1.0", .compute = rw_read_held, .is_evolving = true},
+    {"rw_write_held", "int (&)", "1.0", .compute = rw_write_held, .is_evolving = true},
+    {"rw_iswriter", "int (&)", "1.0", .compute = rw_iswriter, .is_evolving = true},
+    {"psargc", "int (struct task_struct *)", NULL, .compute = psargc},
+    {"d_path", "string (struct path *)", NULL, .compute = d_path},
+    {"psargs", "string (struct task_struct *)", NULL, .compute = psargs},
+    {"dentry_path", "string (struct dentry *, ?struct vfsmount *)", NULL, .compute = dentry_path},
+};
+
+const struct dif_dialect linux_dialect = {
+    .variables = variables,
+    .variable_count = ARRAY_LEN(variables),
+    .subroutines = subroutines,
+    .subroutine_count = ARRAY_LEN(subroutines),
+    .af_inet6 = 10,
+    .cpp_macro = "__linux__",
+};

@@ -61,7 +61,7 @@ static void attach(struct probes *probes, enum probes_stage stage)
 
 static void prepare_clause(struct probes *probes, const struct dif_clause *clause)
 {
-    if (dif_clause_calls(clause, DIF_SUBR_PROGENYOF))
+    if (dif_clause_calls_dialect(clause, &linux_dialect, "progenyof"))
         lives_need_ancestry(probes);
 }
 
@@ -129,10 +129,7 @@ const struct os linux_os = {
     .why_unmatched = why_unmatched,
     .page_table = linux_page_table,
     .unwind = linux_unwind,
-    .variable = linux_variable,
-    .string_variable = linux_string_variable,
-    .call = linux_call,
-    .string_call = linux_string_call,
+    .dialect = &linux_dialect,
     .destroy = destroy,
     .is_per_cpu = linux_is_per_cpu,
     .attach = attach,

@@ -1,6 +1,5 @@
 /* The guest as clauses see it: dif/guest.h's table. The context of every call is a struct firing. */
 #include <signal.h>
-#include <stdio.h>
 
 #include "dif/guest.h"
 #include "probes/firing/stacks.h"
@@ -60,18 +59,8 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     case DIF_VAR_IPL: *value = interrupt_level(firing); break;
     case DIF_VAR_CALLER:
     case DIF_VAR_UCALLER: *value = firing_caller(firing, which); break;
-    default: return firing->view.guest->os->variable(firing, which, value);
+    default: return false;
     }
-    return true;
-}
-
-static bool string_variable(void *context, enum dif_builtin which, char *buffer, size_t size,
-                            __attribute__((unused)) struct dif_fault *fault)
-{
-    struct firing *const firing = context;
-    if (which != DIF_VAR_ZONENAME)
-        return firing->view.guest->os->string_variable(firing, which, buffer, size);
-    snprintf(buffer, size, "global");
     return true;
 }
 
@@ -88,24 +77,6 @@ static uint64_t thread_key(void *context)
     struct firing *const firing = context;
     const struct os_threads *const threads = firing->view.guest->os->threads;
     return threads ? threads->identity(firing) : firing->view.cpu->index + 1;
-}
-
-/* ---- Subroutines ---- */
-
-static bool call(void *context, enum dif_subroutine which, const uint64_t *arguments, size_t count, uint64_t *value,
-                 struct dif_fault *fault)
-{
-    struct firing *const firing = context;
-    const struct os *const os = firing->view.guest->os;
-    return os->call && os->call(firing, which, arguments, count, value, fault);
-}
-
-static bool string_call(void *context, enum dif_subroutine which, const uint64_t *arguments, size_t count, char *buffer,
-                        size_t size, struct dif_fault *fault)
-{
-    struct firing *const firing = context;
-    const struct os *const os = firing->view.guest->os;
-    return os->string_call && os->string_call(firing, which, arguments, count, buffer, size, fault);
 }
 
 /* ---- Destructive actions ---- */
@@ -144,9 +115,6 @@ const struct dif_guest *probes_guest(__attribute__((unused)) struct probes *prob
         .read = firing_read,
         .write = firing_write,
         .variable = variable,
-        .string_variable = string_variable,
-        .call = call,
-        .string_call = string_call,
         .thread_key = thread_key,
         .stack = firing_kernel_stack,
         .user_stack = firing_user_stack,

@@ -15,6 +15,12 @@ static void get_settings(void *options, struct dcc_settings *settings)
     settings->system_library_dir = "dcc/lib";
 }
 
+static const struct dif_dialect *get_dialect(void *options)
+{
+    (void)options;
+    return &rehearsal_dialect;
+}
+
 static bool get_macro(void *options, const char *name, int64_t *value)
 {
     (void)options;
@@ -63,6 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct dcc_host host = {
         .context = &options,
         .settings = get_settings,
+        .dialect = get_dialect,
         .set_option = set_script_option,
         .macro = get_macro,
         .match = match,

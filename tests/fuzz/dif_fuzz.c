@@ -142,7 +142,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     while (maker.input.size)
         VEC_PUSH(&clauses, take_clause(&maker));
 
-    rehearse(&(struct dif_program){clauses.items, clauses.count, listed, VARIABLES}, &options, &err);
+    rehearse(&(struct dif_program){clauses.items, clauses.count, listed, VARIABLES, &rehearsal_dialect}, &options,
+             &err);
     VEC_FREE(&clauses);
     options_free(&options);
     arena_free(&maker.arena);

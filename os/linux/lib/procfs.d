@@ -119,11 +119,16 @@ translator psinfo_t < struct task_struct *T > {
     pr_zoneid = 0;
 };
 
+/* Linux 5.14 renamed the state, and 5.16 moved the CPU's number. */
+inline long __state_bits[struct task_struct *T] = __has_member(struct task_struct, __state) ? T->__state : T->state;
+inline processorid_t __thread_cpu[struct task_struct *T] =
+    __has_member(struct task_struct, thread_info.cpu) ? T->thread_info.cpu : T->cpu;
+
 /* The state bits: 0x4 is stopped and 0x8 is traced. */
 inline char __thread_state[struct task_struct *T] =
     T->exit_state ? SZOMB :
-    T->__state & 0xc ? SSTOP :
-    T->__state ? SSLEEP :
+    __state_bits[T] & 0xc ? SSTOP :
+    __state_bits[T] ? SSLEEP :
     T == curthread ? SONPROC : SRUN;
 
 translator lwpsinfo_t < struct task_struct *T > {
@@ -140,8 +145,8 @@ translator lwpsinfo_t < struct task_struct *T > {
     pr_clname = T->policy == 1 ? "FF" : T->policy == 2 ? "RR" : T->policy == 3 ? "B" : T->policy == 5 ? "IDL" :
         T->policy == 6 ? "DLN" : "TS";
     pr_name = T->comm;
-    pr_onpro = T->thread_info.cpu;
-    pr_bindpro = T->nr_cpus_allowed == 1 ? (int)T->thread_info.cpu : -1;
+    pr_onpro = __thread_cpu[T];
+    pr_bindpro = T->nr_cpus_allowed == 1 ? __thread_cpu[T] : -1;
     pr_bindpset = -1;
 };
 

@@ -18,7 +18,7 @@ UNIT_TEST(variables_of_the_probe)
 UNIT_TEST(variables_of_the_guest)
 {
     IN_HIT_3("timestamp", "3000");
-    IN_HIT_3("vtimestamp", "1500");
+    IS("zonename", "global");
     IN_HIT_3("walltimestamp", "86400000003000");
     RUNS("trace(errno); trace(ipl);", "215");
     RUNS("printf(\"%x %x\", regs[3], uregs[arg1]);", "103 20a");
@@ -27,7 +27,25 @@ UNIT_TEST(variables_of_the_guest)
     RUNS("printf(\"%x %x\", caller, ucaller);", "9100 400008");
     /* The call was the function's last instruction, so `caller` lies just past the function that it is named for. */
     RUNS("x = caller; func(x);", "  core`work                                         ");
+}
+
+UNIT_TEST(dialect)
+{
     PRINTS("hit { trace(tid - pid); }", "1212");
+    RUNS("printf(\"%s %d %s\", execname, leader, mood);", "a.out 100 calm");
+    IS("node_name(&`head)", "the head");
+    FAULTS("node_name(NULL)", "invalid address (0x0)");
+    PRINTS(OPTION("strsize=4") BEGIN("trace(node_name(&`head));"), "the[1 cut string]");
+    PRINTS("hit { trace(`visits); }", "11101110");
+    IS("*(int *)percpu(0, 1)", "11");
+    FAULTS("percpu(0, 2)", "illegal operation");
+    RUNS("mood = 5; trace(mood);", "5");
+    REFUSES_IN(D_OP_WRITE, "pid = 5;");
+    REFUSES_IN(D_IDENT_UNDEF, "trace(uid);");
+    REFUSES_IN(D_PROTO_ARG, "node_name(\"head\");");
+    REFUSES_IN(D_PROTO_LEN, "percpu(0, 1, 2);");
+    REFUSES(D_FUNC_UNDEF, OPTION("version=1.4") BEGIN("node_name(NULL);"));
+    REFUSES(D_ATTR_MIN, OPTION("amin=Stable") BEGIN("node_name(NULL);"));
 }
 
 UNIT_TEST(memory)
@@ -134,7 +152,7 @@ UNIT_TEST(networks)
     RUNS("p = (uint32_t *)alloca(4); *p = htonl(0xc0000201); trace(inet_ntoa(p));", "192.0.2.1");
     RUNS("p = (uint32_t *)alloca(4); *p = htonl(0xc0000201); trace(inet_ntop(2, p));", "192.0.2.1");
     RUNS("p = (uint32_t *)alloca(16); p[0] = htonl(0x20010db8); p[3] = htonl(1); trace(inet_ntoa6(p));", "2001:db8::1");
-    RUNS("p = (uint32_t *)alloca(16); p[3] = htonl(1); trace(inet_ntop(10, p));", "::1");
+    RUNS("p = (uint32_t *)alloca(16); p[3] = htonl(1); trace(inet_ntop(28, p));", "::1");
     FAULTS("inet_ntop(99, alloca(16))", "illegal operation");
 }
 
@@ -144,11 +162,22 @@ UNIT_TEST(others)
     RUNS("trace(speculation()); trace(speculation());", "12");
 }
 
+UNIT_TEST(every_builtin_has_a_case)
+{
+    for (size_t i = 0; i < DIF_BUILTIN_COUNT; i++)
+        if (dif_builtins[i].kind != BUILTIN_DIALECT && !script_has_covered(dif_builtins[i].name))
+            fail_msg("no case uses %s", dif_builtins[i].name);
+    for (size_t i = 0; i < DIF_SUBR_COUNT; i++)
+        if (!script_has_covered(dif_subroutines[i].name))
+            fail_msg("no case uses %s()", dif_subroutines[i].name);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRIPT_TEST(variables_of_the_probe),
         SCRIPT_TEST(variables_of_the_guest),
+        SCRIPT_TEST(dialect),
         SCRIPT_TEST(memory),
         SCRIPT_TEST(searching_strings),
         SCRIPT_TEST(making_strings),
@@ -157,6 +186,7 @@ int main(void)
         SCRIPT_TEST(json),
         SCRIPT_TEST(networks),
         SCRIPT_TEST(others),
+        SCRIPT_TEST(every_builtin_has_a_case),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

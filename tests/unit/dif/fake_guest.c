@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "dif/argument.h"
+#include "dif/dialect.h"
 #include "dif/isa.h"
 #include "tests/unit/dif/rehearse.h"
 
@@ -67,6 +68,68 @@ void fake_guest_deinit(struct fake_guest *guest)
 {
     btf__free(guest->types);
     options_free(&guest->options);
+}
+
+/* ---- The dialect ---- */
+
+static uint64_t thread_key(void *context)
+{
+    return ((struct fake_guest *)context)->hit % 2 ? PID + 1 : PID + 2;
+}
+
+static bool pid(struct dif_query *query)
+{
+    query->value = PID;
+    return true;
+}
+
+static bool tid(struct dif_query *query)
+{
+    query->value = thread_key(query->context);
+    return true;
+}
+
+static bool execname(struct dif_query *query)
+{
+    return dif_answer_string(query, "a.out");
+}
+
+static bool mood(struct dif_query *query)
+{
+    return dif_answer_string(query, "calm");
+}
+
+static bool percpu(struct dif_query *query)
+{
+    const uint64_t cpu =
+        query->count > 1 ? query->arguments[1] : ((struct fake_guest *)query->context)->hit % FAKE_CPUS;
+    query->value = ADDRESS_OF(visits) + cpu * sizeof(int32_t) + query->arguments[0];
+    return cpu < FAKE_CPUS;
+}
+
+static bool node_name(struct dif_query *query)
+{
+    *query->fault = (struct dif_fault){DIF_FAULT_BADADDR, query->arguments[0]};
+    return query->arguments[0] == ADDRESS_OF(head) && dif_answer_string(query, "the head");
+}
+
+static const struct dif_dialect *get_dialect(void *context)
+{
+    static const struct dif_dialect_builtin variables[] = {
+        {"pid", "pid_t", "1.0", .compute = pid},
+        {"leader", "pid_t", NULL, .compute = pid},
+        {"tid", "id_t", "1.0", .compute = tid},
+        {"mood", "string", NULL, .compute = mood},
+        {"execname", "string", "1.0", .compute = execname},
+    };
+    static const struct dif_dialect_builtin subroutines[] = {
+        {"percpu", "void *(&, ?int)", NULL, .compute = percpu},
+        {"node_name", "string (struct node *)", "1.5", .compute = node_name, .is_evolving = true},
+    };
+    static const struct dif_dialect dialect = {variables, subroutines, ARRAY_LEN(variables), ARRAY_LEN(subroutines),
+                                               28,        "__fake__"};
+    (void)context;
+    return &dialect;
 }
 
 /* ---- What the compiler asks ---- */
@@ -174,6 +237,7 @@ struct dcc_host fake_compiler_host(struct fake_guest *guest)
     return (struct dcc_host){
         .context = guest,
         .settings = get_settings,
+        .dialect = get_dialect,
         .set_option = set_option,
         .macro = get_macro,
         .match = match,
@@ -207,11 +271,6 @@ static size_t write_memory(void *context, uint64_t address, const void *data, si
     return size;
 }
 
-static uint64_t thread_key(void *context)
-{
-    return ((struct fake_guest *)context)->hit % 2 ? PID + 1 : PID + 2;
-}
-
 static bool variable(void *context, enum dif_builtin which, uint64_t index, uint64_t *value, struct dif_fault *fault)
 {
     const struct fake_guest *guest = context;
@@ -223,14 +282,11 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     case DIF_VAR_REGS: *value = 0x100 + index; return index < 16;
     case DIF_VAR_UREGS: *value = 0x200 + index; return index < 16;
     case DIF_VAR_TIMESTAMP: *value = now; return true;
-    case DIF_VAR_VTIMESTAMP: *value = now / 2; return true;
     case DIF_VAR_WALLTIMESTAMP: *value = now + 86400 * NS_PER_SECOND; return true;
     case DIF_VAR_ERRNO: *value = 2; return true;
     case DIF_VAR_IPL: *value = 15; return true;
     case DIF_VAR_CALLER: *value = dif_frame(WORK + FUNCTION_SIZE, true); return true;
     case DIF_VAR_UCALLER: *value = dif_frame(MAIN + 8, true); return true;
-    case DIF_VAR_PID: *value = PID; return true;
-    case DIF_VAR_TID: *value = thread_key(context); return true;
     default: return false;
     }
 }

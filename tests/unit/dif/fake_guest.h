@@ -16,6 +16,8 @@
  *     `visits    4 bytes        a per-CPU variable: 10 on CPU 0, and 11 on CPU 1
  *     `work      a function at 0x9000 in the module `core`. In the process, `main` of `a.out` is at 0x400000.
  *
+ * Its dialect has pid and leader (100), tid, execname ("a.out"), mood ("calm"), percpu() and node_name().
+ *
  * The probe fake:core:work:hit fires FAKE_HITS times. In hit N, counted from 1, argK is 10 * K + N, the time is
  * 1000 * N, and the thread is 101 on CPU 1 if N is odd and else 102 on CPU 0. BEGIN and END count as hit 0.
  * args[] has the types int and struct node *. The probes `unreadable`, `wide` and `untranslated` never fire, and have

@@ -40,26 +40,32 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     return index < 6;
 }
 
-static bool string_variable(void *context, enum dif_builtin which, char *buffer, size_t size, struct dif_fault *fault)
+static bool any_number(struct dif_query *query)
 {
-    (void)fault;
-    snprintf(buffer, size, "name;%" PRIu64, firings(context) % 3 + which);
-    return true;
+    return variable(query->context, DIF_VAR_PID, query->count ? query->arguments[0] : 0, &query->value, query->fault);
 }
 
-static bool call(void *context, enum dif_subroutine subroutine, const uint64_t *arguments, size_t count,
-                 uint64_t *value, struct dif_fault *fault)
+static bool any_string(struct dif_query *query)
 {
-    (void)subroutine;
-    return variable(context, DIF_VAR_ARG0, arguments[count - 1], value, fault);
+    snprintf(query->buffer, query->size, "name;%" PRIu64, firings(query->context) % 3);
+    return !query->count || query->arguments[query->count - 1];
 }
 
-static bool string_call(void *context, enum dif_subroutine subroutine, const uint64_t *arguments, size_t count,
-                        char *buffer, size_t size, struct dif_fault *fault)
-{
-    (void)subroutine;
-    return arguments[count - 1] && string_variable(context, DIF_VAR_CWD, buffer, size, fault);
-}
+static const struct dif_dialect_builtin variables[] = {
+    {"curthread", "struct thread *", "1.0", .compute = any_number},
+    {"pid", "pid_t", "1.0", .compute = any_number},
+    {"tid", "id_t", "1.0", .compute = any_number},
+    {"execname", "string", "1.0", .compute = any_string},
+    {"cwd", "string", NULL, .compute = any_string},
+};
+
+static const struct dif_dialect_builtin subroutines[] = {
+    {"percpu", "void *(&, ?int)", NULL, .compute = any_number},
+    {"d_path", "string (&)", NULL, .compute = any_string},
+};
+
+const struct dif_dialect rehearsal_dialect = {variables, subroutines, ARRAY_LEN(variables), ARRAY_LEN(subroutines),
+                                              .af_inet6 = 10};
 
 static uint64_t thread_key(void *context)
 {
@@ -84,9 +90,6 @@ static const struct dif_guest guest = {
     .read = read_memory,
     .write = write_memory,
     .variable = variable,
-    .string_variable = string_variable,
-    .call = call,
-    .string_call = string_call,
     .thread_key = thread_key,
     .stack = stack,
     .user_stack = stack,

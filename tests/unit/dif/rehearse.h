@@ -1,8 +1,11 @@
 /* Runs a program with no machine: a made-up guest answers it, and what it prints is thrown away. */
 #pragma once
 
+#include "dif/dialect.h"
 #include "dif/runtime.h"
 #include "session/options.h"
+
+extern const struct dif_dialect rehearsal_dialect;
 
 /* Fires each clause a few times and prints the results in the options' format. False if it is refused. */
 bool rehearse(const struct dif_program *program, struct options *options, struct error *err);
