@@ -10,8 +10,8 @@
 #define OPERATES(left_type, left, op, right_type, right)                                                               \
     AS_IN_C((left_type)(left)op(right_type)(right));                                                                   \
     script_expect(__FILE__, __LINE__,                                                                                  \
-                  #left_type " a; " #right_type " b; " BEGIN("a = " #left "; b = " #right                              \
-                                                             "; trace((long long)(a " #op " b));"),                    \
+                  #left_type " a; " #right_type                                                                        \
+                             " b; " BEGIN("a = " #left "; b = " #right "; trace((long long)(a " #op " b));"),          \
                   "%lld", (long long)((left_type)(left)op(right_type)(right)))
 
 #define ON_EACH_TYPE(op)                                                                                               \
@@ -138,7 +138,8 @@ UNIT_TEST(declared_types)
     PRINTS("union u { int n; char c[4]; } v; " BEGIN("v.n = 0x01020304; trace(v.c[0] + 0); trace(sizeof (v));"), "44");
     PRINTS("struct b { int s : 3; unsigned u : 3; } v; " BEGIN("v.s = 7; v.u = 9; trace(v.s); trace(v.u);"), "-11");
     PRINTS("enum e { A, B = 10, C }; typedef enum e e_t; " BEGIN("trace(A + C + sizeof (e_t));"), "15");
-    PRINTS("int grid[2][3]; " BEGIN("grid[1][0] = 8; trace(grid[1][0]); trace(grid[0][1]); trace(sizeof (grid));"), "8024");
+    PRINTS("int grid[2][3]; " BEGIN("grid[1][0] = 8; trace(grid[1][0]); trace(grid[0][1]); trace(sizeof (grid));"),
+           "8024");
     RUNS("p = (int *)alloca(16); p[2] = 9; q = p + 2; trace(*q); trace(q - p); trace((long)q - (long)p);", "928");
 }
 
@@ -159,7 +160,8 @@ UNIT_TEST(inlines_translators_and_libraries)
     PRINTS("inline int twice[int n] = n + n; " BEGIN("x = 1; trace(twice[x++]); trace(x);"), "22");
     PRINTS("inline int now = arg0; hit { trace(now); }", "1234");
     PRINTS("struct p { int x, y; }; translator struct p < int n > { y = n * 2; }; " BEGIN(
-               "v = xlate <struct p> (4); trace(v.x); trace(v.y);"), "08");
+               "v = xlate <struct p> (4); trace(v.x); trace(v.y);"),
+           "08");
     IS("ANSWER", "42");
     PRINTS("inline int ANSWER = 1; " BEGIN("trace(ANSWER);"), "1");
     IS("xlate <summary_t *> (&`head)->label", "head");

@@ -15,9 +15,8 @@ UNIT_TEST(records)
     RUNS("print(`head.value);", "int 0x7");
     PRINTS("struct p { int x; char *s; } v; " BEGIN("v.x = 17; print(v);"),
            "struct p {\n    int x = 0x11\n    char *s = 0\n}");
-    RUNS("tracemem(`greeting, 16);",
-         "\n             0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f  0123456789abcdef\n"
-         "         0: 68 65 6c 6c 6f 2c 20 77 6f 72 6c 64 00 00 00 00  hello, world....");
+    RUNS("tracemem(`greeting, 16);", "\n             0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f  0123456789abcdef\n"
+                                     "         0: 68 65 6c 6c 6f 2c 20 77 6f 72 6c 64 00 00 00 00  hello, world....");
     RUNS("tracemem(`greeting, 16, 3);",
          "\n             0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f  0123456789abcdef\n"
          "         0: 68 65 6c                                         hel");
