@@ -121,7 +121,7 @@ translator psinfo_t < struct task_struct *T > {
 
 /* Linux 5.14 renamed the state, and 5.16 moved the CPU's number. */
 inline long __state_bits[struct task_struct *T] = __has_member(struct task_struct, __state) ? T->__state : T->state;
-inline processorid_t __thread_cpu[struct task_struct *T] =
+inline unsigned int __thread_cpu[struct task_struct *T] =
     __has_member(struct task_struct, thread_info.cpu) ? T->thread_info.cpu : T->cpu;
 
 /* The state bits: 0x4 is stopped and 0x8 is traced. */
@@ -146,7 +146,7 @@ translator lwpsinfo_t < struct task_struct *T > {
         T->policy == 6 ? "DLN" : "TS";
     pr_name = T->comm;
     pr_onpro = __thread_cpu[T];
-    pr_bindpro = T->nr_cpus_allowed == 1 ? __thread_cpu[T] : -1;
+    pr_bindpro = T->nr_cpus_allowed == 1 ? (int)__thread_cpu[T] : -1;
     pr_bindpset = -1;
 };
 
