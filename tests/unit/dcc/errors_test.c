@@ -40,6 +40,11 @@ UNIT_TEST(control_lines)
     REFUSES(D_PRAGMA_UNUSED, "#pragma D binding \"1.0\" nobody\nBEGIN {}");
     REFUSES(D_PRAGMA_DEPEND, "#pragma D depends_on provider absent\nBEGIN {}");
     REFUSES(D_ATTR_MIN, OPTION("amin=Stable/Stable/Common") BEGIN("trace(`counter);"));
+    REFUSES(D_PRAGMA_INVAL, "#pragma D attributes Solid/Stable/Common x\nint x;");
+    REFUSES(D_PRAGMA_INVAL, "#pragma D attributes Stable/Stable/Common/More x\nint x;");
+    REFUSES(D_ATTR_MIN, OPTION("amin=Stable/Evolving") "#pragma D attributes Stable/Unstable x\nint x; BEGIN { x; }");
+    PRINTS(OPTION("amin=Stable/Evolving") "#pragma D attributes Stable/Evolving x\nint x; BEGIN { trace(x); }", "0");
+    REFUSES(D_PRAGMA_DEPEND, "#pragma D depends_on library fake.d\nBEGIN {}");
 }
 
 UNIT_TEST(probes_and_providers)
@@ -92,6 +97,8 @@ UNIT_TEST(declarations)
     REFUSES(D_DECL_PROTO_VOID, "extern int f(int, void);");
     REFUSES(D_DECL_PROTO_VARARGS, "int table[int, ...];");
     REFUSES(D_UNKNOWN, "struct s { int twice; int twice; };");
+    REFUSES(D_DECL_BADCLASS, "auto int x;");
+    REFUSES(D_DECL_BADCLASS, "inline static int x = 1;");
 }
 
 UNIT_TEST(translators)
@@ -160,6 +167,7 @@ UNIT_TEST(operators)
     REFUSES_IN(D_SIZEOF_BITFIELD, "trace(sizeof (`head.flags));");
     REFUSES_IN(D_OFFSETOF_TYPE, "trace(offsetof(int, value));");
     REFUSES_IN(D_OFFSETOF_BITFIELD, "trace(offsetof(struct node, flags));");
+    REFUSES(D_OP_INCOMPAT, "node_t *theirs; struct node { char c; } *ours; " BEGIN("ours = theirs;"));
 }
 
 UNIT_TEST(recording_actions)
@@ -254,6 +262,8 @@ UNIT_TEST(log_linear_histograms)
     REFUSES_IN(D_LLQUANT_FACTORNSTEPS, "@ = llquantize(1, 8, 0, 3, 4);");
     REFUSES_IN(D_LLQUANT_FACTOREVEN, "@ = llquantize(1, 2, 0, 3, 6);");
     REFUSES_IN(D_LLQUANT_MAGTOOBIG, "@ = llquantize(1, 2, 0, 64, 4);");
+    REFUSES_IN(D_LLQUANT_MAGTOOBIG, "@ = llquantize(1, 10, 0, 18, 10);");
+    RUNS("@ = llquantize(1, 10, 0, 17, 10); trunc(@);", "");
 }
 
 UNIT_TEST(order_of_speculative_actions)

@@ -106,6 +106,7 @@ UNIT_TEST(strings)
     RUNS("s = \"one\"; t = s; s = \"two\"; trace(t); trace(s[1] == 'w');", "one1");
     RUNS("trace(`head.name == \"head\"); trace(stringof(`greeting));", "1hello, world");
     PRINTS(OPTION("strsize=4") BEGIN("s = \"abcdefgh\"; trace(s);"), "abcd[1 cut string]");
+    PRINTS(OPTION("strsize=4") "string s; " BEGIN("s = \"abcd\"; trace(strlen(s));"), "4");
 }
 
 UNIT_TEST(variables)
@@ -153,6 +154,8 @@ UNIT_TEST(guest_types_and_memory)
     PRINTS("hit /arg0 == 3/ { trace(args[0]); trace(stringof(args[1]->name)); }", "-3head");
     FAULTS("`head.next->next->next", "invalid address (0x8)");
     RUNS("*(int *)0x1000 = 1;", "[invalid address (0x1000)]");
+    RUNS("trace(((node_t *)0x1000)->value); trace(sizeof (node_t (*)[2])); trace(sizeof (node_t *[2]));", "7816");
+    PRINTS("`node_t *a; core`node_t *b; " BEGIN("a = b = &`head; trace(a->value);"), "7");
 }
 
 UNIT_TEST(inlines_translators_and_libraries)

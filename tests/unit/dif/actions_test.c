@@ -21,6 +21,7 @@ UNIT_TEST(records)
          "\n             0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f  0123456789abcdef\n"
          "         0: 68 65 6c                                         hel");
     RUNS("printf(\"%d\", 1);", "1");
+    RUNS("print(`head.color); print(`head.color);", "enum color GREEN\nenum color GREEN");
 }
 
 UNIT_TEST(stacks_and_symbols)
@@ -68,6 +69,13 @@ UNIT_TEST(histograms)
                        "              10 |@@@@@@@@@@@@@@@@@@@@                     2        \n"
                        "              15 |@@@@@@@@@@@@@@@@@@@@                     2        \n"
                        "              20 |                                         0        ");
+    AGGREGATES("llquantize(1000, 10, 0, 2, 10)",
+               HEADING "             900 |                                         0        \n"
+                       "         >= 1000 |@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@ 4        ");
+    AGGREGATES("llquantize(10, 10, 0, 2, 20)",
+               HEADING "               9 |                                         0        \n"
+                       "              10 |@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@@ 4        \n"
+                       "              15 |                                         0        ");
 }
 
 UNIT_TEST(actions_on_aggregations)
@@ -85,6 +93,8 @@ UNIT_TEST(actions_on_aggregations)
            "1k 4 2,0k 6 2,");
 }
 
+#define TEN_TIMES(text) text text text text text text text text text text
+#define LONG_TEXT TEN_TIMES(TEN_TIMES("0123"))
 #define SPECULATE "BEGIN { s = speculation(); } hit { speculate(s); trace(arg0); } "
 
 UNIT_TEST(speculations)
@@ -97,6 +107,14 @@ UNIT_TEST(speculations)
     PRINTS(OPTION("nspec=1") BEGIN("trace(speculation()); trace(speculation());"),
            "10[1 failed speculation (no speculative buffer available)]");
     PRINTS(OPTION("specsize=48") SPECULATE "END { commit(s); }", "[2 speculative drops]12");
+    /* With no strsize, a string may outgrow the 256 bytes that its record was admitted for. */
+    PRINTS(OPTION("specsize=300") "BEGIN { s = speculation(); } BEGIN { speculate(s); printf(\"%.2s\", \"" LONG_TEXT
+                                  "\"); } END { commit(s); }",
+           "[1 speculative drop]");
+    PRINTS(OPTION("specsize=999") "BEGIN { s = speculation(); } BEGIN { speculate(s); printf(\"%.2s\", \"" LONG_TEXT
+                                  "\"); } END { commit(s); }",
+           "01");
+    PRINTS(OPTION("specsize=0") "hit { speculate(1); } END { }", "[enabling exceeds size of buffer: specsize is 0]");
 }
 
 UNIT_TEST(ending_and_destructive_actions)
@@ -128,6 +146,7 @@ UNIT_TEST(buffers)
     PRINTS(OPTION("aggsize=8") "hit /cpu == 1/ { @ = count(); }", "[2 aggregation drops on CPU 1]");
     PRINTS(OPTION("dynvarsize=8") BEGIN("t[1] = 5; trace(t[1]);"), "0[1 dynamic variable drop]");
     PRINTS(OPTION("dynvarsize=100") "hit { t[arg0] = 5; trace(t[arg0]); t[arg0] = 0; }", "5555");
+    PRINTS(OPTION("bufsize=24") OPTION("bufpolicy=ring") "hit /arg0 != 3/ { trace(arg0); }", "14");
 }
 
 UNIT_TEST(every_action_has_a_case)

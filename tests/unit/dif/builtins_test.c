@@ -27,6 +27,7 @@ UNIT_TEST(variables_of_the_guest)
     RUNS("printf(\"%x %x\", caller, ucaller);", "9100 400008");
     /* The call was the function's last instruction, so `caller` lies just past the function that it is named for. */
     RUNS("x = caller; func(x);", "  core`work                                         ");
+    RUNS("trace(0); y = 1; printf(\" %a %a\", caller, 0x9100);", "0 core`work+0x100 0x9100");
 }
 
 UNIT_TEST(dialect)
@@ -46,6 +47,19 @@ UNIT_TEST(dialect)
     REFUSES_IN(D_PROTO_LEN, "percpu(0, 1, 2);");
     REFUSES(D_FUNC_UNDEF, OPTION("version=1.4") BEGIN("node_name(NULL);"));
     REFUSES(D_ATTR_MIN, OPTION("amin=Stable") BEGIN("node_name(NULL);"));
+    PRINTS("hit /arg0 == 1/ { t[0, 1] = 1; trace(`visits); }", "11");
+}
+
+/* The dialect's own variables and subroutines are numbered after those that dif.h lists. */
+UNIT_TEST(listing)
+{
+    LISTS("trace(pid);", "DT_VAR(24), %r1                 ! pid\n");
+    LISTS("trace(leader);", "DT_VAR(38), %r1                 ! leader\n");
+    LISTS("trace(mood);", "DT_VAR(39), %r1                 ! mood\n");
+    LISTS("node_name(NULL);", "DIF_SUBR(36), %r1               ! node_name\n");
+    LISTS("rand();", "DIF_SUBR(0), %r1                ! rand\n");
+    LISTS("self->s = \"a\\n\";", "DT_STRING[0], %r1               ! \"a\\n\"\n");
+    LISTS("self->s = 1;", "stts    %r1, DT_VAR(1280)               ! self->s\n");
 }
 
 UNIT_TEST(memory)
@@ -178,6 +192,7 @@ int main(void)
         SCRIPT_TEST(variables_of_the_probe),
         SCRIPT_TEST(variables_of_the_guest),
         SCRIPT_TEST(dialect),
+        SCRIPT_TEST(listing),
         SCRIPT_TEST(memory),
         SCRIPT_TEST(searching_strings),
         SCRIPT_TEST(making_strings),

@@ -101,8 +101,8 @@ static bool mood(struct dif_query *query)
 
 static bool percpu(struct dif_query *query)
 {
-    const uint64_t cpu =
-        query->count > 1 ? query->arguments[1] : ((struct fake_guest *)query->context)->hit % FAKE_CPUS;
+    const uint64_t current = ((struct fake_guest *)query->context)->hit % FAKE_CPUS;
+    const uint64_t cpu = query->arguments[1] + (query->count > 1 ? 0 : current); /* one that is left out is 0 */
     query->value = ADDRESS_OF(visits) + cpu * sizeof(int32_t) + query->arguments[0];
     return cpu < FAKE_CPUS;
 }

@@ -109,8 +109,11 @@ static void run_program(struct script_run *run, const struct dif_program *progra
     dif_runtime_destroy(run->runtime);
 }
 
-/* The caller frees the transcript. A compile error is left in `err`, and the transcript has only its tag. */
-static char *transcribe(const char *script, struct error *err)
+/*
+ * Runs the script, or with `listing` only lists it. The caller frees the transcript. A compile error is left in `err`,
+ * and the transcript has only its tag.
+ */
+static char *transcribe(const char *script, struct text *listing, struct error *err)
 {
     const struct dcc_source source = {
         .text = {(const uint8_t *)script, strlen(script)},
@@ -129,10 +132,12 @@ static char *transcribe(const char *script, struct error *err)
     const struct dcc_host host = fake_compiler_host(&run.guest);
     struct dcc *const dcc = dcc_create(&host);
     struct dcc_result result;
-    if (dcc_compile(dcc, &source, &result, err))
-        run_program(&run, result.program);
-    else
+    if (!dcc_compile(dcc, &source, &result, err))
         fprintf(run.guest.transcript, "%.*s", (int)strcspn(err->message, " "), err->message);
+    else if (listing)
+        dif_disassemble(result.program, listing);
+    else
+        run_program(&run, result.program);
     dcc_destroy(dcc);
     fclose(run.guest.transcript);
     fake_guest_deinit(&run.guest);
@@ -163,7 +168,7 @@ void script_expect(const char *file, int line, const char *script, const char *f
     vsnprintf(expected, sizeof expected, format, arguments);
     va_end(arguments);
     struct error err = {0};
-    AUTO_FREE char *transcript = transcribe(script, &err);
+    AUTO_FREE char *transcript = transcribe(script, NULL, &err);
     if (!judge(file, line, script, expected, transcript) && starts_with(transcript, "[D_"))
         print_error("%s\n", err.message);
 }
@@ -171,8 +176,16 @@ void script_expect(const char *file, int line, const char *script, const char *f
 void script_expect_message(const char *file, int line, const char *script, const char *message)
 {
     struct error err = {0};
-    free(transcribe(script, &err));
+    free(transcribe(script, NULL, &err));
     judge(file, line, script, message, err.message);
+}
+
+void script_expect_listing(const char *file, int line, const char *script, const char *part)
+{
+    struct error err;
+    AUTO_TEXT struct text listing = {0};
+    free(transcribe(script, &listing, &err));
+    judge(file, line, script, part, strstr(text_string(&listing), part) ? part : text_string(&listing));
 }
 
 int script_count_failures(void **state)

@@ -27,6 +27,8 @@
 #define REFUSES_IN(tag, statements) REFUSES(tag, BEGIN(statements))
 /* The whole message of a compile error. */
 #define EXPLAINS(script, message) script_expect_message(__FILE__, __LINE__, script, message)
+/* A part of what -S lists for statements. */
+#define LISTS(statements, part) script_expect_listing(__FILE__, __LINE__, BEGIN(statements), part)
 
 /* The expression, or the call of printf, gives in D what it gives in this C program. */
 #define AS_IN_C(...)                                                                                                   \
@@ -38,6 +40,7 @@
 /* The expected transcript is given as to printf. */
 PRINTF_LIKE(4) void script_expect(const char *file, int line, const char *script, const char *format, ...);
 void script_expect_message(const char *file, int line, const char *script, const char *message);
+void script_expect_listing(const char *file, int line, const char *script, const char *part);
 int script_count_failures(void **state);
 
 /* Whether a case that has passed so far has this whole word in its script or its transcript. */

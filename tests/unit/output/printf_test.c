@@ -38,6 +38,7 @@ UNIT_TEST(characters_and_strings)
     RUNS("printf(\"%S\", \"a\\tb\\\"\\033\");", "a\\tb\\\"\\033");
     RUNS("printf(\"%wc%lc\", 0xf1, 0x20ac);", "ñ€");
     RUNS("printf(\"%ws %ls\", `wide, `wide);", "añ añ");
+    RUNS("printf(\"%S\", \"\\037 ~\\177\\200\");", "\\037 ~\\177\\200");
 }
 
 UNIT_TEST(floating_point)
