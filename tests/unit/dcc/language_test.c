@@ -156,6 +156,8 @@ UNIT_TEST(guest_types_and_memory)
     RUNS("*(int *)0x1000 = 1;", "[invalid address (0x1000)]");
     RUNS("trace(((node_t *)0x1000)->value); trace(sizeof (node_t (*)[2])); trace(sizeof (node_t *[2]));", "7816");
     PRINTS("`node_t *a; core`node_t *b; " BEGIN("a = b = &`head; trace(a->value);"), "7");
+    RUNS("n = `head; n.flags = 2; trace(n.flags + 0); trace(n.value);", "27");
+    RUNS("p = (node_t *)alloca(32); ((char *)p)[4] = 0x70; p->flags = 9; trace(((char *)p)[4] + 0);", "113");
 }
 
 UNIT_TEST(inlines_translators_and_libraries)
@@ -171,6 +173,7 @@ UNIT_TEST(inlines_translators_and_libraries)
     REFUSES_IN(D_TYPE_MEMBER, "trace(xlate <summary_t *> (&`head)->weight);");
     REFUSES(D_FUNC_UNDEF, OPTION("version=1.0") BEGIN("toupper(\"a\");"));
     PRINTS(OPTION("version=1.8") BEGIN("trace(toupper(\"a\"));"), "A");
+    IS("LARGE + UNTAGGED", "4");
 }
 
 UNIT_TEST(choosing_between_layouts)

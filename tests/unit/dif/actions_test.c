@@ -91,6 +91,7 @@ UNIT_TEST(actions_on_aggregations)
     PRINTS(BY_ARG0 "END { normalize(@, 10); denormalize(@); " ROWS " }", "4=10 3=20 2=30 1=40 ");
     PRINTS("hit { @a[cpu, \"k\"] = sum(arg0); @b[cpu, \"k\"] = count(); } END { printa(\"%d%s %@d %@d,\", @a, @b); }",
            "1k 4 2,0k 6 2,");
+    RUNS("@[1] = sum(1); @[1LL << 32 | 1] = sum(2); " ROWS, "1=1 4294967297=2 ");
 }
 
 #define TEN_TIMES(text) text text text text text text text text text text
@@ -115,6 +116,12 @@ UNIT_TEST(speculations)
                                   "\"); } END { commit(s); }",
            "01");
     PRINTS(OPTION("specsize=0") "hit { speculate(1); } END { }", "[enabling exceeds size of buffer: specsize is 0]");
+    PRINTS("BEGIN { a = speculation(); b = speculation(); discard(b); } hit { speculate(cpu ? a : b); trace(arg0); } "
+           "END { commit(a); } END { commit(b); }",
+           "13");
+    PRINTS("BEGIN { s = speculation(); @ = sum(1); } BEGIN { speculate(s); printa(\"%@d\", @); } BEGIN { speculate(s); "
+           "trace(0); } BEGIN { commit(s); } hit { @ = sum(1); }",
+           "10");
 }
 
 UNIT_TEST(ending_and_destructive_actions)

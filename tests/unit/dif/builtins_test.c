@@ -60,6 +60,7 @@ UNIT_TEST(listing)
     LISTS("rand();", "DIF_SUBR(0), %r1                ! rand\n");
     LISTS("self->s = \"a\\n\";", "DT_STRING[0], %r1               ! \"a\\n\"\n");
     LISTS("self->s = 1;", "stts    %r1, DT_VAR(1280)               ! self->s\n");
+    LISTS("trace(1U); trace(1);", "Action #1: trace\nDIFO returns unsigned integer (size 4)\n");
 }
 
 UNIT_TEST(memory)

@@ -2,6 +2,9 @@
 
 inline int ANSWER = 42;
 
+enum size { SMALL, LARGE };
+enum { UNTAGGED = 3 };
+
 typedef struct summary {
     int number;
     int weight;
