@@ -1,7 +1,7 @@
 /* A script for each tag of a compile error. The last test fails if the compiler has a tag that no case here shows. */
 #include <glob.h>
 
-#include "base/alloc.h"
+#include "base/arena.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "tests/unit/dif/script.h"
@@ -321,6 +321,7 @@ UNIT_TEST(messages)
 
 UNIT_TEST(every_tag_has_a_case)
 {
+    struct arena arena = {0};
     glob_t sources;
     assert_int_equal(glob("dcc/{,*/}*.c", GLOB_BRACE, NULL, &sources), 0);
     size_t uses = 0, untested = 0;
@@ -328,10 +329,10 @@ UNIT_TEST(every_tag_has_a_case)
         struct span source;
         struct error err;
         assert_true(file_map(sources.gl_pathv[i], &source, &err));
-        AUTO_FREE char *text = strndup((const char *)source.data, source.size);
+        const char *text = arena_strndup(&arena, (const char *)source.data, source.size);
         file_unmap(&source);
         for (const char *at = text; (at = strstr(at, "\"D_")); at++, uses++) {
-            AUTO_FREE char *tag = strndup(at + 1, strcspn(at + 1, "\""));
+            const char *tag = arena_strndup(&arena, at + 1, strcspn(at + 1, "\""));
             if (!script_has_covered(tag) && !streq(tag, UNREACHABLE_TAG)) {
                 print_error("%s: no case shows %s\n", sources.gl_pathv[i], tag);
                 untested++;
@@ -339,6 +340,7 @@ UNIT_TEST(every_tag_has_a_case)
         }
     }
     globfree(&sources);
+    arena_free(&arena);
     assert_true(uses > 0);
     assert_int_equal(untested, 0);
 }
