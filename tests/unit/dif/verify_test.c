@@ -14,9 +14,10 @@
 
 static void verify(const char *cause, const struct dif_instruction *code, size_t length)
 {
-    static const struct dif_variable global = {"g", DIF_VAR_USER, DIF_SCOPE_GLOBAL, .type = {DIF_VALUE_INTEGER, 8}};
+    static const struct dif_variable global = {"g", DIF_VAR_USER, DIF_SCOPE_GLOBAL,
+                                               .type = {DIF_VALUE_INTEGER, 8, true}};
     const struct dif_object object = {code, length, "ab", sizeof "ab"};
-    const struct dif_clause clause = {.pattern = {"", "", "", "BEGIN"}, .predicate = &object};
+    const struct dif_clause clause = {.pattern = {"", "", "", "BEGIN", 0}, .predicate = &object};
     const struct dif_program program = {&clause, 1, (const struct dif_variable *const[]){&global}, 1,
                                         &rehearsal_dialect};
     struct options options = {0};
