@@ -38,7 +38,6 @@ struct dcc_probe_args {
         struct dcc_btf_type type; /* the native type, if `btf` is set */
         const char *native;       /* or else its name in D: "struct file *" */
         const char *translated;   /* what args[] shows, through a translator: "psinfo_t *"; or NULL */
-        bool user;                /* pointers lead into the process */
         uint32_t shape;           /* a digest of its type, for the probe to check: see dif/argument.h */
         const char *refusal;      /* why this one cannot be read, or NULL */
     } args[DCC_MAX_PROBE_ARGS];
@@ -68,13 +67,11 @@ enum dcc_type_kind {
 
 /* The options that bear on compiling. They are read again after each pragma. Strings are borrowed. */
 struct dcc_settings {
-    uint32_t flags;   /* DTRACE_C_* that options ask for, added to the source's own */
-    uint32_t strsize; /* 0 for the default, as for the next four */
-    uint32_t stackframes, ustackframes;
-    uint32_t jstackframes, jstackstrsize;
-    const char *amin, *version; /* as the user wrote them, or NULL */
-    const char *cpp_path;       /* NULL for "cpp" */
-    bool cpp_headers;           /* -H */
+    uint32_t flags;                 /* DTRACE_C_* that options ask for, added to the source's own */
+    uint32_t strsize, jstackframes; /* 0 for the default */
+    const char *amin, *version;     /* as the user wrote them, or NULL */
+    const char *cpp_path;           /* NULL for "cpp" */
+    bool cpp_headers;               /* -H */
     struct dcc_strings {
         char *const *items;
         size_t count;

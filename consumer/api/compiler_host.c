@@ -38,17 +38,14 @@ static void get_settings(void *context, struct dcc_settings *settings)
         .library_dirs = strings_of(options, OPT_LIBDIR),
         .system_library_dir = option_string(options, OPT_SYSLIBDIR) ?: dtp->bundled_libraries,
         .strsize = option_number(options, OPT_STRSIZE, 0),
-        .stackframes = option_number(options, OPT_STACKFRAMES, 0),
-        .ustackframes = option_number(options, OPT_USTACKFRAMES, 0),
         .jstackframes = option_number(options, OPT_JSTACKFRAMES, 0),
-        .jstackstrsize = option_number(options, OPT_JSTACKSTRSIZE, 0),
     };
 }
 
 static const struct dif_dialect *get_dialect(void *context)
 {
     const dtrace_hdl_t *const dtp = context;
-    return os_dialect(dtp->guest.kernel);
+    return os_dialect(dtp->machine.kernel);
 }
 
 static bool set_option(void *context, const char *name, const char *value, struct error *err)
@@ -149,7 +146,6 @@ static bool get_probe_args(void *context, const struct dcc_probe_desc *desc, str
             .type = {from->types ? types_btf(from->types) : NULL, from->type},
             .native = from->native,
             .translated = from->translated,
-            .user = from->user,
             .shape = probe_arg_shape(from),
             .refusal = from->refusal,
         };

@@ -39,8 +39,7 @@ static bool get_probe_args(void *options, const struct dcc_probe_desc *desc, str
                            struct error *err)
 {
     (void)options, (void)desc, (void)err;
-    *args = (struct dcc_probe_args){
-        3, {{.native = "char **", .user = true}, {1, .native = "int"}, {2, .native = "struct s *"}}};
+    *args = (struct dcc_probe_args){3, {{.native = "char **"}, {1, .native = "int"}, {2, .native = "struct s *"}}};
     return true;
 }
 

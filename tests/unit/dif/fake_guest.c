@@ -352,13 +352,7 @@ static void user_symbol(void *context, uint64_t space, uint64_t address, struct 
         *symbol = (struct output_symbol){"a.out", MAIN, "main", MAIN};
 }
 
-static bool run_command(void *context, const char *command, struct error *err)
-{
-    (void)err;
-    return fprintf(((struct fake_guest *)context)->transcript, "[system %s]", command) > 0;
-}
-
 struct output_host fake_output_host(struct fake_guest *guest)
 {
-    return (struct output_host){guest, NULL, &guest->options, kernel_symbol, user_symbol, set_option, run_command};
+    return (struct output_host){guest, NULL, &guest->options, kernel_symbol, user_symbol, set_option};
 }

@@ -52,6 +52,10 @@ static void drain(struct script_run *run, bool final)
     struct error err;
     output_merge(run->output, dif_snap(run->runtime));
     assert_true(output_consume(run->output, dif_drain(run->runtime, final), run->guest.transcript, NULL, &err));
+    while (output_request(run->output)) {
+        fprintf(run->guest.transcript, "[system %s]", output_request(run->output)->command);
+        assert_true(output_resume(run->output, NULL, &err));
+    }
 }
 
 static void fire(struct script_run *run, size_t probe, uint64_t hit)
