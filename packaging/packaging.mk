@@ -31,7 +31,7 @@ install: all libraries
 	@$(FILL_IN) packaging/vdtrace.1.in | install -m 644 /dev/stdin '$(ROOT_DIR)'/share/man/man1/vdtrace.1
 	@install -D -m 644 packaging/completion.bash '$(ROOT_DIR)'/share/bash-completion/completions/vdtrace
 	@install -D -m 644 packaging/completion.zsh '$(ROOT_DIR)'/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_vdtrace
-	@install -D -m 644 -t '$(ROOT_DIR)'/share/doc/vdtrace README.md CHANGELOG.md LICENSE
+	@install -D -m 644 -t '$(ROOT_DIR)'/share/doc/vdtrace README.md CHANGELOG.md CONTRIBUTING.md LICENSE
 	@rm -rf '$(ROOT_DIR)'/share/vdtrace
 	@cp -R --preserve=timestamps $(DATA) '$(ROOT_DIR)'/share/ && cp -R examples '$(ROOT_DIR)'/share/vdtrace/
 	@cp -R docs '$(ROOT_DIR)'/share/doc/vdtrace/
