@@ -43,9 +43,9 @@ struct session {
     enum phase phase;
     bool lock_step;
     uint64_t opened_at, timeout_at;
-    uint32_t refusals; /* of memory to this process, before the session began */
+    uint32_t refusals;   /* of memory to this process, before the session began */
     bool told_exhausted; /* that maxmem is used up */
-    bool snap_owed;    /* dtrace_work has promised a snap, which is taken when someone looks */
+    bool snap_owed;      /* dtrace_work has promised a snap, which is taken when someone looks */
 
     /* Any thread reads these. */
     struct vm *_Atomic vm;

@@ -166,7 +166,7 @@ bool name_is_free(struct dcc *dcc, const struct node *name);
 bool name_is_unknown(struct dcc *dcc, const struct node *name);
 /* Whether it stands for args[], regs[], fds[] or another array that D provides. */
 bool name_is_provided_array(struct dcc *dcc, const struct node *name);
-_Noreturn void fail_unknown(struct dcc *dcc, const struct node *name);
+_Noreturn void fail_unknown(struct dcc *dcc, const struct node *node);
 /* The signature that a first use gives. `name` is for messages, as in the next. */
 struct member *signature_of(struct dcc *dcc, const char *name, const struct expr *keys);
 /* Holds keys to a signature. */

@@ -1,6 +1,7 @@
 /*
- * Attempts at system calls, followed from the kernel's gate to the way back, whether or not a handler ever runs. Between
- * the two, syscall user dispatch, a ptracer and seccomp may each refuse the call, and the last two may change it.
+ * Attempts at system calls, followed from the kernel's gate to the way back, whether or not a handler ever runs.
+ * Between the two, syscall user dispatch, a ptracer and seccomp may each refuse the call, and the last two may change
+ * it.
  */
 #pragma once
 

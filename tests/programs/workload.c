@@ -32,7 +32,8 @@ static void on_signal(__attribute__((unused)) int number)
 
 static void touch_pages(void)
 {
-    volatile uint8_t *const pages = mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    volatile uint8_t *const pages =
+        mmap(NULL, PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (size_t i = 0; i < PAGES; i++)
         pages[i * PAGE] = 1;
     require(munmap((void *)pages, PAGES * PAGE));
@@ -50,12 +51,9 @@ static void use_disk(const char *path)
 static void refuse_calls(void)
 {
     struct sock_filter code[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_mkdir, 0, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EACCES),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_rmdir, 0, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_TRAP),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),         BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_mkdir, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EACCES), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_rmdir, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_TRAP),           BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };
     require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
     require(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof code / sizeof *code, code}));

@@ -3,25 +3,36 @@
 
 struct plain {
     long n;
-    plain(long from) : n(from) {}
+    plain(long from) : n(from)
+    {
+    }
     plain(const plain &) = default;
     ~plain() = default;
 };
 
 struct destroyed {
     long n;
-    ~destroyed() { __asm__ volatile(""); }
+    ~destroyed()
+    {
+        __asm__ volatile("");
+    }
 };
 
 template <typename T> struct copied {
     T n;
-    copied(T from) : n(from) {}
-    copied(const copied &other) : n(other.n) {}
+    copied(T from) : n(from)
+    {
+    }
+    copied(const copied &other) : n(other.n)
+    {
+    }
 };
 
 struct moved {
     long n;
-    moved(long from) : n(from) {}
+    moved(long from) : n(from)
+    {
+    }
     moved(const moved &) = delete;
     moved(moved &&) = default;
 };
