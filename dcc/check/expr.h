@@ -169,7 +169,7 @@ bool name_is_free(struct dcc *dcc, const struct node *name);
 bool name_is_unknown(struct dcc *dcc, const struct node *name);
 /* Whether the name stands for args[], regs[], fds[] or another array that D provides. */
 bool name_is_provided_array(struct dcc *dcc, const struct node *name);
-_Noreturn void name_fail_unknown(struct dcc *dcc, const struct node *name);
+_Noreturn void name_fail_unknown(struct dcc *dcc, const struct node *node);
 /* Returns the types of the keys in the first use of an array or an aggregation. `name` is for messages. */
 struct member *check_first_keys(struct dcc *dcc, const char *name, const struct expr *keys);
 /* Fails unless the keys agree in number and type with `signature`. */

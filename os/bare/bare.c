@@ -59,7 +59,7 @@ static bool vtimestamp(struct dif_query *query)
     return true;
 }
 
-/* Scripts that use DTrace's variables for the current thread still compile, and their other clauses run. */
+/* A script that is written for any kernel compiles here too, and its other clauses run. */
 static const struct dif_dialect_builtin variables[] = {
     {"vtimestamp", "uint64_t", "1.0", .compute = vtimestamp},
     {"curthread", "void *", "1.0", .compute = refuse},
@@ -70,10 +70,28 @@ static const struct dif_dialect_builtin variables[] = {
     {"gid", "gid_t", "1.0", .compute = refuse},
     {"execname", "string", "1.0", .compute = refuse},
     {"execargs", "string", NULL, .compute = refuse},
+    {"threadname", "string", NULL, .compute = refuse},
+    {"cwd", "string", NULL, .compute = refuse},
+    {"root", "string", NULL, .compute = refuse},
 };
 
 static const struct dif_dialect_builtin subroutines[] = {
+    {"getmajor", "uint32_t (uint64_t)", "1.0", .compute = refuse, .is_evolving = true},
+    {"getminor", "uint32_t (uint64_t)", "1.0", .compute = refuse, .is_evolving = true},
     {"progenyof", "int (pid_t)", "1.0", .compute = refuse},
+    {"getf", "void *(int)", "1.10", .compute = refuse},
+    {"percpu", "void *(&, ?int)", NULL, .compute = refuse},
+    {"mutex_owned", "int (&)", "1.0", .compute = refuse, .is_evolving = true},
+    {"mutex_owner", "void *(&)", "1.0", .compute = refuse},
+    {"mutex_type_adaptive", "int (&)", "1.0", .compute = refuse, .is_evolving = true},
+    {"mutex_type_spin", "int (&)", "1.0", .compute = refuse, .is_evolving = true},
+    {"rw_read_held", "int (&)", "1.0", .compute = refuse, .is_evolving = true},
+    {"rw_write_held", "int (&)", "1.0", .compute = refuse, .is_evolving = true},
+    {"rw_iswriter", "int (&)", "1.0", .compute = refuse, .is_evolving = true},
+    {"psargc", "int (&)", NULL, .compute = refuse},
+    {"d_path", "string (&)", NULL, .compute = refuse},
+    {"psargs", "string (&)", NULL, .compute = refuse},
+    {"dentry_path", "string (&, ?&)", NULL, .compute = refuse},
 };
 
 static const struct dif_dialect dialect = {

@@ -15,7 +15,6 @@ struct probe_arg {
     const struct types *types; /* NULL if `native` alone names the type */
     uint32_t type;
     const char *native;     /* as C spells it: "struct file *" */
-    bool user;              /* pointers lead into the process */
     const char *translated; /* the type that args[n] has through a translator, "psinfo_t *"; or NULL */
     const char *refusal;    /* why it cannot be read, or NULL */
     bool has_place;

@@ -98,7 +98,7 @@ static void argument_types(struct probe *probe, struct probe_args *args)
                linux_system_call_types(&probes->guest, &state_of(probes)->table, call.abi, call.slot, &types)) {
         args->count = types.count;
         for (uint32_t i = 0; i < types.count; i++)
-            args->args[i] = (struct probe_arg){.native = without_attributes(probes, types.types[i]), .user = true};
+            args->args[i] = (struct probe_arg){.native = without_attributes(probes, types.types[i])};
         /* No clause reads args[] before the compiler has asked for their types. */
         probe->number = types.misfits;
     } else {

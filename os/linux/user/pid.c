@@ -230,8 +230,6 @@ void pid_copy_argument_types(struct probe *probe, const struct probe_copy *copy,
     probe_args_of_function(probe->probes, args, types,
                            (struct function_identity){copy->symbol, copy->address, has_namesakes},
                            own->kind == BINDING_EXIT);
-    for (uint32_t i = 0; i < args->count; i++)
-        args->args[i].user = true;
 }
 
 void pid_argument_types(struct probe *probe, struct probe_args *args)
