@@ -103,11 +103,12 @@ UNIT_TEST(a_missing_fact_refuses_its_features_by_name)
     assert_false(linux_require(guest, LINUX_USER_PROBES));
     assert_true(linux_require(guest, LINUX_ADDRESS_SPACES));
     assert_false(linux_fact(guest, LINUX_DENTRY_DATA)->found);
-    assert_string_equal(text_string(&bench.warnings),
-                        "paths cannot be named: the kernel lacks the member mount.mnt_parent\n"
-                        "a mutex's state cannot be read: the kernel lacks the member mutex.rtmutex.owner or mutex.owner\n"
-                        "user programs cannot be probed: the kernel lacks the function handle_mm_fault\n"
-                        "something that the script reads is not known: the kernel lacks the member dentry.d_fsdata\n");
+    assert_string_equal(
+        text_string(&bench.warnings),
+        "paths cannot be named: the kernel lacks the member mount.mnt_parent\n"
+        "a mutex's state cannot be read: the kernel lacks the member mutex.rtmutex.owner or mutex.owner\n"
+        "user programs cannot be probed: the kernel lacks the function handle_mm_fault\n"
+        "something that the script reads is not known: the kernel lacks the member dentry.d_fsdata\n");
     close_bench(&bench);
     globfree(&kernels);
 }
