@@ -66,7 +66,8 @@ static inline enum paging_result read_entry(const struct paging *paging, uint64_
 
 /* ---- One address ---- */
 
-enum paging_result paging_walk(const struct paging *paging, uint64_t address, struct paging_walk *walk)
+static inline __attribute__((always_inline)) enum paging_result walk_tables(const struct paging *paging,
+                                                                            uint64_t address, struct paging_walk *walk)
 {
     walk->physical = address;
     walk->rights = ALL_RIGHTS;
@@ -75,6 +76,7 @@ enum paging_result paging_walk(const struct paging *paging, uint64_t address, st
         return PAGING_INVALID;
 
     uint64_t target = paging->root;
+#pragma GCC unroll 4
     for (uint32_t level = paging->levels; level > 0; level--) {
         const uint32_t shift = level_shift(paging, level);
         const uint64_t index = address >> shift & (X86_BIT(index_bits(paging)) - 1);
@@ -91,6 +93,14 @@ enum paging_result paging_walk(const struct paging *paging, uint64_t address, st
         }
     }
     return PAGING_MAPPED;
+}
+
+/* A hit on KVM takes several walks. With the usual format spelt out, the compiler makes a much shorter one for it. */
+enum paging_result paging_walk(const struct paging *paging, uint64_t address, struct paging_walk *walk)
+{
+    if (likely(paging->levels == 4))
+        return walk_tables(&(struct paging){paging->ram, paging->root, 4, sizeof(uint64_t), true, true}, address, walk);
+    return walk_tables(paging, address, walk);
 }
 
 /* ---- Every page ---- */
