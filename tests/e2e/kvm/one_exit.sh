@@ -1,6 +1,6 @@
 # engines: kvm
 # A hit at a function's entry or return, or at a system call, takes one exit.
-vdtrace -qn 'BEGIN {}' -c true # fills the boot cache, so that no exit of the boot is counted below
+vdtrace -qn 'BEGIN {}' -c true >/dev/null # fills the boot cache, so that no exit of the boot is counted below
 # shellcheck disable=SC2016 # $target is D's
 vdtrace --stats -c 'dd if=/dev/zero of=/dev/null bs=1 count=10000 status=none' -qn '
     syscall::write:entry, fbt::vfs_write:entry, fbt::vfs_write:return /pid == $target/ { @[probefunc, probename] = count(); }
