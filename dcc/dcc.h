@@ -49,6 +49,7 @@ struct dcc_symbol {
     struct dcc_btf_type type; /* `btf` is NULL if it is unknown */
     bool function;
     bool per_cpu; /* `address` is an offset into each CPU's area, for the dialect's percpu() */
+    bool late;    /* `address` is only a handle, from which the dialect's __module_address() gets it at each use */
 };
 
 enum dcc_match {

@@ -49,6 +49,8 @@ struct os_modules {
     /* The same from the files that have a symbol which fits the pattern `symbol`. */
     void (*provide_by_symbol)(const struct unit_request *request, const char *symbol);
     struct types *(*types)(struct probes *probes, const char *module, struct error *err);
+    bool (*symbol)(struct probes *probes, const char *module, const char *name, struct probes_module_symbol *out,
+                   struct error *err);
 };
 
 /* For a kernel with threads. A thread is known by the address of the kernel's record of it. */

@@ -1,5 +1,4 @@
 /* The life cycle of the probes, their messages, and the names of the kernel's addresses. */
-#include "probes/code/decode.h"
 #include "probes/code/functions.h"
 #include "probes/firing/stacks.h"
 #include "probes/guest/scratch.h"
@@ -19,7 +18,6 @@ struct probes *probes_create(const struct probes_config *config, struct error *e
     probes->stop_requests = UINT32_MAX;
     probes->functions = function_index_create();
     probes->sites = sites_create(probes);
-    probes->decoder = decoder_create();
     probes->scratch = scratch_create();
     config->os->create(probes);
     return probes;
@@ -33,7 +31,6 @@ void probes_destroy(struct probes *probes)
     if (probes->guest.os->destroy)
         probes->guest.os->destroy(probes);
     scratch_destroy(probes->scratch);
-    decoder_destroy(probes->decoder);
     sites_destroy(probes->sites);
     function_index_destroy(probes->functions);
     VEC_FREE(&probes->all);
@@ -184,6 +181,15 @@ struct types *probes_module_types(struct probes *probes, const char *module, str
     else if (!guest_types(guest))
         *err = guest->why_no_types;
     return is_core ? guest->types : NULL;
+}
+
+bool probes_module_symbol(struct probes *probes, const char *module, const char *name, struct probes_module_symbol *out,
+                          struct error *err)
+{
+    const struct os_modules *const modules = probes->guest.os->modules;
+    if (!modules && *module)
+        return error_set(err, "the kernel has no module %s", module);
+    return modules && modules->symbol(probes, module, name, out, err);
 }
 
 size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task)

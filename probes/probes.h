@@ -17,15 +17,16 @@
 
 #include "base/text.h"
 #include "probes/firing/arguments.h"
+#include "symbols/elf/symtab.h"
 #include "vmm/vm.h"
 
 struct dif_clause;
 struct dif_guest;
 struct dif_runtime;
 struct kernel_image;
+struct module_set;
 struct os;
 struct probes;
-struct symtab;
 struct types;
 
 /* ---- Set-up ---- */
@@ -44,7 +45,8 @@ enum probes_event {
 struct probes_config {
     struct kernel_image *kernel;
     const struct os *os;             /* see os/os.h */
-    const struct vm_config *machine; /* modules, guest_dir, shares and host_root at once; the rest when attached */
+    struct module_set *modules;
+    const struct vm_config *machine; /* guest_dir, shares and host_root at once; the rest when attached */
     bool mangled;
     bool destructive;
 
@@ -95,6 +97,18 @@ void probes_argument_types(struct probes *probes, const struct probe_info *probe
 
 /* The types of a module, from its file; NULL, with the cause, if there are none. */
 struct types *probes_module_types(struct probes *probes, const char *module, struct error *err);
+
+/* A variable or a function of a module, as the module's file describes it. */
+struct probes_module_symbol {
+    uint32_t handle; /* for the dialect's __module_address(), since the address is known only once it is loaded */
+    struct symbol symbol;
+    const struct types *types; /* among which the symbol's own may be; or NULL */
+    bool per_cpu;
+};
+
+/* With "" for the module, it looks in those that the user has added. `err` is left alone if only the name is unknown. */
+bool probes_module_symbol(struct probes *probes, const char *module, const char *name, struct probes_module_symbol *out,
+                          struct error *err);
 
 /* Names the program of a command, before a pattern that names its pid is matched. Once is enough. */
 void probes_expect_command(struct probes *probes, uint32_t pid, const char *program);

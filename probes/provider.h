@@ -82,7 +82,6 @@ struct probes {
     struct guest guest;
     struct function_index *functions;
     struct sites *sites;
-    struct flow_decoder *decoder;
     struct starvation *starvation;
     struct scratch *scratch;       /* for one firing at a time */
     struct guest_module *arriving; /* while it is set, the providers look at this module alone */

@@ -95,7 +95,7 @@ enum option_setter {
     X(MANGLED,       "mangled",       FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(MAXMEM,        "maxmem",        SIZE,     BY_PRAGMA,   MIB, 0, NULL) \
     X(MEMORY,        "memory",        SIZE,     BY_PRAGMA,   2 * MIB, 1024 * GIB, NULL) \
-    X(MODULES,       "modules",       STRING,   BY_USER,     0, 0, NULL) \
+    X(MODULES,       "modules",       LIST,     BY_USER,     0, 0, NULL) \
     X(NOLIBS,        "nolibs",        FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(NSPEC,         "nspec",         NUMBER,   BY_PRAGMA,   0, MIB, NULL) \
     X(PGMAX,         "pgmax",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \

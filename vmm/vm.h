@@ -61,7 +61,7 @@ struct vm_config {
     const char *guest_dir; /* the bundled init and BusyBox, used unless there is an initrd or a root */
     const char *initrd;
     const char *root;
-    const char *modules;
+    const char *module_sources; /* any text that changes when hooks.find_module looks elsewhere */
     const struct vm_disk *disks;
     size_t disk_count;
     const struct vm_share *shares;

@@ -56,12 +56,7 @@ static const struct symtab *scope_symbols(dtrace_hdl_t *dtp, const char *text, b
         return parse_user_scope(dtp, text, &scope, err)
                    ? probes_program_symbols(dtp->machine.probes, scope.pid, scope.module, err)
                    : NULL;
-    if (!api_open_machine(dtp, err))
-        return NULL;
-    if (is_core_kernel(dtp, text))
-        return kernel_symbols(dtp->machine.kernel, err);
-    error_format(err, "a module's addresses are not known before the guest runs");
-    return NULL;
+    return api_open_machine(dtp, err) && is_core_kernel(dtp, text) ? kernel_symbols(dtp->machine.kernel, err) : NULL;
 }
 
 static uint32_t find_type(const struct types *types, const char *name, enum dcc_type_kind kind)
@@ -99,6 +94,23 @@ static struct dcc_btf_type symbol_type(const struct types *types, const char *na
               : (struct dcc_btf_type){0};
 }
 
+static bool module_symbol(dtrace_hdl_t *dtp, const char *module, const char *name, struct dcc_symbol *symbol,
+                          struct error *err)
+{
+    struct probes_module_symbol found;
+    if (!probes_module_symbol(dtp->machine.probes, module, name, &found, err))
+        return false;
+    *symbol = (struct dcc_symbol){
+        .address = found.handle,
+        .size = found.symbol.size,
+        .type = symbol_type(found.types, name, symbol_is_text(&found.symbol)),
+        .function = symbol_is_text(&found.symbol),
+        .per_cpu = found.per_cpu,
+        .late = true,
+    };
+    return true;
+}
+
 bool api_scope_symbol(void *context, const char *scope, const char *name, bool user, struct dcc_symbol *symbol,
                       struct error *err)
 {
@@ -106,7 +118,7 @@ bool api_scope_symbol(void *context, const char *scope, const char *name, bool u
     const struct symtab *const symbols = scope_symbols(dtp, scope, user, err);
     struct symbol found;
     if (!symbols || !symtab_find(symbols, name, &found))
-        return false;
+        return !user && dtp->machine.probes && (!*scope || !symbols) && module_symbol(dtp, scope, name, symbol, err);
 
     struct error untyped;
     *symbol = (struct dcc_symbol){

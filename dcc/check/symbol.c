@@ -27,16 +27,23 @@ static struct type *symbol_type(struct dcc *dcc, struct position at, struct scop
     return declared ? declared : integer_of_size(dcc, symbol->size);
 }
 
+static struct expr *through_builtin(struct dcc *dcc, const char *name, struct expr *address)
+{
+    const struct builtin *const builtin = builtin_find(dcc, name);
+    if (!builtin)
+        return address;
+    struct expr *call = expr_new(dcc, EXPR_CALL, address->position, BASIC(dcc, ULONG));
+    call->value = builtin->id;
+    call->list = address;
+    return call;
+}
+
 static struct expr *symbol_address(struct dcc *dcc, struct position at, const struct dcc_symbol *symbol)
 {
     struct expr *address = expr_constant(dcc, at, BASIC(dcc, ULONG), symbol->address);
-    const struct builtin *percpu = symbol->per_cpu ? builtin_find(dcc, "percpu") : NULL;
-    if (!percpu)
-        return address;
-    struct expr *call = expr_new(dcc, EXPR_CALL, at, BASIC(dcc, ULONG));
-    call->value = percpu->id;
-    call->list = address;
-    return call;
+    if (symbol->late)
+        address = through_builtin(dcc, "__module_address", address);
+    return symbol->per_cpu ? through_builtin(dcc, "percpu", address) : address;
 }
 
 struct expr *check_symbol(struct dcc *dcc, const struct node *node, bool needs_type)

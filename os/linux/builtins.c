@@ -1,5 +1,6 @@
 #include "os/linux/builtins.h"
 
+#include "os/linux/read/module_files.h"
 #include "os/linux/watch/watches.h"
 
 /* The low bits of a lock's owner are flags. */
@@ -8,6 +9,7 @@
 #define RWSEM_WAITERS UINT64_C(2)
 #define RWSEM_READER_SHIFT 8
 #define MINOR_BITS 20
+#define FIRST_PER_CPU_CHUNK (256 * KIB)
 
 static struct guest_view *query_view(const struct dif_query *query)
 {
@@ -263,7 +265,12 @@ static bool per_cpu_offset(struct guest_view *view, uint64_t address, uint64_t *
             return true;
         }
     }
-    return address < linux_find(guest, LINUX_TEXT_START)->value || address >= linux_find(guest, LINUX_IMAGE_END)->value;
+    if (address < linux_find(guest, LINUX_TEXT_START)->value || address >= linux_find(guest, LINUX_IMAGE_END)->value)
+        return true;
+    /* Where per-CPU variables have addresses in the image, the first that are allocated seem to lie just after them. */
+    struct symbol symbol;
+    return address - linux_find(guest, LINUX_PER_CPU_END)->value < FIRST_PER_CPU_CHUNK &&
+           !(symtab_at(guest->symbols, address, &symbol) && symbol.address == address);
 }
 
 static bool percpu(struct dif_query *query)
@@ -276,6 +283,14 @@ static bool percpu(struct dif_query *query)
     if (cpu >= VM_MAX_CPUS || !linux_cpu_area(view, (uint32_t)cpu, &area))
         return false;
     return per_cpu_offset(view, query->arguments[0], &offset) ? answer(query, area + offset) : bad_address(query);
+}
+
+/* ---- Modules ---- */
+
+/* The compiler calls this for module`symbol. */
+static bool module_address(struct dif_query *query)
+{
+    return module_files_address(((struct firing *)query->context)->probes, query->arguments[0], &query->value);
 }
 
 /* ---- The tables ---- */
@@ -312,6 +327,7 @@ static const struct dif_dialect_builtin subroutines[] = {
     {"d_path", "string (struct path *)", NULL, .compute = d_path},
     {"psargs", "string (struct task_struct *)", NULL, .compute = psargs},
     {"dentry_path", "string (struct dentry *, ?struct vfsmount *)", NULL, .compute = dentry_path},
+    {"__module_address", "uint64_t (uint64_t)", NULL, .compute = module_address},
 };
 
 const struct dif_dialect linux_dialect = {

@@ -1,170 +1,95 @@
 #include "probes/code/decode.h"
 
-#include <capstone/capstone.h>
-
-#include "base/alloc.h"
+#include "base/x86/length.h"
+#include "vmm/emu/decode.h"
 #include "vmm/x86.h"
 
-#define FAR_JUMP 0xea
-#define FAR_JUMP_SIZE 7
-
-struct flow_decoder {
-    csh handle;
-    cs_insn *insn; /* NULL until the first use */
-};
-
-struct flow_decoder *decoder_create(void)
+static int8_t register_of(uint8_t operand)
 {
-    return must_calloc(1, sizeof(struct flow_decoder));
+    return (int8_t)(operand < VM_GPR_COUNT ? operand : NO_REGISTER);
 }
 
-void decoder_destroy(struct flow_decoder *decoder)
+static struct jump_operand operand_of(const struct insn *insn)
 {
-    if (decoder && decoder->insn) {
-        cs_free(decoder->insn, 1);
-        cs_close(&decoder->handle);
-    }
-    free(decoder);
+    if (insn->rm != OPERAND_MEMORY)
+        return (struct jump_operand){.base = register_of(insn->rm), .index = NO_REGISTER};
+    return (struct jump_operand){register_of(insn->base), register_of(insn->index), .scale = 1 << insn->scale,
+                                 .in_memory = true, .displacement = insn->disp};
 }
 
-static bool open_capstone(struct flow_decoder *decoder)
+/* These are ud2, ud1, ud0 and udb, which are meant to fault. The emulator refuses many more that a processor may have. */
+static bool is_undefined_on_purpose(const struct insn *insn)
 {
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) != CS_ERR_OK)
-        return false;
-    cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
-    decoder->insn = cs_malloc(decoder->handle);
-    return decoder->insn != NULL;
+    return insn->map == MAP_0F ? insn->opcode == 0x0b || insn->opcode == 0xb9 || insn->opcode == 0xff
+                               : insn->map == MAP_ONE_BYTE && insn->opcode == 0xd6;
 }
 
-static int8_t gpr_of(x86_reg reg)
+static void classify_flow(const struct insn *insn, struct instruction *out)
 {
-    static const x86_reg registers[VM_GPR_COUNT] = {
-        X86_REG_RAX, X86_REG_RCX, X86_REG_RDX, X86_REG_RBX, X86_REG_RSP, X86_REG_RBP, X86_REG_RSI, X86_REG_RDI,
-        X86_REG_R8,  X86_REG_R9,  X86_REG_R10, X86_REG_R11, X86_REG_R12, X86_REG_R13, X86_REG_R14, X86_REG_R15,
-    };
-    for (int i = 0; i < VM_GPR_COUNT; i++)
-        if (registers[i] == reg)
-            return (int8_t)i;
-    return NO_REGISTER;
-}
-
-static struct jump_operand operand_of(const cs_x86_op *operand, uint64_t next)
-{
-    if (operand->type == X86_OP_REG)
-        return (struct jump_operand){.base = gpr_of(operand->reg), .index = NO_REGISTER};
-    return (struct jump_operand){
-        .base = gpr_of(operand->mem.base),
-        .index = gpr_of(operand->mem.index),
-        .scale = (uint8_t)operand->mem.scale,
-        .in_memory = true,
-        .displacement = (int64_t)((uint64_t)operand->mem.disp + (operand->mem.base == X86_REG_RIP ? next : 0)),
-    };
-}
-
-static void classify(const cs_insn *insn, struct instruction *out)
-{
-    const cs_x86 *const x86 = &insn->detail->x86;
-    const cs_x86_op *const first = &x86->operands[0];
-    const bool direct = x86->op_count == 1 && first->type == X86_OP_IMM;
-    const uint8_t jcc = x86->opcode[0] == 0x0f ? x86->opcode[1] ^ 0x80 : x86->opcode[0] ^ 0x70;
-
-    switch (insn->id) {
-    case X86_INS_RET: out->flow = FLOW_RETURN; return;
-    case X86_INS_INT3:
-    case X86_INS_UD2: out->flow = FLOW_TRAP; return;
-    case X86_INS_NOP: out->is_nop = true; return;
-    case X86_INS_POP:
-    case X86_INS_POPFQ: out->freed = sizeof(uint64_t); return;
-    case X86_INS_LEAVE: out->freed = NO_FRAME; return;
-    case X86_INS_ADD:
-    case X86_INS_LEA:
-    case X86_INS_MOV:
-        if (first->type == X86_OP_REG && first->reg == X86_REG_RSP)
-            out->freed = insn->id == X86_INS_ADD && first[1].type == X86_OP_IMM && first[1].imm >= 0
-                             ? (int32_t)first[1].imm
-                             : NO_FRAME;
-        return;
-    case X86_INS_PUSHFQ:
-    case X86_INS_PUSH: out->moves_stack = true; return;
-    case X86_INS_SUB: out->moves_stack = first->type == X86_OP_REG && first->reg == X86_REG_RSP; return;
-    case X86_INS_CALL: out->flow = FLOW_CALL; break;
-    case X86_INS_JMP:
-        out->flow = direct ? FLOW_JUMP : FLOW_INDIRECT;
-        if (!direct)
-            out->operand = operand_of(first, insn->address + insn->size);
+    switch (insn->op) {
+    case OP_RET: out->flow = FLOW_RETURN; break;
+    case OP_CALL:
+        out->flow = FLOW_CALL;
+        out->target = insn->imm;
         break;
-    case X86_INS_LOOP:
-    case X86_INS_LOOPE:
-    case X86_INS_LOOPNE:
-    case X86_INS_JECXZ:
-    case X86_INS_JRCXZ: out->flow = FLOW_BRANCH; break;
-    default:
-        if (!direct || jcc > 0xf)
-            return;
+    case OP_CALL_INDIRECT: out->flow = FLOW_CALL; break;
+    case OP_JMP:
+        out->flow = FLOW_JUMP;
+        out->target = insn->imm;
+        break;
+    case OP_JMP_INDIRECT:
+        out->flow = FLOW_INDIRECT;
+        out->operand = operand_of(insn);
+        break;
+    case OP_JCC: out->condition = (int8_t)(insn->opcode & 0xf); /* fall through */
+    case OP_LOOP:
+    case OP_LOOPE:
+    case OP_LOOPNE:
+    case OP_JRCXZ:
         out->flow = FLOW_BRANCH;
-        out->condition = (int8_t)jcc;
+        out->target = insn->imm;
+        break;
+    case OP_INT3:
+    case OP_IRET:
+    case OP_SYSRET:
+    case OP_SYSEXIT:
+    case OP_JMP_FAR:
+    case OP_RET_FAR: out->flow = FLOW_TRAP; break;
+    default: out->flow = is_undefined_on_purpose(insn) ? FLOW_TRAP : FLOW_NEXT; break;
     }
-    out->target = direct ? (uint64_t)first->imm : 0;
 }
 
-/* The length of a ModRM byte and what it calls for. */
-static size_t operand_size(const uint8_t *modrm)
+static void classify_stack_use(const struct insn *insn, struct instruction *out)
 {
-    const uint8_t mod = modrm[0] >> 6;
-    const bool has_sib = mod != 3 && (modrm[0] & 7) == 4, lacks_base = (modrm[has_sib] & 7) == 5;
-    return 1 + has_sib + (mod == 1 ? 1 : mod == 2 || (mod == 0 && lacks_base) ? 4 : 0);
+    const bool sets_rsp = insn->dst == VM_RSP && insn->size == sizeof(uint64_t);
+    switch (insn->op) {
+    case OP_POP:
+    case OP_POPF: out->freed = insn->size; break;
+    case OP_LEAVE: out->freed = NO_FRAME; break;
+    case OP_ADD:
+        if (sets_rsp)
+            out->freed = insn->src == OPERAND_IMMEDIATE && (int64_t)insn->imm >= 0 ? (int32_t)insn->imm : NO_FRAME;
+        break;
+    case OP_LEA:
+    case OP_MOV: out->freed = sets_rsp ? NO_FRAME : 0; break;
+    case OP_PUSH:
+    case OP_PUSHF: out->moves_stack = true; break;
+    case OP_SUB: out->moves_stack = sets_rsp; break;
+    default: break;
+    }
 }
 
-/*
- * Kernels use instructions that are newer than Capstone 4: rdpkru, serialize, tpause, rdssp, lkgs and their kin. They
- * are in a few rows of the opcode map, in the form that has no memory operand, but for those from wruss to enqcmd.
- * Returns its length, or 0.
- */
-static size_t system_instruction_size(const uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH])
+bool decode_instruction(struct span code, uint64_t address, struct instruction *out)
 {
-    size_t at = bytes[0] == 0x66 || bytes[0] == 0xf2 || bytes[0] == 0xf3;
-    at += (bytes[at] & 0xf0) == 0x40;
-    const uint8_t row = bytes[at + 1], next = bytes[at + 2];
-    if (bytes[at] != 0x0f)
-        return 0;
-    if (row == 0x38 && next >= 0xf5 && next <= 0xf9)
-        return at + 3 + operand_size(&bytes[at + 3]);
-    return next >= 0xc0 && (row <= 0x01 || row == 0x1e || row == 0xae || row == 0xb9) ? at + 3 : 0;
-}
-
-/* Capstone 4 also lacks much of AVX-512 and AMX. None of those branches, and their prefix tells their length. */
-static size_t vector_instruction_size(const uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH])
-{
-    const size_t prefix = bytes[0] == 0x62 ? 4 : bytes[0] == 0xc4 ? 3 : 0;
-    const uint8_t map = bytes[1] & 7, opcode = bytes[prefix];
-    if (!prefix || (map == 1 && opcode == 0x77))
-        return 0;
-    const bool has_immediate = map == 3 || (map == 1 && opcode && strchr("\x70\x71\x72\x73\xc2\xc4\xc5\xc6", opcode));
-    return prefix + 1 + operand_size(&bytes[prefix + 1]) + has_immediate;
-}
-
-/* The far jump with which a kernel's 32-bit entry code leaves that mode. */
-static size_t far_jump_size(const uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH])
-{
-    return bytes[0] == FAR_JUMP ? FAR_JUMP_SIZE : 0;
-}
-
-bool decode_instruction(struct flow_decoder *decoder, struct span code, uint64_t address, struct instruction *out)
-{
-    *out = (struct instruction){.address = address, .condition = -1};
-    uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH] = {0};
-    if (code.size == 0)
-        return false;
-    memcpy(bytes, code.data, MIN(code.size, sizeof bytes));
-    out->size = (uint8_t)(system_instruction_size(bytes) ?: vector_instruction_size(bytes) ?: far_jump_size(bytes));
-    if (out->size)
-        return out->size <= code.size;
-    if ((!decoder->insn && !open_capstone(decoder)) ||
-        !cs_disasm_iter(decoder->handle, &code.data, &code.size, &address, decoder->insn))
-        return false;
-    out->size = (uint8_t)decoder->insn->size;
-    classify(decoder->insn, out);
-    return true;
+    *out = (struct instruction){.address = address, .size = (uint8_t)x86_instruction_length(code), .condition = -1};
+    struct insn insn;
+    /* What the emulator's decoder does not know neither jumps nor moves the stack. */
+    if (out->size && insn_decode(code.data, out->size, address, sizeof address, &insn)) {
+        classify_flow(&insn, out);
+        classify_stack_use(&insn, out);
+        out->is_nop = insn.op == OP_NOP && (insn.map == MAP_ONE_BYTE || insn.opcode == 0x1f);
+    }
+    return out->size > 0;
 }
 
 void decode_follow_ending(struct ending *ending, const struct instruction *insn, uint64_t end)

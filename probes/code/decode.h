@@ -1,4 +1,4 @@
-/* The control flow of x86-64 instructions, by Capstone. */
+/* The control flow of x86-64 instructions. */
 #pragma once
 
 #include "vmm/vm.h"
@@ -10,7 +10,7 @@ enum flow {
     FLOW_JUMP,
     FLOW_BRANCH,   /* conditional */
     FLOW_INDIRECT, /* a jump through a register or memory */
-    FLOW_TRAP,     /* int3 and ud2 */
+    FLOW_TRAP,     /* int3, ud2 and their kin, and the far jumps and returns that leave the kernel's code */
 };
 
 #define NO_REGISTER (-1)
@@ -36,11 +36,8 @@ struct instruction {
     struct jump_operand operand; /* of an indirect jump */
 };
 
-struct flow_decoder *decoder_create(void);
-void decoder_destroy(struct flow_decoder *decoder);
-
-/* Decodes the first instruction of `code`, which lies at `address`. */
-bool decode_instruction(struct flow_decoder *decoder, struct span code, uint64_t address, struct instruction *out);
+/* Decodes the first instruction of `code`, which lies at `address`. False if it is cut short or has no known length. */
+bool decode_instruction(struct span code, uint64_t address, struct instruction *out);
 
 /* Whether code runs on past its end, learnt from each of its instructions in turn. `runs_on` starts out true. */
 struct ending {

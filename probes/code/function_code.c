@@ -28,7 +28,7 @@ bool code_decode(struct probes *probes, uint64_t address, struct instruction *ou
 {
     uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH];
     const struct span code = {bytes, code_read(probes, address, bytes, sizeof bytes)};
-    return decode_instruction(probes->decoder, code, address, out);
+    return decode_instruction(code, address, out);
 }
 
 uint64_t code_body(struct probes *probes, uint64_t address)
@@ -59,26 +59,67 @@ static void note_jump(struct function_code *code, const struct instruction *insn
     VEC_PUSH(&code->jumps, *insn);
 }
 
-/* Returns where it met something that it cannot decode, or 0. */
+/* Whether the rest of a function is only what assemblers and linkers put between functions. */
+static bool is_filler(struct span rest)
+{
+    for (size_t i = 0; i < rest.size; i++)
+        if (rest.data[i] != 0 && rest.data[i] != X86_INT3)
+            return false;
+    return true;
+}
+
+/*
+ * A jump into the middle of an instruction shows that the bytes there have a second reading, in which a breakpoint
+ * would be part of another instruction. Returns the start of the first such instruction, or 0.
+ */
+static uint64_t first_overlap(const struct function_code *code, struct part swept, const bool *starts)
+{
+    uint64_t first = UINT64_MAX;
+    VEC_FOREACH (jump, &code->jumps)
+        if (jump->target >= swept.start && jump->target < swept.end && !starts[jump->target - swept.start])
+            first = MIN(first, jump->target);
+    if (first == UINT64_MAX)
+        return 0;
+    while (!starts[first - swept.start])
+        first--;
+    return first;
+}
+
+static void forget_jumps(struct function_code *code, struct part doubtful)
+{
+    size_t kept = 0;
+    VEC_FOREACH (jump, &code->jumps)
+        if (jump->address < doubtful.start || jump->address >= doubtful.end)
+            code->jumps.items[kept++] = *jump;
+    code->jumps.count = kept;
+}
+
+/* Returns the address from which on it cannot tell where instructions begin, or 0. */
 static uint64_t sweep(struct function_code *code, uint64_t start, uint64_t end)
 {
     if (start >= end)
         return 0;
     AUTO_FREE uint8_t *bytes = must_malloc(end - start);
+    AUTO_FREE bool *starts = must_calloc(end - start, sizeof *starts);
     const size_t size = code_read(code->probes, start, bytes, end - start);
     struct ending ending = {.runs_on = true};
-    struct instruction insn;
-    for (size_t at = 0; at < size; at += insn.size) {
-        /* What follows a function's last jump may be padding of any kind. */
-        if (!decode_instruction(code->probes->decoder, (struct span){bytes + at, size - at}, start + at, &insn))
-            return (ending.runs_on && size - at >= X86_MAX_INSTRUCTION_LENGTH) || ending.farthest_target >= start + at
-                       ? start + at
-                       : 0;
+    size_t at = 0;
+    for (struct instruction insn; decode_instruction((struct span){bytes + at, size - at}, start + at, &insn);
+         at += insn.size) {
+        starts[at] = true;
         if (insn.flow != FLOW_NEXT && insn.flow != FLOW_CALL && insn.flow != FLOW_TRAP)
             note_jump(code, &insn);
         decode_follow_ending(&ending, &insn, end);
     }
-    if (ending.runs_on && start == code->body && size == end - start)
+
+    const uint64_t overlap = first_overlap(code, (struct part){start, start + at}, starts);
+    if (overlap) {
+        forget_jumps(code, (struct part){overlap, end});
+        return overlap;
+    }
+    if (!is_filler((struct span){bytes + at, size - at}))
+        return start + at;
+    if (ending.runs_on && start + at == end && start == code->body)
         code->last = ending.last;
     return 0;
 }

@@ -36,7 +36,7 @@ static bool offer_function(struct probes *probes, const struct code_unit *unit, 
 
     struct instruction insn;
     for (size_t at = 0;
-         at < size && decode_instruction(probes->decoder, (struct span){bytes + at, size - at}, at, &insn);
+         at < size && decode_instruction((struct span){bytes + at, size - at}, at, &insn);
          at += insn.size) {
         char name[sizeof "18446744073709551615"];
         snprintf(name, sizeof name, "%zu", at);

@@ -66,7 +66,7 @@ static bool starts_instruction(struct probes *probes, uint64_t start, uint64_t a
     const size_t size = code_read(probes, start, bytes, wanted);
     size_t at = 0;
     for (struct instruction insn; start + at < address; at += insn.size)
-        if (at >= size || !decode_instruction(probes->decoder, (struct span){bytes + at, size - at}, start + at, &insn))
+        if (at >= size || !decode_instruction((struct span){bytes + at, size - at}, start + at, &insn))
             return false;
     return start + at == address && at < size && bytes[at] != X86_INT3;
 }

@@ -100,6 +100,18 @@ static bool configure_files(struct machine *machine, const struct options *optio
     return environment_configure(&machine->arena, options, config, err);
 }
 
+static bool configure_modules(struct machine *machine, const struct option_value *option, struct error *err)
+{
+    for (; machine->added_modules < option->strings.count; machine->added_modules++)
+        if (!module_set_add(&machine->modules, option->strings.items[machine->added_modules], err))
+            return error_prefix(err, "--modules");
+    AUTO_TEXT struct text sources = {0};
+    VEC_FOREACH (source, &machine->modules.sources)
+        text_printf(&sources, "%s\n", source->path);
+    machine->config.module_sources = arena_strdup(&machine->arena, text_string(&sources));
+    return true;
+}
+
 static const char *joined_words(struct arena *arena, const struct option_value *option)
 {
     AUTO_TEXT struct text words = {0};
@@ -121,11 +133,8 @@ bool config_from_options(struct machine *machine, struct error *err)
     config->append = joined_words(&machine->arena, &options->values[OPT_APPEND]);
     config->initrd = option_string(options, OPT_INITRD);
     config->root = option_string(options, OPT_ROOT);
-    config->modules = option_string(options, OPT_MODULES) ?: kernel_default_modules(machine->kernel);
     config->console_shell = option_is_set(options, OPT_CONSOLE);
-    if (option_is_set(options, OPT_MODULES) && !is_folder(config->modules))
-        return error_set(err, "--modules: %s is not a folder", config->modules);
-    return configure_files(machine, options, err);
+    return configure_modules(machine, &options->values[OPT_MODULES], err) && configure_files(machine, options, err);
 }
 
 const char *config_kernel_path(struct machine *machine)

@@ -21,6 +21,7 @@ void machine_deinit(struct machine *machine)
         kernel_close(machine->kernel);
     console_free(&machine->console);
     modprobe_free(&machine->modprobe);
+    module_set_free(&machine->modules);
     VEC_FREE(&machine->commands);
     arena_free(&machine->arena);
 }
@@ -92,7 +93,7 @@ static bool on_find_module(void *context, const char *name, struct vm_module *mo
 {
     struct machine *const machine = context;
     struct modprobe_module found;
-    if (!modprobe_find(&machine->modprobe, machine->config.modules, name, &found))
+    if (!modprobe_find(&machine->modprobe, &machine->modules, name, &found))
         return false;
     *module = (struct vm_module){found.name, found.path, found.depends, found.image};
     return true;
@@ -125,6 +126,9 @@ static bool open_kernel(struct machine *machine, struct error *err)
     if (!machine->kernel)
         return false;
 
+    const char *const modules = kernel_default_modules(machine->kernel);
+    if (modules)
+        module_set_add_own(&machine->modules, modules);
     machine->os = os_for_image(machine->kernel);
     machine->console.phrases = machine->os->console;
     const struct kernel_info *const info = kernel_info(machine->kernel);
@@ -151,6 +155,7 @@ bool machine_open(struct machine *machine, struct error *err)
     const struct probes_config config = {
         .kernel = machine->kernel,
         .os = machine->os,
+        .modules = &machine->modules,
         .machine = &machine->config,
         .mangled = option_is_set(machine->options, OPT_MANGLED),
         .destructive = option_is_set(machine->options, OPT_DESTRUCTIVE),

@@ -38,6 +38,8 @@ struct machine {
     struct kernel_image *kernel;
     const struct os *os;
     struct probes *probes; /* NULL until the machine is open */
+    struct module_set modules;
+    size_t added_modules; /* how many values of the option modules are in that set */
     struct modprobe modprobe;
     struct vm_config config;
     VEC(const char *const *) commands;

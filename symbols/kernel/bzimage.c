@@ -82,12 +82,11 @@ const char *bzimage_foreign_kind(struct span file)
         {0x24, "\x18\x28\x6f\x01", "an ARM kernel"},
         {0, "MZ", "an EFI or Windows program"},
         {0, "0707", "an initramfs"},
-        {0, "!<arch>\ndebian", "a Debian package"},
         {0, "QFI\xfb", "a disk image"},
         {0x1fe, "\x55\xaa", "a disk image"},
     };
     for (size_t i = 0; i < ARRAY_LEN(signatures); i++)
         if (has_bytes(file, signatures[i].offset, signatures[i].magic))
             return signatures[i].kind;
-    return !file.size ? "empty" : unpack_format(file) ? "a compressed file" : NULL;
+    return !file.size ? "empty" : unpack_format(file) ? "compressed twice" : NULL;
 }

@@ -2,30 +2,29 @@
 
 #include <ctype.h>
 #include <elf.h>
-#include <libgen.h>
-#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/arena.h"
 #include "base/build_id.h"
 #include "base/cache.h"
-#include "base/file.h"
 #include "symbols/dwarf/debuginfo.h"
 #include "symbols/kernel/bzimage.h"
-#include "symbols/kernel/kallsyms.h"
+#include "symbols/kernel/places.h"
+#include "symbols/kernel/symbols.h"
+#include "symbols/kernel/unwrap.h"
 
 #define MAX_BANNER_LENGTH 512
 
 /* Another ELF file of the same build, with its symbol table or DWARF. */
 struct debug_file {
     const char *path;
-    struct span mapping;
-    struct elf_file elf;
+    struct unwrapped file;
+    struct elf_file elf; /* empty until read_debug_file */
 };
 
 struct kernel_image {
     struct kernel_info info;
-    struct span file;
+    struct unwrapped file;
     struct span unpacked; /* on the heap, where the cache could not take it */
     struct elf_file elf;
     struct debug_file debug;
@@ -37,6 +36,7 @@ struct kernel_image {
     struct types *types;
     struct error *types_error;
     struct orc_table orc;
+    void *sorted_orc; /* the table's bytes, if the image has it out of order */
 };
 
 /* ---- The cache ---- */
@@ -46,7 +46,7 @@ static struct cache_key key_of(const struct kernel_image *kernel, const char *ki
     struct cache_key key = {.kind = kind};
     cache_key_add_string(&key, build_id_symbols);
     cache_key_add_u64(&key, kernel->info.digest);
-    if (kernel->debug.mapping.size)
+    if (kernel->debug.path)
         cache_key_add_file(&key, kernel->debug.path);
     return key;
 }
@@ -69,7 +69,7 @@ static void store(const struct kernel_image *kernel, const char *kind, struct sp
 }
 
 static struct symtab *cached_symtab(struct kernel_image *kernel, const char *kind,
-                                    struct symtab *(*make)(const struct kernel_image *kernel))
+                                    struct symtab *(*make)(struct kernel_image *kernel))
 {
     struct symtab *table = symtab_view(cached(kernel, kind));
     if (!table && (table = make(kernel)))
@@ -125,7 +125,7 @@ static struct span move_to_cache(struct kernel_image *kernel)
 static bool open_bzimage(struct kernel_image *kernel, struct error *err)
 {
     struct bzimage image;
-    if (!bzimage_parse(kernel->file, &image, err))
+    if (!bzimage_parse(kernel->file.contents, &image, err))
         return false;
 
     struct span payload = cached(kernel, "kernel");
@@ -145,26 +145,31 @@ static bool open_bzimage(struct kernel_image *kernel, struct error *err)
 
 static bool open_elf(struct kernel_image *kernel, struct error *err)
 {
-    if (!elf_file_init(&kernel->elf, kernel->file, err))
+    if (!elf_file_init(&kernel->elf, kernel->file.contents, err))
         return false;
     if (!elf_segment_of_type(&kernel->elf, PT_LOAD))
         return error_set(err, "an ELF object file or module, not a kernel");
     if (elf_segment_of_type(&kernel->elf, PT_INTERP))
         return error_set(err, "an ELF program, not a kernel");
-    kernel->info.elf = kernel->file;
+    kernel->info.elf = kernel->file.contents;
     return true;
 }
 
 static bool open_image(struct kernel_image *kernel, struct error *err)
 {
-    if (kernel->file.size > KERNEL_MAX_SIZE)
-        return error_set(err, "it has %zu bytes, over the limit of 2 GiB", kernel->file.size);
-    const bool is_elf = elf_has_magic(kernel->file);
-    if (!is_elf && !bzimage_has_magic(kernel->file)) {
-        const char *kind = bzimage_foreign_kind(kernel->file);
+    if (!unwrap_contents(kernel->info.path, UNWRAP_KERNEL, &kernel->file, err))
+        return false;
+    const struct span file = kernel->file.contents;
+    if (kernel->file.is_package && !file.size)
+        return error_set(err, "the package holds no kernel: of a split one, name the linux-binary part");
+    if (file.size > KERNEL_MAX_SIZE)
+        return error_set(err, "it has %zu bytes, over the limit of 2 GiB", file.size);
+    const bool is_elf = elf_has_magic(file);
+    if (!is_elf && !bzimage_has_magic(file)) {
+        const char *kind = bzimage_foreign_kind(file);
         return error_set(err, "not an x86-64 bzImage or ELF kernel%s%s", kind ? ": it is " : "", kind ?: "");
     }
-    kernel->info.digest = XXH3_64bits(kernel->file.data, kernel->file.size);
+    kernel->info.digest = XXH3_64bits(file.data, file.size);
     if (!(is_elf ? open_elf(kernel, err) : open_bzimage(kernel, err)))
         return false;
     identify(kernel);
@@ -174,51 +179,42 @@ static bool open_image(struct kernel_image *kernel, struct error *err)
 static void close_debug_file(struct debug_file *debug)
 {
     elf_file_free(&debug->elf);
-    file_unmap(&debug->mapping);
+    unwrap_close(&debug->file);
     *debug = (struct debug_file){0};
 }
 
-static bool open_debug_file(struct kernel_image *kernel, const char *path, struct error *err)
+/* Does nothing if there is no debug file, or if it has been read. */
+static bool read_debug_file(struct kernel_image *kernel, struct error *err)
 {
-    struct debug_file *debug = &kernel->debug;
-    debug->path = arena_strdup(&kernel->strings, path);
-    if (!file_map(path, &debug->mapping, err))
-        return error_prefix(err, "debuginfo");
-    if (!elf_file_init(&debug->elf, debug->mapping, err))
-        return error_prefix(err, "debuginfo %s", path);
+    struct debug_file *const debug = &kernel->debug;
+    if (!debug->path || debug->elf.bytes.size)
+        return true;
+    if (!unwrap_contents(debug->path, UNWRAP_DEBUGINFO, &debug->file, err))
+        return error_prefix(err, "debuginfo %s", debug->path);
+    if (debug->file.is_package && !debug->file.contents.size)
+        return error_set(err, "debuginfo %s: the package holds no vmlinux", debug->path);
+    if (!elf_file_init(&debug->elf, debug->file.contents, err))
+        return error_prefix(err, "debuginfo %s", debug->path);
     if (elf_build_id(&kernel->elf).size && !elf_same_build(&kernel->elf, &debug->elf))
-        return error_set(err, "debuginfo %s is not for kernel %s: their build ids differ", path, kernel->info.path);
+        return error_set(err, "debuginfo %s is not for kernel %s: their build ids differ", debug->path,
+                         kernel->info.path);
     return true;
 }
 
-static const char *image_folder(struct kernel_image *kernel)
+/* Unpacking may take a minute. Symbols in the cache show that the file has passed the checks before. */
+static bool open_debug_file(struct kernel_image *kernel, const char *path, struct error *err)
 {
-    AUTO_FREE char *real = realpath(kernel->info.path, NULL);
-    return dirname(arena_strdup(&kernel->strings, real ?: kernel->info.path));
-}
-
-static bool has_file(const char *folder, const char *name)
-{
-    struct stat status;
-    AUTO_FREE char *path = must_asprintf("%s/%s", folder, name);
-    return stat(path, &status) == 0;
-}
-
-/* A build leaves vmlinux at the top of its tree and bzImage in arch/x86/boot. */
-static const char *build_tree(struct kernel_image *kernel)
-{
-    static const char boot[] = "/arch/x86/boot";
-    const char *folder = image_folder(kernel);
-    if (ends_with(folder, boot))
-        folder = arena_strndup(&kernel->strings, folder, strlen(folder) - strlen(boot));
-    return has_file(folder, ".config") && has_file(folder, "vmlinux") ? folder : NULL;
+    kernel->debug.path = arena_strdup(&kernel->strings, path);
+    if (!unwrap_open(path, &kernel->debug.file, err))
+        return error_prefix(err, "debuginfo");
+    return (!kernel->debug.file.is_plain && cached(kernel, "symbols").size) || read_debug_file(kernel, err);
 }
 
 static bool find_debug_file(struct kernel_image *kernel, const char *named, struct error *err)
 {
     if (named)
         return open_debug_file(kernel, named, err);
-    const char *tree = kernel->info.setup_header.size ? build_tree(kernel) : NULL;
+    const char *tree = kernel->info.setup_header.size ? places_build_tree(&kernel->strings, kernel->info.path) : NULL;
     struct error unrelated;
     if (tree && !open_debug_file(kernel, arena_printf(&kernel->strings, "%s/vmlinux", tree), &unrelated))
         close_debug_file(&kernel->debug);
@@ -228,11 +224,11 @@ static bool find_debug_file(struct kernel_image *kernel, const char *named, stru
 struct kernel_image *kernel_open(const char *path, const char *debuginfo, struct error *err)
 {
     struct kernel_image *kernel = must_calloc(1, sizeof *kernel);
-    kernel->info.path = arena_strdup(&kernel->strings, path);
-    if (!file_map(path, &kernel->file, err))
+    kernel->info.path = places_image(&kernel->strings, arena_strdup(&kernel->strings, path));
+    if (!unwrap_open(kernel->info.path, &kernel->file, err))
         error_format_prefix(err, "kernel image");
     else if (!open_image(kernel, err))
-        error_format_prefix(err, "kernel image %s", path);
+        error_format_prefix(err, "kernel image %s", kernel->info.path);
     else if (find_debug_file(kernel, debuginfo, err))
         return kernel;
     kernel_close(kernel);
@@ -252,7 +248,8 @@ void kernel_close(struct kernel_image *kernel)
         cache_close(entry);
     VEC_FREE(&kernel->cached);
     free((void *)kernel->unpacked.data);
-    file_unmap(&kernel->file);
+    free(kernel->sorted_orc);
+    unwrap_close(&kernel->file);
     arena_free(&kernel->strings);
     free(kernel);
 }
@@ -284,52 +281,16 @@ void kernel_set_slide(struct kernel_image *kernel, uint64_t slide)
 
 const char *kernel_default_modules(struct kernel_image *kernel)
 {
-    if (!kernel->info.release)
-        return NULL;
-    const char *installed =
-        arena_printf(&kernel->strings, "%s/../lib/modules/%s", image_folder(kernel), kernel->info.release);
-    if (has_file(installed, "."))
-        return installed;
-    const char *tree = build_tree(kernel);
-    return tree && has_file(tree, "modules.order") ? tree : NULL;
+    const struct kernel_info *const info = &kernel->info;
+    return info->release ? places_modules(&kernel->strings, info->path, info->release, kernel->file.is_package) : NULL;
 }
 
 /* ---- Symbols, types and unwind tables ---- */
 
-/* kallsyms has no sizes. That of a variable is better than the distance to the next. */
-static uint64_t exact_size(const struct symtab *debug, const struct symbol *symbol)
+static struct symtab *make_symbols(struct kernel_image *kernel)
 {
-    struct symbol twin;
-    for (bool more = symtab_find(debug, symbol->name, &twin); more; more = symtab_find_next(debug, &twin))
-        if (twin.address == symbol->address)
-            return twin.size;
-    return symbol->size;
-}
-
-/* The image's own table decides what the functions are and where they end, so a debug file changes no probe. */
-static struct symtab *make_symbols(const struct kernel_image *kernel)
-{
-    struct symtab *own = elf_read_symbols(&kernel->elf) ?: kallsyms_read(&kernel->elf);
-    struct symtab *debug = elf_read_symbols(&kernel->debug.elf);
-    if (!own || !debug)
-        return own ?: debug;
-
-    const bool has_variables = symtab_address(own, "init_task");
-    struct symtab_builder both = {0};
-    for (uint32_t i = 0; i < symtab_count(own); i++) {
-        const struct symbol symbol = symtab_get(own, i);
-        if (symbol_is_text(&symbol) || has_variables)
-            symtab_add(&both, symbol.name, symbol.address,
-                       symbol_is_text(&symbol) ? symbol.size : exact_size(debug, &symbol), symbol.kind);
-    }
-    for (uint32_t i = 0; !has_variables && i < symtab_count(debug); i++) {
-        const struct symbol symbol = symtab_get(debug, i);
-        if (!symbol_is_text(&symbol))
-            symtab_add(&both, symbol.name, symbol.address, symbol.size, symbol.kind);
-    }
-    symtab_free(own);
-    symtab_free(debug);
-    return symtab_build(&both);
+    struct error checked_at_opening;
+    return read_debug_file(kernel, &checked_at_opening) ? kernel_symbols_merge(&kernel->elf, &kernel->debug.elf) : NULL;
 }
 
 const struct symtab *kernel_symbols(struct kernel_image *kernel, struct error *err)
@@ -343,14 +304,19 @@ const struct symtab *kernel_symbols(struct kernel_image *kernel, struct error *e
     return kernel->symbols;
 }
 
-static bool find_dwarf(const struct kernel_image *kernel, struct debug_source *source)
+static bool find_dwarf(struct kernel_image *kernel, struct debug_source *source, struct error *err)
 {
-    if (debuginfo_present(&kernel->debug.elf))
-        *source = (struct debug_source){kernel->debug.path, kernel->debug.mapping};
-    else if (debuginfo_present(&kernel->elf))
-        *source = (struct debug_source){kernel->info.setup_header.size ? NULL : kernel->info.path, kernel->info.elf};
-    else
+    const struct debug_file *const debug = &kernel->debug;
+    const bool is_plain_elf = kernel->file.is_plain && !kernel->info.setup_header.size;
+    if (!read_debug_file(kernel, err))
         return false;
+    if (debuginfo_present(&debug->elf))
+        *source = (struct debug_source){debug->file.is_plain ? debug->path : NULL, debug->file.contents};
+    else if (debuginfo_present(&kernel->elf))
+        *source = (struct debug_source){is_plain_elf ? kernel->info.path : NULL, kernel->info.elf};
+    else
+        return error_set(err, "it has neither BTF nor DWARF: %s, or name a file with its DWARF with --debuginfo",
+                         kernel->info.release ? "turn on CONFIG_DEBUG_INFO_BTF" : "build it with -g");
     return true;
 }
 
@@ -372,12 +338,7 @@ static struct types *make_types(struct kernel_image *kernel, struct error *err)
         return index_types(kernel, raw, err);
 
     struct debug_source source;
-    if (!find_dwarf(kernel, &source)) {
-        error_format(err, "it has neither BTF nor DWARF: %s, or name a file with its DWARF with --debuginfo",
-                     kernel->info.release ? "turn on CONFIG_DEBUG_INFO_BTF" : "build it with -g");
-        return NULL;
-    }
-    if (!debuginfo_to_btf(source, &raw, err))
+    if (!find_dwarf(kernel, &source, err) || !debuginfo_to_btf(source, &raw, err))
         return NULL;
     store(kernel, "btf", raw);
     struct types *types = index_types(kernel, raw, err);
@@ -397,10 +358,11 @@ struct types *kernel_types(struct kernel_image *kernel, struct error *err)
     return kernel->types;
 }
 
-static struct symtab *make_inlined_copies(const struct kernel_image *kernel)
+static struct symtab *make_inlined_copies(struct kernel_image *kernel)
 {
     struct debug_source source;
-    return find_dwarf(kernel, &source) ? debuginfo_inlined_copies(source) : NULL;
+    struct error none;
+    return find_dwarf(kernel, &source, &none) ? debuginfo_inlined_copies(source) : NULL;
 }
 
 const struct symtab *kernel_inlined_copies(struct kernel_image *kernel)
@@ -420,5 +382,6 @@ const struct orc_table *kernel_orc(struct kernel_image *kernel)
     if (!ips || !entries.size)
         return NULL;
     kernel->orc = (struct orc_table){ips->contents, ips->address, entries, orc_detect_format(entries)};
+    kernel->sorted_orc = orc_sort(&kernel->orc);
     return &kernel->orc;
 }

@@ -1,5 +1,5 @@
 /*
- * A kernel image on the host: a bzImage or an ELF file, and what can be learnt from it without running it.
+ * A kernel image on the host: a bzImage or an ELF file, perhaps compressed or in a package, and what can be learnt from it without running it.
  *
  * Opening maps the image and no more. Symbols, types and unwind tables are read when they are first asked for, and
  * whatever is slow to make (the unpacked ELF, the indexes, types from DWARF) is kept in the cache. All that these
@@ -52,8 +52,5 @@ const struct orc_table *kernel_orc(struct kernel_image *kernel);
 /* Returns a symbol, with no size, at the entry of each inlined copy of a function. Returns NULL without DWARF. */
 const struct symtab *kernel_inlined_copies(struct kernel_image *kernel);
 
-/*
- * Returns where the kernel's modules are: ../lib/modules/RELEASE beside the image's folder, or else its build tree, or
- * else NULL.
- */
+/* Returns the folder or the package that has the kernel's own modules, or NULL. */
 const char *kernel_default_modules(struct kernel_image *kernel);

@@ -18,25 +18,23 @@ static bool read_index(const char *folder, const char *name, struct text *text)
     return true;
 }
 
-static char *with_underscores(char *name)
-{
-    for (char *dash = name; (dash = strchr(dash, '-'));)
-        *dash = '_';
-    return name;
-}
-
-static bool is_built_in(const char *folder, const char *name)
+static bool is_built_in(const struct module_set *set, const char *name)
 {
     AUTO_TEXT struct text list = {0};
+    VEC_FOREACH (source, &set->sources) {
+        if (source->is_folder)
+            read_index(source->path, "modules.builtin", &list);
+        else if (source->built_in.size)
+            text_append(&list, source->built_in.data, source->built_in.size);
+    }
     AUTO_FREE char *const ending = must_asprintf("/%s.ko\n", name);
-    return read_index(folder, "modules.builtin", &list) && list.data &&
-           strstr(with_underscores(list.data), with_underscores(ending));
+    return list.data && strstr(module_name_normalize(list.data), module_name_normalize(ending));
 }
 
 static void add_aliases(struct text *aliases, const struct module_path *module)
 {
     struct error ignored;
-    struct module_file *const file = module_file_open(module->path, &ignored);
+    struct module_file *const file = module_file_open(module, &ignored);
     const struct span info = file ? elf_section_contents(module_file_elf(file), ".modinfo") : (struct span){0};
     for (size_t offset = 0; offset < info.size;) {
         const char *const pair = elf_string(info, offset);
@@ -47,28 +45,32 @@ static void add_aliases(struct text *aliases, const struct module_path *module)
     module_file_close(file);
 }
 
-/* A package that was only unpacked, or a build tree, has had no depmod. */
-static void gather_aliases(struct modprobe *modprobe)
+/* A package, or a build tree, has had no depmod. */
+static void gather_aliases(const struct module_set *set, size_t source, struct text *aliases)
 {
     struct cache_key key = {.kind = "aliases"};
-    VEC_FOREACH (module, &modprobe->list.modules)
-        cache_key_add_file(&key, module->path);
+    VEC_FOREACH (module, &set->modules)
+        if (module->source == source)
+            cache_key_add_file(&key, module->path);
     struct cache_entry entry;
     if (cache_open(&key, &entry)) {
-        text_append(&modprobe->aliases, entry.contents.data, entry.contents.size);
+        text_append(aliases, entry.contents.data, entry.contents.size);
         cache_close(&entry);
         return;
     }
-    VEC_FOREACH (module, &modprobe->list.modules)
-        add_aliases(&modprobe->aliases, module);
-    cache_store(&key, &(struct span){(const uint8_t *)modprobe->aliases.data, modprobe->aliases.length}, 1);
+    const size_t start = aliases->length;
+    VEC_FOREACH (module, &set->modules)
+        if (module->source == source)
+            add_aliases(aliases, module);
+    cache_store(&key, &(struct span){(const uint8_t *)text_string(aliases) + start, aliases->length - start}, 1);
 }
 
 /* Of several drivers for one cipher, the generic one loads on any processor. */
-static const struct module_path *find_alias(struct modprobe *modprobe, const char *folder, const char *name)
+static const struct module_path *find_alias(struct modprobe *modprobe, struct module_set *set, const char *name)
 {
-    if (!modprobe->aliases_read && !read_index(folder, "modules.alias", &modprobe->aliases))
-        gather_aliases(modprobe);
+    for (size_t i = set->sources.count; !modprobe->aliases_read && i-- > 0;)
+        if (!set->sources.items[i].is_folder || !read_index(set->sources.items[i].path, "modules.alias", &modprobe->aliases))
+            gather_aliases(set, i, &modprobe->aliases);
     modprobe->aliases_read = true;
 
     const struct module_path *found = NULL;
@@ -77,7 +79,7 @@ static const struct module_path *find_alias(struct modprobe *modprobe, const cha
         const char *const keyword = strsep(&line, " "), *const pattern = strsep(&line, " ");
         if (line && streq(keyword, "alias") && fnmatch(pattern, name, 0) == 0 &&
             (!found || ends_with(line, "_generic")))
-            found = module_list_find(&modprobe->list, line);
+            found = module_set_find(set, line);
     }
     return found;
 }
@@ -86,7 +88,7 @@ static bool describe(struct modprobe *modprobe, const struct module_path *found,
 {
     struct error ignored;
     struct module_file *const file =
-        map_get_name(&modprobe->files, found->name) ?: module_file_open(found->path, &ignored);
+        map_get_name(&modprobe->files, found->name) ?: module_file_open(found, &ignored);
     if (!file)
         return false;
     map_put_name(&modprobe->files, found->name, file);
@@ -95,19 +97,14 @@ static bool describe(struct modprobe *modprobe, const struct module_path *found,
     return true;
 }
 
-bool modprobe_find(struct modprobe *modprobe, const char *folder, const char *name, struct modprobe_module *module)
+bool modprobe_find(struct modprobe *modprobe, struct module_set *set, const char *name, struct modprobe_module *module)
 {
-    struct error ignored;
-    if (!folder || (!modprobe->listed && !module_list_read(&modprobe->list, folder, &ignored)))
-        return false;
-    modprobe->listed = true;
-
-    const struct module_path *found = module_list_find(&modprobe->list, name);
-    if (!found && is_built_in(folder, name)) {
+    const struct module_path *found = module_set_find(set, name);
+    if (!found && is_built_in(set, name)) {
         *module = (struct modprobe_module){.name = ""};
         return true;
     }
-    found = found ?: find_alias(modprobe, folder, name);
+    found = found ?: find_alias(modprobe, set, name);
     return found && describe(modprobe, found, module);
 }
 
@@ -116,6 +113,5 @@ void modprobe_free(struct modprobe *modprobe)
     MAP_FOREACH (entry, &modprobe->files)
         module_file_close(entry->value);
     map_free(&modprobe->files);
-    module_list_free(&modprobe->list);
     text_free(&modprobe->aliases);
 }

@@ -3,12 +3,11 @@
 
 #include "base/map.h"
 #include "base/text.h"
-#include "symbols/kernel/module.h"
+#include "symbols/kernel/module_set.h"
 
 /* A zeroed one is ready, and reads nothing until it is asked. */
 struct modprobe {
-    bool listed, aliases_read;
-    struct module_list list;
+    bool aliases_read;
     struct map files;    /* by name */
     struct text aliases; /* as in modules.alias */
 };
@@ -20,6 +19,6 @@ struct modprobe_module {
     struct span image;   /* unpacked; empty if the module is built into the kernel */
 };
 
-/* `folder` holds the kernel's modules. It is the same in each call, and may be NULL. */
-bool modprobe_find(struct modprobe *modprobe, const char *folder, const char *name, struct modprobe_module *module);
+/* `set` is the same in each call. */
+bool modprobe_find(struct modprobe *modprobe, struct module_set *set, const char *name, struct modprobe_module *module);
 void modprobe_free(struct modprobe *modprobe);

@@ -7,23 +7,17 @@
 
 struct module_path {
     const char *name; /* as the kernel knows it, with underscores for dashes */
-    const char *path;
+    const char *path;     /* of its file, or of the package that holds it */
+    struct span packaged; /* its file's bytes, if it is in a package */
+    size_t source;        /* its place among the sources of its set */
 };
 
-/* The modules under a folder, an installed tree or a build tree, sorted by name. */
-struct module_list {
-    VEC(struct module_path) modules;
-    struct arena *strings;
-};
-
-bool module_list_read(struct module_list *list, const char *folder, struct error *err);
-void module_list_free(struct module_list *list);
-/* Finds a module by name, taking dashes and underscores as equal. Returns NULL if there is none. */
-const struct module_path *module_list_find(const struct module_list *list, const char *name);
+/* Whether a file of this name is a module, compressed or not. */
+bool module_has_suffix(const char *path);
 
 struct module_file;
 
-struct module_file *module_file_open(const char *path, struct error *err);
+struct module_file *module_file_open(const struct module_path *path, struct error *err);
 void module_file_close(struct module_file *module);
 
 /* Its `bytes` are unpacked, as init_module takes them. */
@@ -34,3 +28,5 @@ const char *module_file_info(const struct module_file *module, const char *key);
 const struct symtab *module_file_symbols(struct module_file *module);
 /* Returns the module's split BTF on top of `kernel_types`, or else the types from its DWARF. */
 struct types *module_file_types(struct module_file *module, struct types *kernel_types, struct error *err);
+/* Returns types that may describe its variables: those from its DWARF, since BTF seldom does. NULL if it has none. */
+struct types *module_file_variable_types(struct module_file *module, struct types *kernel_types);

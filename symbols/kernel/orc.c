@@ -1,6 +1,8 @@
 /* An entry is two 16-bit offsets, a byte with two register numbers, and a byte of flags. */
 #include "symbols/kernel/orc.h"
 
+#include "base/alloc.h"
+
 #define SAMPLE_SIZE 4096
 
 static const enum orc_base old_registers[16] = {
@@ -54,10 +56,50 @@ static uint64_t ip_of(const struct orc_table *table, size_t index)
     return table->ips_address + 4 * index + (int32_t)load_u32(table->ips.data + 4 * index);
 }
 
+static size_t entry_count(const struct orc_table *table)
+{
+    return MIN(table->ips.size / 4, table->entries.size / ORC_ENTRY_SIZE);
+}
+
+/* An entry with no base only ends a section's rules, and gives way to a true one at the same address. */
+static int compare_places(const void *left, const void *right, void *context)
+{
+    const struct orc_table *const table = context;
+    const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    if (ip_of(table, a) != ip_of(table, b))
+        return ip_of(table, a) < ip_of(table, b) ? -1 : 1;
+    return !!(table->entries.data[(size_t)a * ORC_ENTRY_SIZE + 4] & 0xf) -
+           !!(table->entries.data[(size_t)b * ORC_ENTRY_SIZE + 4] & 0xf);
+}
+
+void *orc_sort(struct orc_table *table)
+{
+    const size_t count = entry_count(table);
+    size_t in_order = 1;
+    while (in_order < count && ip_of(table, in_order - 1) <= ip_of(table, in_order))
+        in_order++;
+    if (in_order >= count)
+        return NULL;
+
+    AUTO_FREE uint32_t *order = must_calloc(count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = i;
+    qsort_r(order, count, sizeof *order, compare_places, table);
+    uint32_t *const ips = must_calloc(count, sizeof *ips + ORC_ENTRY_SIZE);
+    uint8_t *const entries = (uint8_t *)(ips + count);
+    for (size_t i = 0; i < count; i++) {
+        ips[i] = (uint32_t)(ip_of(table, order[i]) - table->ips_address - i * sizeof *ips);
+        memcpy(entries + i * ORC_ENTRY_SIZE, table->entries.data + (size_t)order[i] * ORC_ENTRY_SIZE, ORC_ENTRY_SIZE);
+    }
+    table->ips = (struct span){(const uint8_t *)ips, count * sizeof *ips};
+    table->entries = (struct span){entries, count * ORC_ENTRY_SIZE};
+    return ips;
+}
+
 bool orc_find(const struct orc_table *table, uint64_t address, struct orc_rule *rule)
 {
     size_t above = 0;
-    for (size_t high = MIN(table->ips.size / 4, table->entries.size / ORC_ENTRY_SIZE); above < high;) {
+    for (size_t high = entry_count(table); above < high;) {
         const size_t middle = above + (high - above) / 2;
         if (ip_of(table, middle) <= address)
             above = middle + 1;

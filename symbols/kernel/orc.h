@@ -58,3 +58,9 @@ struct orc_table {
 bool orc_find(const struct orc_table *table, uint64_t address, struct orc_rule *rule);
 /* Infers the format from the entries themselves. */
 struct orc_format orc_detect_format(struct span entries);
+
+/*
+ * Older kernels leave the table in the linker's order, and sort it as they boot. If this one is not sorted, it is given
+ * a sorted copy of its bytes, which the caller frees. Otherwise this returns NULL.
+ */
+void *orc_sort(struct orc_table *table);

@@ -68,7 +68,7 @@ static void add_host(struct cache_key *key)
 static struct cache_key entry_key(const struct vm *vm, struct cache_key key)
 {
     if (vmm_has_pci(&vm->config))
-        cache_key_add_string(&key, vm->config.modules);
+        cache_key_add_string(&key, vm->config.module_sources);
     if (vm->config.engine == VM_ENGINE_KVM)
         add_host(&key);
     return key;

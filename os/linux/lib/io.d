@@ -71,16 +71,32 @@ typedef struct fileinfo {
 
 /* The low byte is the operation, which is 0 for a read. */
 inline int __bio_reads[struct bio *B] = (B->bi_opf & 0xff) == 0;
+/* A tail page has a word with the low bit set: its head's address, or a mask that makes that of its own. */
+inline uintptr_t __tail_word[struct page *P] = __has_member(struct page, compound_head) ? P->compound_head : P->compound_info;
+inline struct page *__head_page[struct page *P] = !(__tail_word[P] & 1) ? P :
+    (struct page *)(__tail_word[P] >> 32 == 0xffffffff ? (uintptr_t)P & __tail_word[P] : __tail_word[P] - 1);
+inline uint64_t __page_index[struct page *P] = (P - __head_page[P]) +
+    (__has_member(struct page, index) ? __head_page[P]->index : __head_page[P]->__folio_index);
 /* The low bits of a page's mapping mark anonymous memory. */
 inline uintptr_t __bio_mapping[struct bio *B] =
-    B->bi_io_vec == NULL || B->bi_iter.bi_size == 0 ? 0 : (uintptr_t)B->bi_io_vec->bv_page->mapping;
+    B->bi_io_vec == NULL || B->bi_iter.bi_size == 0 ? 0 : (uintptr_t)__head_page[B->bi_io_vec->bv_page]->mapping;
 inline struct inode *__mapping_inode[uintptr_t M] = M == 0 || M & 3 ? NULL : ((struct address_space *)M)->host;
+inline size_t __alias_offset = __has_member(struct dentry, d_u) ? offsetof(struct dentry, d_u) : offsetof(struct dentry, d_alias);
 inline struct dentry *__inode_dentry[struct inode *I] = I == NULL || I->i_dentry.first == NULL ? NULL :
-    (struct dentry *)((uintptr_t)I->i_dentry.first - offsetof(struct dentry, d_u));
+    (struct dentry *)((uintptr_t)I->i_dentry.first - __alias_offset);
 inline struct dentry *__bio_dentry[struct bio *B] = __inode_dentry[__mapping_inode[__bio_mapping[B]]];
 
-inline string __disk_name[struct block_device *D] = D == D->bd_disk->part0 ? stringof(D->bd_disk->disk_name) :
-    strjoin(D->bd_disk->disk_name, lltostr(getminor(D->bd_dev) - D->bd_disk->first_minor));
+/* A bio has its block device, or else a disk and the number of a partition. */
+inline struct gendisk *__bio_disk[struct bio *B] = __has_member(struct bio, bi_bdev) ? B->bi_bdev->bd_disk : B->bi_disk;
+inline uint32_t __bio_device[struct bio *B] = __has_member(struct bio, bi_bdev) ? B->bi_bdev->bd_dev :
+    B->bi_disk->major << 20 | B->bi_disk->first_minor + B->bi_partno;
+inline int __bio_partition[struct bio *B] = !__has_member(struct bio, bi_bdev) ? B->bi_partno :
+    __has_member(struct block_device, bd_partno) ? B->bi_bdev->bd_partno : B->bi_bdev->__bd_flags.counter & 0xff;
+/* After a name that ends in a digit, as nvme0n1 does, a "p" comes before the number. */
+inline string __partition_name[string D, int N] =
+    strjoin(strjoin(D, index("0123456789", substr(D, -1)) >= 0 ? "p" : ""), lltostr(N));
+inline string __disk_name[struct bio *B] = __bio_partition[B] == 0 ? stringof(__bio_disk[B]->disk_name) :
+    __partition_name[stringof(__bio_disk[B]->disk_name), __bio_partition[B]];
 
 translator bufinfo_t < struct bio *B > {
     b_flags = (__bio_reads[B] ? B_READ : B_WRITE) | (B->bi_status ? B_ERROR : 0) |
@@ -94,23 +110,23 @@ translator bufinfo_t < struct bio *B > {
     b_bufsize = B->bi_iter.bi_size;
     b_iodone = (uintptr_t)B->bi_end_io;
     b_error = B->bi_status ? EIO : 0;
-    b_edev = B->bi_bdev->bd_dev;
+    b_edev = __bio_device[B];
 };
 
 translator devinfo_t < struct bio *B > {
-    dev_major = getmajor(B->bi_bdev->bd_dev);
-    dev_minor = getminor(B->bi_bdev->bd_dev);
-    dev_instance = B->bi_bdev->bd_disk->first_minor / (B->bi_bdev->bd_disk->minors ? B->bi_bdev->bd_disk->minors : 1);
-    dev_name = stringof(B->bi_bdev->bd_disk->disk_name);
-    dev_statname = __disk_name[B->bi_bdev];
-    dev_pathname = strjoin("/dev/", __disk_name[B->bi_bdev]);
+    dev_major = getmajor(__bio_device[B]);
+    dev_minor = getminor(__bio_device[B]);
+    dev_instance = __bio_disk[B]->first_minor / (__bio_disk[B]->minors ? __bio_disk[B]->minors : 1);
+    dev_name = stringof(__bio_disk[B]->disk_name);
+    dev_statname = __disk_name[B];
+    dev_pathname = strjoin("/dev/", __disk_name[B]);
 };
 
 translator fileinfo_t < struct bio *B > {
     fi_name = __bio_dentry[B] ? stringof(__bio_dentry[B]->d_name.name) : "<none>";
     fi_dirname = __bio_dentry[B] ? dirname(dentry_path(__bio_dentry[B])) : "<none>";
     fi_pathname = __bio_dentry[B] ? dentry_path(__bio_dentry[B]) : "<none>";
-    fi_offset = __bio_dentry[B] ? B->bi_io_vec->bv_page->index * 4096 + B->bi_io_vec->bv_offset : -1;
+    fi_offset = __bio_dentry[B] ? __page_index[B->bi_io_vec->bv_page] * 4096 + B->bi_io_vec->bv_offset : -1;
     fi_fs = __bio_dentry[B] ? stringof(__bio_dentry[B]->d_sb->s_type->name) : "<none>";
     fi_mount = __bio_dentry[B] ? dentry_path(__bio_dentry[B]->d_sb->s_root) : "<none>";
     fi_oflags = 0;

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include "symbols/kernel/symbols.h"
+
 #define MAX_LOADS 16384
 #define MAX_TABLE_SIZE (16 * MIB)
 #define MAX_SYMBOL_NAME 512
@@ -94,16 +96,21 @@ static struct symtab *read_symbols(const struct linux_module *module, struct gue
     const bool has_kinds = linux_has(view->guest, LINUX_SYMBOLS_KINDS);
     const struct span kinds = copy_table(view, has_kinds ? linux_get(view, source, LINUX_SYMBOLS_KINDS) : 0, count, 1);
 
+    const bool has_per_cpu = linux_has(view->guest, LINUX_MODULE_PER_CPU);
+    const uint64_t per_cpu = has_per_cpu ? linux_get(view, module->address, LINUX_MODULE_PER_CPU) : 0;
+    const uint64_t per_cpu_size = has_per_cpu ? linux_get(view, module->address, LINUX_MODULE_PER_CPU_SIZE) : 0;
+
     struct symtab_builder builder = {0};
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *const symbol = (const Elf64_Sym *)(const void *)table.data + i;
         char name[MAX_SYMBOL_NAME];
-        if (symbol->st_shndx == SHN_UNDEF || !guest_module_region_at(&module->base, symbol->st_value) ||
+        const bool is_own = guest_module_region_at(&module->base, symbol->st_value) || symbol->st_value - per_cpu < per_cpu_size;
+        if (symbol->st_shndx == SHN_UNDEF || !is_own ||
             !view_read_string(view, strings + symbol->st_name, name, sizeof name) || !*name)
             continue;
         /* Before there was a table of kinds, the kernel kept them in st_info. */
         const char kind = (char)(i < kinds.size ? kinds.data[i] : symbol->st_info);
-        symtab_add(&builder, name, symbol->st_value, symbol->st_size, kind);
+        kernel_symbols_add(&builder, &(struct symbol){name, symbol->st_value, symbol->st_size, .kind = kind});
     }
     free((void *)table.data);
     free((void *)kinds.data);

@@ -6,11 +6,17 @@
 #include "base/cache.h"
 #include "os/linux/linux.h"
 #include "probes/code/functions.h"
-#include "symbols/kernel/module.h"
+#include "symbols/kernel/module_set.h"
+
+/* A symbol of a module that a script names, with where it was in the load that was last asked about. */
+struct named_symbol {
+    const char *module, *name;
+    const struct guest_module *load;
+    uint64_t address;
+};
 
 struct module_files {
-    bool listed;
-    struct module_list list;
+    VEC(struct named_symbol) named; /* by their handles */
     struct map open; /* by name */
     /* The functions and tracepoints of all files. A symbol's address is its file's place in the list. */
     struct symtab *index;
@@ -29,51 +35,41 @@ void module_files_destroy(struct module_files *files)
     map_free(&files->open);
     symtab_free(files->index);
     cache_close(&files->cached_index);
-    module_list_free(&files->list);
+    VEC_FREE(&files->named);
     free(files);
 }
 
 /* ---- Files ---- */
 
-static const struct module_list *module_list(struct probes *probes)
-{
-    struct module_files *const files = linux_of(&probes->guest)->module_files;
-    if (!files->listed) {
-        const char *const folder = probes->config.machine->modules ?: kernel_default_modules(probes->guest.kernel);
-        struct error none;
-        if (folder)
-            module_list_read(&files->list, folder, &none);
-    }
-    files->listed = true;
-    return &files->list;
-}
-
 bool module_files_include(struct probes *probes, const char *name)
 {
-    return module_list_find(module_list(probes), name) != NULL;
+    return module_set_find(probes->config.modules, name) != NULL;
 }
 
 static struct module_file *open_file(struct probes *probes, const struct module_path *path, struct error *err)
 {
     struct map *const open = &linux_of(&probes->guest)->module_files->open;
-    struct module_file *const file = map_get_name(open, path->name) ?: module_file_open(path->path, err);
+    struct module_file *const file = map_get_name(open, path->name) ?: module_file_open(path, err);
     if (file)
         map_put_name(open, path->name, file);
     return file;
 }
 
+static struct module_file *open_named(struct probes *probes, const char *module, struct error *err)
+{
+    const struct module_path *const path = module_set_find(probes->config.modules, module);
+    if (!path)
+        error_format(err, "the module %s has no file to take types from: name it or its folder with --modules", module);
+    return path ? open_file(probes, path, err) : NULL;
+}
+
 static struct types *types_of_module(struct probes *probes, const char *module, struct error *err)
 {
-    const struct module_path *const path = module_list_find(module_list(probes), module);
-    if (!path) {
-        error_format(err, "the module %s has no file to take types from: name its folder with --modules", module);
-        return NULL;
-    }
-    struct module_file *const file = open_file(probes, path, err);
+    struct module_file *const file = open_named(probes, module, err);
     return file ? module_file_types(file, guest_types(&probes->guest), err) : NULL;
 }
 
-static void index_file(struct symtab_builder *builder, const char *path, uint64_t place)
+static void index_file(struct symtab_builder *builder, const struct module_path *path, uint64_t place)
 {
     struct error unreadable;
     struct module_file *const file = module_file_open(path, &unreadable);
@@ -93,7 +89,7 @@ static const struct symtab *file_index(struct probes *probes)
     struct module_files *const files = linux_of(&probes->guest)->module_files;
     if (files->index)
         return files->index;
-    const struct module_list *const list = module_list(probes);
+    const struct module_set *const list = module_set_list(probes->config.modules);
     struct cache_key key = {.kind = "modules"};
     cache_key_add_string(&key, build_id_symbols);
     VEC_FOREACH (path, &list->modules)
@@ -103,11 +99,64 @@ static const struct symtab *file_index(struct probes *probes)
 
     struct symtab_builder builder = {0};
     for (size_t i = 0; i < list->modules.count; i++)
-        index_file(&builder, list->modules.items[i].path, i);
+        index_file(&builder, &list->modules.items[i], i);
     files->index = symtab_build(&builder);
     const struct span bytes = symtab_bytes(files->index);
     cache_store(&key, &bytes, 1);
     return files->index;
+}
+
+/* ---- Variables ---- */
+
+static bool find_in_file(struct probes *probes, struct module_file *file, const char *name,
+                         struct probes_module_symbol *out)
+{
+    struct module_files *const files = linux_of(&probes->guest)->module_files;
+    const char *const module = module_file_info(file, "name");
+    if (!module || !symtab_find(module_file_symbols(file), name, &out->symbol))
+        return false;
+    const struct elf_section *const section = elf_section_at(module_file_elf(file), out->symbol.address);
+    out->per_cpu = section && linux_name_in(LINUX_PER_CPU_SECTION, section->name);
+    out->types = module_file_variable_types(file, guest_types(&probes->guest));
+    out->handle = files->named.count;
+    VEC_PUSH(&files->named, (struct named_symbol){module, .name = out->symbol.name});
+    return true;
+}
+
+static bool symbol_of_module(struct probes *probes, const char *module, const char *name,
+                             struct probes_module_symbol *out, struct error *err)
+{
+    struct module_file *file;
+    if (*module)
+        return (file = open_named(probes, module, err)) && find_in_file(probes, file, name, out);
+    const struct module_set *const set = probes->config.modules;
+    struct error unreadable;
+    VEC_FOREACH (path, &set->modules)
+        if (set->sources.items[path->source].is_added && (file = open_file(probes, path, &unreadable)) &&
+            find_in_file(probes, file, name, out))
+            return true;
+    return false;
+}
+
+bool module_files_address(struct probes *probes, uint64_t handle, uint64_t *address)
+{
+    const struct module_files *const files = linux_of(&probes->guest)->module_files;
+    if (handle >= files->named.count)
+        return false;
+    struct named_symbol *const named = &files->named.items[handle];
+    if (unlikely(!named->load || !named->load->loaded)) {
+        named->load = guest_module_named(&probes->guest, named->module);
+        named->address = named->load ? symtab_address(named->load->symbols, named->name) : 0;
+    }
+    const struct guest_region *const region = named->load ? guest_module_region_at(named->load, named->address) : NULL;
+    const char *const hindrance = !named->load                                       ? "the module is not loaded"
+                                  : !named->address                                  ? "that needs CONFIG_KALLSYMS_ALL"
+                                  : region && region->init && named->load->init_freed ? "it was freed after the module's init"
+                                                                                     : NULL;
+    if (unlikely(hindrance))
+        probes_warn(probes, "%s`%s has no address: %s", named->module, named->name, hindrance);
+    *address = named->address;
+    return !hindrance;
 }
 
 /* ---- Providing ---- */
@@ -129,7 +178,7 @@ static void provide_file(const struct unit_request *request, const struct module
 
 static void search_files(const struct unit_request *request, const char *wanted)
 {
-    const struct module_list *const list = module_list(request->probes);
+    const struct module_set *const list = module_set_list(request->probes->config.modules);
     const struct symtab *const index = list->modules.count ? file_index(request->probes) : NULL;
     uint64_t last = UINT64_MAX;
     for (uint32_t i = 0; index && i < symtab_count(index); i++) {
@@ -142,7 +191,7 @@ static void search_files(const struct unit_request *request, const char *wanted)
 
 static void provide_named(const struct unit_request *request)
 {
-    const struct module_list *const list = module_list(request->probes);
+    const struct module_set *const list = module_set_list(request->probes->config.modules);
     VEC_FOREACH (path, &list->modules)
         provide_file(request, path);
 }
@@ -151,6 +200,7 @@ const struct os_modules linux_module_files = {
     .provide_named = provide_named,
     .provide_by_symbol = search_files,
     .types = types_of_module,
+    .symbol = symbol_of_module,
 };
 
 /* ---- Pointers ---- */

@@ -13,3 +13,5 @@ bool module_files_include(struct probes *probes, const char *name);
 
 /* The pointer that is stored at that address of the unit once it is loaded, or 0. */
 uint64_t module_files_pointer(struct probes *probes, const struct code_unit *unit, uint64_t address);
+/* Where a symbol from probes_module_symbol is now. If it is nowhere, the user is told why. */
+bool module_files_address(struct probes *probes, uint64_t handle, uint64_t *address);

@@ -27,10 +27,14 @@ static uint64_t page_struct_size(const struct mm_view *space)
     return linux_fact(space->view->guest, LINUX_PAGE_STRUCT_SIZE)->value;
 }
 
+/*
+ * A tail page has a word with the low bit set. The rest is its head's address, or a mask that makes that of its own.
+ * Only a mask has all of its upper half set.
+ */
 static uint64_t head_of(const struct mm_view *space, uint64_t page)
 {
-    const uint64_t head = mm_get(space, page, LINUX_PAGE_HEAD);
-    return head & 1 ? head - 1 : page;
+    const uint64_t word = mm_get(space, page, LINUX_PAGE_HEAD);
+    return !(word & 1) ? page : word >> 32 == UINT32_MAX ? page & word : word - 1;
 }
 
 static enum page_state frame_state(const struct mm_view *space, uint64_t physical)

@@ -159,21 +159,21 @@ static void find_way_from_root(struct namer *namer, uint64_t dentry, struct clim
 {
     struct guest_view *const view = namer->view;
     const uint64_t super = linux_get(view, dentry, LINUX_DENTRY_SUPER);
-    if (!linux_fact(view->guest, LINUX_SUPER_MOUNTS)->found || !linux_fact(view->guest, LINUX_MOUNT_INSTANCE)->found) {
-        own->end = CLIMB_FAILED;
-        return;
-    }
+    /* The mounts are on a circular list, oldest first, or else each points at the next older one. */
+    const struct linux_finding *const next = linux_fact(view->guest, LINUX_MOUNT_NEXT_INSTANCE);
+    const bool newest_first = next->alternative != 0;
     const uint64_t head = super + linux_offset(view->guest, LINUX_SUPER_MOUNTS);
     AUTO_CLIMB struct climb best = {.end = CLIMB_FAILED}, other = {0};
 
     uint64_t link = linux_get(view, super, LINUX_SUPER_MOUNTS);
     for (uint32_t i = 0; link && link != head && i < MAX_MOUNTS; i++) {
-        const uint64_t mount = link - linux_offset(view->guest, LINUX_MOUNT_INSTANCE);
+        const uint64_t mount = newest_first ? link : link - next->value;
         link = linux_get(view, mount, LINUX_MOUNT_NEXT_INSTANCE);
         climb_from(namer, (struct tree_place){mount, dentry}, &other);
         if (other.end == CLIMB_FAILED)
             own->end = CLIMB_FAILED;
-        if (other.end == CLIMB_REACHED_ROOT && (best.end != CLIMB_REACHED_ROOT || same_way(&other, own)))
+        const bool is_better = best.end != CLIMB_REACHED_ROOT || same_way(&other, own) || (newest_first && !same_way(&best, own));
+        if (other.end == CLIMB_REACHED_ROOT && is_better)
             swap_climbs(&best, &other);
     }
     if (best.end == CLIMB_REACHED_ROOT)

@@ -2,13 +2,13 @@
 #include <inttypes.h>
 
 #include "os/linux/linux.h"
+#include "vmm/emu/decode.h"
 
 #define PF_KTHREAD 0x00200000
-#define TIF_SIGPENDING 2
 #define SIGNAL_COUNT 64
 #define MAX_TASK_SIZE (64 * KIB)
-/* In the preemption count: serving a softirq, and the hardirq and NMI counts. */
-#define IN_INTERRUPT_MASK 0x00ff0100
+/* In the preemption count: serving a softirq, and the counts of hardirqs and NMIs, which move about in the upper half. */
+#define IN_INTERRUPT_MASK 0x7fff0100
 /* Kernels with CONFIG_X86_FRED leave this much free above the saved registers. */
 #define FRED_STACK_PADDING 16
 
@@ -163,12 +163,32 @@ static bool set_task_bit(struct guest_view *view, enum linux_fact member, uint32
     return vcpu_write(view->cpu, view_page_table(view), address, &byte, 1) == 1;
 }
 
+/* The number of the thread flag TIF_SIGPENDING is in no type, and has changed. So this finds the code that sets it. */
+static bool find_pending_flag(struct guest *guest, uint32_t *bit)
+{
+    const struct linux_finding *const setter = linux_fact(guest, LINUX_FN_SIGNAL_FLAGGER);
+    struct insn insn;
+    uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH];
+    for (uint64_t at = setter->value; at < setter->value + setter->size; at += insn.length) {
+        if (!guest_image_read(guest, at, bytes, sizeof bytes) || !insn_decode(bytes, sizeof bytes, at, sizeof at, &insn))
+            break;
+        if (insn.op == OP_OR && insn.dst == OPERAND_MEMORY && insn.src == OPERAND_IMMEDIATE &&
+            __builtin_popcountll(insn.imm) == 1) {
+            *bit = __builtin_ctzll(insn.imm);
+            return true;
+        }
+    }
+    probes_warn(linux_of(guest)->probes, "no signal can be raised: the kernel's flag for a pending one was not found");
+    return false;
+}
+
 /* The kernel allows for a pending signal with no queued siginfo: that is what it does when it is out of memory. */
 bool linux_raise(struct guest_view *view, uint32_t signal)
 {
+    uint32_t flag;
     return linux_require(view->guest, LINUX_SIGNALS) && signal >= 1 && signal <= SIGNAL_COUNT && is_user_task(view) &&
-           set_task_bit(view, LINUX_TASK_PENDING, signal - 1) &&
-           set_task_bit(view, LINUX_TASK_THREAD_FLAGS, TIF_SIGPENDING);
+           find_pending_flag(view->guest, &flag) && set_task_bit(view, LINUX_TASK_PENDING, signal - 1) &&
+           set_task_bit(view, LINUX_TASK_THREAD_FLAGS, flag);
 }
 
 /* ---- Registers ---- */

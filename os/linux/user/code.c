@@ -30,7 +30,7 @@ bool object_has_code_at(const struct object *object, uint64_t address)
     return false;
 }
 
-void user_code_decode(struct flow_decoder *decoder, const struct object *object, struct code_range range,
+void user_code_decode(const struct object *object, struct code_range range,
                       struct instructions *out)
 {
     const struct span code = elf_bytes_at(&object->elf, range.start);
@@ -38,7 +38,7 @@ void user_code_decode(struct flow_decoder *decoder, const struct object *object,
     uint64_t offset = 0;
     for (struct instruction next;
          offset < size &&
-         decode_instruction(decoder, (struct span){code.data + offset, size - offset}, range.start + offset, &next);
+         decode_instruction((struct span){code.data + offset, size - offset}, range.start + offset, &next);
          offset += next.size)
         VEC_PUSH(&out->list, next);
     out->incomplete |= offset < range.size || !range.size;
@@ -68,12 +68,12 @@ static bool has_frame_at(struct object *object, uint64_t address)
     return frame_at(object, address, 0) != 0;
 }
 
-static bool jumps_into(struct flow_decoder *decoder, struct object *object, struct code_range from,
+static bool jumps_into(struct object *object, struct code_range from,
                        struct code_range to)
 {
     struct instructions code = {0};
     bool found = false;
-    user_code_decode(decoder, object, from, &code);
+    user_code_decode(object, from, &code);
     VEC_FOREACH (instruction, &code.list)
         found |= is_direct_jump(instruction) && range_holds(to, instruction->target) && instruction->target != to.start;
     VEC_FREE(&code.list);
@@ -81,7 +81,7 @@ static bool jumps_into(struct flow_decoder *decoder, struct object *object, stru
 }
 
 /* Whether a jump out of the function's known parts leads to another part. Where that has no symbol, its code tells. */
-static bool leads_to_part(struct flow_decoder *decoder, struct object *object, const struct function *function,
+static bool leads_to_part(struct object *object, const struct function *function,
                           const struct instruction *jump, struct code_range *part)
 {
     struct symbol symbol;
@@ -90,10 +90,10 @@ static bool leads_to_part(struct flow_decoder *decoder, struct object *object, c
         return strstr(symbol.name, ".cold");
     }
     return eh_frame_range(object_frames(object), jump->target, &part->start, &part->size) &&
-           (has_frame_at(object, jump->address) || jumps_into(decoder, object, *part, function->parts[0]));
+           (has_frame_at(object, jump->address) || jumps_into(object, *part, function->parts[0]));
 }
 
-static bool may_leave(struct flow_decoder *decoder, struct object *object, struct function *function,
+static bool may_leave(struct object *object, struct function *function,
                       const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_RETURN)
@@ -104,7 +104,7 @@ static bool may_leave(struct flow_decoder *decoder, struct object *object, struc
         return false;
 
     struct code_range part;
-    if (function->part_count == FUNCTION_MAX_PARTS || !leads_to_part(decoder, object, function, instruction, &part))
+    if (function->part_count == FUNCTION_MAX_PARTS || !leads_to_part(object, function, instruction, &part))
         return true;
     function->parts[function->part_count++] = part;
     return false;
@@ -137,14 +137,14 @@ static void add_end(struct object *object, struct function *function, const stru
     VEC_PUSH(&out->list, last);
 }
 
-void user_code_find_exits(struct flow_decoder *decoder, struct object *object, struct function *function,
+void user_code_find_exits(struct object *object, struct function *function,
                           struct instructions *out)
 {
     for (uint32_t i = 0; i < function->part_count; i++) {
         struct instructions code = {0};
-        user_code_decode(decoder, object, function->parts[i], &code);
+        user_code_decode(object, function->parts[i], &code);
         VEC_FOREACH (instruction, &code.list)
-            if (may_leave(decoder, object, function, instruction))
+            if (may_leave(object, function, instruction))
                 VEC_PUSH(&out->list, *instruction);
         if (i == 0)
             add_end(object, function, &code, out);
@@ -153,14 +153,14 @@ void user_code_find_exits(struct flow_decoder *decoder, struct object *object, s
     }
 }
 
-void user_code_find_loops(struct flow_decoder *decoder, struct object *object, struct code_range range,
+void user_code_find_loops(struct object *object, struct code_range range,
                           struct instructions *out)
 {
     struct instruction first;
-    if (!decode_instruction(decoder, elf_bytes_at(&object->elf, range.start), range.start, &first) || first.moves_stack)
+    if (!decode_instruction(elf_bytes_at(&object->elf, range.start), range.start, &first) || first.moves_stack)
         return;
     struct instructions code = {0};
-    user_code_decode(decoder, object, range, &code);
+    user_code_decode(object, range, &code);
     VEC_FOREACH (instruction, &code.list)
         if (instruction->target == range.start && (instruction->flow == FLOW_JUMP || instruction->condition >= 0))
             VEC_PUSH(&out->list, *instruction);
@@ -200,7 +200,7 @@ static bool is_past_entry(const struct function *function, uint64_t address)
     return address != function->parts[0].start && range_holds(function->parts[0], address);
 }
 
-void user_code_find_intrusions(struct flow_decoder *decoder, struct object *object, const struct function *function,
+void user_code_find_intrusions(struct object *object, const struct function *function,
                                struct instructions *out)
 {
     const struct code_range own = function->parts[0];
@@ -218,7 +218,7 @@ void user_code_find_intrusions(struct flow_decoder *decoder, struct object *obje
             is_cold(object, address) || !function_around(object, address, &neighbor))
             continue;
         struct instructions code = {0};
-        user_code_decode(decoder, object, neighbor, &code);
+        user_code_decode(object, neighbor, &code);
         VEC_FOREACH (jump, &code.list)
             if (is_direct_jump(jump) && is_past_entry(function, jump->target) &&
                 !user_code_holds(function, jump->address) && !has_frame_at(object, jump->address))
@@ -246,11 +246,11 @@ static bool starts_function(struct object *object, uint64_t address, struct code
     return object_has_code_at(object, address) && function_around(object, address, range) && range->start == address;
 }
 
-void user_code_visit_choices(struct flow_decoder *decoder, struct object *object, struct code_range resolver,
+void user_code_visit_choices(struct object *object, struct code_range resolver,
                              implementation_visit_fn *visit, void *context)
 {
     struct instructions code = {0};
-    user_code_decode(decoder, object, resolver, &code);
+    user_code_decode(object, resolver, &code);
     VEC_FOREACH (instruction, &code.list) {
         struct code_range choice;
         if (starts_function(object, address_taken(object, instruction), &choice))

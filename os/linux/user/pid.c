@@ -48,7 +48,7 @@ static void bind_entry(const struct offer *offer, struct probe *probe, struct co
     catalog_add_binding(
         offer, &(struct user_binding){.probe = probe, .kind = BINDING_ENTRY, .address = code.start, .copy = copy});
     struct instructions loops = {0};
-    user_code_find_loops(offer->probes->decoder, offer->object, code, &loops);
+    user_code_find_loops(offer->object, code, &loops);
     VEC_FOREACH (jump, &loops.list)
         catalog_add_binding(offer, &(struct user_binding){
                                        .probe = probe, .kind = BINDING_LOOP, .address = jump->address, .exit = *jump});
@@ -61,7 +61,7 @@ static void bind_exits(const struct offer *offer, struct probe *probe, enum bind
     struct user_binding model = {
         .probe = probe, .kind = kind, .copy = copy, .function = {.parts = {code}, .part_count = 1}};
     struct instructions exits = {0};
-    user_code_find_exits(offer->probes->decoder, offer->object, &model.function, &exits);
+    user_code_find_exits(offer->object, &model.function, &exits);
     VEC_FOREACH (exit, &exits.list) {
         model.address = exit->address;
         model.exit = *exit;
@@ -73,7 +73,7 @@ static void bind_exits(const struct offer *offer, struct probe *probe, enum bind
                             &(struct user_binding){.probe = probe, .kind = BINDING_UNDECODED, .address = code.start});
     exits.list.count = 0;
     if (kind == BINDING_EXIT)
-        user_code_find_intrusions(offer->probes->decoder, offer->object, &model.function, &exits);
+        user_code_find_intrusions(offer->object, &model.function, &exits);
     VEC_FOREACH (jump, &exits.list)
         catalog_add_binding(
             offer,
@@ -131,7 +131,7 @@ static void offer_instructions(const struct function_offer *function, struct cod
     if (*name && pattern_field_is_literal(name) && !is_hexadecimal(name))
         return;
     struct instructions code = {0};
-    user_code_decode(offer->probes->decoder, offer->object, range, &code);
+    user_code_decode(offer->object, range, &code);
     VEC_FOREACH (instruction, &code.list)
         offer_instruction(function, instruction->address, instruction->address - origin);
     VEC_FREE(&code.list);
@@ -159,7 +159,7 @@ static void offer_function(struct function_offer *function, const struct symbol 
     const struct code_range code = {symbol->address, symbol->size};
     if (symbol->kind == 'i') {
         function->resolver = code;
-        user_code_visit_choices(offer->probes->decoder, offer->object, code, offer_choice, function);
+        user_code_visit_choices(offer->object, code, offer_choice, function);
         return;
     }
     offer_edges(function, code);

@@ -1,6 +1,7 @@
 #include "os/linux/watch/attempts.h"
 
 #include <errno.h>
+#include <linux/ptrace.h>
 #include <signal.h>
 
 #include "os/linux/watch/watches.h"
@@ -179,6 +180,13 @@ TRAP(on_end)
     close_current(firing);
 }
 
+/* (exit code, message) */
+TRAP(on_ptrace_stop)
+{
+    if (trap_argument(firing, 1) == PTRACE_EVENTMSG_SYSCALL_EXIT)
+        on_end(firing, context, datum);
+}
+
 TRAP(on_new_task)
 {
     open_current(firing, (struct open_attempt){0});
@@ -190,7 +198,7 @@ static const enum linux_fact gates[] = {LINUX_FN_NATIVE_GATE, LINUX_FN_INTERRUPT
 
 /*
  * The result must be read before a ptracer or a signal changes it. Where the kernel has inlined its way out, that is at
- * the first of the two functions that may change it, or else when the gate returns.
+ * the first of the functions that may change it, or else when the gate returns.
  */
 static void trap_ends(struct probes *probes)
 {
@@ -202,6 +210,7 @@ static void trap_ends(struct probes *probes)
         return;
     const struct trap trap = {.run = on_end};
     linux_trap(probes, LINUX_FN_CALL_EXIT_WORK, trap);
+    linux_trap(probes, LINUX_FN_PTRACE_CHECK, (struct trap){.run = on_ptrace_stop});
     for (size_t i = 0; i < ARRAY_LEN(gates); i++)
         linux_trap_exits(probes, gates[i], trap);
     linux_trap_exits(probes, LINUX_FN_TASK_FIRST_RETURN, trap);
@@ -253,6 +262,7 @@ TRAP(on_checked)
         return;
     const bool refused = datum == CHECK_DISPATCH ? (uint8_t)answer != 0
                          : datum == CHECK_PTRACE ? is_pending(&firing->view, SIGKILL)
+                         : linux_has(firing->view.guest, LINUX_FN_SECCOMP_PERMIT) ? (uint8_t)answer == 0
                                                  : (int32_t)answer == -1;
     open->dispatched = refused && datum == CHECK_DISPATCH;
     open->signalled = refused && is_pending(&firing->view, SIGSYS);
@@ -289,6 +299,7 @@ static void trap_checks(struct probes *probes)
     linux_trap(probes, LINUX_FN_DISPATCH_CHECK, (struct trap){on_check, .datum = CHECK_DISPATCH});
     linux_trap(probes, LINUX_FN_PTRACE_CHECK, (struct trap){on_check, .datum = CHECK_PTRACE});
     linux_trap(probes, LINUX_FN_SECCOMP_CHECK, (struct trap){on_check, .datum = CHECK_SECCOMP});
+    linux_trap(probes, LINUX_FN_SECCOMP_PERMIT, (struct trap){on_check, .datum = CHECK_SECCOMP});
 }
 
 /* ---- Gates ---- */

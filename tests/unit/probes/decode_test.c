@@ -20,12 +20,10 @@
 /* It also checks that the instruction takes all the bytes, and is refused without its last. */
 static struct instruction decode_whole(struct span code)
 {
-    struct flow_decoder *decoder = decoder_create();
     struct instruction insn;
-    assert_false(decode_instruction(decoder, (struct span){code.data, code.size - 1}, ADDRESS, &insn));
-    assert_true(decode_instruction(decoder, code, ADDRESS, &insn));
+    assert_false(decode_instruction((struct span){code.data, code.size - 1}, ADDRESS, &insn));
+    assert_true(decode_instruction(code, ADDRESS, &insn));
     assert_int_equal(insn.size, code.size);
-    decoder_destroy(decoder);
     return insn;
 }
 
@@ -72,7 +70,7 @@ UNIT_TEST(indirect_jumps)
     assert_int_equal(decode_operand_value(&relative.operand, gpr), ADDRESS + relative.size + 0x40);
 }
 
-UNIT_TEST(instructions_newer_than_the_disassembler)
+UNIT_TEST(instructions_that_the_emulator_lacks)
 {
     assert_int_equal(DECODED("rdpkru").flow, FLOW_NEXT);
     assert_int_equal(DECODED("endbr64").flow, FLOW_NEXT);
@@ -82,6 +80,23 @@ UNIT_TEST(instructions_newer_than_the_disassembler)
     assert_int_equal(DECODED("vpternlogq $0x96, 64(%%rsp), %%zmm17, %%zmm2").flow, FLOW_NEXT);
     assert_int_equal(DECODED("vpshufd $1, 0x11(%%rip), %%zmm20").flow, FLOW_NEXT);
     assert_int_equal(DECODED("vaesenc %%ymm9, %%ymm1, %%ymm2").flow, FLOW_NEXT);
+    assert_int_equal(DECODED("vzeroupper").flow, FLOW_NEXT);
+    assert_int_equal(DECODED("vpcmov %%xmm1, (%%rax), %%xmm2, %%xmm3").flow, FLOW_NEXT);
+    assert_int_equal(DECODED("extrq $1, $2, %%xmm0").flow, FLOW_NEXT);
+    assert_int_equal(DECODED("vmread %%rax, 8(%%rdx)").flow, FLOW_NEXT);
+    assert_int_equal(DECODED("xbegin . + 64").flow, FLOW_NEXT);
+    assert_int_equal(DECODED("ud1 (%%edx), %%rdi").flow, FLOW_TRAP);
+    /* These are lkgs and udb, which older assemblers lack. */
+    assert_int_equal(DECODED(".byte 0xf2, 0x0f, 0x00, 0x77, 0x08").flow, FLOW_NEXT);
+    assert_int_equal(DECODED(".byte 0xd6").flow, FLOW_TRAP);
+}
+
+UNIT_TEST(unassigned_opcodes_have_no_length)
+{
+    struct instruction insn;
+    assert_false(decode_instruction(ASSEMBLED(".byte 0x0f, 0x04; .fill 13"), ADDRESS, &insn));
+    assert_false(decode_instruction(ASSEMBLED(".byte 0xea; .fill 14"), ADDRESS, &insn));
+    assert_false(decode_instruction(ASSEMBLED(".fill 15, 1, 0x66; nop"), ADDRESS, &insn));
 }
 
 /* Compares two numbers on the host, and checks the short and the long jump against setCC. */
@@ -121,14 +136,12 @@ UNIT_TEST(conditions)
 
 static bool runs_past_its_end(struct span code)
 {
-    struct flow_decoder *decoder = decoder_create();
     struct ending ending = {.runs_on = true};
     struct instruction insn;
     for (size_t at = 0; at < code.size; at += insn.size) {
-        assert_true(decode_instruction(decoder, (struct span){code.data + at, code.size - at}, ADDRESS + at, &insn));
+        assert_true(decode_instruction((struct span){code.data + at, code.size - at}, ADDRESS + at, &insn));
         decode_follow_ending(&ending, &insn, ADDRESS + code.size);
     }
-    decoder_destroy(decoder);
     return ending.runs_on;
 }
 
@@ -145,7 +158,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flow_and_targets), cmocka_unit_test(effects_on_the_stack),
-        cmocka_unit_test(indirect_jumps),   cmocka_unit_test(instructions_newer_than_the_disassembler),
+        cmocka_unit_test(indirect_jumps),   cmocka_unit_test(instructions_that_the_emulator_lacks), cmocka_unit_test(unassigned_opcodes_have_no_length),
         cmocka_unit_test(conditions),       cmocka_unit_test(endings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
