@@ -137,8 +137,9 @@ struct os {
     void (*traps_removed)(struct probes *probes, bool for_good);
     /* The run has ended, which is the time for warnings about it. */
     void (*report)(struct probes *probes);
-    /* Returns an ELF note that describes the kernel to readers of a core file, or an empty span. */
-    struct span (*core_note)(struct vm *vm);
+    void (*watch_for_hang)(struct probes *probes);
+    /* Fills in what readers of a core file need. With `crashed_here`, they are to blame the view's vCPU. */
+    void (*describe_core)(struct guest_view *view, bool crashed_here, struct vm_core *core);
 
     const struct os_code *code;
     const struct os_console *console;

@@ -1,6 +1,6 @@
 /* The life cycle of the probes, their messages, and the names of the kernel's addresses. */
 #include "probes/code/functions.h"
-#include "probes/firing/stacks.h"
+#include "probes/crash.h"
 #include "probes/guest/scratch.h"
 #include "probes/providers/dtrace.h"
 #include "probes/starvation.h"
@@ -30,6 +30,8 @@ void probes_destroy(struct probes *probes)
     probes_disarm(probes);
     if (probes->guest.os->destroy)
         probes->guest.os->destroy(probes);
+    if (probes->crash)
+        crash_free(probes->crash);
     scratch_destroy(probes->scratch);
     sites_destroy(probes->sites);
     function_index_destroy(probes->functions);
@@ -57,7 +59,8 @@ void probes_stop_on(struct probes *probes, uint32_t requests)
 
 void probes_tell(struct probes *probes, enum probes_event event, const char *message)
 {
-    if (event != PROBES_WARNING && event != PROBES_HINT && event != PROBES_OOPS && !probes->between_runs)
+    if (event != PROBES_WARNING && event != PROBES_HINT && event != PROBES_OOPS && event != PROBES_HUNG &&
+        !probes->between_runs)
         vm_request_stop(probes->vm);
     if (probes->config.event)
         probes->config.event(probes->config.context, event, message);
@@ -108,6 +111,12 @@ bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage
     if (probes->guest.os->attach)
         probes->guest.os->attach(probes, stage);
     return true;
+}
+
+void probes_watch_for_hang(struct probes *probes)
+{
+    if (probes->guest.os->watch_for_hang)
+        probes->guest.os->watch_for_hang(probes);
 }
 
 bool probes_arm(struct probes *probes, struct error *err)
@@ -190,26 +199,6 @@ bool probes_module_symbol(struct probes *probes, const char *module, const char 
     if (!modules && *module)
         return error_set(err, "the kernel has no module %s", module);
     return modules && modules->symbol(probes, module, name, out, err);
-}
-
-size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task)
-{
-    struct guest_view view = view_of(&probes->guest, vm_cpu(probes->vm, cpu));
-    if (task && probes->guest.os->threads)
-        probes->guest.os->threads->describe(&view, task);
-    if (capacity > 0 && vcpu_register(view.cpu, VM_CPL) != 0) {
-        frames[0] = vcpu_register(view.cpu, VM_RIP);
-        return 1;
-    }
-    return view_stack(&view, UNWIND_FROM_RIP, frames, capacity);
-}
-
-bool probes_write_core(struct probes *probes, struct vm *vm, const char *path, struct error *err)
-{
-    const struct os *const os = probes->guest.os;
-    struct guest_view view = view_of(&probes->guest, vm_stop_cpu(vm));
-    const struct span note = os->core_note ? os->core_note(vm) : (struct span){0};
-    return vm_write_core(vm, view_page_table(&view), note, path, err);
 }
 
 bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause)

@@ -34,8 +34,9 @@ struct types;
 enum probes_event {
     PROBES_WARNING,    /* something could not be traced; the run goes on */
     PROBES_HINT,       /* all was traced, but the script may not mean what it says */
-    PROBES_OOPS,       /* an oops, a WARN or a sanitizer report has been printed on the console; OOPS has fired */
+    PROBES_OOPS,       /* the kernel has printed a report of a bug; OOPS has fired */
     PROBES_PANIC,      /* the kernel has panicked; PANIC has fired, and the machine was asked to stop */
+    PROBES_HUNG,       /* nothing in the guest can wake its programs; it comes again each second while that lasts */
     PROBES_STARVED,    /* probes leave the guest no time to run; the machine was asked to stop */
     PROBES_BREAKPOINT, /* a clause called breakpoint(); the machine was asked to stop */
     PROBES_EXITED,     /* the last of the watched processes is exiting; the machine was asked to stop */
@@ -44,7 +45,7 @@ enum probes_event {
 /* What it points to outlives the probes. */
 struct probes_config {
     struct kernel_image *kernel;
-    const struct os *os;             /* see os/os.h */
+    const struct os *os; /* see os/os.h */
     struct module_set *modules;
     const struct vm_config *machine; /* guest_dir, shares and host_root at once; the rest when attached */
     bool mangled;
@@ -106,7 +107,8 @@ struct probes_module_symbol {
     bool per_cpu;
 };
 
-/* With "" for the module, it looks in those that the user has added. `err` is left alone if only the name is unknown. */
+/* With "" for the module, it looks in those that the user has added. `err` is left alone if only the name is unknown.
+ */
 bool probes_module_symbol(struct probes *probes, const char *module, const char *name, struct probes_module_symbol *out,
                           struct error *err);
 
@@ -126,8 +128,9 @@ bool probes_enable(struct probes *probes, const struct probe_pattern *pattern, c
                    size_t *matched, struct error *err);
 
 enum probes_stage {
-    PROBES_AT_RESET, /* the machine has not run yet */
-    PROBES_AT_INIT,  /* it has stopped with VM_STOP_INIT_SET_UP */
+    PROBES_AT_RESET,    /* the machine has not run yet */
+    PROBES_AT_INIT,     /* it has stopped with VM_STOP_INIT_SET_UP */
+    PROBES_BEFORE_INIT, /* it has not run yet, and these probes are only to tell of a panic */
 };
 
 /* From here on crashes are reported, and modules and processes are followed. */
@@ -138,6 +141,8 @@ void probes_watch_process(struct probes *probes, uint32_t pid);
 bool probes_process_exists(struct probes *probes, uint32_t pid);
 /* Whether a watched process lives now, or has been seen to exit. */
 bool probes_process_was_seen(struct probes *probes, uint32_t pid);
+/* Once attached at init, before any command has started. See PROBES_HUNG. */
+void probes_watch_for_hang(struct probes *probes);
 /* Right after BEGIN, or at VM_STOP_EXEC. Timers count from here. */
 bool probes_arm(struct probes *probes, struct error *err);
 void probes_disarm(struct probes *probes);
@@ -145,8 +150,32 @@ void probes_disarm(struct probes *probes);
 /* These run on vm_stop_cpu; under the bundled init, BEGIN and END run as that init. */
 void probes_fire_begin(struct probes *probes);
 void probes_fire_end(struct probes *probes);
-/* For a triple fault or a timeout. PANIC fires once at most, so it may follow PROBES_PANIC too. */
+
+/* ---- Crashes ---- */
+
+/* During PROBES_OOPS, PROBES_PANIC or PROBES_HUNG: this ends the run, so the functions below are about it from now on.
+ */
+void probes_keep_crash(struct probes *probes);
+/* For any crash or a timeout. PANIC fires once at most, so this may follow PROBES_PANIC too. */
 void probes_fire_panic(struct probes *probes, const char *cause);
+
+/* A kernel stack. What it points to lasts only for the visit. */
+struct probes_stack {
+    uint32_t cpu;
+    bool is_blocked; /* its thread is on no CPU */
+    const uint64_t *frames;
+    size_t depth;
+    const char *task; /* "comm (pid 7)", or "" */
+};
+
+typedef void probes_stack_fn(void *context, const struct probes_stack *stack);
+
+/* Visits the stacks of the threads that are to blame, if any, in the event under way or else in the kept crash. */
+void probes_visit_culprits(struct probes *probes, probes_stack_fn *visit, void *context);
+/* Visits the stack that a vCPU has now. */
+void probes_visit_cpu(struct probes *probes, uint32_t cpu, probes_stack_fn *visit, void *context);
+/* Writes a core file that maps the kernel and the thread that is to blame, or else the current one. */
+bool probes_write_core(struct probes *probes, const char *path, struct error *err);
 
 /* ---- Addresses and reports ---- */
 
@@ -162,11 +191,6 @@ bool probes_is_per_cpu(struct probes *probes, uint64_t address);
 struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t address);
 /* `space` is what a record holds (dif_guest.user_space), or a bare pid for that process's latest. */
 struct probes_symbol probes_user_symbol(struct probes *probes, uint64_t space, uint64_t address);
-
-/* A vCPU's kernel stack from its RIP on, and its task as "comm (pid 7)" if it has one. Returns the number of frames. */
-size_t probes_cpu_stack(struct probes *probes, uint32_t cpu, uint64_t *frames, size_t capacity, struct text *task);
-/* Writes a core file that maps the kernel and the current thread. The probes need not be attached to `vm` yet. */
-bool probes_write_core(struct probes *probes, struct vm *vm, const char *path, struct error *err);
 
 /* Whether the pattern with which this clause was enabled has ever matched a probe. */
 bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause);

@@ -101,8 +101,10 @@ struct probes {
     struct vcpu *cpu;  /* one that stands still now */
     uint64_t init;     /* the bundled init's thread, or 0 */
     bool armed;
-    bool panicked;        /* PANIC has fired */
-    bool panic_requested; /* by a clause of the firing under way */
+    const struct crash *told_crash; /* while its event is passed on */
+    struct crash *crash;            /* that has ended the run, or NULL */
+    bool panicked;                  /* PANIC has fired */
+    bool panic_requested;           /* by a clause of the firing under way */
     uint64_t firings;
 };
 

@@ -70,6 +70,7 @@ static ptrdiff_t on_input(void *context, void *data, size_t size)
     const int bell = session->handover.machine_bell;
     if (session->state == SESSION_FLUSHING)
         return -1;
+    session->input_asked_at = vm_time(session->machine->vm);
     if (config->console_shell || config->realtime)
         return streams_read(&session->streams, data, size, bell, 0);
     if (isatty(session->streams.input))
@@ -106,17 +107,6 @@ static void on_command_exited(void *context, uint32_t pid, int wait_status)
     vm_request_stop(session->machine->vm);
 }
 
-static void on_oops(struct session *session, const char *message)
-{
-    if (option_is_set(session->options, OPT_FAIL_ON_OOPS)) {
-        session_crash(session, "%s", message);
-        return;
-    }
-    AUTO_TEXT struct text lines = {0};
-    console_quote_oops(&session->machine->console, &lines);
-    session_warn(session, "%s%s", message, text_string(&lines));
-}
-
 static void on_grabbed_exited(struct session *session)
 {
     if (session->state == SESSION_FLUSHING)
@@ -135,8 +125,9 @@ static void on_probes_event(void *context, enum probes_event event, const char *
     switch (event) {
     case PROBES_WARNING: session_warn(session, "%s", message); return;
     case PROBES_HINT: session_notify(session, VDTRACE_NOTICE_WARNING, "%s", message); return;
-    case PROBES_OOPS: on_oops(session, message); break;
-    case PROBES_PANIC: session_crash(session, "%s", message); break;
+    case PROBES_OOPS: session_on_oops(session, message); break;
+    case PROBES_PANIC: session_on_panic(session, message); break;
+    case PROBES_HUNG: session_on_hang(session, message); break;
     case PROBES_STARVED:
         error_format(&cause, "%s", message);
         session_fail(session, VDTRACE_FAILED, &cause);

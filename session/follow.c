@@ -88,9 +88,8 @@ static void fire_end(struct session *session)
     if (session->outcome == VDTRACE_CRASHED || session->outcome == VDTRACE_TIMED_OUT) {
         probes_fire_panic(probes, session->failure.message);
         session_write_report(session);
-    }
-    if (session->outcome == VDTRACE_CRASHED)
         session_write_core(session);
+    }
     probes_disarm(probes);
     probes_fire_end(probes);
     session_check_targets(session);

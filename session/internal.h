@@ -89,9 +89,13 @@ void session_check_targets(struct session *session);
 /* Under --strict, ends and rejects a run that has gone wrong in any way. */
 void session_check_strictly(struct session *session);
 
-/* ---- report.c ---- */
+/* ---- crash.c ---- */
 
-/* After a crash or a timeout: fills `report` with the cause, the console's last lines and each vCPU's stack. */
+/* These serve the events of the same names in probes.h. */
+void session_on_oops(struct session *session, const char *title);
+void session_on_panic(struct session *session, const char *title);
+void session_on_hang(struct session *session, const char *title);
+/* After a crash or a timeout: fills `report` with the cause, the console's last lines and the stacks. */
 void session_write_report(struct session *session);
 /* Writes a core, if the option core asks for one. */
 void session_write_core(struct session *session);

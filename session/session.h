@@ -35,7 +35,15 @@ struct session_program {
     bool may_match_nothing; /* -Z */
 };
 
-/* What a session needs of its consumer. Only `count_problems` is called on the machine's thread too. */
+/* An oops, or the crash that has ended the run. */
+struct session_incident {
+    const char *title;
+    bool is_fatal;
+    uint64_t timestamp;
+    struct probes_stack stack; /* of its culprit */
+};
+
+/* What a session needs of its consumer. The last three are called by whichever thread has the turn. */
 struct session_consumer {
     void *context;
     void (*notice)(void *context, vdtrace_notice_t kind, const char *message);
@@ -44,6 +52,7 @@ struct session_consumer {
     void (*name_frame)(void *context, uint64_t frame, struct text *out);
     /* How many errors and drops it has reported, for --strict. */
     void (*count_problems)(void *context, uint64_t *errors, uint64_t *drops);
+    void (*incident)(void *context, const struct session_incident *incident);
 };
 
 struct session_notice {
@@ -96,6 +105,7 @@ struct session {
     VEC(struct session_notice) notices;
     bool told_of_maxmem;
     struct streams streams;
+    uint64_t input_asked_at;    /* the guest time at which a command last waited for stdin, or 0 */
     struct stream_queue output; /* the commands', which waits for the records that came before it */
     struct session_system system;
 
@@ -190,7 +200,7 @@ void session_shut_down(struct session *session);
  */
 bool session_system(struct session *session, const char *command, bool ends_batch, struct error *err);
 
-/* ---- Results: verdict.c and report.c ---- */
+/* ---- Results: verdict.c and statistics.c ---- */
 
 int session_exit_status(const struct session *session);
 /* After END: appends a `name: value` line for each figure of --stats. `own_drops` are those of the consumer. */

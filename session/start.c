@@ -96,17 +96,6 @@ static bool create_runtime(struct session *session, bool record_threads, struct 
 
 /* ---- The machine ---- */
 
-static bool power_on(struct session *session, struct error *err)
-{
-    AUTO_TEXT struct text note = {0};
-    if (!machine_choose_engine(session->machine, &note, err))
-        return false;
-    if (note.length > 0)
-        session_notify(session, VDTRACE_NOTICE_INFO, "%s", note.data);
-    session_tell(session);
-    return machine_power_on(session->machine, session->streams.input >= 0, err);
-}
-
 static bool boot_failed(struct session *session, struct error *err)
 {
     if (session->outcome == VDTRACE_STOPPED) {
@@ -123,9 +112,11 @@ static bool boot_failed(struct session *session, struct error *err)
 
 static bool boot_to_init(struct session *session, struct error *err)
 {
-    const struct machine *const machine = session->machine;
+    struct machine *const machine = session->machine;
     const uint64_t started = host_time_ns();
     uint64_t shown = 0;
+    if (!machine_watch_boot(machine, err))
+        return false;
     while (session->state == SESSION_BOOTING) {
         session_step(session);
         const uint64_t elapsed = host_time_ns() - started;
@@ -138,20 +129,61 @@ static bool boot_to_init(struct session *session, struct error *err)
     }
     session_notify(session, VDTRACE_NOTICE_PROGRESS, "%s", "");
     session_tell(session);
-    return session->state == SESSION_BOOTED || boot_failed(session, err);
+    if (session->state != SESSION_BOOTED) {
+        *err = session->failure;
+        return false;
+    }
+    machine_end_boot(machine);
+    return true;
+}
+
+static bool power_on(struct session *session, struct error *err)
+{
+    session_tell(session);
+    return machine_power_on(session->machine, session->streams.input >= 0, err) &&
+           (!session_begins_at_init(session) || boot_to_init(session, err));
+}
+
+/* Nothing has been traced yet, so a guest that KVM cannot boot may start again on the emulator. */
+static bool may_fall_back(const struct session *session)
+{
+    return session->machine->config.engine == VM_ENGINE_KVM &&
+           option_number(session->options, OPT_ENGINE, ENGINE_AUTO) == ENGINE_AUTO && !session_is_overdue(session) &&
+           (session->outcome == VDTRACE_RUNNING || session->machine->down);
+}
+
+static bool boot(struct session *session, struct error *err)
+{
+    struct machine *const machine = session->machine;
+    AUTO_TEXT struct text note = {0};
+    if (!machine_check_init(machine, err) || !machine_choose_engine(machine, &note, err))
+        return false;
+    if (note.length > 0)
+        session_notify(session, VDTRACE_NOTICE_INFO, "%s", note.data);
+    bool booted = power_on(session, err);
+    if (!booted && may_fall_back(session)) {
+        session_notify(session, VDTRACE_NOTICE_WARNING, "using the emulator, since the boot failed on KVM: %s",
+                       err->message);
+        machine_power_off(machine);
+        machine->config.engine = VM_ENGINE_EMU;
+        session->outcome = VDTRACE_RUNNING;
+        session_state_advance(&session->state, SESSION_ON_START);
+        booted = power_on(session, err);
+    }
+    return booted || (session->outcome != VDTRACE_RUNNING && boot_failed(session, err));
 }
 
 static bool attach(struct session *session, struct error *err)
 {
     const struct machine *const machine = session->machine;
     const bool at_init = session_begins_at_init(session);
-    if (at_init && !boot_to_init(session, err))
-        return false;
     if (!probes_attach(machine->probes, machine->vm, at_init ? PROBES_AT_INIT : PROBES_AT_RESET, err))
         return false;
     VEC_FOREACH (process, &session->processes)
         if (!(*process)->created)
             probes_watch_process(machine->probes, (*process)->pid);
+    if (at_init && session_first_command(session))
+        probes_watch_for_hang(machine->probes);
     return !at_init || session_check_grabbed(session, err);
 }
 
@@ -161,7 +193,7 @@ static bool start(struct session *session, bool record_threads, struct error *er
         return false;
     if (!create_runtime(session, record_threads, err))
         return error_prefix(err, "could not enable tracing");
-    if (!power_on(session, err) || !attach(session, err))
+    if (!boot(session, err) || !attach(session, err))
         return false;
     session_tell(session);
 

@@ -5,7 +5,7 @@
  *               |          |       |    |
  *               +----------+       |    +-> AT_BREAKPOINT -> PAUSED -> TRACING
  *               v                  +------> HELD -> TRACING
- *            ABORTED
+ *            ABORTED -> BOOTING
  *
  * The guest runs by itself only in TRACING. The consumer's thread runs it in BOOTING and FLUSHING, and for as long as
  * a system() command takes, which may be in any state from TRACING to STOPPED.

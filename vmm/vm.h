@@ -157,6 +157,7 @@ bool vm_next_used_page(struct vm *vm, uint64_t *page);
 
 /* These walk the page tables at `cr3` in the vCPU's paging mode, with no side effect. They never touch a device. */
 bool vcpu_translate(struct vcpu *cpu, uint64_t cr3, uint64_t address, uint64_t *physical);
+bool vcpu_may_execute(struct vcpu *cpu, uint64_t cr3, uint64_t address);
 /* Whether the walk ends at an entry that is all zeros, rather than at a page or an entry that is only not present. */
 bool vcpu_page_entry_is_empty(struct vcpu *cpu, uint64_t cr3, uint64_t address);
 /* Each returns how many bytes it copied before the first that is not mapped. A planted int3 reads as the original. */
@@ -309,8 +310,15 @@ uint64_t vm_state_digest(struct vm *vm);
  */
 typedef void vm_input_fn(void *context, const char *name, uint64_t digest);
 void vm_visit_inputs(struct vm *vm, vm_input_fn *visit, void *context);
-/*
- * Writes RAM and the registers as an ELF core file. Its segments are the mappings of the page tables at `cr3`. `note`
- * is one more ELF note for the file, or empty.
- */
-bool vm_write_core(struct vm *vm, uint64_t cr3, struct span note, const char *path, struct error *err);
+
+/* What a core file holds beside RAM and the registers. */
+struct vm_core {
+    uint64_t cr3;     /* its segments are the mappings of these page tables */
+    struct span note; /* one more ELF note, or empty */
+    bool has_thread_ids;
+    uint32_t thread_ids[VM_MAX_CPUS]; /* by vCPU; without them the threads count from 1 */
+    uint64_t patched;                 /* a physical address at which the file has `patch`, or 0 */
+    uint32_t patch;
+};
+
+bool vm_write_core(struct vm *vm, const struct vm_core *core, const char *path, struct error *err);

@@ -29,7 +29,16 @@ static void count_problems(void *context, uint64_t *errors, uint64_t *drops)
     *drops = problems.drops;
 }
 
+static void pass_incident(void *context, const struct session_incident *incident)
+{
+    const dtrace_hdl_t *const dtp = context;
+    const struct probes_stack *const stack = &incident->stack;
+    output_note_incident(dtp->output, &(struct output_incident){
+                                          incident->title, stack->task, incident->is_fatal, incident->timestamp,
+                                          stack->is_blocked ? -1 : (int32_t)stack->cpu, stack->frames, stack->depth});
+}
+
 struct session_consumer api_session_consumer(dtrace_hdl_t *dtp)
 {
-    return (struct session_consumer){dtp, pass_notice, pass_process_exit, name_frame, count_problems};
+    return (struct session_consumer){dtp, pass_notice, pass_process_exit, name_frame, count_problems, pass_incident};
 }

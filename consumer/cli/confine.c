@@ -1,5 +1,6 @@
 #include "consumer/cli/confine.h"
 
+#include <asm/termbits.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/kvm.h>
@@ -69,6 +70,9 @@ static bool allow_with_limits(scmp_filter_ctx filter, enum need needs)
            allow_if(filter, SCMP_SYS(ioctl), 1, _IOC_TYPEMASK << _IOC_TYPESHIFT, KVMIO << _IOC_TYPESHIFT) &&
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCGETS) &&
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCSETS) &&
+           /* Newer versions of glibc use these two in their place. */
+           allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCGETS2) &&
+           allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCSETS2) &&
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCGWINSZ) &&
            ((needs & NEED_CREATE) || allow_if(filter, SCMP_SYS(openat), 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY));
 }

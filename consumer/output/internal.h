@@ -123,6 +123,8 @@ struct format {
     /* Is called before a value is cleared or removed. */
     void (*forget)(struct output *output, const struct cell *cell);
     void (*problem)(struct output *output, const struct output_event *event, struct problem problem);
+    /* This alone may be called before `start`, and between calls that print. */
+    void (*incident)(struct output *output, const struct output_incident *incident);
     void (*before_totals)(struct output *output);
     void (*finish)(struct output *output);
     void (*destroy)(struct output *output);
@@ -131,6 +133,12 @@ struct format {
 extern const struct format output_as_text, output_as_json, output_as_folded, output_as_flamegraph, output_as_perfetto;
 
 /* ---- State ---- */
+
+/* A line that waits for its place among the records. */
+struct pending_line {
+    uint64_t timestamp;
+    char *text;
+};
 
 struct sink {
     FILE *file;     /* the caller's, during a call; NULL for the buffered handler */
@@ -164,7 +172,8 @@ struct output {
     struct output_handlers handlers;
     struct dif_budget *budget; /* these two are the runtime's */
     const struct map *callers;
-    const struct format *format; /* NULL until the first output */
+    const struct format *format;      /* NULL until the first output */
+    VEC(struct pending_line) pending; /* the json format's incidents, oldest first */
     void *format_state;
     struct text text;
     struct sink sink;

@@ -22,8 +22,47 @@ static void start(struct output *output)
     write_line(output, line);
 }
 
-static void begin_record(struct output *output, __attribute__((unused)) const struct output_event *event)
+static void note_incident(struct output *output, const struct output_incident *incident)
 {
+    json_object *line = json_tagged("type", incident->is_fatal ? "crash" : "oops"), *stack = json_object_new_array();
+    json_put(line, "timestamp", json_object_new_uint64(incident->timestamp));
+    if (incident->cpu >= 0)
+        json_put_number(line, "cpu", incident->cpu);
+    json_put(line, "title", json_of_name(incident->title));
+    json_put(line, "task", json_of_name(incident->task));
+    for (size_t i = 0; i < incident->depth; i++) {
+        AUTO_TEXT struct text frame = {0};
+        output_kernel_frame(output, incident->frames[i], &frame);
+        json_object_array_add(stack, json_of_name(text_string(&frame)));
+    }
+    json_put(line, "stack", stack);
+    struct text text = {0};
+    json_write(&text, line);
+    VEC_PUSH(&output->pending, (struct pending_line){incident->timestamp, text_take(&text)});
+}
+
+static void write_incidents(struct output *output, uint64_t before)
+{
+    size_t kept = 0;
+    VEC_FOREACH (line, &output->pending) {
+        if (line->timestamp >= before) {
+            output->pending.items[kept++] = *line;
+            continue;
+        }
+        text_printf(&output->text, "%s\n", line->text);
+        free(line->text);
+    }
+    output->pending.count = kept;
+}
+
+static void write_last_incidents(struct output *output)
+{
+    write_incidents(output, UINT64_MAX);
+}
+
+static void begin_record(struct output *output, const struct output_event *event)
+{
+    write_incidents(output, event->record->timestamp);
     output->format_state = json_object_new_array();
 }
 
@@ -78,5 +117,7 @@ const struct format output_as_json = {
     .end_record = end_record,
     .rows = write_rows,
     .problem = write_problem,
+    .incident = note_incident,
+    .before_totals = write_last_incidents,
     .finish = finish,
 };

@@ -30,6 +30,9 @@ void output_destroy(struct output *output)
     totals_free(output);
     map_free(&output->descriptions);
     map_free(&output->total_descriptions);
+    VEC_FOREACH (line, &output->pending)
+        free(line->text);
+    VEC_FREE(&output->pending);
     VEC_FREE(&output->values);
     VEC_FREE(&output->keys);
     VEC_FREE(&output->record_image);
@@ -58,6 +61,13 @@ uint64_t output_own_drops(const struct output *output)
 bool output_needs_threads(const struct options *options)
 {
     return format_of(options)->needs_threads;
+}
+
+void output_note_incident(struct output *output, const struct output_incident *incident)
+{
+    const struct format *const format = format_of(output->host.options);
+    if (format->incident)
+        format->incident(output, incident);
 }
 
 void output_begin(struct output *output, FILE *out)

@@ -82,6 +82,19 @@ uint64_t output_own_drops(const struct output *output);
 /* Whether the options' format prints each record's thread, which the runtime must then record. */
 bool output_needs_threads(const struct options *options);
 
+/* An oops or a crash of the guest. */
+struct output_incident {
+    const char *title, *task;
+    bool is_fatal;
+    uint64_t timestamp;
+    int32_t cpu; /* -1 if the task was on none */
+    const uint64_t *frames;
+    size_t depth;
+};
+
+/* Keeps a copy for the formats that show incidents, which print it before the first record that is later. */
+void output_note_incident(struct output *output, const struct output_incident *incident);
+
 /* Adds a snapshot, which may be NULL, to the aggregations and frees it. The batch of the same moment comes next. */
 void output_merge(struct output *output, struct dif_snapshot *snapshot);
 

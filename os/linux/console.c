@@ -12,7 +12,8 @@ const struct os_console linux_console = {
     .out_of_memory = PHRASES("Out of memory: Kill", "Out of memory and no killable"),
     .refused_memory = PHRASES("enough memory for the allocation"),
     /* Whatever its cause, an oops has its number in its heading: "invalid opcode: 0000 [#1]". */
-    .oops_openings = PHRASES("[ cut here ]", "BUG: ", "UBSAN: ", " [#"),
+    .oops_openings =
+        PHRASES("[ cut here ]", "BUG: ", "UBSAN: ", " [#", "==========", "INFO: task ", "rcu: INFO: ", "CFI failure "),
     .request_sync = request_sync,
     .sync_name = "SysRq's sync",
     .sync_begun = PHRASES("Emergency Sync"),

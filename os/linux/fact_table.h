@@ -319,9 +319,53 @@ FACT(FN_KPROBE_DETOUR_END, FUNCTION, "arch_remove_optimized_kprobe")
 
 /* Crashes. */
 FACT(FN_PANIC, FUNCTION, "panic")
-FACT(FN_WARNING, FUNCTION, "__warn")
-FACT(FN_OOPS, FUNCTION, "oops_exit")
-FACT(FN_KASAN_REPORT, FUNCTION, "kasan_report kasan_report_invalid_free")
-FACT(FN_KFENCE_REPORT, FUNCTION, "kfence_report_error")
-FACT(FN_UBSAN_REPORT, FUNCTION, "ubsan_epilogue")
+FACT(FN_PRINT, FUNCTION, "_printk _printk_deferred | printk printk_deferred")
+FACT(FN_DUMP_REGISTERS, FUNCTION, "show_regs")
+FACT(FN_DUMP_TASK, COPIES, "sched_show_task")
+FACT(FN_DUMP_STACK, FUNCTION, "dump_stack dump_stack_lvl")
+FACT(FN_OOPS_END, FUNCTION, "oops_exit | oops_end")
+FACT(FN_EARLY_FIXUP, FUNCTION, "early_fixup_exception")
+FACT(PANIC_CPU, SYMBOL, "panic_cpu")
+FACT(TASK_SAVED_SP, MEMBER, "task_struct.thread.sp")
+FACT(SWITCH_BP, MEMBER, "inactive_task_frame.bp")
+FACT(SWITCH_RETURN, MEMBER, "inactive_task_frame.ret_addr")
+FACT(SLEEP_TEXT_START, SYMBOL, "__sched_text_start")
+FACT(SLEEP_TEXT_END, SYMBOL, "__sched_text_end")
+FACT(LOCK_TEXT_START, SYMBOL, "__lock_text_start")
+FACT(LOCK_TEXT_END, SYMBOL, "__lock_text_end")
+/* The functions through which code comes to make a report. None of them calls back into other code. */
+FACT(BUG_REPORTERS, NAMES,
+     "kasan_* __kasan_* __asan_* check_slab_allocation __ubsan_* kcsan_* __tsan_* kmsan_* __msan_* kfence_* __kfence_* "
+     "__warn warn_slowpath_fmt lock_acquire lock_release lock_sync lockdep_* debug_check_no_locks_* __might_* "
+     "___might_sleep __schedule_bug spin_bug spin_dump bad_page check_preemption_disabled debug_smp_processor_id "
+     "slab_bug __slab_bug slab_err object_err nmi_panic")
+/* Those that fail only on what their callers give them. */
+FACT(BLAMELESS, NAMES,
+     "memcpy* memmove* memset* memcmp __mem* strlen strnlen strcmp strncmp strcpy strscpy sized_strscpy "
+     "__x86_indirect_* kfree kvfree kmem_cache_free __list_* refcount_warn_saturate usercopy_abort __check_object_size "
+     "__check_heap_object check_heap_object __stack_chk_fail __fortify_* fortify_panic do_raw_* *queued_spin_lock_slowpath "
+     "queued_read_* queued_write_* kvm_wait pv_native_safe_halt rwsem_* down_* up_read up_write delay_* __delay __const_udelay "
+     "__udelay msleep __sanitizer_cov_* write_comp_data check_kcov_mode")
+
+/* Timers and threads, to tell that a guest is hung. */
+FACT(TASK_EXIT_STATE, MEMBER, "task_struct.exit_state")
+FACT(TASK_NEXT_THREAD, MEMBER, "task_struct.thread_node.next")
+FACT(SIGNAL_THREADS, MEMBER, "signal_struct.thread_head.next")
+FACT(WHEELS, PER_CPU, "timer_bases")
+FACT(WHEEL_SIZE, SIZE, "timer_base")
+FACT(WHEEL_SLOTS, MEMBER, "timer_base.vectors")
+FACT(TIMER_NEXT, MEMBER, "timer_list.entry.next")
+FACT(TIMER_FUNCTION, MEMBER, "timer_list.function")
+FACT(TIMER_FLAGS, MEMBER, "timer_list.flags")
+FACT(HRTIMER_BASES, PER_CPU, "hrtimer_bases")
+FACT(CLOCKS, MEMBER, "hrtimer_cpu_base.clock_base")
+FACT(CLOCK_SIZE, SIZE, "hrtimer_clock_base")
+FACT(CLOCK_TREE, MEMBER, "hrtimer_clock_base.active.rb_root.rb_root.rb_node")
+FACT(HRTIMER_FUNCTION, MEMBER, "hrtimer.function")
+FACT(TREE_LEFT, MEMBER, "rb_node.rb_left")
+FACT(TREE_RIGHT, MEMBER, "rb_node.rb_right")
+/* The functions of timers that come and go, and that wake no program. */
+FACT(HOUSEKEEPING, NAMES,
+     "tick_sched_timer tick_nohz_* watchdog_timer_fn hrtick dl_task_timer inactive_task_timer sched_rt_period_timer "
+     "idle_worker_timeout blk_rq_timed_out_timer")
 /* clang-format on */

@@ -75,6 +75,7 @@ static bool find_per_cpu_in_types(struct guest *guest, const char *name, struct 
         const struct btf_type *const type = btf__type_by_id(btf, variable->type);
         if (type && streq(btf__name_by_offset(btf, type->name_off), name)) {
             out->value = linux_find(guest, LINUX_PER_CPU_SECTION)->value + variable->offset;
+            out->size = variable->size;
             return true;
         }
     }

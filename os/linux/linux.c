@@ -31,6 +31,7 @@ static void create(struct probes *probes)
     state->run_times = run_times_create();
     state->lives = lives_create();
     state->attempts = attempts_create();
+    state->crashes = crashes_create();
     state->user = user_create(probes);
 }
 
@@ -38,6 +39,8 @@ static void destroy(struct probes *probes)
 {
     struct linux_state *const state = linux_of(&probes->guest);
     user_destroy(state->user);
+    hangs_destroy(state->hangs);
+    crashes_destroy(state->crashes);
     attempts_destroy(state->attempts);
     lives_destroy(state->lives);
     run_times_destroy(state->run_times);
@@ -51,9 +54,11 @@ static void destroy(struct probes *probes)
 
 static void attach(struct probes *probes, enum probes_stage stage)
 {
+    crashes_attach(probes, stage);
+    if (stage == PROBES_BEFORE_INIT)
+        return;
     modules_attach(probes, stage);
     patching_attach(probes, stage);
-    crashes_attach(probes);
     lives_attach(probes);
     process_ends_attach(probes);
     user_attach(probes);
@@ -75,6 +80,12 @@ static const char *why_unmatched(struct probes *probes, const struct probe_patte
         !module_files_include(probes, pattern->module))
         return "no module of that name is known: the core kernel is vmlinux, and -Z waits for a module of your own";
     return NULL;
+}
+
+static void report(struct probes *probes)
+{
+    tracepoints_report(probes);
+    crashes_report(probes);
 }
 
 static void trap_thread_ends(struct probes *probes, const struct trap *trap)
@@ -135,8 +146,9 @@ const struct os linux_os = {
     .attach = attach,
     .prepare_clause = prepare_clause,
     .traps_removed = attempts_unwatch,
-    .report = tracepoints_report,
-    .core_note = linux_core_note,
+    .report = report,
+    .watch_for_hang = hangs_watch,
+    .describe_core = linux_describe_core,
     .code = &linux_code,
     .console = &linux_console,
     .modules = &linux_module_files,

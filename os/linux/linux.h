@@ -33,7 +33,6 @@ struct linux_state {
     bool supported[LINUX_FEATURE_COUNT]; /* false also until the feature is first asked about */
     struct linux_cpu cpus[VM_MAX_CPUS];
     VEC(uint32_t) watched_pids; /* those of -p that have not exited */
-    uint64_t warning_count;     /* that the kernel has printed */
 
     struct module_files *module_files;
     struct tracepoints *tracepoints;
@@ -41,6 +40,8 @@ struct linux_state {
     struct run_times *run_times;
     struct lives *lives;
     struct attempts *attempts;
+    struct crashes *crashes;
+    struct hangs *hangs; /* NULL unless they are watched for */
     struct user *user;
 
     /* These are made in the probes' arena at the first need. */
@@ -112,6 +113,8 @@ uint64_t linux_next_process(struct guest_view *view, uint64_t leader);
 bool linux_task_arguments(struct guest_view *view, uint64_t task, char *out, size_t size);
 /* How many its program was started with; 0 if it has none. */
 bool linux_task_argument_count(struct guest_view *view, uint64_t task, uint64_t *count);
+bool linux_is_kernel_thread(struct guest_view *view, uint64_t task);
+bool linux_is_on_stack_of(struct guest_view *view, uint64_t task, uint64_t address);
 /* Whether this vCPU is in a hard or soft interrupt. */
 bool linux_in_interrupt(struct guest_view *view);
 /* Destructive: makes the signal pending for the current task. False for a kernel thread. */
@@ -127,13 +130,24 @@ uint64_t linux_user_frame(struct guest_view *view, struct guest_regs *regs);
 /* ---- Stacks and messages (read/unwind.c, read/message.c) ---- */
 
 void linux_unwind(struct guest_view *view, enum unwind_start start, struct frames *frames);
-/* At the entry of a function like printk, whose first argument is the format: its message, as one printable line. */
-void linux_format_message(struct guest_view *view, struct text *out);
+/*
+ * The same from other registers than the vCPU's. They become those of the first frame that is not skipped. Returns
+ * whether all of them are known there, and not just `ip`, `sp` and `bp`.
+ */
+bool linux_unwind_from(struct guest_view *view, struct guest_regs *regs, enum unwind_start start,
+                       struct frames *frames);
+/*
+ * At the entry of a function like printk, whose first argument is the format: appends its message, as one printable
+ * line. Returns the first address that the message shows as a symbol, or 0.
+ */
+uint64_t linux_format_message(struct guest_view *view, struct text *out);
+/* Appends the guest's text with a space for each byte that is not printable. */
+void linux_put_printable(struct text *out, const char *string, size_t length);
 
 /* ---- Core files (read/vmcore.c) ---- */
 
-/* Returns the kernel's VMCOREINFO note where it lies in the guest's RAM, or an empty span if there is none. */
-struct span linux_core_note(struct vm *vm);
+/* This is os.describe_core. */
+void linux_describe_core(struct guest_view *view, bool crashed_here, struct vm_core *core);
 
 /* ---- Files (read/path.c) ---- */
 

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "dif/guest.h"
+#include "probes/crash.h"
 #include "probes/firing/stacks.h"
 #include "vmm/x86.h"
 
@@ -11,6 +12,16 @@
 #define IPL_SOFT 1
 
 /* ---- Variables ---- */
+
+static bool register_of_site(struct firing *firing, size_t offset, uint64_t *value)
+{
+    const bool known = firing->site->has_all_regs || offset == offsetof(struct guest_regs, ip) ||
+                       offset == offsetof(struct guest_regs, sp) || offset == offsetof(struct guest_regs, bp);
+    if (!known)
+        probes_warn(firing->probes, "only R_RIP, R_RSP and R_RBP are known of a report that no exception has led to");
+    *value = load_u64((const uint8_t *)&firing->site->regs + offset);
+    return known;
+}
 
 /* The indexes are those of struct guest_regs, and then those of `further`. */
 static bool register_at(struct firing *firing, bool user, uint64_t index, uint64_t *value)
@@ -26,6 +37,8 @@ static bool register_at(struct firing *firing, bool user, uint64_t index, uint64
         return true;
     }
 
+    if (unlikely(firing->site) && !user)
+        return register_of_site(firing, index * sizeof *value, value);
     struct guest_regs regs = guest_regs_of(cpu);
     const struct os_programs *const programs = firing->view.guest->os->programs;
     if (user && !(programs && programs->regs(&firing->view, &regs)))

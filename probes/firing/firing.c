@@ -1,6 +1,6 @@
 #include "dif/runtime.h"
+#include "probes/crash.h"
 #include "probes/guest/scratch.h"
-#include "probes/providers/dtrace.h"
 
 void probe_run_clauses(struct probe *probe, struct firing *firing)
 {
@@ -12,7 +12,7 @@ void probe_run_clauses(struct probe *probe, struct firing *firing)
     if (unlikely(requests & probes->stop_requests) && !probes->between_runs)
         vm_request_stop(probes->vm);
     if (unlikely(probes->panic_requested))
-        dtrace_probe_panic_on_request(firing);
+        crash_on_request(firing);
 }
 
 void probe_fire(struct probe *probe, struct firing *firing)

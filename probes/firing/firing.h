@@ -5,6 +5,7 @@
 #include "probes/firing/arguments.h"
 #include "probes/guest/guest.h"
 
+struct crash_site;
 struct probe;
 
 /* Where the vCPU stands, which decides where stack() begins and who `caller` is. */
@@ -32,6 +33,7 @@ struct firing {
     int32_t error_number;          /* D's errno */
     uint64_t pc;                   /* what regs[] shows as RIP, if not 0 */
     const struct scratch *scratch; /* pages that the clauses see in place of the guest's, or NULL */
+    const struct crash_site *site; /* what regs[] and stack() show in place of the vCPU's, or NULL */
     uint64_t args[PROBE_MAX_ARGS];
 };
 
@@ -47,6 +49,7 @@ static inline void firing_reset(struct firing *firing)
     firing->error_number = 0;
     firing->pc = 0;
     firing->scratch = NULL;
+    firing->site = NULL;
 }
 
 /* For clauses: argN, and a word of args[] by an index of dif/argument.h. */

@@ -1,5 +1,7 @@
 #include "probes/firing/stacks.h"
 
+#include "probes/crash.h"
+
 size_t view_stack(struct guest_view *view, enum unwind_start start, uint64_t *frames, size_t most)
 {
     struct frames found = frames_in(frames, most, start == UNWIND_FROM_CALLER);
@@ -16,7 +18,12 @@ size_t firing_kernel_stack(void *context, uint64_t *frames, size_t most)
         [FIRING_JUST_AFTER] = UNWIND_FROM_RETURN,
     };
     struct firing *const firing = context;
-    return view_stack(&firing->view, starts[firing->place], frames, most);
+    if (likely(!firing->site))
+        return view_stack(&firing->view, starts[firing->place], frames, most);
+    const size_t depth = MIN(most, firing->site->frames.count);
+    for (size_t i = 0; i < depth; i++)
+        frames[i] = firing->site->frames.items[i];
+    return depth;
 }
 
 size_t firing_user_stack(void *context, uint64_t *frames, size_t most)

@@ -35,41 +35,6 @@ void dtrace_probe_fire(struct firing *firing, enum dtrace_probe which, const cha
     probe_run_clauses(probe, firing);
 }
 
-/* Returns whether this is the first. */
-static bool fire_first_panic(struct firing *firing, const char *cause)
-{
-    if (firing->probes->panicked)
-        return false;
-    firing->probes->panicked = true;
-    dtrace_probe_fire(firing, DTRACE_PROBE_PANIC, cause);
-    return true;
-}
-
-void dtrace_probe_panic(struct firing *firing, const char *cause)
-{
-    if (fire_first_panic(firing, cause))
-        probes_tell(firing->probes, PROBES_PANIC, cause);
-}
-
-void dtrace_probe_panic_on_request(const struct firing *firing)
-{
-    const struct probe_info *const at = &firing->probe->info;
-    AUTO_FREE char *cause =
-        must_asprintf("panic action at probe %s:%s:%s:%s", at->provider, at->module, at->function, at->name);
-    struct firing own = *firing;
-    own.probes->panic_requested = false;
-    dtrace_probe_panic(&own, cause);
-}
-
-void probes_fire_panic(struct probes *probes, const char *cause)
-{
-    struct firing firing;
-    firing_init(&firing, probes, vm_stop_cpu(probes->vm));
-    probes->between_runs = true;
-    fire_first_panic(&firing, cause);
-    probes->between_runs = false;
-}
-
 const struct provider dtrace_provider = {
     .provide = provide,
     .argument_types = argument_types,

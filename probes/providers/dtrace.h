@@ -14,7 +14,3 @@ enum dtrace_probe {
 
 /* Whether tracing is armed or not. `message`, unless it is NULL, becomes args[0]. */
 void dtrace_probe_fire(struct firing *firing, enum dtrace_probe which, const char *message);
-/* The kernel has panicked: fires PANIC and ends the run, unless that has been done. */
-void dtrace_probe_panic(struct firing *firing, const char *cause);
-/* The same because a clause of this firing has called panic(). */
-void dtrace_probe_panic_on_request(const struct firing *firing);

@@ -27,6 +27,12 @@ static void close_log(struct machine_console *console)
     console->log_path = NULL;
 }
 
+void console_forget(struct machine_console *console)
+{
+    text_free(&console->tail);
+    *console = (struct machine_console){console->phrases, console->log_path, .log = console->log};
+}
+
 void console_free(struct machine_console *console)
 {
     close_log(console);

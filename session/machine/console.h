@@ -18,6 +18,8 @@ struct machine_console {
 };
 
 bool console_open_log(struct machine_console *console, const char *path, struct error *err);
+/* Drops all that has been printed, but keeps the log open. */
+void console_forget(struct machine_console *console);
 void console_free(struct machine_console *console);
 
 /* Adds what the kernel has printed to the tail, and sets the flags that it gives rise to. */

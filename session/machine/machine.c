@@ -1,5 +1,6 @@
 #include "session/machine/machine.h"
 
+#include <stdatomic.h>
 #include <unistd.h>
 
 #include "os/os.h"
@@ -14,6 +15,7 @@ void machine_init(struct machine *machine, const struct options *options)
 
 void machine_deinit(struct machine *machine)
 {
+    probes_destroy(machine->boot_watch);
     probes_destroy(machine->probes);
     if (machine->vm)
         vm_destroy(machine->vm);
@@ -143,15 +145,8 @@ static bool open_kernel(struct machine *machine, struct error *err)
     return true;
 }
 
-bool machine_open(struct machine *machine, struct error *err)
+static struct probes *create_probes(struct machine *machine, struct error *err)
 {
-    if (machine->probes)
-        return true;
-    if ((!machine->kernel && !open_kernel(machine, err)) ||
-        !config_kernel_slide(machine, &machine->config.kernel_slide, err) || !config_from_options(machine, err))
-        return false;
-    kernel_set_slide(machine->kernel, machine->config.kernel_slide);
-
     const struct probes_config config = {
         .kernel = machine->kernel,
         .os = machine->os,
@@ -162,7 +157,19 @@ bool machine_open(struct machine *machine, struct error *err)
         .context = machine,
         .event = on_probes_event,
     };
-    machine->probes = probes_create(&config, err);
+    return probes_create(&config, err);
+}
+
+bool machine_open(struct machine *machine, struct error *err)
+{
+    if (machine->probes)
+        return true;
+    if ((!machine->kernel && !open_kernel(machine, err)) ||
+        !config_kernel_slide(machine, &machine->config.kernel_slide, err) || !config_from_options(machine, err))
+        return false;
+    kernel_set_slide(machine->kernel, machine->config.kernel_slide);
+
+    machine->probes = create_probes(machine, err);
     for (size_t i = 0; machine->probes && i < machine->commands.count; i++)
         announce_command(machine, i);
     return machine->probes != NULL;
@@ -180,7 +187,7 @@ bool machine_configure(struct machine *machine, struct error *err)
 
 /* ---- The VM ---- */
 
-static bool check_init(const struct machine *machine, struct error *err)
+bool machine_check_init(const struct machine *machine, struct error *err)
 {
     const char *const flag = machine->commands.count > 0                    ? "-c"
                              : option_is_set(machine->options, OPT_WORKDIR) ? "--workdir"
@@ -211,7 +218,7 @@ bool machine_choose_engine(struct machine *machine, struct text *note, struct er
 bool machine_power_on(struct machine *machine, bool has_input, struct error *err)
 {
     const char *const log = option_string(machine->options, OPT_CONSOLE_LOG);
-    if (!check_init(machine, err) || (log && !console_open_log(&machine->console, log, err)))
+    if (log && !machine->console.log_path && !console_open_log(&machine->console, log, err))
         return false;
 
     machine->config.input = has_input;
@@ -223,4 +230,28 @@ bool machine_power_on(struct machine *machine, bool has_input, struct error *err
         if (!vm_add_command(machine->vm, *argv, err))
             return false;
     return true;
+}
+
+void machine_power_off(struct machine *machine)
+{
+    probes_destroy(machine->boot_watch);
+    machine->boot_watch = NULL;
+    struct vm *const vm = atomic_exchange(&machine->vm, NULL);
+    if (vm)
+        vm_destroy(vm);
+    machine->down = false;
+    console_forget(&machine->console);
+}
+
+bool machine_watch_boot(struct machine *machine, struct error *err)
+{
+    machine->boot_watch = create_probes(machine, err);
+    return machine->boot_watch && probes_attach(machine->boot_watch, machine->vm, PROBES_BEFORE_INIT, err);
+}
+
+void machine_end_boot(struct machine *machine)
+{
+    probes_destroy(machine->boot_watch);
+    machine->boot_watch = NULL;
+    vm_get_stats(machine->vm, &machine->boot_stats);
 }

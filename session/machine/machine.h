@@ -38,6 +38,9 @@ struct machine {
     struct kernel_image *kernel;
     const struct os *os;
     struct probes *probes; /* NULL until the machine is open */
+    /* These watch for a panic until the bundled init is ready, since `probes` is attached only then. Else NULL. */
+    struct probes *boot_watch;
+    struct vm_stats boot_stats; /* as they were when that ended */
     struct module_set modules;
     size_t added_modules; /* how many values of the option modules are in that set */
     struct modprobe modprobe;
@@ -61,10 +64,25 @@ void machine_deinit(struct machine *machine);
 bool machine_open(struct machine *machine, struct error *err);
 /* Opens the machine, and brings `config` up to the options. */
 bool machine_configure(struct machine *machine, struct error *err);
+/* Fails if a command or an option needs the bundled init, and the guest has none. */
+bool machine_check_init(const struct machine *machine, struct error *err);
 /* Sets the engine in `config`. If the emulator stands in for a KVM that cannot be used, `note` gets the reason. */
 bool machine_choose_engine(struct machine *machine, struct text *note, struct error *err);
 /* Without `has_input`, the commands' stdin is /dev/null. */
 bool machine_power_on(struct machine *machine, bool has_input, struct error *err);
+
+/* Undoes that, so that it can be powered on again with another engine. `probes` must not be attached. */
+void machine_power_off(struct machine *machine);
+
+/* Between these two, the probes in `boot_watch` tell of a panic. */
+bool machine_watch_boot(struct machine *machine, struct error *err);
+void machine_end_boot(struct machine *machine);
+
+/* The probes that are attached to the VM now. */
+static inline struct probes *machine_watcher(const struct machine *machine)
+{
+    return machine->boot_watch ?: machine->probes;
+}
 
 /* Whether the bundled init runs in the guest. Commands and system() need it. */
 bool machine_has_init(const struct machine *machine);

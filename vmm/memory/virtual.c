@@ -49,6 +49,16 @@ bool vcpu_translate(struct vcpu *cpu, uint64_t cr3, uint64_t address, uint64_t *
     return true;
 }
 
+bool vcpu_may_execute(struct vcpu *cpu, uint64_t cr3, uint64_t address)
+{
+    const struct paging paging = vcpu_paging(cpu, cr3);
+    struct paging_walk walk;
+    bool may = paging_walk(&paging, address, &walk) == PAGING_MAPPED;
+    for (uint32_t i = 0; may && i < walk.depth; i++)
+        may = !(walk.steps[i].entry & PTE_NX);
+    return may;
+}
+
 bool vcpu_page_entry_is_empty(struct vcpu *cpu, uint64_t cr3, uint64_t address)
 {
     const struct paging paging = vcpu_paging(cpu, cr3);

@@ -85,14 +85,14 @@ static struct user_regs_struct registers_of(struct vcpu *cpu)
     };
 }
 
-static void add_thread_note(struct text *notes, struct vcpu *cpu)
+static void add_thread_note(struct text *notes, struct vcpu *cpu, uint32_t id)
 {
     static const char owner[8] = "CORE";
     const Elf64_Nhdr header = {.n_namesz = strlen(owner) + 1, .n_descsz = sizeof(prstatus_t), .n_type = NT_PRSTATUS};
     const struct user_regs_struct registers = registers_of(cpu);
     prstatus_t status;
     memset(&status, 0, sizeof status);
-    status.pr_pid = (pid_t)cpu->index + 1;
+    status.pr_pid = (pid_t)id;
     memcpy(status.pr_reg, &registers, sizeof status.pr_reg);
     text_append(notes, &header, sizeof header);
     text_append(notes, owner, sizeof owner);
@@ -100,17 +100,17 @@ static void add_thread_note(struct text *notes, struct vcpu *cpu)
 }
 
 /* Builds all that comes before RAM in the file, padded to a page. crash and drgn take the nth thread for CPU n. */
-static void build_head(struct vm *vm, uint64_t cr3, struct span note, struct text *head)
+static void build_head(struct vm *vm, const struct vm_core *core, struct text *head)
 {
     AUTO_TEXT struct text notes = {0};
     for (uint32_t i = 0; i < vm->config.cpus; i++)
-        add_thread_note(&notes, vm_cpu(vm, i));
-    if (note.size)
-        text_append(&notes, note.data, note.size);
+        add_thread_note(&notes, vm_cpu(vm, i), core->has_thread_ids ? core->thread_ids[i] : i + 1);
+    if (core->note.size)
+        text_append(&notes, core->note.data, core->note.size);
 
     struct core_segments segments = {.ram = &vm->ram};
     VEC_PUSH(&segments.list, (Elf64_Phdr){.p_type = PT_NOTE, .p_memsz = notes.length});
-    find_mappings(&segments, vm_stop_cpu(vm), cr3);
+    find_mappings(&segments, vm_stop_cpu(vm), core->cr3);
 
     const Elf64_Ehdr header = {
         .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
@@ -135,7 +135,7 @@ static void build_head(struct vm *vm, uint64_t cr3, struct span note, struct tex
     VEC_FREE(&segments.list);
 }
 
-static bool write_ram(struct vm *vm, int fd, uint64_t offset)
+static bool write_ram(struct vm *vm, const struct vm_core *core, int fd, uint64_t offset)
 {
     for (uint64_t page = 0; vm_next_used_page(vm, &page); page += VM_PAGE_SIZE) {
         uint8_t copy[VM_PAGE_SIZE];
@@ -143,15 +143,17 @@ static bool write_ram(struct vm *vm, int fd, uint64_t offset)
         if (lseek(fd, (off_t)(offset + page), SEEK_SET) < 0 || !file_write_all(fd, copy, sizeof copy))
             return false;
     }
+    if (core->patched && pwrite(fd, &core->patch, sizeof core->patch, (off_t)(offset + core->patched)) < 0)
+        return false;
     return ftruncate(fd, (off_t)(offset + ram_end(&vm->ram))) == 0;
 }
 
-bool vm_write_core(struct vm *vm, uint64_t cr3, struct span note, const char *path, struct error *err)
+bool vm_write_core(struct vm *vm, const struct vm_core *core, const char *path, struct error *err)
 {
     AUTO_TEXT struct text head = {0};
-    build_head(vm, cr3, note, &head);
+    build_head(vm, core, &head);
     AUTO_CLOSE const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (fd < 0 || !file_write_all(fd, head.data, head.length) || !write_ram(vm, fd, head.length))
+    if (fd < 0 || !file_write_all(fd, head.data, head.length) || !write_ram(vm, core, fd, head.length))
         return error_errno(err, "cannot write the core to %s", path);
     return true;
 }

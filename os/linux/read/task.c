@@ -7,7 +7,8 @@
 #define PF_KTHREAD 0x00200000
 #define SIGNAL_COUNT 64
 #define MAX_TASK_SIZE (64 * KIB)
-/* In the preemption count: serving a softirq, and the counts of hardirqs and NMIs, which move about in the upper half. */
+/* In the preemption count: serving a softirq, and the counts of hardirqs and NMIs, which move about in the upper half.
+ */
 #define IN_INTERRUPT_MASK 0x7fff0100
 /* Kernels with CONFIG_X86_FRED leave this much free above the saved registers. */
 #define FRED_STACK_PADDING 16
@@ -145,6 +146,11 @@ bool linux_in_interrupt(struct guest_view *view)
            (count & IN_INTERRUPT_MASK);
 }
 
+bool linux_is_kernel_thread(struct guest_view *view, uint64_t task)
+{
+    return linux_get(view, task, LINUX_TASK_FLAGS) & PF_KTHREAD;
+}
+
 static bool is_user_task(struct guest_view *view)
 {
     uint64_t flags, pid;
@@ -170,7 +176,8 @@ static bool find_pending_flag(struct guest *guest, uint32_t *bit)
     struct insn insn;
     uint8_t bytes[X86_MAX_INSTRUCTION_LENGTH];
     for (uint64_t at = setter->value; at < setter->value + setter->size; at += insn.length) {
-        if (!guest_image_read(guest, at, bytes, sizeof bytes) || !insn_decode(bytes, sizeof bytes, at, sizeof at, &insn))
+        if (!guest_image_read(guest, at, bytes, sizeof bytes) ||
+            !insn_decode(bytes, sizeof bytes, at, sizeof at, &insn))
             break;
         if (insn.op == OP_OR && insn.dst == OPERAND_MEMORY && insn.src == OPERAND_IMMEDIATE &&
             __builtin_popcountll(insn.imm) == 1) {
@@ -196,6 +203,11 @@ bool linux_raise(struct guest_view *view, uint32_t signal)
 static uint64_t stack_size(struct guest *guest)
 {
     return linux_has(guest, LINUX_KASAN) ? 32 * KIB : 16 * KIB;
+}
+
+bool linux_is_on_stack_of(struct guest_view *view, uint64_t task, uint64_t address)
+{
+    return address - linux_get(view, task, LINUX_TASK_STACK) < stack_size(view->guest);
 }
 
 static bool read_user_frame(struct guest_view *view, uint64_t address, struct guest_regs *regs)

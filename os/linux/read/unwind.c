@@ -13,8 +13,9 @@ static bool read_regs(struct kernel_unwinder *unwinder, uint64_t address, size_t
 {
     const size_t size = sizeof unwinder->regs - skipped;
     unwinder->interrupted = true;
+    /* A kernel thread's stack ends in registers that are all 0. */
     return view_read(unwinder->view, address, (uint8_t *)&unwinder->regs + skipped, size) == size &&
-           (unwinder->regs.cs & 3) == 0;
+           (unwinder->regs.cs & 3) == 0 && unwinder->regs.cs != 0;
 }
 
 static bool pop_return_address(struct kernel_unwinder *unwinder)
@@ -92,12 +93,22 @@ static bool leave_graph_trampoline(struct kernel_unwinder *unwinder)
     return own_tracers_true_return(tracers, unwinder->view, &unwinder->hooks, regs->sp - sizeof(uint64_t), &regs->ip);
 }
 
+/* A call through a wild pointer faults at its target, before anything but the return address is on the stack. */
+static bool is_wild(struct kernel_unwinder *unwinder)
+{
+    struct guest_view *const view = unwinder->view;
+    const uint64_t ip = unwinder->regs.ip;
+    return unwinder->interrupted && (!is_kernel_address(ip) || !vcpu_may_execute(view->cpu, view_page_table(view), ip));
+}
+
 static bool step(struct kernel_unwinder *unwinder, bool at_edge)
 {
     const struct guest *const guest = unwinder->view->guest;
     /* A call that never returns may be its function's last instruction. */
     uint64_t inside = unwinder->regs.ip - !unwinder->interrupted;
     const struct guest_module *module = guest_module_with_code(guest, inside);
+    if (!module && is_wild(unwinder))
+        return pop_return_address(unwinder);
     /* The first CPU's idle stack still starts in code that was freed after the boot. */
     if (!module && guest_module_that_held(guest, inside) == guest->core)
         module = guest->core;
@@ -124,22 +135,36 @@ static void settle(struct kernel_unwinder *unwinder)
     unwinder->interrupted |= regs->ip == linux_find(unwinder->view->guest, LINUX_TASK_START)->value;
 }
 
-void linux_unwind(struct guest_view *view, enum unwind_start start, struct frames *frames)
+bool linux_unwind_from(struct guest_view *view, struct guest_regs *regs, enum unwind_start start, struct frames *frames)
 {
-    struct kernel_unwinder unwinder = {own_tracers_of(view->guest), view, guest_regs_of(view->cpu),
+    struct kernel_unwinder unwinder = {own_tracers_of(view->guest), view, *regs,
                                        .interrupted = start != UNWIND_FROM_RETURN};
+    bool has_all_regs = false, has_first = false;
     if (start != UNWIND_FROM_CALLER)
         settle(&unwinder);
     for (bool at_edge = start == UNWIND_FROM_CALLER;; at_edge = false) {
         const uint64_t ip = unwinder.regs.ip;
-        if (!frames_add(frames, ip, unwinder.regs.sp, !unwinder.interrupted))
+        if (!has_first && !frames->to_skip) {
+            has_first = true;
+            has_all_regs = unwinder.interrupted;
+            *regs = unwinder.regs;
+        }
+        /* A frame of 0 would end the stack for its readers, so a call through NULL starts at the caller. */
+        if (ip && !frames_add(frames, ip, unwinder.regs.sp, !unwinder.interrupted))
             break;
         /* The true return address is lost, and with it the layout of the next frame. */
         if ((!at_edge && is_return_trampoline(unwinder.tracers, ip)) || !step(&unwinder, at_edge))
             break;
         settle(&unwinder);
         /* Linux also runs code that it has generated: BPF programs and trampolines. */
-        if (!is_kernel_address(unwinder.regs.ip))
+        if (!unwinder.interrupted && !is_kernel_address(unwinder.regs.ip))
             break;
     }
+    return has_all_regs;
+}
+
+void linux_unwind(struct guest_view *view, enum unwind_start start, struct frames *frames)
+{
+    struct guest_regs regs = guest_regs_of(view->cpu);
+    linux_unwind_from(view, &regs, start, frames);
 }

@@ -6,7 +6,7 @@
 #define MAX_NOTE_SIZE (64 * KIB)
 
 /* A kernel with crash dump support keeps the note at the start of a page. Searching for it needs no data symbols. */
-struct span linux_core_note(struct vm *vm)
+static struct span find_note(struct vm *vm)
 {
     static const char start[] = "VMCOREINFO\0\0OSRELEASE=";
     for (uint64_t page = 0; vm_next_used_page(vm, &page); page += VM_PAGE_SIZE) {
@@ -21,4 +21,23 @@ struct span linux_core_note(struct vm *vm)
             return (struct span){bytes, size};
     }
     return (struct span){0};
+}
+
+/*
+ * The readers match each vCPU's thread with a task by its pid, and take the culprit's CPU from a variable that the
+ * kernel sets only later in a panic. All idle tasks have the pid 0, and gdb would take them for one thread.
+ */
+void linux_describe_core(struct guest_view *view, bool crashed_here, struct vm_core *core)
+{
+    struct guest *const guest = view->guest;
+    core->note = find_note(guest->vm);
+    core->has_thread_ids = linux_supports(guest, LINUX_IDENTITY);
+    for (uint32_t i = 0; core->has_thread_ids && i < guest->cpu_count; i++) {
+        struct guest_view own = view_of(guest, vm_cpu(guest->vm, i));
+        const uint32_t pid = linux_get(&own, linux_current(&own), LINUX_TASK_PID);
+        core->thread_ids[i] = pid || i == view->cpu->index ? pid : LINUX_MAX_PIDS + i;
+    }
+    const uint64_t variable = linux_find(guest, LINUX_PANIC_CPU)->value;
+    if (crashed_here && variable && vcpu_translate(view->cpu, view_page_table(view), variable, &core->patched))
+        core->patch = view->cpu->index;
 }

@@ -5,7 +5,16 @@
 
 /* ---- Panics and oopses (crashes.c) ---- */
 
-void crashes_attach(struct probes *probes);
+struct crashes *crashes_create(void);
+void crashes_destroy(struct crashes *crashes);
+void crashes_attach(struct probes *probes, enum probes_stage stage);
+/* Warns of a report that the run's end has cut short. */
+void crashes_report(struct probes *probes);
+
+/* ---- Guests that are hung (hangs.c) ---- */
+
+void hangs_watch(struct probes *probes);
+void hangs_destroy(struct hangs *hangs);
 
 /* ---- The kernel's changes to its own text (patching.c) ---- */
 

@@ -54,12 +54,8 @@ UNIT_TEST(every_feature_is_supported_and_no_fact_is_misspelt)
     /* These belong to kernels that are older, newer or built otherwise. */
     bool seen[LINUX_FACT_COUNT] = {
         [LINUX_KASAN] = true,
-        [LINUX_FN_KASAN_REPORT] = true,
-        [LINUX_FN_KFENCE_REPORT] = true,
-        [LINUX_FN_UBSAN_REPORT] = true,
         [LINUX_FN_MUTEX_LOCK_NESTED] = true,
         [LINUX_FN_OLD_INTERRUPT_GATE] = true,
-        [LINUX_TRACEPOINT_EXTRA] = true,
         [LINUX_VMA_NEXT] = true,
     };
     glob_t kernels = find_kernels();

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "symbols/kernel/module.h"
+#include "symbols/kernel/module_set.h"
 #include "tests/unit/symbols/specimen.h"
 #include "tests/unit/unit.h"
 
@@ -126,9 +126,9 @@ static void assert_entries_have_no_frame(struct kernel_image *kernel, const stru
 static void assert_module_is_typed(struct kernel_image *kernel, struct types *kernel_types)
 {
     struct error err;
-    struct module_list list;
-    assert_true(module_list_read(&list, kernel_default_modules(kernel), &err));
-    struct module_file *module = module_file_open(module_list_find(&list, "virtio-blk")->path, &err);
+    struct module_set set = {0};
+    assert_true(module_set_add(&set, kernel_default_modules(kernel), &err));
+    struct module_file *module = module_file_open(module_set_find(&set, "virtio-blk"), &err);
     assert_non_null(module);
     assert_string_equal(module_file_info(module, "name"), "virtio_blk");
     assert_int_not_equal(symtab_address(module_file_symbols(module), "virtblk_probe"), 0);
@@ -139,7 +139,7 @@ static void assert_module_is_typed(struct kernel_image *kernel, struct types *ke
     AUTO_FREE char *spelled = types_spell(types, disk.type);
     assert_string_equal(spelled, "struct gendisk *");
     module_file_close(module);
-    module_list_free(&list);
+    module_set_free(&set);
 }
 
 UNIT_TEST(debians_kernels_are_consistent)
