@@ -35,7 +35,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 .PHONY: all objects guest demo deps lint clean
-all: $(BUILD)/vdtrace $(D_LIBRARIES) guest
+all: $(BUILD)/vdtrace $(D_LIBRARIES) $(DATA)/checks/linux.d guest
 objects: $(LIBRARY_OBJECTS) $(CLI_OBJECTS)
 
 # Whatever runs the compiler waits for this.
@@ -64,6 +64,9 @@ $(BUILD)/vdtrace: $(CLI_OBJECTS) $(INTERNAL)
 
 vpath %.d dcc/lib $(wildcard os/*/lib)
 $(DATA)/dlib/%.d: %.d
+	@install -D -m 644 $< $@
+
+$(DATA)/checks/%.d: os/%/checks.d
 	@install -D -m 644 $< $@
 
 demo: all

@@ -1,26 +1,45 @@
 # The default guest: Debian's cloud kernel, static BusyBox and our init. vdtrace packs the initramfs as it boots.
 GUEST := $(DATA)/guest
-GUEST_KERNEL ?= linux-image-cloud-amd64
+UNPACK = BUILD=$(BUILD) guest-images/unpack-package
 # Guest programs take none of the host's CFLAGS, which may name a sanitizer or the host's processor.
 GUEST_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -O2
 
-guest: $(GUEST)/init $(GUEST)/busybox $(GUEST)/boot/vmlinuz
+guest: $(GUEST)/init $(GUEST)/workload $(GUEST)/busybox $(GUEST)/boot/vmlinuz
 
 $(GUEST)/init: $(wildcard guest-images/init/*.[ch]) vmm/channel/protocol.h | $(DEPS)
 	@mkdir -p $(@D)
 	$(call say,CC,$@) $(GUEST_COMPILE) -static -no-pie -s $(filter %.c,$^) -o $@
 
-$(GUEST)/busybox:
-	@guest-images/unpack-package busybox $@
+# What --check-kernel runs. It keeps its symbols for the checks of user probes.
+$(GUEST)/workload: guest-images/workload.c | $(DEPS)
+	@mkdir -p $(@D)
+	$(call say,CC,$@) $(GUEST_COMPILE) -static -no-pie -pthread $< -o $@
 
-$(GUEST)/boot/vmlinuz:
-	@guest-images/unpack-package kernel $(GUEST_KERNEL) $(GUEST)
+$(GUEST)/busybox: | $(DEPS)
+	@$(UNPACK) busybox $@
+
+$(GUEST)/boot/vmlinuz: | $(DEPS)
+	@$(UNPACK) $(if $(GUEST_KERNEL),kernel $(GUEST_KERNEL),own-kernel) $(GUEST)
 
 # Any other of Debian's kernels, by its meta-package: make build/kernels/linux-image-amd64/boot/vmlinuz
 $(BUILD)/kernels/linux-image-%/boot/vmlinuz:
-	@guest-images/unpack-package kernel linux-image-$* $(BUILD)/kernels/linux-image-$*
+	@$(UNPACK) kernel linux-image-$* $(BUILD)/kernels/linux-image-$*
 
-test-inputs: $(BUILD)/kernels/linux-image-6.12-cloud-amd64/boot/vmlinuz
+# Or by its series, from any suite: make build/kernels/debian-6.18/boot/vmlinuz, or debian-newest
+$(BUILD)/kernels/debian-%/boot/vmlinuz:
+	@$(UNPACK) series $* $(BUILD)/kernels/debian-$*
+
+test-inputs: $(BUILD)/kernels/debian-6.12/boot/vmlinuz $(BUILD)/kernels/debian-newest/boot/vmlinuz
+
+# Debian's newest source, and two kernels from it for the long tests. Each takes minutes to build.
+$(BUILD)/linux/Makefile:
+	@$(UNPACK) source $(@D)
+
+.PHONY: sanitizer-kernel clang-kernel
+sanitizer-kernel: $(BUILD)/linux/Makefile
+	guest-images/build-kernel $(<D) $(BUILD)/built/sanitizer small traceable sanitizer
+clang-kernel: $(BUILD)/linux/Makefile
+	guest-images/build-kernel $(<D) $(BUILD)/built/clang small traceable clang LLVM=-19
 
 # Kernels of our own, and programs that attack the machine from under Linux, for tests.
 GUESTS := $(BUILD)/guests

@@ -104,6 +104,7 @@ struct os_console {
 struct os {
     const char *name; /* as messages show it; NULL for a bare kernel */
     bool runs_bundled_init;
+    const char *checks; /* the file of the data folder that --check-kernel reads, or NULL */
     bool (*recognizes)(const struct kernel_image *kernel);
     /* What probe descriptions and stacks call the kernel itself, as against its modules. */
     const char *core_name;

@@ -47,6 +47,7 @@ enum option_setter {
     X(BUFPOLICY,     "bufpolicy",     CHOICE,   BY_PRAGMA,   0, 0, "ring|fill|switch") \
     X(BUFRESIZE,     "bufresize",     CHOICE,   BY_PRAGMA,   0, 0, "auto|manual") \
     X(BUFSIZE,       "bufsize",       SIZE,     BY_PRAGMA,   0, 0, NULL) \
+    X(CHECK_KERNEL,  "check-kernel",  FLAG,     BY_USER,     0, 0, NULL) \
     X(CLEANRATE,     "cleanrate",     RATE,     BY_PRAGMA,   0, 0, NULL) \
     X(CONSOLE,       "console",       FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(CONSOLE_LOG,   "console-log",   STRING,   BY_USER,     0, 0, NULL) \

@@ -59,6 +59,7 @@ struct vm_config {
     const char *append;
 
     const char *guest_dir; /* the bundled init and BusyBox, used unless there is an initrd or a root */
+    bool has_workload;     /* the guest gets that folder's program `workload` too, in /bin */
     const char *initrd;
     const char *root;
     const char *module_sources; /* any text that changes when hooks.find_module looks elsewhere */

@@ -1,6 +1,7 @@
 /* The API's programs: compiling them, and enabling them for dtrace_go. */
 #include <errno.h>
 
+#include "base/file.h"
 #include "consumer/api/handle.h"
 
 static dtrace_prog_t *compile(dtrace_hdl_t *dtp, const struct dcc_source *source)
@@ -107,4 +108,21 @@ int dtrace_program_header(dtrace_hdl_t *dtp, FILE *out, const char *name)
         return 0;
     error_format_errno(&dtp->error, "cannot write the header");
     return api_failed(dtp, API_ABORTED);
+}
+
+const char *vdtrace_kernel_checks(dtrace_hdl_t *dtp)
+{
+    const struct machine *const machine = &dtp->machine;
+    struct span file;
+    if (!api_open_machine(dtp, &dtp->error) ||
+        !((machine->os->checks && machine_has_init(machine)) ||
+          error_set(&dtp->error, "--check-kernel needs the bundled init, which does not run with --initrd, --root or a "
+                                 "bare ELF kernel")) ||
+        !file_map(arena_printf(&dtp->arena, "%s/%s", machine->data_dir, machine->os->checks), &file, &dtp->error)) {
+        api_failed(dtp, API_GUEST);
+        return NULL;
+    }
+    const char *const text = file.size ? arena_strndup(&dtp->arena, (const char *)file.data, file.size) : "";
+    file_unmap(&file);
+    return text;
 }

@@ -80,6 +80,8 @@ static int serve(dtrace_hdl_t *dtp, struct cli_request *request)
     vdtrace_handle_notice(dtp, on_notice, dtp);
     if (!apply_settings(dtp, request))
         return STATUS_USAGE;
+    if (request->mode == MODE_CHECK)
+        return cli_check_kernel(dtp, request);
     watchdog_follow_timeout(dtp);
     if (!add_processes(dtp, request) || !cli_compile_sources(dtp, request))
         return STATUS_ERROR;

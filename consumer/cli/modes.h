@@ -15,5 +15,8 @@ bool cli_write_usdt_object(const struct cli_request *request);
 /* Runs the enabled programs to their end, and returns the exit status. */
 int cli_trace(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out);
 
+/* --check-kernel. The handle has the options, and is not run. Returns the exit status. */
+int cli_check_kernel(dtrace_hdl_t *dtp, const struct cli_request *request);
+
 /* Reports a failed write to the output. If a pipe's reader has merely left, it says nothing and returns true. */
 bool cli_output_ended(const struct cli_request *request, int errnum);

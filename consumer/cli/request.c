@@ -18,6 +18,7 @@ enum {
 
 static const struct option long_flags[] = {
     {"append", required_argument, NULL, FLAG_OPTION},
+    {"check-kernel", no_argument, NULL, FLAG_OPTION},
     {"console", no_argument, NULL, FLAG_OPTION},
     {"console-log", required_argument, NULL, FLAG_OPTION},
     {"core", required_argument, NULL, FLAG_OPTION},
@@ -72,8 +73,8 @@ void request_print_help(FILE *out)
           "          --stats   --console-log FILE   -x OPTION[=VALUE]   -V version\n"
           "Machine   --engine auto|kvm|emu   --cpus N   --memory SIZE   --seed N\n"
           "          --realtime   --kaslr\n"
-          "Guest     --kernel FILE   --modules DIR   --debuginfo FILE   --append WORDS\n"
-          "          --initrd FILE   --disk FILE[:rw]   --root DEVICE\n"
+          "Guest     --kernel FILE   --modules PATH   --debuginfo FILE   --append WORDS\n"
+          "          --initrd FILE   --disk FILE[:rw]   --root DEVICE   --check-kernel\n"
           "          --share DIR[:GUESTDIR][:rw]   --host (the host's files, unharmed)\n"
           "\n"
           "  vdtrace -n 'syscall:::entry { @[probefunc] = count(); }' -c 'ls -l /bin'\n"
@@ -129,7 +130,7 @@ static bool add_pid(struct cli_request *request, const char *text)
 static bool set_mode(struct cli_request *request, enum mode mode)
 {
     if (request->mode != MODE_TRACE && request->mode != mode && MAX(mode, request->mode) < MODE_VERSION)
-        return complain("only one of -l, -h and -G can be given");
+        return complain("only one of -l, -h, -G and --check-kernel can be given");
     request->mode = MAX(mode, request->mode);
     return true;
 }
@@ -215,6 +216,11 @@ bool request_parse(struct cli_request *request, int argc, char **argv)
     VEC_PUSH(&request->macro_arguments, argv[0]);
     if (!take_flags(request, argc, argv))
         return false;
+    VEC_FOREACH (setting, &request->settings)
+        if (streq(setting->name, "check-kernel") && !set_mode(request, MODE_CHECK))
+            return false;
+    if (request->mode == MODE_CHECK && request->sources.count + request->processes.count > 0)
+        return complain("--check-kernel runs programs and a command of its own");
     if (request->sources.count == 0 && (request->mode == MODE_HEADER || request->mode == MODE_OBJECT))
         return complain("-h and -G need a provider definition: give it with -s");
     if (request->ilp32 && request->mode != MODE_HEADER && request->mode != MODE_OBJECT)

@@ -19,6 +19,7 @@ enum mode {
     MODE_LIST,
     MODE_HEADER,
     MODE_OBJECT,
+    MODE_CHECK,
     MODE_VERSION,
     MODE_HELP,
 };

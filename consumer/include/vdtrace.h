@@ -31,6 +31,9 @@ typedef struct vdtrace_probeinfo {
 
 int vdtrace_probe_info(dtrace_hdl_t *dtp, const dtrace_probedesc_t *probe, vdtrace_probeinfo_t *info);
 
+/* The programs and answers by which the command's --check-kernel tries this kernel. The handle owns the text. */
+const char *vdtrace_kernel_checks(dtrace_hdl_t *dtp);
+
 /* ---- Processes in the guest ---- */
 
 pid_t vdtrace_proc_pid(const struct ps_prochandle *process);

@@ -133,6 +133,7 @@ _Static_assert(LINUX_MAX_PIDS <= DIF_TID_LIMIT, "the output has ids of its own f
 const struct os linux_os = {
     .name = "Linux",
     .runs_bundled_init = true,
+    .checks = "checks/linux.d",
     .recognizes = recognizes,
     .core_name = LINUX_CORE_NAME,
     .create = create,

@@ -133,6 +133,7 @@ bool config_from_options(struct machine *machine, struct error *err)
     config->append = joined_words(&machine->arena, &options->values[OPT_APPEND]);
     config->initrd = option_string(options, OPT_INITRD);
     config->root = option_string(options, OPT_ROOT);
+    config->has_workload = option_is_set(options, OPT_CHECK_KERNEL);
     config->console_shell = option_is_set(options, OPT_CONSOLE);
     return configure_modules(machine, &options->values[OPT_MODULES], err) && configure_files(machine, options, err);
 }

@@ -21,7 +21,8 @@ static bool map_bundled(const struct vm_config *config, const char *name, struct
 bool boot_files_open(struct boot_files *files, const struct vm_config *config, struct error *err)
 {
     if (boot_uses_bundled_init(config))
-        return map_bundled(config, "init", &files->init, err) && map_bundled(config, "busybox", &files->busybox, err);
+        return map_bundled(config, "init", &files->init, err) && map_bundled(config, "busybox", &files->busybox, err) &&
+               (!config->has_workload || map_bundled(config, "workload", &files->workload, err));
     if (!config->initrd)
         return true;
     return file_map(config->initrd, &files->initrd, err) &&
@@ -33,6 +34,7 @@ void boot_files_close(struct boot_files *files)
     file_unmap(&files->initrd);
     file_unmap(&files->init);
     file_unmap(&files->busybox);
+    file_unmap(&files->workload);
 }
 
 static void make_memory_map(struct loader *loader)

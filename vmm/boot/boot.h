@@ -9,7 +9,7 @@
  */
 struct boot_files {
     struct span initrd;
-    struct span init, busybox;
+    struct span init, busybox, workload;
 };
 
 static inline bool boot_uses_bundled_init(const struct vm_config *config)

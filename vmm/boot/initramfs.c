@@ -49,6 +49,8 @@ void initramfs_build(const struct boot_files *files, struct text *archive)
     const size_t busybox_start = archive->length;
     add(archive, "bin/busybox", S_IFREG | 0755, files->busybox);
     hide_modprobe_applet(archive->data + busybox_start, archive->length - busybox_start);
+    if (files->workload.size)
+        add(archive, "bin/workload", S_IFREG | 0755, files->workload);
     add(archive, "init", S_IFREG | 0755, files->init);
     add(archive, "TRAILER!!!", 0, empty);
 }

@@ -44,6 +44,8 @@ struct cache_key boot_cache_key(const struct vm_config *config, const struct boo
         cache_key_add_u64(&key, config->disks[i].writable);
     cache_key_add(&key, files->init.data, files->init.size);
     cache_key_add(&key, files->busybox.data, files->busybox.size);
+    if (files->workload.size)
+        cache_key_add(&key, files->workload.data, files->workload.size);
     cache_key_add(&key, files->initrd.data, files->initrd.size);
     return key;
 }

@@ -1,3 +1,3 @@
 # timeout: 900
 "$HERE/data/check-kernel"
-"$HERE/data/check-kernel" --kernel "$BUILD/kernels/linux-image-6.12-cloud-amd64/boot/vmlinuz"
+"$HERE/data/check-kernel" --kernel "$BUILD/kernels/debian-6.12/boot/vmlinuz"

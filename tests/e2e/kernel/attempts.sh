@@ -10,7 +10,7 @@ check() {
     same "$(echo "$seen" | sed -n 's/^program //p' | grep -E "$3")" "$(echo "$seen" | sed -n 's/^trace //p')"
     same 'unanswered 0' "$(echo "$seen" | grep unanswered)"
 }
-for kernel in '' "$BUILD/kernels/linux-image-6.12-cloud-amd64/boot/vmlinuz"; do
+for kernel in '' "$BUILD/kernels/debian-6.12/boot/vmlinuz"; do
     check "$kernel" syscall:::NAME .
     check "$kernel" syscall::mkdir:NAME,syscall::rmdir:NAME 'mkdir|rmdir'
 done

@@ -13,7 +13,7 @@ same '' "$(awk '$2 != $3' counts)"
 
 # In Linux 6.12 these move their return address, and hold an instruction that the disassembler does not know.
 [ "$ENGINE" = emu ] || exit 0
-vdtrace -q --kernel "$BUILD/kernels/linux-image-6.12-cloud-amd64/boot/vmlinuz" -c 'sh -c "true | true"' -n '
+vdtrace -q --kernel "$BUILD/kernels/debian-6.12/boot/vmlinuz" -c 'sh -c "true | true"' -n '
     fbt::error_entry:entry, fbt::native_load_gs_index:entry { @entries[probefunc] = count(); }
     fbt::error_entry:return, fbt::native_load_gs_index:return { @returns[probefunc] = count(); }
     END { printa("%s %@d %@d\n", @entries, @returns); }' >counts

@@ -27,7 +27,7 @@ kinst::ftrace_return_to_handler:0, kinst::trace_graph_entry:0, kinst::kretprobe_
 
 END { printa("inside %s:%kend\n", @inside); }
 D
-for kernel in "$BUILD/share/vdtrace/guest" "$BUILD/kernels/linux-image-6.12-cloud-amd64"; do
+for kernel in "$BUILD/share/vdtrace/guest" "$BUILD/kernels/debian-6.12"; do
     vdtrace -qs stacks.d --kernel "$kernel/boot/vmlinuz" --share "$BUILD/tests/programs:/p" --share "$HERE/data:/data" \
         -c "sh /data/own-tracers /p/deep:$offset" >out
     tr '\n' ' ' <out | sed -E 's/ +/ /g; s/(under [a-z]+|events [a-z]+ [0-9]+|end) /\1\n/g' >lines

@@ -15,7 +15,7 @@ twin() {
 # counts FILE WHOSE PATTERN: the names, with the counts in the workload's processes for those that match.
 counts() { awk -v whose="$2" -v exact="$3" '$1 == whose { print $2, $2 ~ exact ? $4 : "some" }' "$1" | sort; }
 
-for kernel in '' "$BUILD/kernels/linux-image-6.12-cloud-amd64/boot/vmlinuz"; do
+for kernel in '' "$BUILD/kernels/debian-6.12/boot/vmlinuz"; do
     twin "$kernel" on
     twin "$kernel" off
     [ "$(grep -c ^ftrace on)" -gt 60 ]

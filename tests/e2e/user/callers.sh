@@ -28,7 +28,7 @@ same '1 ends_in_call ends_in_call+0x3 ends_in_call+0x3 neighbour neighbour ends_
 
 # The kernel's exit path is made of calls that end their functions. In its place, each caller is the function that
 # was entered last.
-for kernel in "$BUILD/share/vdtrace/guest" "$BUILD/kernels/linux-image-6.12-cloud-amd64"; do
+for kernel in "$BUILD/share/vdtrace/guest" "$BUILD/kernels/debian-6.12"; do
     same '__x64_sys_exit_group __x64_sys_exit_group do_group_exit do_group_exit do_exit do_exit' \
         "$(deep 1 --kernel "$kernel/boot/vmlinuz" -n 'fbt::do_group_exit:entry, fbt::do_exit:entry, fbt::do_task_dead:entry
             /pid == $target/ { stack(1); func(caller); }' | sed 's/+0x[0-9a-f]*//g')"

@@ -1,0 +1,243 @@
+/*
+ * The known workload of --check-kernel. os/linux/checks.d has the answers that belong to it. Each step renames the
+ * process, so that a check can tell which one an event is from. The one argument chooses another ending.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define PAGE UINT64_C(4096)
+#define FILE_FD 7
+#define ROUNDS 3
+#define FRESH_PAGES 16
+#define SPIN_TIME (30 * NS_PER_MS)
+
+static void step(const char *name)
+{
+    prctl(PR_SET_NAME, name);
+}
+
+/* Checks ask about the current process at this call. */
+static void mark(void)
+{
+    syscall(SYS_getppid);
+}
+
+static void identity(void)
+{
+    mkdir("/tmp/known", 0755);
+    if (chdir("/tmp/known") != 0 || dup2(open("file", O_RDWR | O_CREAT, 0644), FILE_FD) < 0 ||
+        write(FILE_FD, "12345", 5) < 0)
+        exit(EXIT_FAILURE);
+    setsid();
+    syscall(SYS_setresgid, 200, 201, 0);
+    syscall(SYS_setresuid, 100, 101, 0);
+    step("identity");
+    mark();
+    syscall(SYS_setresuid, 0, 0, 0);
+}
+
+static void calls(void)
+{
+    const int null = open("/dev/null", O_WRONLY);
+    step("calls");
+    for (size_t size = 1; size <= ROUNDS; size++)
+        syscall(SYS_write, null, "abc", size);
+    close(-1);
+    /* The file is open twice, so the kernel locks its position. */
+    step("locks");
+    uint64_t cpus;
+    for (int round = 0; round < ROUNDS; round++) {
+        lseek(FILE_FD, 0, SEEK_SET);
+        syscall(SYS_pwrite64, FILE_FD, "1", 1, 0);
+        syscall(SYS_sched_getaffinity, 0, sizeof cpus, &cpus);
+    }
+}
+
+/* ---- Processes and signals ---- */
+
+static void in_child(const char *name, void (*run)(void))
+{
+    step(name);
+    const pid_t child = fork();
+    if (child == 0) {
+        run();
+        _exit(EXIT_SUCCESS);
+    }
+    step("wait");
+    waitpid(child, NULL, 0);
+}
+
+static void run_programs(void)
+{
+    execl("/missing", "missing", NULL);
+    execl("/bin/true", "true", NULL);
+}
+
+static void call_past_filter(void)
+{
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_getpgid, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EXDEV),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ARRAY_LEN(code), code});
+    getpgid(0);
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static void on_signal(int number)
+{
+    if (number == SIGUSR2)
+        mark();
+}
+
+static void signals(void)
+{
+    sigset_t waited;
+    sigemptyset(&waited);
+    sigaddset(&waited, SIGTERM);
+    sigprocmask(SIG_BLOCK, &waited, NULL);
+    signal(SIGUSR1, on_signal);
+    signal(SIGUSR2, on_signal);
+    signal(SIGHUP, SIG_IGN);
+    step("signals");
+    kill(getpid(), SIGUSR1);
+    kill(getpid(), SIGHUP);
+    kill(getpid(), SIGTERM);
+    sigwaitinfo(&waited, NULL);
+    step("raise");
+    syscall(SYS_getsid, 0);
+    step("raised");
+}
+
+static void spin(void)
+{
+    for (const uint64_t end = host_time_ns() + SPIN_TIME; host_time_ns() < end;)
+        for (volatile int i = 0; i < 10000; i++)
+            continue;
+}
+
+static void *spin_in_thread(void *unused)
+{
+    spin();
+    return unused;
+}
+
+static void threads(void)
+{
+    pthread_t thread;
+    step("thread");
+    if (pthread_create(&thread, NULL, do_nothing, NULL) == 0)
+        pthread_join(thread, NULL);
+    step("sleep");
+    for (int round = 0; round < ROUNDS; round++)
+        nanosleep(&(struct timespec){.tv_nsec = 10 * NS_PER_MS}, NULL);
+
+    /* Two threads compete for one CPU. */
+    const uint64_t first_cpu = 1;
+    step("spin");
+    syscall(SYS_sched_setaffinity, 0, sizeof first_cpu, &first_cpu);
+    if (pthread_create(&thread, NULL, spin_in_thread, NULL) == 0) {
+        spin();
+        pthread_join(thread, NULL);
+    }
+}
+
+/* ---- Memory and the disk ---- */
+
+static void memory(void)
+{
+    volatile char *const pages =
+        mmap(NULL, FRESH_PAGES * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    step("faults");
+    for (size_t i = 0; i < FRESH_PAGES; i++)
+        pages[i * PAGE] = 1;
+    step("faulted");
+}
+
+static void disk(void)
+{
+    static _Alignas(PAGE) char block[2 * PAGE];
+    const int direct = open("/dev/vda", O_RDWR | O_DIRECT), cached = open("/dev/vda", O_RDONLY);
+    if (direct < 0 || cached < 0)
+        return;
+    memset(block, 1, sizeof block);
+    char *const page = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, cached, 64 * PAGE);
+    madvise(page, PAGE, MADV_RANDOM);
+    step("disk-write");
+    syscall(SYS_pwrite64, direct, block, sizeof block, 2 * PAGE);
+    step("disk-read");
+    (void)*(volatile char *)page;
+    step("disk-done");
+    munmap(page, PAGE);
+    close(direct);
+    close(cached);
+}
+
+static void reload_driver(void)
+{
+    execl("/bin/sh", "sh", "-c", "modprobe -qr virtio_blk; modprobe -q virtio_blk", NULL);
+}
+
+/* ---- A program's own probes ---- */
+
+/* The note is that of SystemTap's <sys/sdt.h>, for the probe known:::passed with one argument. */
+static __attribute__((noinline)) int64_t inner(int64_t number, const char *text)
+{
+    __asm__ volatile("1: nop\n"
+                     ".pushsection .note.stapsdt, \"\", @note\n"
+                     ".balign 4\n"
+                     ".4byte 8, 3f - 2f, 3\n"
+                     ".asciz \"stapsdt\"\n"
+                     "2: .8byte 1b, 0, 0\n"
+                     ".asciz \"known\", \"passed\", \"-8@%0\"\n"
+                     "3: .balign 4\n"
+                     ".popsection" ::"r"(number),
+                     "r"(text));
+    return number + 1;
+}
+
+static __attribute__((noinline)) int64_t outer(void)
+{
+    int64_t (*volatile const call)(int64_t, const char *) = inner;
+    return call(41, "known text") - 42;
+}
+
+int main(int argc, char **argv)
+{
+    const char *const ending = argc > 1 ? argv[1] : "";
+    if (streq(ending, "panic"))
+        return write(open("/proc/sysrq-trigger", O_WRONLY), "c", 1) < 0;
+    if (streq(ending, "hang"))
+        return pause();
+
+    identity();
+    calls();
+    in_child("fork", run_programs);
+    in_child("filter", call_past_filter);
+    signals();
+    threads();
+    memory();
+    disk();
+    in_child("reload", reload_driver);
+    step("user");
+    return (int)outer();
+}
