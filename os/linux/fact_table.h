@@ -159,7 +159,10 @@ FACT(PAGE_STRUCT_SIZE, SIZE, "page")
 FACT(PAGE_UP_TO_DATE, CONSTANT, "PG_uptodate")
 FACT(PAGE_ARRAY, SYMBOL, "vmemmap_base")
 FACT(FN_READAHEAD, COPIES, "read_pages")
-FACT(FN_READ_PAGE, COPIES, "filemap_read_folio")
+/* Where no function wraps a file system's method for one page, the methods count. Those left out serve read_pages too. */
+FACT(FN_READ_PAGE, COPIES, "filemap_read_folio | filemap_read_page | blkdev_readpage ext2_readpage ext4_readpage "
+     "xfs_vm_readpage btrfs_readpage f2fs_read_data_page fat_readpage exfat_readpage isofs_readpage fuse_readpage "
+     "nfs_readpage cifs_readpage v9fs_vfs_readpage")
 FACT(FN_BIO_SUBMIT, COPIES, "submit_bio")
 FACT(FN_BIO_QUEUE, COPIES, "submit_bio_noacct submit_bio_noacct_nocheck")
 FACT(FN_BIO_END, COPIES, "bio_endio")

@@ -1,10 +1,9 @@
-/* The host's KVM: what we need of it, and the test of whether it really traps an int3. */
+/* The host's KVM: what we need of it, and the parts of a machine. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "vmm/kvm/kvm.h"
 
 /* Three pages that Intel's KVM wants for real mode, in the hole under 4G. */
@@ -98,69 +97,4 @@ void kvm_set_flat_segments(struct kvm_sregs *sregs, uint16_t code_selector, uint
     sregs->cs.l = !!(sregs->efer & EFER_LMA);
     sregs->cs.db = !sregs->cs.l;
     sregs->tr.type = SEGMENT_BUSY_TSS;
-}
-
-/* ---- The self-test ---- */
-
-static bool start_in_protected_mode(int cpu_fd, struct error *why)
-{
-    const struct kvm_regs regs = {.rflags = RFLAGS_FIXED};
-    const struct kvm_guest_debug debug = {.control = GUEST_DEBUG_BASE};
-    struct kvm_sregs sregs;
-    if (!KVM_CALL(cpu_fd, KVM_GET_SREGS, &sregs, why))
-        return false;
-    sregs.cr0 |= CR0_PE;
-    sregs.idt.limit = 0; /* an int3 that goes to the guest is a triple fault */
-    kvm_set_flat_segments(&sregs, 0x08, 0x10);
-    return KVM_CALL(cpu_fd, KVM_SET_SREGS, &sregs, why) && KVM_CALL(cpu_fd, KVM_SET_REGS, &regs, why) &&
-           KVM_CALL(cpu_fd, KVM_SET_GUEST_DEBUG, &debug, why);
-}
-
-bool kvm_bare_machine_create(struct kvm_bare_machine *machine, void *page, struct error *err)
-{
-    *machine = (struct kvm_bare_machine){.system_fd = kvm_open(err), .vm_fd = -1, .cpu_fd = -1};
-    if (machine->system_fd < 0)
-        return false;
-    machine->vm_fd = kvm_create_vm(machine->system_fd, err);
-    if (machine->vm_fd < 0 || !kvm_add_memory(machine->vm_fd, 0, 0, page, VM_PAGE_SIZE, err))
-        return false;
-    machine->cpu_fd = ioctl(machine->vm_fd, KVM_CREATE_VCPU, 0);
-    if (machine->cpu_fd < 0)
-        return error_errno(err, "KVM_CREATE_VCPU");
-    machine->run = kvm_map_run(machine->system_fd, machine->cpu_fd, &machine->run_size, err);
-    return machine->run && start_in_protected_mode(machine->cpu_fd, err);
-}
-
-void kvm_bare_machine_destroy(struct kvm_bare_machine *machine)
-{
-    if (machine->run)
-        munmap(machine->run, machine->run_size);
-    file_close_indirect(&machine->cpu_fd);
-    file_close_indirect(&machine->vm_fd);
-    file_close_indirect(&machine->system_fd);
-}
-
-static bool expect_trap(int cpu_fd, const struct kvm_run *run, struct error *why)
-{
-    while (ioctl(cpu_fd, KVM_RUN, 0) < 0)
-        if (errno != EINTR)
-            return error_errno(why, "KVM_RUN");
-    if (run->exit_reason == KVM_EXIT_DEBUG && run->debug.arch.exception == X86_BP && run->debug.arch.pc == 0)
-        return true;
-    if (run->exit_reason == KVM_EXIT_INTERNAL_ERROR)
-        return error_set(why, "this host's KVM gives an internal error for an int3 (it may lack VT-x and AMD-V)");
-    return error_set(why, "this host's KVM does not trap an int3 (exit reason %u)", run->exit_reason);
-}
-
-bool vm_kvm_self_test(struct error *why)
-{
-    uint8_t *page = mmap(NULL, VM_PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (page == MAP_FAILED)
-        return error_errno(why, "cannot map a page");
-    memset(page, X86_INT3, VM_PAGE_SIZE);
-    struct kvm_bare_machine machine;
-    const bool passed = kvm_bare_machine_create(&machine, page, why) && expect_trap(machine.cpu_fd, machine.run, why);
-    kvm_bare_machine_destroy(&machine);
-    munmap(page, VM_PAGE_SIZE);
-    return passed;
 }

@@ -135,6 +135,8 @@ bool kvm_add_memory(int vm_fd, uint32_t slot, uint64_t address, void *memory, ui
 struct kvm_run *kvm_map_run(int system_fd, int cpu_fd, size_t *size, struct error *err);
 void kvm_set_flat_segments(struct kvm_sregs *sregs, uint16_t code_selector, uint16_t data_selector);
 
+/* ---- self_test.c ---- */
+
 /*
  * The smallest machine that can trap an int3, for the self-test and a benchmark: one vCPU in 32-bit mode, about to run
  * its one page of memory.
@@ -151,6 +153,12 @@ void kvm_bare_machine_destroy(struct kvm_bare_machine *machine);
 
 /* ---- cpuid.c ---- */
 
+/* `out` needs room for KVM_ADDED_LEAVES more entries than `supported` has. */
+#define KVM_ADDED_LEAVES 3
+void kvm_describe_cpu(const struct kvm_cpuid2 *supported, uint32_t id, uint32_t cpus, struct kvm_cpuid2 *out);
+
+/* It covers what a guest depends on, and is the same on every core of a host. */
+uint64_t kvm_cpuid_digest(const struct kvm_cpuid2 *cpuid);
 bool kvm_set_cpuid(struct kvm *kvm, struct error *err);
 
 /* ---- registers.c ---- */
