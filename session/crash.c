@@ -27,8 +27,11 @@ static void write_stack(void *context, const struct probes_stack *stack)
         writer->shown_cpus |= UINT64_C(1) << stack->cpu;
     }
     for (size_t i = 0; i < MIN(stack->depth, SHOWN_FRAMES); i++) {
+        const uint64_t address = dif_frame_address(stack->frames[i]);
+        const struct probes_symbol symbol = probes_kernel_symbol(machine_watcher(writer->session->machine),
+                                                                 address - dif_frame_returns(stack->frames[i]));
         text_puts(out, "\n    ");
-        writer->session->consumer.name_frame(writer->session->consumer.context, stack->frames[i], out);
+        writer->session->consumer.name_address(symbol, address, out);
     }
     if (stack->depth > SHOWN_FRAMES)
         text_printf(out, "\n    and %zu more", stack->depth - SHOWN_FRAMES);
@@ -36,29 +39,44 @@ static void write_stack(void *context, const struct probes_stack *stack)
 
 /* ---- Incidents ---- */
 
-struct incident_maker {
-    struct session *session;
-    struct session_incident incident;
-    bool has_stack;
-};
-
 static void take_first_stack(void *context, const struct probes_stack *stack)
 {
-    struct incident_maker *const maker = context;
-    if (maker->has_stack)
+    struct session_incident *const incident = context;
+    if (incident->task)
         return;
-    maker->has_stack = true;
-    maker->incident.stack = *stack;
-    maker->session->consumer.incident(maker->session->consumer.context, &maker->incident);
+    incident->task = must_strdup(stack->task);
+    incident->cpu = stack->is_blocked ? -1 : (int32_t)stack->cpu;
+    incident->depth = stack->depth;
+    incident->frames = must_calloc(stack->depth + 1, sizeof *stack->frames);
+    for (size_t i = 0; i < stack->depth; i++)
+        incident->frames[i] = stack->frames[i];
 }
 
-static void pass_incident(struct session *session, const char *title, bool is_fatal)
+static void keep_incident(struct session *session, const char *title, bool is_fatal)
 {
     struct machine *const machine = session->machine;
-    struct incident_maker maker = {session, .incident = {title, is_fatal, .timestamp = vm_time(machine->vm)}};
-    probes_visit_culprits(machine_watcher(machine), take_first_stack, &maker);
-    if (!maker.has_stack)
-        probes_visit_cpu(machine_watcher(machine), vm_stop_cpu(machine->vm)->index, take_first_stack, &maker);
+    struct session_incident incident = {must_strdup(title), .is_fatal = is_fatal, .timestamp = vm_time(machine->vm)};
+    probes_visit_culprits(machine_watcher(machine), take_first_stack, &incident);
+    if (!incident.task)
+        probes_visit_cpu(machine_watcher(machine), vm_stop_cpu(machine->vm)->index, take_first_stack, &incident);
+    VEC_PUSH(&session->incidents, incident);
+}
+
+void session_drop_incidents(struct session *session)
+{
+    VEC_FOREACH (incident, &session->incidents) {
+        free(incident->title);
+        free(incident->task);
+        free(incident->frames);
+    }
+    VEC_FREE(&session->incidents);
+}
+
+void session_pass_incidents(struct session *session)
+{
+    VEC_FOREACH (incident, &session->incidents)
+        session->consumer.incident(session->consumer.context, incident);
+    session_drop_incidents(session);
 }
 
 /* ---- Events ---- */
@@ -80,7 +98,7 @@ void session_on_oops(struct session *session, const char *title)
     console_quote_oops(&session->machine->console, &lines);
     probes_visit_culprits(session->machine->probes, write_stack, &(struct stack_writer){session, .out = &lines});
     session_warn(session, "%s%s", title, text_string(&lines));
-    pass_incident(session, title, false);
+    keep_incident(session, title, false);
 }
 
 /* A timer of the script's own may end the run, or wake a command. */
@@ -132,7 +150,7 @@ void session_write_report(struct session *session)
             probes_visit_cpu(machine_watcher(machine), i, write_stack, &writer);
     }
     if (session->outcome == VDTRACE_CRASHED)
-        pass_incident(session, session->failure.message, true);
+        keep_incident(session, session->failure.message, true);
 }
 
 void session_write_core(struct session *session)

@@ -52,6 +52,7 @@ struct delivery *session_take_delivery(struct session *session)
     struct error err;
     if (!session_await_system(session, true, &err))
         session_warn(session, "%s", err.message);
+    session_pass_incidents(session);
     const struct delivery *const first = delivery_queue_first(&session->deliveries);
     if (!first || (first->number >= session->first_not_due && !session_may_pass_system(session, true)))
         return NULL;
@@ -89,6 +90,7 @@ static void fire_end(struct session *session)
         probes_fire_panic(probes, session->failure.message);
         session_write_report(session);
         session_write_core(session);
+        session_pass_incidents(session);
     }
     probes_disarm(probes);
     probes_fire_end(probes);

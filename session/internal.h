@@ -93,6 +93,9 @@ void session_check_strictly(struct session *session);
 
 /* These serve the events of the same names in probes.h. */
 void session_on_oops(struct session *session, const char *title);
+/* Only on the consumer's thread. */
+void session_pass_incidents(struct session *session);
+void session_drop_incidents(struct session *session);
 void session_on_panic(struct session *session, const char *title);
 void session_on_hang(struct session *session, const char *title);
 /* After a crash or a timeout: fills `report` with the cause, the console's last lines and the stacks. */

@@ -41,6 +41,7 @@ void session_deinit(struct session *session)
     VEC_FOREACH (notice, &session->notices)
         free(notice->message);
     VEC_FREE(&session->notices);
+    session_drop_incidents(session);
     VEC_FREE(&session->programs);
     VEC_FREE(&session->processes);
     stream_queue_free(&session->output);

@@ -37,22 +37,24 @@ struct session_program {
 
 /* An oops, or the crash that has ended the run. */
 struct session_incident {
-    const char *title;
+    char *title, *task;
     bool is_fatal;
     uint64_t timestamp;
-    struct probes_stack stack; /* of its culprit */
+    int32_t cpu;      /* -1 if the task was on none */
+    uint64_t *frames; /* of its culprit */
+    size_t depth;
 };
 
-/* What a session needs of its consumer. The last three are called by whichever thread has the turn. */
+/* What a session needs of its consumer. The last two are called by whichever thread has the turn. */
 struct session_consumer {
     void *context;
     void (*notice)(void *context, vdtrace_notice_t kind, const char *message);
     void (*process_exited)(void *context, struct session_process *process);
+    void (*incident)(void *context, const struct session_incident *incident);
     /* Appends "module`function+0x1c", for a crash report. */
-    void (*name_frame)(void *context, uint64_t frame, struct text *out);
+    void (*name_address)(struct probes_symbol symbol, uint64_t address, struct text *out);
     /* How many errors and drops it has reported, for --strict. */
     void (*count_problems)(void *context, uint64_t *errors, uint64_t *drops);
-    void (*incident)(void *context, const struct session_incident *incident);
 };
 
 struct session_notice {
@@ -103,6 +105,7 @@ struct session {
     struct delivery_queue deliveries;
     uint64_t first_not_due; /* the number of the first delivery that waits for the next session_collect */
     VEC(struct session_notice) notices;
+    VEC(struct session_incident) incidents; /* that the consumer does not have yet */
     bool told_of_maxmem;
     struct streams streams;
     uint64_t input_asked_at;    /* the guest time at which a command last waited for stdin, or 0 */

@@ -15,10 +15,10 @@ static void pass_process_exit(void *context, struct session_process *process)
         dtp->on_process(CONTAINER_OF(process, struct ps_prochandle, process), NULL, dtp->process_arg);
 }
 
-static void name_frame(void *context, uint64_t frame, struct text *out)
+static void name_address(struct probes_symbol symbol, uint64_t address, struct text *out)
 {
-    const dtrace_hdl_t *const dtp = context;
-    output_kernel_frame(dtp->output, frame, out);
+    output_address_in((struct output_symbol){.module = symbol.module, .name = symbol.name, .start = symbol.start},
+                      address, out);
 }
 
 static void count_problems(void *context, uint64_t *errors, uint64_t *drops)
@@ -32,13 +32,12 @@ static void count_problems(void *context, uint64_t *errors, uint64_t *drops)
 static void pass_incident(void *context, const struct session_incident *incident)
 {
     const dtrace_hdl_t *const dtp = context;
-    const struct probes_stack *const stack = &incident->stack;
-    output_note_incident(dtp->output, &(struct output_incident){
-                                          incident->title, stack->task, incident->is_fatal, incident->timestamp,
-                                          stack->is_blocked ? -1 : (int32_t)stack->cpu, stack->frames, stack->depth});
+    output_note_incident(dtp->output, &(struct output_incident){incident->title, incident->task, incident->is_fatal,
+                                                                incident->timestamp, incident->cpu, incident->frames,
+                                                                incident->depth});
 }
 
 struct session_consumer api_session_consumer(dtrace_hdl_t *dtp)
 {
-    return (struct session_consumer){dtp, pass_notice, pass_process_exit, name_frame, count_problems, pass_incident};
+    return (struct session_consumer){dtp, pass_notice, pass_process_exit, pass_incident, name_address, count_problems};
 }

@@ -41,6 +41,11 @@ static void name_address(struct output_symbol symbol, uint64_t address, bool wit
         text_printf(out, "+0x%" PRIx64, address - symbol.start);
 }
 
+void output_address_in(struct output_symbol symbol, uint64_t address, struct text *text)
+{
+    name_address(symbol, address, true, text);
+}
+
 void output_kernel_frame(struct output *output, uint64_t frame, struct text *text)
 {
     name_address(look_up_frame(output, DIF_VALUE_STACK, 0, frame), dif_frame_address(frame), true, text);

@@ -138,6 +138,7 @@ bool output_print_aggregations(struct output *output, FILE *out, enum output_ord
 bool output_finish(struct output *output, FILE *out, struct error *err);
 
 /* These append "module`function+0x1c", as %a and %A print it. A frame is a word of a recorded stack. */
+void output_address_in(struct output_symbol symbol, uint64_t address, struct text *text);
 void output_kernel_frame(struct output *output, uint64_t frame, struct text *text);
 void output_kernel_address(struct output *output, uint64_t address, struct text *text);
 void output_user_address(struct output *output, uint64_t space, uint64_t address, struct text *text);

@@ -48,7 +48,7 @@ FACT(FN_TASK_DEAD, FUNCTION, "do_task_dead")
 FACT(FN_USER_EXEC, COPIES, "do_execveat_common")
 FACT(FN_KERNEL_EXEC, COPIES, "kernel_execve")
 FACT(FN_SIGNAL_FLAGGER, FUNCTION, "signal_wake_up_state | recalc_sigpending")
-FACT(FN_SIGNAL_WAIT, COPIES, "do_sigtimedwait")
+FACT(FN_SIGNAL_WAIT, COPIES, "do_sigtimedwait | __x64_sys_rt_sigtimedwait")
 FACT(TP_SIGNAL_GENERATED, TRACEPOINT, "signal_generate")
 FACT(TP_SIGNAL_DELIVERED, TRACEPOINT, "signal_deliver")
 

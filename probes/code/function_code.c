@@ -2,6 +2,8 @@
 
 #include "vmm/x86.h"
 
+#define FAR_JUMP_32 0xea
+
 bool code_extent_holds(const struct code_extent *extent, uint64_t address)
 {
     for (size_t i = 0; i < extent->count; i++)
@@ -112,6 +114,11 @@ static uint64_t sweep(struct function_code *code, uint64_t start, uint64_t end)
         decode_follow_ending(&ending, &insn, end);
     }
 
+    /* Code that changes the processor's mode is not all 64-bit code, and leaves by jumps alone. */
+    if (at < size && bytes[at] == FAR_JUMP_32) {
+        forget_jumps(code, (struct part){start, end});
+        return 0;
+    }
     const uint64_t overlap = first_overlap(code, (struct part){start, start + at}, starts);
     if (overlap) {
         forget_jumps(code, (struct part){overlap, end});

@@ -32,7 +32,7 @@ const char *places_image(struct arena *arena, const char *path)
         starts_with(name, stub) && ends_with(name, ".deb")
             ? existing(arena, folder_of(arena, path), arena_printf(arena, "linux-binary-%s", name + strlen(stub)))
             : NULL;
-    return binary ?: existing(arena, path, "vmlinuz") ?: path;
+    return binary ?: existing(arena, path, "vmlinuz") ?: existing(arena, path, "arch/x86/boot/bzImage") ?: path;
 }
 
 /* A build leaves vmlinux at the top of its tree and bzImage in arch/x86/boot. */

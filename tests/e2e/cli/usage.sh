@@ -4,7 +4,7 @@ ends 2 'unknown flag -y' vdtrace -y
 ends 2 'unknown flag --kernal' vdtrace --kernal x -n BEGIN
 ends 2 '-n needs a value' vdtrace -n
 ends 2 'no probes specified' vdtrace -c true
-ends 2 'only one of -l, -h and -G' vdtrace -l -h -n BEGIN
+ends 2 'only one of -l, -h, -G and --check-kernel' vdtrace -l -h -n BEGIN
 ends 2 'invalid pid: 1x' vdtrace -p 1x -n BEGIN
 ends 2 'quote' vdtrace -c 'echo "open' -n BEGIN
 ends 2 'Invalid option name' vdtrace -x nosuch -n BEGIN

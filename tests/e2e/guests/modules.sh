@@ -10,5 +10,11 @@ mount -t binfmt_misc none /mnt && loaded alias
 modprobe absent 2>&1
 END
 vdtrace -qn 'BEGIN {}' -c sh <script
+
+# Away from its modules a kernel has none, until --modules adds them: a folder, or one file at a time.
+cp "$BUILD/share/vdtrace/guest/boot/vmlinuz" .
 mkdir empty
-ends 1 CONFIG_VIRTIO_FS vdtrace --modules empty --share empty -c true -qn 'BEGIN {}'
+ends 1 CONFIG_VIRTIO_FS vdtrace --kernel vmlinuz --modules empty --share empty -c true -qn 'BEGIN {}'
+module() { find "$BUILD/share/vdtrace/guest/lib/modules/" -name "$1.ko*"; }
+same 'dummy ifb' "$(vdtrace --kernel vmlinuz --modules "$(module dummy)" --modules "$(module ifb)" -qn 'BEGIN {}' \
+    -c 'sh -c "modprobe ifb && modprobe dummy && cut -d\  -f1 /proc/modules"' | xargs)"

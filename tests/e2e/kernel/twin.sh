@@ -13,7 +13,8 @@ twin() {
     same '' "$(cat messages)"
 }
 # counts FILE WHOSE PATTERN: the names, with the counts in the workload's processes for those that match.
-counts() { awk -v whose="$2" -v exact="$3" '$1 == whose { print $2, $2 ~ exact ? $4 : "some" }' "$1" | sort; }
+# The page allocator refills its lists at moments that the tracer's own buffers change.
+counts() { awk -v whose="$2" -v exact="$3" '$1 == whose && (exact == "." || $2 !~ /zone_locked|pcpu_drain/) { print $2, $2 ~ exact ? $4 : "some" }' "$1" | sort; }
 
 for kernel in '' "$BUILD/kernels/debian-6.12/boot/vmlinuz"; do
     twin "$kernel" on

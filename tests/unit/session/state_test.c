@@ -51,7 +51,8 @@ UNIT_TEST(an_outcome_ends_any_run_that_has_started)
 UNIT_TEST(nothing_brings_back_a_run_that_has_ended)
 {
     for (enum session_event event = 0; event < SESSION_EVENT_COUNT; event++) {
-        assert_int_equal(after(SESSION_ABORTED, event), SESSION_ABORTED);
+        /* A boot that has failed on KVM is tried again on the emulator. */
+        assert_int_equal(after(SESSION_ABORTED, event), event == SESSION_ON_START ? SESSION_BOOTING : SESSION_ABORTED);
         assert_false(session_state_is_live(after(SESSION_ENDING, event)));
         assert_true(session_state_has_stopped(after(SESSION_STOPPED, event)));
         assert_true(session_state_has_stopped(after(SESSION_FLUSHING, event)));
