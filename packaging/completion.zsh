@@ -19,9 +19,9 @@ _arguments -s \
     '--'{kernel,debuginfo,initrd,core,console-log}'=:file:_files' \
     '*--disk=[attach a raw disk]:image:_files' \
     '*--share=[share a host folder]:folder:_directories' \
-    '--modules=[the modules of that kernel]:folder:_directories' \
+    '*--modules=[add a folder, a package or a file of modules]:file:_files' \
     '--workdir=[where the commands start]:folder:_directories' \
     '*--env=[set a variable for the commands]:variable:_parameters' \
     '--'{root,append,cpus,memory,seed,timeout}'=:value:' \
-    '--'{host,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats,strict} \
+    '--'{host,check-kernel,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats,strict} \
     '*:argument:_files'

@@ -323,7 +323,7 @@ FACT(FN_KPROBE_DETOUR_END, FUNCTION, "arch_remove_optimized_kprobe")
 /* Crashes. */
 FACT(FN_PANIC, FUNCTION, "panic")
 FACT(FN_PRINT, FUNCTION, "_printk _printk_deferred | printk printk_deferred")
-FACT(FN_DUMP_REGISTERS, FUNCTION, "show_regs")
+FACT(FN_DUMP_REGISTERS, FUNCTION, "show_regs __show_regs") /* an oops may have the first inlined */
 FACT(FN_DUMP_TASK, COPIES, "sched_show_task")
 FACT(FN_DUMP_STACK, FUNCTION, "dump_stack dump_stack_lvl")
 FACT(FN_OOPS_END, FUNCTION, "oops_exit | oops_end")

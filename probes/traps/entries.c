@@ -71,6 +71,21 @@ static bool starts_instruction(struct probes *probes, uint64_t start, uint64_t a
     return start + at == address && at < size && bytes[at] != X86_INT3;
 }
 
+/* Linux's return thunks start in the middle of an instruction of the function before them. */
+static bool starts_inside_instruction(struct probes *probes, const struct symtab *symbols, uint64_t start)
+{
+    struct symbol before;
+    if (!symtab_at(symbols, start - 1, &before) || start - before.address > MAX_FUNCTION_SIZE)
+        return false;
+    uint64_t at = before.address;
+    struct instruction insn = {0};
+    while (at < start && code_decode(probes, at, &insn))
+        at += insn.size;
+    uint8_t first = 0;
+    /* Zeroes between functions are no instruction. */
+    return at > start && code_read(probes, insn.address, &first, sizeof first) && first != 0;
+}
+
 /* What lies before the body changes no register, so its traps can wait until there. */
 void trap_checked_instruction(struct probes *probes, uint64_t address, struct trap trap)
 {
@@ -79,7 +94,10 @@ void trap_checked_instruction(struct probes *probes, uint64_t address, struct tr
     if (!module || !symtab_at(module->symbols, address, &symbol) || address - symbol.address > MAX_FUNCTION_SIZE)
         return;
     const uint64_t body = code_body(probes, symbol.address);
-    if (address <= body)
+    if (address - symbol.address < X86_MAX_INSTRUCTION_LENGTH && vm_breakpoints_visible(probes->vm) &&
+        starts_inside_instruction(probes, module->symbols, symbol.address))
+        probes_warn(probes, "the start of %s is not traced: it is part of another instruction too", symbol.name);
+    else if (address <= body)
         trap_instruction(probes, body, TRAP_INSTRUCTION, trap);
     else if (!vm_breakpoints_visible(probes->vm) || starts_instruction(probes, body, address))
         trap_instruction(probes, address, TRAP_INSTRUCTION, trap);

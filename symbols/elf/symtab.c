@@ -177,6 +177,12 @@ static bool is_global(const struct symtab_entry *entry)
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Every kernel module gives its own functions these second names. */
+static bool is_module_hook(const char *name)
+{
+    return streq(name, "init_module") || streq(name, "cleanup_module");
+}
+
 /* Among aliases `malloc` goes before `__libc_malloc`, `free` before `cfree`, and a function before a mere label. */
 static int compare_entries(const void *left, const void *right, void *names)
 {
@@ -185,6 +191,7 @@ static int compare_entries(const void *left, const void *right, void *names)
         return COMPARE(a->address, b->address);
     const char *a_name = (const char *)names + a->name, *b_name = (const char *)names + b->name;
     return COMPARE(!a->size, !b->size)                              ?:
+           COMPARE(is_module_hook(a_name), is_module_hook(b_name))  ?:
            COMPARE(strspn(a_name, "_"), strspn(b_name, "_"))        ?:
            COMPARE(!is_global(a), !is_global(b))                    ?:
            COMPARE(strlen(a_name), strlen(b_name))                  ?:

@@ -20,11 +20,23 @@ trace() {
 broken invalid .init.text 5 '\017\013' # ud2, after the call to __fentry__
 trace invalid 0
 grep -q 'invalid opcode' said
-same 'insmod: kernel oops|went on' "$(grep . trace | paste -sd '|')"
+same 'insmod: invalid opcode in dummy_init_module|went on' "$(grep . trace | paste -sd '|')"
 trace invalid 125 --fail-on-oops
-same 'insmod: kernel oops' "$(cat trace)"
+same 'insmod: invalid opcode in dummy_init_module' "$(cat trace)"
 
 broken untraceable .init.text 0 '\220' # ftrace expects a call here
 trace untraceable 125 --fail-on-oops
 grep -q 'WARNING: ' said
-grep -q '^insmod: kernel warning in vmlinux`' trace
+grep -q '^insmod: WARNING in ftrace_' trace
+
+# The registers and the stack are those of the fault, and go on past a call through a null pointer.
+broken wild .init.text 5 '\061\300\377\320' # xor %eax, %eax; call *%rax
+status=0
+vdtrace -q --share "$PWD:/mnt" -c 'insmod /mnt/wild.ko' --fail-on-oops --format json \
+    -n 'OOPS { printf("%d %d", regs[R_PC], regs[R_RAX]); }' >trace 2>said || status=$?
+same 125 $status
+title='BUG: kernel NULL pointer dereference in dummy_init_module'
+same "vdtrace: $title" "$(head -n 1 said)"
+same "$title|insmod (pid 1000)|dummy\`dummy_init_module+0x9" \
+    "$(jq -r 'select(.type == "crash") | [.title, .task, .stack[0]] | join("|")' trace)"
+grep -q '"0 0"' trace
