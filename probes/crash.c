@@ -151,3 +151,11 @@ bool probes_write_core(struct probes *probes, const char *path, struct error *er
         probes->guest.os->describe_core(&here, !site || !site->is_blocked, &core);
     return vm_write_core(probes->vm, &core, path, err);
 }
+
+void probes_unprinted_messages(struct probes *probes, struct text *out)
+{
+    if (!probes->vm || !probes->guest.os->console)
+        return;
+    struct guest_view view = view_of(&probes->guest, vm_stop_cpu(probes->vm));
+    probes->guest.os->console->unprinted(&view, out);
+}

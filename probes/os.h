@@ -94,6 +94,8 @@ struct os_console {
     const char *const *out_of_memory;  /* it kills processes for memory */
     const char *const *refused_memory; /* it has turned down an allocation */
     const char *const *oops_openings;  /* in the first line of an oops or a warning */
+    /* Appends the messages that it has logged and not printed yet. */
+    void (*unprinted)(struct guest_view *view, struct text *out);
 
     /* Asks it, through the console, to write out what it holds for its disks. */
     void (*request_sync)(struct vm *vm);

@@ -176,6 +176,8 @@ void probes_visit_culprits(struct probes *probes, probes_stack_fn *visit, void *
 void probes_visit_cpu(struct probes *probes, uint32_t cpu, probes_stack_fn *visit, void *context);
 /* Writes a core file that maps the kernel and the thread that is to blame, or else the current one. */
 bool probes_write_core(struct probes *probes, const char *path, struct error *err);
+/* Appends the messages that the kernel has logged and its console has not printed yet. */
+void probes_unprinted_messages(struct probes *probes, struct text *out);
 
 /* ---- Addresses and reports ---- */
 

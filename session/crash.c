@@ -95,6 +95,7 @@ void session_on_oops(struct session *session, const char *title)
         return;
     }
     AUTO_TEXT struct text lines = {0};
+    machine_foresee_console(session->machine);
     console_quote_oops(&session->machine->console, &lines);
     probes_visit_culprits(session->machine->probes, write_stack, &(struct stack_writer){session, .out = &lines});
     session_warn(session, "%s%s", title, text_string(&lines));
@@ -138,7 +139,8 @@ void session_write_report(struct session *session)
     struct machine *const machine = session->machine;
     struct stack_writer writer = {session, .out = &session->report};
     text_puts(writer.out, session->failure.message);
-    if (machine->console.tail.length > 0) {
+    machine_foresee_console(machine);
+    if (machine->console.tail.length + machine->console.unprinted.length > 0) {
         text_puts(writer.out, "\n  the console's last lines:");
         console_quote_last(&machine->console, CONSOLE_LINES, writer.out);
     }

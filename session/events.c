@@ -32,6 +32,17 @@ static void write_log(struct session *session, struct span text)
         session_reject(session, "%s", err.message);
 }
 
+void session_finish_log(struct session *session)
+{
+    struct machine *const machine = session->machine;
+    if (!machine->console.log_path || machine->console.is_finished)
+        return;
+    machine->console.is_finished = true;
+    machine_foresee_console(machine);
+    const struct text *const rest = &machine->console.unprinted;
+    write_log(session, (struct span){(const uint8_t *)text_string(rest), rest->length});
+}
+
 static void on_out_of_memory(void *context)
 {
     warn_of_memory(context, "has run out of memory");
@@ -100,6 +111,7 @@ static void on_command_exited(void *context, uint32_t pid, int wait_status)
     VEC_FOREACH (process, &session->processes)
         if ((*process)->pid == (pid_t)pid)
             note_exit(*process, wait_status);
+    machine_foresee_console(session->machine);
     /* A program that goes on to succeed was only trying how much it could get. */
     if (pid != 0 && wait_status != 0 && session->machine->console.refused_memory &&
         !session->machine->console.out_of_memory)

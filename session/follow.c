@@ -146,6 +146,7 @@ void session_shut_down(struct session *session)
 {
     session_stop(session);
     session_flush(session);
+    session_finish_log(session);
     session_check_strictly(session);
     session_tell(session);
 }

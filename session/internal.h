@@ -63,6 +63,8 @@ void session_note_system_exit(struct session *session);
 /* ---- events.c ---- */
 
 extern const struct machine_listener session_listener;
+/* The guest will not run again, so the console log gets the messages that it has not printed. */
+void session_finish_log(struct session *session);
 
 /* ---- notices.c ---- */
 

@@ -1,5 +1,7 @@
 #include "os/linux/console.h"
 
+#include "os/linux/read/log.h"
+
 #define PHRASES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static void request_sync(struct vm *vm)
@@ -14,6 +16,7 @@ const struct os_console linux_console = {
     /* Whatever its cause, an oops has its number in its heading: "invalid opcode: 0000 [#1]". */
     .oops_openings =
         PHRASES("[ cut here ]", "BUG: ", "UBSAN: ", " [#", "==========", "INFO: task ", "rcu: INFO: ", "CFI failure "),
+    .unprinted = linux_unprinted_messages,
     .request_sync = request_sync,
     .sync_name = "SysRq's sync",
     .sync_begun = PHRASES("Emergency Sync"),

@@ -80,6 +80,7 @@ enum linux_feature {
     LINUX_USER_PROBES,
     LINUX_BLOCKED_STACKS,
     LINUX_HANGS,
+    LINUX_MESSAGES,
     LINUX_FEATURE_COUNT,
 };
 

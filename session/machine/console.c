@@ -30,6 +30,7 @@ static void close_log(struct machine_console *console)
 void console_forget(struct machine_console *console)
 {
     text_free(&console->tail);
+    text_free(&console->unprinted);
     *console = (struct machine_console){console->phrases, console->log_path, .log = console->log};
 }
 
@@ -37,6 +38,7 @@ void console_free(struct machine_console *console)
 {
     close_log(console);
     text_free(&console->tail);
+    text_free(&console->unprinted);
 }
 
 /* Whether one of the phrases ends within the last `fresh` bytes. */
@@ -50,17 +52,22 @@ static bool has_just_said(const struct text *tail, size_t fresh, const char *con
     return false;
 }
 
-void console_append(struct machine_console *console, const void *data, size_t size)
+static void scan(struct machine_console *console, const struct text *tail, size_t size)
 {
     const struct os_console *const phrases = console->phrases;
-    struct text *const tail = &console->tail;
-    text_append(tail, data, size);
     if (phrases) {
         console->out_of_memory |= has_just_said(tail, size, phrases->out_of_memory);
         console->refused_memory |= has_just_said(tail, size, phrases->refused_memory);
         console->sync_begun |= has_just_said(tail, size, phrases->sync_begun);
         console->sync_done |= has_just_said(tail, size, phrases->sync_done);
     }
+}
+
+void console_append(struct machine_console *console, const void *data, size_t size)
+{
+    struct text *const tail = &console->tail;
+    text_append(tail, data, size);
+    scan(console, tail, size);
     if (tail->length > 2 * TAIL_SIZE) {
         const size_t cut = tail->length - TAIL_SIZE;
         memmove(tail->data, tail->data + cut, TAIL_SIZE);
@@ -103,6 +110,18 @@ static size_t line_start(const struct text *tail, size_t offset)
     return newline ? (size_t)(newline - tail->data) + 1 : 0;
 }
 
+void console_foresee(struct machine_console *console, const struct text *unprinted)
+{
+    const struct text *const tail = &console->tail;
+    const size_t start = line_start(tail, tail->length), begun = tail->length - start;
+    const bool goes_on =
+        begun <= unprinted->length && memcmp(text_string(tail) + start, text_string(unprinted), begun) == 0;
+    text_truncate(&console->unprinted, 0);
+    text_puts(&console->unprinted, goes_on || !unprinted->length ? "" : "\r\n");
+    text_puts(&console->unprinted, text_string(unprinted) + (goes_on ? begun : 0));
+    scan(console, unprinted, unprinted->length);
+}
+
 static size_t last_lines_start(const struct text *tail, size_t lines)
 {
     size_t start = tail->length;
@@ -130,9 +149,8 @@ static void quote_from(const struct text *tail, size_t start, struct text *out)
 }
 
 /* Where the first report begins that has not been quoted yet, or else the end. */
-static size_t oops_start(const struct machine_console *console)
+static size_t oops_start(const struct machine_console *console, const struct text *tail)
 {
-    const struct text *const tail = &console->tail;
     const char *const fresh = text_string(tail) + console->reported;
     size_t start = tail->length;
     if (!console->phrases)
@@ -145,17 +163,26 @@ static size_t oops_start(const struct machine_console *console)
     return start;
 }
 
+static struct text whole_tail(const struct machine_console *console)
+{
+    struct text whole = {0};
+    text_append(&whole, text_string(&console->tail), console->tail.length);
+    text_puts(&whole, text_string(&console->unprinted));
+    return whole;
+}
+
 void console_quote_last(const struct machine_console *console, size_t lines, struct text *out)
 {
-    quote_from(&console->tail, MIN(last_lines_start(&console->tail, lines), oops_start(console)), out);
+    AUTO_TEXT struct text tail = whole_tail(console);
+    quote_from(&tail, MIN(last_lines_start(&tail, lines), oops_start(console, &tail)), out);
 }
 
 void console_quote_oops(struct machine_console *console, struct text *out)
 {
-    const struct text *const tail = &console->tail;
-    size_t start = oops_start(console);
-    if (start == tail->length)
-        start = last_lines_start(tail, LINES_OF_UNKNOWN_OOPS);
-    quote_from(tail, MAX(start, console->reported), out);
-    console->reported = tail->length;
+    AUTO_TEXT struct text tail = whole_tail(console);
+    size_t start = oops_start(console, &tail);
+    if (start == tail.length)
+        start = last_lines_start(&tail, LINES_OF_UNKNOWN_OOPS);
+    quote_from(&tail, MAX(start, console->reported), out);
+    console->reported = console->tail.length;
 }

@@ -11,7 +11,9 @@ struct machine_console {
     const char *log_path;             /* NULL unless `log` is open */
     int log;
     struct text tail;           /* the last that was printed */
+    struct text unprinted;      /* what was to follow it, when console_foresee was last called */
     size_t reported;            /* how much of the tail has been quoted as an oops */
+    bool is_finished;           /* the log has the unprinted messages too */
     bool out_of_memory;         /* the kernel has said that it kills processes for memory */
     bool refused_memory;        /* it has said that it has turned down an allocation */
     bool sync_begun, sync_done; /* it has said so of a sync that the flush has asked for */
@@ -24,6 +26,8 @@ void console_free(struct machine_console *console);
 
 /* Adds what the kernel has printed to the tail, and sets the flags that it gives rise to. */
 void console_append(struct machine_console *console, const void *data, size_t size);
+/* Takes the messages that the kernel has logged and not printed yet, for the flags and for the next quote. */
+void console_foresee(struct machine_console *console, const struct text *unprinted);
 
 /* How long to wait for a log that is a full pipe: without end while the run is not overdue. */
 struct console_patience {

@@ -79,6 +79,17 @@ static void on_output(void *context, enum vm_stream stream, const void *data, si
         machine->listener->out_of_memory(machine->listener_context);
 }
 
+void machine_foresee_console(struct machine *machine)
+{
+    AUTO_TEXT struct text unprinted = {0};
+    const bool was_out_of_memory = machine->console.out_of_memory;
+    if (machine->vm)
+        probes_unprinted_messages(machine_watcher(machine), &unprinted);
+    console_foresee(&machine->console, &unprinted);
+    if (machine->console.out_of_memory && !was_out_of_memory)
+        machine->listener->out_of_memory(machine->listener_context);
+}
+
 static ptrdiff_t on_input(void *context, void *data, size_t size)
 {
     const struct machine *const machine = context;

@@ -84,6 +84,9 @@ static inline struct probes *machine_watcher(const struct machine *machine)
     return machine->boot_watch ?: machine->probes;
 }
 
+/* Brings console.unprinted up to date, and acts on what it says. */
+void machine_foresee_console(struct machine *machine);
+
 /* Whether the bundled init runs in the guest. Commands and system() need it. */
 bool machine_has_init(const struct machine *machine);
 /* Before the machine is powered on: adds a command for init to start, and returns its pid. `argv` is copied. */

@@ -172,12 +172,32 @@ static void find_way_from_root(struct namer *namer, uint64_t dentry, struct clim
         climb_from(namer, (struct tree_place){mount, dentry}, &other);
         if (other.end == CLIMB_FAILED)
             own->end = CLIMB_FAILED;
-        const bool is_better = best.end != CLIMB_REACHED_ROOT || same_way(&other, own) || (newest_first && !same_way(&best, own));
+        const bool is_better =
+            best.end != CLIMB_REACHED_ROOT || same_way(&other, own) || (newest_first && !same_way(&best, own));
         if (other.end == CLIMB_REACHED_ROOT && is_better)
             swap_climbs(&best, &other);
     }
     if (best.end == CLIMB_REACHED_ROOT)
         swap_climbs(&best, own);
+}
+
+/*
+ * The file of a mapping under overlayfs has the path of the layer's file, through a mount that is in no tree. Beside it
+ * lies the path that the user has opened. Returns the address of that, or 0 if this is no such file's path.
+ */
+static uint64_t overlay_path_of(struct guest_view *view, uint64_t path)
+{
+    struct guest *const guest = view->guest;
+    if (!linux_has(guest, LINUX_BACKING_USER_PATH))
+        return 0;
+    const struct tree_place real = place_of(view, path);
+    const uint64_t file = path - linux_offset(guest, LINUX_BACKING_PATH);
+    if (linux_get(view, real.mount, LINUX_MOUNT_PARENT) != real.mount ||
+        linux_get(view, file, LINUX_BACKING_INODE) != linux_get(view, real.dentry, LINUX_DENTRY_INODE))
+        return 0;
+    const uint64_t opened = file + linux_offset(guest, LINUX_BACKING_USER_PATH);
+    const uint64_t super = linux_get(view, linux_get(view, opened, LINUX_PATH_DENTRY), LINUX_DENTRY_SUPER);
+    return linux_get(view, super, LINUX_SUPER_MAGIC) == OVERLAYFS_SUPER_MAGIC ? opened : 0;
 }
 
 static bool name_place(struct guest_view *view, struct tree_place at, struct text *out)
@@ -213,7 +233,7 @@ static bool name_place(struct guest_view *view, struct tree_place at, struct tex
 
 bool linux_path_name(struct guest_view *view, uint64_t path, struct text *out)
 {
-    return name_place(view, place_of(view, path), out);
+    return name_place(view, place_of(view, overlay_path_of(view, path) ?: path), out);
 }
 
 bool linux_dentry_name(struct guest_view *view, uint64_t dentry, uint64_t vfsmount, struct text *out)

@@ -14,6 +14,13 @@
 #define MAX_KEYS 4
 #define MAX_ARGUMENTS 12
 #define MAX_FORESEEN 65536
+#define MAX_USUAL_STEPS 12
+
+/* Where the guest goes from a branch that is off, up to its first choice or call. */
+struct usual_way {
+    uint64_t steps[MAX_USUAL_STEPS];
+    uint32_t count;
+};
 
 /* One trap on one tracepoint, for all of its uses in one module. */
 struct subscription {
@@ -23,6 +30,7 @@ struct subscription {
     uint64_t setup;    /* a function that the kernel calls before the first handler, and that turns no key on; or 0 */
     struct trap trap;
     struct linux_jump *uses; /* of its own key, and of those that its set-up turns on */
+    struct usual_way *ways;  /* one for each use, which is found at its first hit */
     size_t use_count;
     /*
      * `if (trace_x_enabled()) trace_x(...)` has two branches, and the run from the first goes on through the second.
@@ -106,6 +114,27 @@ static uint64_t handler_of(const struct subscription *subscription)
     return subscription->handlers - sizeof(uint64_t);
 }
 
+/* The branch takes two bytes or five. The guest's own tracers may have turned it into a jump. */
+static void find_usual_way(struct probes *probes, uint64_t branch, struct usual_way *way)
+{
+    struct instruction insn;
+    uint64_t at = branch + (code_decode(probes, branch, &insn) && insn.size == 2 ? 2 : CALL_SIZE);
+    for (; way->count < MAX_USUAL_STEPS; at = insn.flow == FLOW_JUMP ? insn.target : at + insn.size) {
+        way->steps[way->count++] = at;
+        if (!code_decode(probes, at, &insn) || (insn.flow != FLOW_NEXT && insn.flow != FLOW_JUMP))
+            return;
+    }
+}
+
+static bool has_rejoined(const struct block_run *run, const struct step_regs *regs)
+{
+    const struct usual_way *const way = &run->subscription->ways[run->start - run->subscription->uses];
+    for (uint32_t i = 0; i < way->count && regs->gpr[VM_RSP] == run->stack; i++)
+        if (way->steps[i] == regs->rip)
+            return true;
+    return false;
+}
+
 /* Runs on to the next call of the handlers, and stops before it. */
 static enum block_outcome run_block(struct probes *probes, struct block_run *run, uint32_t most_steps)
 {
@@ -113,10 +142,7 @@ static enum block_outcome run_block(struct probes *probes, struct block_run *run
     struct step_regs *const regs = scratch_regs(scratch);
     for (uint32_t step = 0; step < most_steps; step++) {
         const struct linux_jump *const use = use_at(run->subscription, regs->rip);
-        /* The branch takes two bytes or five. */
-        const bool rejoined = regs->rip == run->start->code + 2 || regs->rip == run->start->code + 5;
-        if (use == run->start || (rejoined && regs->gpr[VM_RSP] == run->stack) ||
-            (use && run->events && use != run->last))
+        if (use == run->start || has_rejoined(run, regs) || (use && run->events && use != run->last))
             return SKIPS_HANDLERS;
         if (use) {
             run->last = use;
@@ -199,6 +225,8 @@ TRAP(on_branch)
     if (was_foreseen(subscription, run.stack, (uint32_t)datum))
         return;
 
+    if (subscription->ways[datum].count == 0)
+        find_usual_way(firing->probes, start->code, &subscription->ways[datum]);
     struct scratch *const scratch = firing->probes->scratch;
     enum block_outcome outcome = CANNOT_TELL;
     if (prepare(firing, subscription)) {
@@ -291,6 +319,7 @@ static void subscribe(struct probes *probes, const struct subscription *model, c
 
     struct subscription *const subscription = arena_memdup(&probes->arena, model, sizeof *model);
     subscription->uses = arena_memdup(&probes->arena, uses.items, uses.count * sizeof *uses.items);
+    subscription->ways = ARENA_ARRAY(&probes->arena, struct usual_way, uses.count);
     subscription->use_count = uses.count;
     subscription->next = linux_of(&probes->guest)->tracepoints->subscriptions;
     linux_of(&probes->guest)->tracepoints->subscriptions = subscription;
