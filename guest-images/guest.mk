@@ -31,11 +31,13 @@ $(BUILD)/kernels/debian-%/boot/vmlinuz:
 
 test-inputs: $(BUILD)/kernels/debian-6.12/boot/vmlinuz $(BUILD)/kernels/debian-newest/boot/vmlinuz
 
-# Debian's newest source, and two kernels from it for the long tests. Each takes minutes to build.
+# Debian's newest source, and three kernels from it for the long tests. Each takes minutes to build.
 $(BUILD)/linux/Makefile:
 	@$(UNPACK) source $(@D)
 
-.PHONY: sanitizer-kernel clang-kernel
+.PHONY: small-kernel sanitizer-kernel clang-kernel
+small-kernel: $(BUILD)/linux/Makefile
+	guest-images/build-kernel $(<D) $(BUILD)/built/small small
 sanitizer-kernel: $(BUILD)/linux/Makefile
 	guest-images/build-kernel $(<D) $(BUILD)/built/sanitizer small traceable sanitizer
 clang-kernel: $(BUILD)/linux/Makefile

@@ -163,7 +163,7 @@ FACT(PAGE_UP_TO_DATE, CONSTANT, "PG_uptodate")
 FACT(PAGE_ARRAY, SYMBOL, "vmemmap_base")
 FACT(FN_READAHEAD, COPIES, "read_pages")
 /* Where no function wraps a file system's method for one page, the methods count. Those left out serve read_pages too. */
-FACT(FN_READ_PAGE, COPIES, "filemap_read_folio | filemap_read_page | blkdev_readpage ext2_readpage ext4_readpage "
+FACT(FN_READ_PAGE, ANYWHERE, "filemap_read_folio | filemap_read_page | blkdev_readpage ext2_readpage ext4_readpage "
      "xfs_vm_readpage btrfs_readpage f2fs_read_data_page fat_readpage exfat_readpage isofs_readpage fuse_readpage "
      "nfs_readpage cifs_readpage v9fs_vfs_readpage")
 FACT(FN_BIO_SUBMIT, COPIES, "submit_bio")
@@ -329,7 +329,7 @@ FACT(FN_PRINT, FUNCTION, "_printk _printk_deferred | printk printk_deferred")
 FACT(FN_DUMP_REGISTERS, FUNCTION, "show_regs __show_regs") /* an oops may have the first inlined */
 FACT(FN_DUMP_TASK, COPIES, "sched_show_task")
 FACT(FN_DUMP_STACK, FUNCTION, "dump_stack dump_stack_lvl")
-FACT(FN_OOPS_END, FUNCTION, "oops_exit | oops_end")
+FACT(FN_OOPS_END, FUNCTION, "oops_exit rewind_stack_and_make_dead rewind_stack_do_exit") /* the first may be inlined */
 FACT(FN_EARLY_FIXUP, FUNCTION, "early_fixup_exception")
 FACT(PANIC_CPU, SYMBOL, "panic_cpu")
 FACT(TASK_SAVED_SP, MEMBER, "task_struct.thread.sp")

@@ -115,6 +115,13 @@ static bool find_copy(struct guest *guest, const char *name, struct linux_findin
     return true;
 }
 
+static bool find_inlined(struct guest *guest, const char *name, struct linux_finding *out)
+{
+    const struct symtab *const copies = kernel_inlined_copies(guest->kernel);
+    out->value = copies ? symtab_address(copies, name) : 0;
+    return out->value != 0;
+}
+
 static bool find_tracepoint(const struct guest *guest, const char *name, struct linux_finding *out)
 {
     AUTO_FREE char *symbol = linux_name_for(LINUX_TRACEPOINTS, name);
@@ -134,6 +141,8 @@ static bool find_name(struct guest *guest, enum linux_fact_kind kind, const char
     case FACT_PER_CPU: return find_per_cpu(guest, name, out);
     case FACT_SECTION: return find_section(guest, name, out);
     case FACT_COPIES: return find_symbol(guest, name, out) || find_copy(guest, name, out);
+    case FACT_ANYWHERE:
+        return find_symbol(guest, name, out) || find_copy(guest, name, out) || find_inlined(guest, name, out);
     case FACT_TRACEPOINT: return find_tracepoint(guest, name, out);
     case FACT_NAMES: return true;
     }
@@ -171,6 +180,7 @@ void linux_explain_lack(struct guest *guest, enum linux_fact fact, struct text *
         [FACT_MEMBER] = "member",     [FACT_SIZE] = "struct",      [FACT_CONSTANT] = "constant",
         [FACT_SYMBOL] = "symbol",     [FACT_PER_CPU] = "variable", [FACT_SECTION] = "section",
         [FACT_FUNCTION] = "function", [FACT_COPIES] = "function",  [FACT_TRACEPOINT] = "tracepoint",
+        [FACT_ANYWHERE] = "function",
     };
     if (is_lost_with_types(guest, fact)) {
         text_puts(out, guest->why_no_types.message);
@@ -208,6 +218,9 @@ bool linux_trap(struct probes *probes, enum linux_fact fact, struct trap trap)
             trapped |= tracepoints_trap(probes, guest->core, probes_intern(probes, walk.name), guest->core, trap);
         else if (facts[fact].kind == FACT_COPIES)
             trapped |= trap_entry_of_copies(probes, walk.name, trap);
+        else if (facts[fact].kind == FACT_ANYWHERE)
+            trapped |=
+                (int)trap_entry_of_copies(probes, walk.name, trap) | trap_inlined_copies(probes, walk.name, trap);
         else
             trapped |= trap_entry_named(probes, walk.name, trap);
     }

@@ -19,6 +19,7 @@ enum linux_fact_kind {
     FACT_SECTION,    /* of the image: its address and size */
     FACT_FUNCTION,   /* functions to hook; the value is the address of the first */
     FACT_COPIES,     /* the same with the compiler's clones of them, which keep the arguments that the hooks read */
+    FACT_ANYWHERE,   /* the same with their inlined copies, which DWARF lists, for hooks that read no argument */
     FACT_TRACEPOINT, /* one of the core kernel */
     FACT_NAMES,      /* a family of symbols, as patterns with a * at the start or the end */
 };

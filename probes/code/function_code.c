@@ -2,7 +2,9 @@
 
 #include "vmm/x86.h"
 
+/* Neither is an instruction in 64-bit code. */
 #define FAR_JUMP_32 0xea
+#define UDB 0xd6
 
 bool code_extent_holds(const struct code_extent *extent, uint64_t address)
 {
@@ -72,13 +74,16 @@ static bool is_filler(struct span rest)
 
 /*
  * A jump into the middle of an instruction shows that the bytes there have a second reading, in which a breakpoint
- * would be part of another instruction. Returns the start of the first such instruction, or 0.
+ * would be part of another instruction. Returns the start of the first such instruction, or 0. A second reading that is
+ * one byte long and traps does no harm: Linux's checks of indirect calls fail in that way.
  */
-static uint64_t first_overlap(const struct function_code *code, struct part swept, const bool *starts)
+static uint64_t first_overlap(const struct function_code *code, struct part swept, const uint8_t *bytes,
+                              const bool *starts)
 {
     uint64_t first = UINT64_MAX;
     VEC_FOREACH (jump, &code->jumps)
-        if (jump->target >= swept.start && jump->target < swept.end && !starts[jump->target - swept.start])
+        if (jump->target >= swept.start && jump->target < swept.end && !starts[jump->target - swept.start] &&
+            bytes[jump->target - swept.start] != UDB && bytes[jump->target - swept.start] != FAR_JUMP_32)
             first = MIN(first, jump->target);
     if (first == UINT64_MAX)
         return 0;
@@ -119,7 +124,7 @@ static uint64_t sweep(struct function_code *code, uint64_t start, uint64_t end)
         forget_jumps(code, (struct part){start, end});
         return 0;
     }
-    const uint64_t overlap = first_overlap(code, (struct part){start, start + at}, starts);
+    const uint64_t overlap = first_overlap(code, (struct part){start, start + at}, bytes, starts);
     if (overlap) {
         forget_jumps(code, (struct part){overlap, end});
         return overlap;

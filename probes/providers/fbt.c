@@ -218,15 +218,6 @@ TRAP(on_inlined_entry)
     probe_fire(context, firing);
 }
 
-static void plant_inlined(struct probe *probe)
-{
-    struct probes *const probes = probe->probes;
-    const struct symtab *const copies = kernel_inlined_copies(probes->guest.kernel);
-    struct symbol copy;
-    for (bool more = symtab_find(copies, probe->info.function, &copy); more; more = symtab_find_next(copies, &copy))
-        trap_checked_instruction(probes, copy.address, (struct trap){on_inlined_entry, .context = probe});
-}
-
 static void plant_in_module(struct probe *probe, struct guest_module *module)
 {
     struct probes *const probes = probe->probes;
@@ -234,7 +225,7 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
     if (!streq(module->name, probe->info.module))
         return;
     if (!own->symbols) {
-        plant_inlined(probe);
+        trap_inlined_copies(probe->probes, probe->info.function, (struct trap){on_inlined_entry, .context = probe});
         return;
     }
     struct symbol each;

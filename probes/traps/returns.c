@@ -79,19 +79,24 @@ static bool follows_call(const uint8_t before[LONGEST_CALL])
 }
 
 /* Assembly code jumps with other things on top of its stack, and a breakpoint must not land inside an instruction. */
-static bool can_be_returned_to(struct firing *firing, uint64_t address)
+static bool is_return_address(struct firing *firing, uint64_t address)
 {
-    struct probes *const probes = firing->probes;
-    const struct guest_module *const module = guest_module_with_code(&probes->guest, address);
-    /* A kernel may also run code that it has generated, where only an invisible breakpoint is safe. */
-    if (!module)
-        return probes->guest.os->programs && !guest_is_user_address(&probes->guest, address) &&
-               !vm_breakpoints_visible(probes->vm);
+    struct guest_view *const view = &firing->view;
+    const struct guest_module *const module = guest_module_with_code(view->guest, address);
+    if (!module) /* a kernel may also run code that it has generated */
+        return view->guest->os->programs && !guest_is_user_address(view->guest, address) &&
+               vcpu_may_execute(view->cpu, view_page_table(view), address);
     uint8_t before[LONGEST_CALL];
     struct symbol symbol;
-    return (view_read(&firing->view, address - sizeof before, before, sizeof before) == sizeof before &&
-            follows_call(before)) ||
+    return (view_read(view, address - sizeof before, before, sizeof before) == sizeof before && follows_call(before)) ||
            (symtab_at(module->symbols, address, &symbol) && symbol.address == address && symbol_is_text(&symbol));
+}
+
+/* In generated code only an invisible breakpoint is safe. */
+static bool can_be_returned_to(struct firing *firing, uint64_t address)
+{
+    return is_return_address(firing, address) &&
+           (guest_module_with_code(firing->view.guest, address) || !vm_breakpoints_visible(firing->probes->vm));
 }
 
 static struct site *return_site(struct firing *firing, uint64_t slot)
@@ -116,7 +121,9 @@ static bool await_return(struct firing *firing, uint64_t slot, struct awaited_re
     struct sites *const sites = firing->probes->sites;
     model.site = sites->awaited < MAX_UNDER_WAY ? return_site(firing, slot) : NULL;
     if (!model.site) {
-        sites->lost_returns += !model.trap.watch;
+        uint64_t address;
+        sites->lost_returns +=
+            !model.trap.watch && view_read_u64(&firing->view, slot, &address) && is_return_address(firing, address);
         return false;
     }
     const struct os_threads *const threads = firing->view.guest->os->threads;

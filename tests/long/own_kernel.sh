@@ -1,20 +1,10 @@
 # engines: emu
 # timeout: 7200
 # A kernel with DWARF, and no BTF, modules or virtio, runs commands from its build tree and is told what it lacks.
-tree=$BUILD/small-kernel
-if [ ! -e "$tree/arch/x86/boot/bzImage" ]; then
-    set -- /usr/src/linux-source-*.tar.xz
-    [ -e "$1" ] || { echo "the package linux-source is not installed" >&2 && exit 77; }
-    mkdir -p "$tree"
-    tar -xf "$1" -C "$tree" --strip-components 1
-    unset MAKEFLAGS
-    make -s -C "$tree" tinyconfig >&2
-    cat "$HERE/data/small-kernel.config" >>"$tree/.config"
-    make -s -C "$tree" olddefconfig >&2
-    make -s -C "$tree" -j"$(nproc)" bzImage >&2
-fi
+tree=$BUILD/built/small
+make -s -C "$ROOT" "BUILD=$BUILD" small-kernel >&2
 
-for kernel in "$tree/arch/x86/boot/bzImage" "$tree/vmlinux"; do
+for kernel in "$tree" "$tree/arch/x86/boot/bzImage" "$tree/vmlinux"; do
     same '1000 dd 100 null 100' "$(vdtrace -q --kernel "$kernel" -c 'dd if=/dev/zero of=/dev/null bs=1 count=100 status=none' -n '
         syscall::write:entry /pid == $target/ { @calls[pid, execname] = count(); }
         fbt::vfs_write:entry /pid == $target/ { @files[stringof(args[0]->f_path.dentry->d_name.name)] = sum(args[2]); }

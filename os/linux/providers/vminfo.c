@@ -53,7 +53,7 @@ const struct stable_probe vminfo_probes[] = {
     {"as_fault", AMOUNT, .hooks = {AT(FN_PAGE_FAULT, on_fault, true)}},
     {"maj_fault", AMOUNT, .hooks = {AT(FN_PAGE_FAULT, on_fault, false)}},
     {"fspgin", AMOUNT, .hooks = {AT(FN_READAHEAD, on_readahead), AT(FN_READ_PAGE, on_page_read)},
-        .needs = {LINUX_FN_READAHEAD, LINUX_READAHEAD_PAGES}},
+        .needs = {LINUX_FN_READAHEAD, LINUX_FN_READ_PAGE, LINUX_READAHEAD_PAGES}},
     {"pgpgin", AMOUNT, .hooks = {AT(FN_BIO_SUBMIT, on_bio, BIO_READ)}, BIO_NEEDS},
     {"pgpgout", AMOUNT, .hooks = {AT(FN_BIO_SUBMIT, on_bio, BIO_WRITE)}, BIO_NEEDS},
     {0},
