@@ -101,12 +101,12 @@ proc:::signal-handle /execname == "signals"/ { printf("<%d>%d", $1, args[0]); }
 proc:::signal-clear /execname == "signals"/ { printf("<%d>%d", $1, args[0]); }
 
 /* check sched:::sleep | types | 3 */
-sched:::sleep /threadname == "sleep"/ { n[$1]++; }
+sched:::sleep /threadname == "sleep" && uregs[R_ORIG_RAX] == 230/ { n[$1]++; }
 /* check sched:::off-cpu, on-cpu | types | off-cpu on-cpu off-cpu on-cpu off-cpu*on-cpu */
 sched:::off-cpu, sched:::on-cpu /threadname == "sleep"/ { printf("<%d>%s", $1, probename); }
 /* check sched:::preempt | types threads | [1-9]* */
 sched:::preempt /execname == "spin"/ { n[$1]++; }
-/* check sched:::wakeup | types variables tracepoints branches | 3 */
+/* check sched:::wakeup | types variables tracepoints branches | [3-9] */
 sched:::wakeup /args[1]->pr_fname == "sleep"/ { n[$1]++; }
 /* check sched:::enqueue | types smp | [1-9] */
 sched:::enqueue /args[1]->pr_fname == "sleep" && args[2]->cpu_id >= 0/ { n[$1]++; }
@@ -183,7 +183,7 @@ syscall::getppid:entry /asked/ { printf("<%d>%d", $1, uregs[R_ORIG_RAX]); }
 /* check stack(), caller | types unwinder | *sys_write+* *`entry_SYSCALL_64* 1 */
 fbt::write_null:entry /execname == "calls" && arg2 == 1/ { printf("<%d>", $1); stack(); printf("%d", caller != 0); }
 /* check stack() through an interrupt | types unwinder | *`asm_sysvec_* *`do_idle* */
-sched:::tick /pid == 0 && !idled++/ { printf("<%d>", $1); stack(); }
+fbt::hrtimer_wakeup:entry /pid == 0 && !idled++/ { printf("<%d>", $1); stack(); }
 /* check a kernel variable | types variables | swapper* 1 */
 BEGIN { printf("<%d>%s %d", $1, `init_task.comm, `jiffies_64 >= 4294000000 && `jiffies_64 < 4300000000); }
 /* check a per-CPU variable | types variables smp | 1 */

@@ -219,8 +219,8 @@ bool linux_trap(struct probes *probes, enum linux_fact fact, struct trap trap)
         else if (facts[fact].kind == FACT_COPIES)
             trapped |= trap_entry_of_copies(probes, walk.name, trap);
         else if (facts[fact].kind == FACT_ANYWHERE)
-            trapped |=
-                (int)trap_entry_of_copies(probes, walk.name, trap) | trap_inlined_copies(probes, walk.name, trap);
+            trapped |= (int)trap_entry_of_copies(probes, walk.name, trap) |
+                       trap_inlined_copies(probes, walk.name, false, trap);
         else
             trapped |= trap_entry_named(probes, walk.name, trap);
     }

@@ -225,7 +225,8 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
     if (!streq(module->name, probe->info.module))
         return;
     if (!own->symbols) {
-        trap_inlined_copies(probe->probes, probe->info.function, (struct trap){on_inlined_entry, .context = probe});
+        trap_inlined_copies(probe->probes, probe->info.function, true,
+                            (struct trap){on_inlined_entry, .context = probe});
         return;
     }
     struct symbol each;

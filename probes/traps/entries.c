@@ -103,12 +103,13 @@ void trap_checked_instruction(struct probes *probes, uint64_t address, struct tr
         trap_instruction(probes, address, TRAP_INSTRUCTION, trap);
 }
 
-bool trap_inlined_copies(struct probes *probes, const char *name, struct trap trap)
+bool trap_inlined_copies(struct probes *probes, const char *name, bool within_itself, struct trap trap)
 {
     const struct symtab *const copies = kernel_inlined_copies(probes->guest.kernel);
     struct symbol copy;
     const bool found = copies && symtab_find(copies, name, &copy);
     for (bool more = found; more; more = symtab_find_next(copies, &copy))
-        trap_checked_instruction(probes, copy.address, trap);
+        if (within_itself || !streq(probes_kernel_symbol(probes, copy.address).name ?: "", name))
+            trap_checked_instruction(probes, copy.address, trap);
     return found;
 }

@@ -47,8 +47,11 @@ void trap_instruction(struct probes *probes, uint64_t address, enum trap_order o
 /* For an address from the image: does nothing if the kernel has patched its text so that no instruction starts there.
  */
 void trap_checked_instruction(struct probes *probes, uint64_t address, struct trap trap);
-/* Where each inlined copy of the core kernel's function begins, by its DWARF. False if there is none. */
-bool trap_inlined_copies(struct probes *probes, const char *name, struct trap trap);
+/*
+ * Where each inlined copy of the core kernel's function begins, by its DWARF. False if there is none. A copy within the
+ * function itself is a recursive call, or else a part that the compiler has split off and put back.
+ */
+bool trap_inlined_copies(struct probes *probes, const char *name, bool within_itself, struct trap trap);
 
 /* At the entry of the function at `address`, with the arguments of the call. */
 void trap_entry(struct probes *probes, uint64_t address, struct trap trap);
