@@ -32,7 +32,7 @@ crash sanitizer ARRAY_BOUNDS 'UBSAN: array-index-out-of-bounds in lkdtm_ARRAY_BO
 crash sanitizer CORRUPT_LIST_ADD 'WARNING in lkdtm_CORRUPT_LIST_ADD'
 crash sanitizer REFCOUNT_INC_OVERFLOW 'WARNING in lkdtm_REFCOUNT_INC_OVERFLOW'
 crash clang EXCEPTION 'BUG: kernel NULL pointer dereference in lkdtm_EXCEPTION'
-crash clang STACK_GUARD_PAGE_LEADING 'BUG: unable to handle page fault in lkdtm_STACK_GUARD_PAGE_LEADING'
+crash clang STACK_GUARD_PAGE_LEADING 'BUG: TASK stack guard page was hit in lkdtm_STACK_GUARD_PAGE_LEADING'
 crash clang SOFTLOCKUP 'BUG: soft lockup in lkdtm_SOFTLOCKUP' --append watchdog_thresh=1
 crash clang SOFTLOCKUP 'INFO: rcu detected stall in lkdtm_SOFTLOCKUP' --append 'nowatchdog rcupdate.rcu_cpu_stall_timeout=3'
 

@@ -123,6 +123,31 @@ static void assert_entries_have_no_frame(struct kernel_image *kernel, const stru
     assert_true(checked > 300);
 }
 
+/* Older kernels sort their table only as they boot. Here its last two thirds are rotated. */
+static void assert_unsorted_orc_reads_alike(const struct orc_table *sorted, const struct symtab *symbols)
+{
+    const size_t count = sorted->ips.size / sizeof(uint32_t), shift = count / 3;
+    AUTO_FREE uint32_t *ips = must_calloc(count, sizeof *ips);
+    AUTO_FREE uint8_t *entries = must_calloc(count, ORC_ENTRY_SIZE);
+    for (size_t to = 0; to < count; to++) {
+        const size_t from = to < shift ? to : shift + to % (count - shift);
+        ips[to] = load_u32(sorted->ips.data + from * sizeof *ips) + (uint32_t)((from - to) * sizeof *ips);
+        memcpy(entries + to * ORC_ENTRY_SIZE, sorted->entries.data + from * ORC_ENTRY_SIZE, ORC_ENTRY_SIZE);
+    }
+    struct orc_table table = {{(const uint8_t *)ips, sorted->ips.size},
+                              sorted->ips_address,
+                              {entries, count * ORC_ENTRY_SIZE},
+                              sorted->format};
+    AUTO_FREE void *storage = orc_sort(&table);
+    assert_non_null(storage);
+    for (uint64_t at = symtab_address(symbols, "_stext"), end = symtab_address(symbols, "_etext"); at < end;
+         at += 1009) {
+        struct orc_rule wanted = {0}, got = {0};
+        assert_int_equal(orc_find(&table, at, &got), orc_find(sorted, at, &wanted));
+        assert_int_equal(got.sp_offset, wanted.sp_offset);
+    }
+}
+
 static void assert_module_is_typed(struct kernel_image *kernel, struct types *kernel_types)
 {
     struct error err;
@@ -161,6 +186,7 @@ UNIT_TEST(debians_kernels_are_consistent)
         assert_symbols_match_system_calls(kernel, symbols);
         assert_types_match_init_task(kernel, symbols, types);
         assert_entries_have_no_frame(kernel, symbols);
+        assert_unsorted_orc_reads_alike(kernel_orc(kernel), symbols);
         assert_module_is_typed(kernel, types);
         kernel_close(kernel);
     }
