@@ -21,11 +21,11 @@ __attribute__((noipa)) static uint64_t run_job(const struct job *job)
     return fibonacci(job->size);
 }
 
-/* Bochs lets no host interrupt through to a guest that it entered with interrupts off, until the next cli. */
+/* Bochs lets no host interrupt through to a guest whose interrupts are off, but cpuid leaves the guest. */
 __attribute__((noipa)) static void spin(void)
 {
     for (;;)
-        __asm__ volatile("cli");
+        __asm__ volatile("cli; cpuid" ::: "rax", "rbx", "rcx", "rdx");
 }
 
 static void describe(const struct boot_info *info)
