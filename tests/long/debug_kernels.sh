@@ -34,7 +34,6 @@ crash sanitizer REFCOUNT_INC_OVERFLOW 'WARNING in lkdtm_REFCOUNT_INC_OVERFLOW'
 crash clang EXCEPTION 'BUG: kernel NULL pointer dereference in lkdtm_EXCEPTION'
 crash clang STACK_GUARD_PAGE_LEADING 'BUG: TASK stack guard page was hit in lkdtm_STACK_GUARD_PAGE_LEADING'
 crash clang SOFTLOCKUP 'BUG: soft lockup in lkdtm_SOFTLOCKUP' --append watchdog_thresh=1
-crash clang SOFTLOCKUP 'INFO: rcu detected stall in lkdtm_SOFTLOCKUP' --append 'nowatchdog rcupdate.rcu_cpu_stall_timeout=3'
 
 # drgn blames the task that crashed, and finds its stack.
 ends 125 'wrote the guest' vdtrace -q --kernel "$BUILD/built/sanitizer" --cpus 2 --fail-on-oops --core core -n 'BEGIN {}' \

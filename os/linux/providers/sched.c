@@ -7,13 +7,21 @@ enum departure {
     PREEMPTED,
 };
 
+/* A task may be preempted between setting its state and sleeping. One that sleeps may linger on its queue. */
+static bool falls_asleep(struct guest_view *view, uint64_t task)
+{
+    return linux_get(view, task, LINUX_TASK_STATE) != 0 &&
+           (!linux_get(view, task, LINUX_TASK_QUEUED) ||
+            (linux_has(view->guest, LINUX_TASK_LINGERS) && linux_get(view, task, LINUX_TASK_LINGERS)));
+}
+
 /* (previous, next). The page tables are the next task's already, and clauses are to see those of the current one. */
 TRAP(on_switch)
 {
     struct guest_view *const view = &firing->view;
     const uint64_t previous = linux_current(view), next = trap_argument(firing, 1);
-    const bool runnable = linux_get(view, previous, LINUX_TASK_STATE) == 0;
-    if (datum != ANY_DEPARTURE && (runnable != (datum == PREEMPTED) || linux_get(view, previous, LINUX_TASK_PID) == 0))
+    if (datum != ANY_DEPARTURE &&
+        (falls_asleep(view, previous) != (datum == TO_SLEEP) || linux_get(view, previous, LINUX_TASK_PID) == 0))
         return;
     view->page_table = linux_view_as(view, previous).page_table;
     if (datum == ANY_DEPARTURE)
@@ -40,7 +48,7 @@ TRAP(on_tick)
 
 /* clang-format off */
 #define ARG_CPU {"struct rq *", "cpuinfo_t *"}
-#define SWITCH_NEEDS .needs = {LINUX_TASK_STATE, LINUX_TASK_PID, LINUX_TASK_MM, LINUX_MM_PGD}
+#define SWITCH_NEEDS .needs = {LINUX_TASK_STATE, LINUX_TASK_QUEUED, LINUX_TASK_PID, LINUX_TASK_MM, LINUX_MM_PGD}
 
 const struct stable_probe sched_probes[] = {
     {"sleep", .hooks = {AT(FN_SWITCH_STACKS, on_switch, TO_SLEEP)}, SWITCH_NEEDS},

@@ -14,7 +14,10 @@ vdtrace -qn 'BEGIN {}' -c sh <script
 # Away from its modules a kernel has none, until --modules adds them: a folder, or one file at a time.
 cp "$BUILD/share/vdtrace/guest/boot/vmlinuz" .
 mkdir empty
-ends 1 CONFIG_VIRTIO_FS vdtrace --kernel vmlinuz --modules empty --share empty -c true -qn 'BEGIN {}'
+same 'modprobe: dummy: no such module' "$(vdtrace --kernel vmlinuz --modules empty -qn 'BEGIN {}' -c 'modprobe dummy' 2>&1 | xargs)"
+if [ "$(find "$BUILD/share/vdtrace/guest/lib/modules/" -name 'virtiofs.ko*')" ]; then
+    ends 1 CONFIG_VIRTIO_FS vdtrace --kernel vmlinuz --share empty -c true -qn 'BEGIN {}'
+fi
 module() { find "$BUILD/share/vdtrace/guest/lib/modules/" -name "$1.ko*"; }
 same 'dummy ifb' "$(vdtrace --kernel vmlinuz --modules "$(module dummy)" --modules "$(module ifb)" -qn 'BEGIN {}' \
     -c 'sh -c "modprobe ifb && modprobe dummy && cut -d\  -f1 /proc/modules"' | xargs)"

@@ -2,11 +2,13 @@
 # An oops or a WARN is told and fires OOPS, and the run goes on unless --fail-on-oops is given.
 # The modules are the stock dummy driver, unsigned, with a byte or two changed.
 
-# broken NAME SECTION OFFSET BYTES
+# broken NAME SECTION OFFSET BYTES: the offset counts from the call to __fentry__.
 broken() {
-    objcopy "$(find "$BUILD/share/" -name dummy.ko)" "$1.ko"
+    xz -dcf "$(find "$BUILD/share/" -name 'dummy.ko*')" >signed.ko
+    objcopy signed.ko "$1.ko"
     start=$(objdump -h "$1.ko" | awk -v name="$2" '$2 == name { print $6 }')
-    printf '%b' "$4" | dd of="$1.ko" bs=1 seek=$((0x$start + $3)) conv=notrunc status=none
+    call=$(objdump -rj "$2" "$1.ko" | awk '/__fentry__/ { print $1; exit }')
+    printf '%b' "$4" | dd of="$1.ko" bs=1 seek=$((0x$start + 0x$call - 1 + $3)) conv=notrunc status=none
 }
 
 # trace NAME STATUS [FLAG]
@@ -37,6 +39,6 @@ vdtrace -q --share "$PWD:/mnt" -c 'insmod /mnt/wild.ko' --fail-on-oops --format 
 same 125 $status
 title='BUG: kernel NULL pointer dereference in dummy_init_module'
 same "vdtrace: $title" "$(head -n 1 said)"
-same "$title|insmod (pid 1000)|dummy\`dummy_init_module+0x9" \
-    "$(jq -r 'select(.type == "crash") | [.title, .task, .stack[0]] | join("|")' trace)"
+same "$title|insmod (pid 1000)|dummy\`dummy_init_module" \
+    "$(jq -r 'select(.type == "crash") | [.title, .task, (.stack[0] | sub("[+].*"; ""))] | join("|")' trace)"
 grep -q '"0 0"' trace

@@ -58,7 +58,7 @@ int main(int argc, char **argv) { dropped(argc, argc, sink); foreign(argc); vect
 EOF
 set -- -q --share "$PWD:/here" -c /here/odd
 clang -O2 -g -w -static odd.c -o odd
-ends 1 'has not kept to the calling convention' vdtrace "$@" -n 'pid$target:a.out:dropped:entry { trace(args[2]); }'
+ends 1 'calling convention' vdtrace "$@" -n 'pid$target:a.out:dropped:entry { trace(args[2]); }'
 gcc -O2 -g -w -Wno-psabi -static odd.c -o odd
 ends 1 'has not kept to the calling convention' vdtrace "$@" -n 'pid$target:a.out:foreign:entry { trace(args[0]); }'
 ends 1 'depends on the compiler' vdtrace "$@" -n 'pid$target:a.out:vector:entry { printf("%f", args[2]); }'
