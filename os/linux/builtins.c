@@ -8,6 +8,8 @@
 #define RWSEM_WRITER UINT64_C(1)
 #define RWSEM_WAITERS UINT64_C(2)
 #define RWSEM_READER_SHIFT 8
+#define RT_NO_WRITER (UINT32_C(1) << 31)
+#define RT_WRITTEN (UINT32_C(1) << 30)
 #define MINOR_BITS 20
 #define FIRST_PER_CPU_CHUNK (256 * KIB)
 
@@ -222,28 +224,42 @@ static bool mutex_type_spin(struct dif_query *query)
     return mutex_owner(query) && answer(query, false);
 }
 
-static bool has_readers(uint64_t count)
+struct semaphore {
+    bool has_readers, has_writer, writer_waits;
+};
+
+static bool load_semaphore(struct dif_query *query, struct semaphore *out)
 {
-    return count >> RWSEM_READER_SHIFT && !(count & RWSEM_WRITER);
+    if (!load_lock_word(query, LINUX_SEMAPHORES, LINUX_RWSEM_COUNT))
+        return false;
+    if (linux_has(query_view(query)->guest, LINUX_RT_SEMAPHORE)) {
+        const uint32_t word = (uint32_t)query->value;
+        *out = (struct semaphore){word & ~(RT_NO_WRITER | RT_WRITTEN), word == RT_WRITTEN, !(word & RT_NO_WRITER)};
+        return true;
+    }
+    out->has_writer = query->value & RWSEM_WRITER;
+    out->has_readers = query->value >> RWSEM_READER_SHIFT && !out->has_writer;
+    /* Whoever waits for a semaphore that readers hold is a writer, or is queued behind one. */
+    out->writer_waits = out->has_readers && query->value & RWSEM_WAITERS;
+    return true;
 }
 
 static bool rw_read_held(struct dif_query *query)
 {
-    return load_lock_word(query, LINUX_SEMAPHORES, LINUX_RWSEM_COUNT) && answer(query, has_readers(query->value));
+    struct semaphore semaphore;
+    return load_semaphore(query, &semaphore) && answer(query, semaphore.has_readers);
 }
 
 static bool rw_write_held(struct dif_query *query)
 {
-    return load_lock_word(query, LINUX_SEMAPHORES, LINUX_RWSEM_COUNT) && answer(query, query->value & RWSEM_WRITER);
+    struct semaphore semaphore;
+    return load_semaphore(query, &semaphore) && answer(query, semaphore.has_writer);
 }
 
-/* Whoever waits for a semaphore that readers hold is a writer, or is queued behind one. */
 static bool rw_iswriter(struct dif_query *query)
 {
-    if (!load_lock_word(query, LINUX_SEMAPHORES, LINUX_RWSEM_COUNT))
-        return false;
-    const uint64_t count = query->value;
-    return answer(query, (count & RWSEM_WRITER) || (has_readers(count) && (count & RWSEM_WAITERS)));
+    struct semaphore semaphore;
+    return load_semaphore(query, &semaphore) && answer(query, semaphore.has_writer || semaphore.writer_waits);
 }
 
 /* ---- Per-CPU variables ---- */

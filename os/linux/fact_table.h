@@ -174,7 +174,8 @@ FACT(FN_BIO_END, COPIES, "bio_endio")
 
 /* Locks. The names with "nest" in them are those of a kernel with lockdep. */
 FACT(MUTEX_OWNER, MEMBER, "mutex.rtmutex.owner | mutex.owner")
-FACT(RWSEM_COUNT, MEMBER, "rw_semaphore.count")
+FACT(RWSEM_COUNT, MEMBER, "rw_semaphore.rwbase.readers | rw_semaphore.count")
+FACT(RT_SEMAPHORE, MEMBER, "rw_semaphore.rwbase.readers")
 FACT(FN_MUTEX_LOCK, COPIES, "mutex_lock")
 FACT(FN_MUTEX_LOCK_IO, COPIES, "mutex_lock_io")
 FACT(FN_MUTEX_LOCK_NESTED, COPIES, "mutex_lock_nested mutex_lock_io_nested _mutex_lock_nest_lock")

@@ -36,7 +36,7 @@ crash clang STACK_GUARD_PAGE_LEADING 'BUG: TASK stack guard page was hit in lkdt
 crash clang SOFTLOCKUP 'BUG: soft lockup in lkdtm_SOFTLOCKUP' --append watchdog_thresh=1
 
 # drgn blames the task that crashed, and finds its stack.
-ends 125 'wrote the guest' vdtrace -q --kernel "$BUILD/built/sanitizer" --cpus 2 --fail-on-oops --core core -n 'BEGIN {}' \
+ends 125 'wrote the guest' vdtrace --kernel "$BUILD/built/sanitizer" --cpus 2 --fail-on-oops --core core -n 'BEGIN {}' \
     -c "taskset 2 sh -c 'echo BUG >/sys/kernel/debug/provoke-crash/DIRECT'"
 same '1000 sh True' "$(/usr/bin/python3 -c '
 import drgn, sys
