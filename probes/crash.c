@@ -147,6 +147,8 @@ bool probes_write_core(struct probes *probes, const char *path, struct error *er
     const struct crash_site *const site = culprit_of(probes->crash);
     struct guest_view here = view_of(&probes->guest, crashed_cpu(probes)), view = view_from(&here, site);
     struct vm_core core = {.cr3 = view_page_table(&view)};
+    if (site && site->has_all_regs && !site->is_blocked)
+        core.registers[site->cpu] = (struct span){(const uint8_t *)&site->regs, sizeof site->regs};
     if (probes->guest.os->describe_core)
         probes->guest.os->describe_core(&here, !site || !site->is_blocked, &core);
     return vm_write_core(probes->vm, &core, path, err);

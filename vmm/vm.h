@@ -318,8 +318,9 @@ struct vm_core {
     struct span note; /* one more ELF note, or empty */
     bool has_thread_ids;
     uint32_t thread_ids[VM_MAX_CPUS]; /* by vCPU; without them the threads count from 1 */
-    uint64_t patched;                 /* a physical address at which the file has `patch`, or 0 */
+    uint64_t patched[2];              /* physical addresses at which the file has `patch`, or 0 */
     uint32_t patch;
+    struct span registers[VM_MAX_CPUS]; /* by vCPU, bytes that replace the first of its user_regs_struct */
 };
 
 bool vm_write_core(struct vm *vm, const struct vm_core *core, const char *path, struct error *err);

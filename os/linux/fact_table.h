@@ -335,6 +335,7 @@ FACT(FN_DUMP_STACK, FUNCTION, "dump_stack dump_stack_lvl")
 FACT(FN_OOPS_END, FUNCTION, "oops_exit rewind_stack_and_make_dead rewind_stack_do_exit") /* the first may be inlined */
 FACT(FN_EARLY_FIXUP, FUNCTION, "early_fixup_exception")
 FACT(PANIC_CPU, SYMBOL, "panic_cpu")
+FACT(CRASHING_CPU, SYMBOL, "crashing_cpu")
 FACT(TASK_SAVED_SP, MEMBER, "task_struct.thread.sp")
 FACT(SWITCH_BP, MEMBER, "inactive_task_frame.bp")
 FACT(SWITCH_RETURN, MEMBER, "inactive_task_frame.ret_addr")

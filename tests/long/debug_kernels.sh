@@ -35,14 +35,13 @@ crash clang EXCEPTION 'BUG: kernel NULL pointer dereference in lkdtm_EXCEPTION'
 crash clang STACK_GUARD_PAGE_LEADING 'BUG: TASK stack guard page was hit in lkdtm_STACK_GUARD_PAGE_LEADING'
 crash clang SOFTLOCKUP 'BUG: soft lockup in lkdtm_SOFTLOCKUP' --append watchdog_thresh=1
 
-# drgn blames the task that crashed. Debian 12's cannot unwind so new a kernel, so gdb finds the stack.
-ends 125 'wrote the guest' vdtrace --kernel "$BUILD/built/sanitizer" --cpus 2 --fail-on-oops --core core -n 'BEGIN {}' \
+# drgn blames the task that crashed, and finds its stack. Debian 12's knows frame pointers, but not the newest ORC.
+ends 125 'wrote the guest' vdtrace --kernel "$BUILD/built/clang" --cpus 2 --fail-on-oops --core core -n 'BEGIN {}' \
     -c "taskset 2 sh -c 'echo BUG >/sys/kernel/debug/provoke-crash/DIRECT'"
-same '1000 sh' "$(/usr/bin/python3 -c '
+same '1000 sh True' "$(/usr/bin/python3 -c '
 import drgn, sys
 program = drgn.Program()
 program.set_core_dump("core")
 program.load_debug_info([sys.argv[1]])
 thread = program.crashed_thread()
-print(thread.tid, thread.object.comm.string_().decode())' "$BUILD/built/sanitizer/vmlinux")"
-gdb -q -batch -ex 'thread apply all bt 1' "$BUILD/built/sanitizer/vmlinux" core 2>&1 | grep -A 1 'LWP 1000))\?:' | grep -q lkdtm_BUG
+print(thread.tid, thread.object.comm.string_().decode(), thread.stack_trace()[0].name == "lkdtm_BUG")' "$BUILD/built/clang/vmlinux")"

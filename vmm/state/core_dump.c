@@ -85,7 +85,7 @@ static struct user_regs_struct registers_of(struct vcpu *cpu)
     };
 }
 
-static void add_thread_note(struct text *notes, struct vcpu *cpu, uint32_t id)
+static void add_thread_note(struct text *notes, struct vcpu *cpu, uint32_t id, struct span replaced)
 {
     static const char owner[8] = "CORE";
     const Elf64_Nhdr header = {.n_namesz = strlen(owner) + 1, .n_descsz = sizeof(prstatus_t), .n_type = NT_PRSTATUS};
@@ -94,6 +94,8 @@ static void add_thread_note(struct text *notes, struct vcpu *cpu, uint32_t id)
     memset(&status, 0, sizeof status);
     status.pr_pid = (pid_t)id;
     memcpy(status.pr_reg, &registers, sizeof status.pr_reg);
+    if (replaced.size)
+        memcpy(status.pr_reg, replaced.data, replaced.size);
     text_append(notes, &header, sizeof header);
     text_append(notes, owner, sizeof owner);
     text_append(notes, &status, sizeof status);
@@ -104,7 +106,7 @@ static void build_head(struct vm *vm, const struct vm_core *core, struct text *h
 {
     AUTO_TEXT struct text notes = {0};
     for (uint32_t i = 0; i < vm->config.cpus; i++)
-        add_thread_note(&notes, vm_cpu(vm, i), core->has_thread_ids ? core->thread_ids[i] : i + 1);
+        add_thread_note(&notes, vm_cpu(vm, i), core->has_thread_ids ? core->thread_ids[i] : i + 1, core->registers[i]);
     if (core->note.size)
         text_append(&notes, core->note.data, core->note.size);
 
@@ -143,8 +145,9 @@ static bool write_ram(struct vm *vm, const struct vm_core *core, int fd, uint64_
         if (lseek(fd, (off_t)(offset + page), SEEK_SET) < 0 || !file_write_all(fd, copy, sizeof copy))
             return false;
     }
-    if (core->patched && pwrite(fd, &core->patch, sizeof core->patch, (off_t)(offset + core->patched)) < 0)
-        return false;
+    for (size_t i = 0; i < ARRAY_LEN(core->patched); i++)
+        if (core->patched[i] && pwrite(fd, &core->patch, sizeof core->patch, (off_t)(offset + core->patched[i])) < 0)
+            return false;
     return ftruncate(fd, (off_t)(offset + ram_end(&vm->ram))) == 0;
 }
 

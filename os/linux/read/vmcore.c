@@ -24,20 +24,23 @@ static struct span find_note(struct vm *vm)
 }
 
 /*
- * The readers match each vCPU's thread with a task by its pid, and take the culprit's CPU from a variable that the
- * kernel sets only later in a panic. All idle tasks have the pid 0, and gdb would take them for one thread.
+ * The readers match each vCPU's thread with a task by its pid, and take the culprit's CPU from one of two variables
+ * that the kernel sets only later in a panic. All idle tasks have the pid 0, and gdb would take them for one thread.
  */
 void linux_describe_core(struct guest_view *view, bool crashed_here, struct vm_core *core)
 {
     struct guest *const guest = view->guest;
+    const uint32_t blamed = crashed_here ? view->cpu->index : 0;
     core->note = find_note(guest->vm);
     core->has_thread_ids = linux_supports(guest, LINUX_IDENTITY);
     for (uint32_t i = 0; core->has_thread_ids && i < guest->cpu_count; i++) {
         struct guest_view own = view_of(guest, vm_cpu(guest->vm, i));
         const uint32_t pid = linux_get(&own, linux_current(&own), LINUX_TASK_PID);
-        core->thread_ids[i] = pid || i == view->cpu->index ? pid : LINUX_MAX_PIDS + i;
+        core->thread_ids[i] = pid || i == blamed ? pid : LINUX_MAX_PIDS + i;
     }
-    const uint64_t variable = linux_find(guest, LINUX_PANIC_CPU)->value;
-    if (crashed_here && variable && vcpu_translate(view->cpu, view_page_table(view), variable, &core->patched))
-        core->patch = view->cpu->index;
+    const enum linux_fact variables[ARRAY_LEN(core->patched)] = {LINUX_PANIC_CPU, LINUX_CRASHING_CPU};
+    core->patch = blamed;
+    for (size_t i = 0; crashed_here && i < ARRAY_LEN(variables); i++)
+        if (linux_has(guest, variables[i]))
+            vcpu_translate(view->cpu, view_page_table(view), linux_fact(guest, variables[i])->value, &core->patched[i]);
 }
