@@ -10,6 +10,8 @@ unset MAKEFLAGS BUILD XDG_CACHE_HOME
 mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1)
 for suite in ${SUITES:-trixie sid}; do
     debootstrap --variant=minbase --include=make,ca-certificates "$suite" "$suite" "$mirror" >/dev/null
+    # The tree reaches the mirror as this host's apt does.
+    apt-config dump Acquire::http Acquire::https Acquire::Check-Valid-Until >"$suite/etc/apt/apt.conf.d/host"
     git -C "$ROOT" ls-files -z | tar -C "$ROOT" --null -T - -c | tar -x --one-top-level="$suite/vdtrace"
     # The mounts end with their namespace.
     unshare -m sh -ec 'mount --bind "$1" "$1"; mount -t proc proc "$1/proc"; mount --rbind /dev "$1/dev"
