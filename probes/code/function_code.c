@@ -5,6 +5,7 @@
 /* Neither is an instruction in 64-bit code. */
 #define FAR_JUMP_32 0xea
 #define UDB 0xd6
+#define FAR_JUMP_32_SIZE 7
 
 bool code_extent_holds(const struct code_extent *extent, uint64_t address)
 {
@@ -63,11 +64,11 @@ static void note_jump(struct function_code *code, const struct instruction *insn
     VEC_PUSH(&code->jumps, *insn);
 }
 
-/* Whether the rest of a function is only what assemblers and linkers put between functions. */
+/* Whether the rest of a function is only what assemblers and linkers put between functions, or a trap of the next. */
 static bool is_filler(struct span rest)
 {
     for (size_t i = 0; i < rest.size; i++)
-        if (rest.data[i] != 0 && rest.data[i] != X86_INT3)
+        if (rest.data[i] != 0 && rest.data[i] != X86_INT3 && rest.data[i] != FAR_JUMP_32)
             return false;
     return true;
 }
@@ -120,7 +121,7 @@ static uint64_t sweep(struct function_code *code, uint64_t start, uint64_t end)
     }
 
     /* Code that changes the processor's mode is not all 64-bit code, and leaves by jumps alone. */
-    if (at < size && bytes[at] == FAR_JUMP_32) {
+    if (size - at >= FAR_JUMP_32_SIZE && bytes[at] == FAR_JUMP_32) {
         forget_jumps(code, (struct part){start, end});
         return 0;
     }
