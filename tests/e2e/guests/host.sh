@@ -6,7 +6,7 @@ compile() {
 }
 echo 'int puts(const char *); int main(void) { puts("first"); }' >hello.c
 first=$(compile)
-same 'sh gcc cc1 as collect2 ld hello first' "$(echo "$first" | head -n 8 | xargs)"
+same 'sh gcc cc1 as collect2 ld hello first' "$(echo "$first" | head -n 8 | sed '4s/^x86_64-linux-gn$/as/' | xargs)"
 same "$first" "$(compile)"
 same hello.c "$(ls)"
 sed -i s/first/second/ hello.c

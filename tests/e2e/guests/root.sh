@@ -2,7 +2,7 @@
 # A root disk and an initrd of the user's boot with no agent of ours left running, and are traced.
 mkdir -p root/bin root/sbin root/dev
 cp "$BUILD/share/vdtrace/guest/busybox" root/bin/
-printf '#!/bin/busybox sh\necho written >/file\nsync\ndd if=/file of=/copy bs=1\n/bin/busybox reboot -f\n' >root/sbin/init
+printf '#!/bin/busybox sh\necho written >/file\n/bin/busybox sync\n/bin/busybox dd if=/file of=/copy bs=1\n/bin/busybox reboot -f\n' >root/sbin/init
 chmod +x root/sbin/init
 PATH=$PATH:/usr/sbin:/sbin mke2fs -q -t ext4 -d root disk 16M >/dev/null
 program='syscall::write:entry /arg2 == 1/ { @ = count(); } END { printa("%@d", @); }'

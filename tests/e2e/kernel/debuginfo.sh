@@ -16,8 +16,8 @@ static __attribute__((noipa)) void twin(struct pair pair, int n) {}
 void original(int first, int n) { __asm__ volatile(""); }
 void clone(int n) __asm__("original.isra.0");
 void clone(int n) { __asm__ volatile(""); }
-void (*volatile calls[])() = {original, clone};
-void second(void) { twin((struct pair){6, 7}, 8); calls[0](0, 9); calls[1](10); }
+void (*volatile call_original)(int, int) = original, (*volatile call_clone)(int) = clone;
+void second(void) { twin((struct pair){6, 7}, 8); call_original(0, 9); call_clone(10); }
 EOF
 bare-kernel debug -w -O1 -g -mgeneral-regs-only first.c second.c
 objcopy --strip-debug debug kernel
