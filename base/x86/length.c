@@ -18,7 +18,7 @@ enum operands {
     MODRM_BYTE = 'B',
     MODRM_FULL = 'Z',
     MODRM_DWORD = 'D',
-    MODRM_TEST = 't', /* a group in which only `test` has an immediate */
+    MODRM_TEST = 't',  /* a group in which only `test` has an immediate */
     MODRM_FIELD = 'f', /* with a prefix it is AMD's extrq or insertq, which have two more bytes */
     BYTE = 'b',
     WORD = 'w',

@@ -17,7 +17,8 @@ static struct jump_operand operand_of(const struct insn *insn)
                                  .in_memory = true, .displacement = insn->disp};
 }
 
-/* These are ud2, ud1, ud0 and udb, which are meant to fault. The emulator refuses many more that a processor may have. */
+/* These are ud2, ud1, ud0 and udb, which are meant to fault. The emulator refuses many more that a processor may have.
+ */
 static bool is_undefined_on_purpose(const struct insn *insn)
 {
     return insn->map == MAP_0F ? insn->opcode == 0x0b || insn->opcode == 0xb9 || insn->opcode == 0xff

@@ -35,8 +35,7 @@ static bool offer_function(struct probes *probes, const struct code_unit *unit, 
     const size_t size = unit_read(probes, unit, function->address, bytes, wanted);
 
     struct instruction insn;
-    for (size_t at = 0;
-         at < size && decode_instruction((struct span){bytes + at, size - at}, at, &insn);
+    for (size_t at = 0; at < size && decode_instruction((struct span){bytes + at, size - at}, at, &insn);
          at += insn.size) {
         char name[sizeof "18446744073709551615"];
         snprintf(name, sizeof name, "%zu", at);

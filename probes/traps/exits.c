@@ -196,7 +196,9 @@ void trap_exits(struct probes *probes, uint64_t address, struct trap trap)
     const uint64_t failure = code_decode_function(probes, address, &code);
     struct symbol symbol;
     if (failure && symtab_at(code.module->symbols, failure, &symbol))
-        probes_warn(probes, "returns past %s`%s+%#" PRIx64 " are not traced: its instructions cannot be told apart from there on",
+        probes_warn(probes,
+                    "returns past %s`%s+%#" PRIx64
+                    " are not traced: its instructions cannot be told apart from there on",
                     code.module->name, symbol.name, failure - symbol.address);
 
     VEC_FOREACH (insn, &code.jumps) {

@@ -1,5 +1,6 @@
 /*
- * A kernel image on the host: a bzImage or an ELF file, perhaps compressed or in a package, and what can be learnt from it without running it.
+ * A kernel image on the host: a bzImage or an ELF file, perhaps compressed or in a package, and what can be learnt from
+ * it without running it.
  *
  * Opening maps the image and no more. Symbols, types and unwind tables are read when they are first asked for, and
  * whatever is slow to make (the unpacked ELF, the indexes, types from DWARF) is kept in the cache. All that these

@@ -69,7 +69,8 @@ static void gather_aliases(const struct module_set *set, size_t source, struct t
 static const struct module_path *find_alias(struct modprobe *modprobe, struct module_set *set, const char *name)
 {
     for (size_t i = set->sources.count; !modprobe->aliases_read && i-- > 0;)
-        if (!set->sources.items[i].is_folder || !read_index(set->sources.items[i].path, "modules.alias", &modprobe->aliases))
+        if (!set->sources.items[i].is_folder ||
+            !read_index(set->sources.items[i].path, "modules.alias", &modprobe->aliases))
             gather_aliases(set, i, &modprobe->aliases);
     modprobe->aliases_read = true;
 
@@ -87,8 +88,7 @@ static const struct module_path *find_alias(struct modprobe *modprobe, struct mo
 static bool describe(struct modprobe *modprobe, const struct module_path *found, struct modprobe_module *module)
 {
     struct error ignored;
-    struct module_file *const file =
-        map_get_name(&modprobe->files, found->name) ?: module_file_open(found, &ignored);
+    struct module_file *const file = map_get_name(&modprobe->files, found->name) ?: module_file_open(found, &ignored);
     if (!file)
         return false;
     map_put_name(&modprobe->files, found->name, file);

@@ -12,7 +12,8 @@
 
 bool module_has_suffix(const char *path)
 {
-    return ends_with(path, ".ko") || ends_with(path, ".ko.xz") || ends_with(path, ".ko.zst") || ends_with(path, ".ko.gz");
+    return ends_with(path, ".ko") || ends_with(path, ".ko.xz") || ends_with(path, ".ko.zst") ||
+           ends_with(path, ".ko.gz");
 }
 
 struct module_file {
@@ -99,7 +100,8 @@ struct types *module_file_types(struct module_file *module, struct types *kernel
     const struct span raw = elf_section_contents(&module->elf, ".BTF");
     const struct span own_base = elf_section_contents(&module->elf, ".BTF.base");
     if (raw.size && kernel_types) {
-        module->types = own_base.size ? types_relocate(raw, own_base, kernel_types, err) : types_from_btf(raw, kernel_types, err);
+        module->types =
+            own_base.size ? types_relocate(raw, own_base, kernel_types, err) : types_from_btf(raw, kernel_types, err);
     } else if (debuginfo_present(&module->elf)) {
         module->types = debuginfo_types((struct debug_source){.bytes = module->elf.bytes}, err);
     } else {

@@ -6,7 +6,7 @@
 #include "symbols/types/types.h"
 
 struct module_path {
-    const char *name; /* as the kernel knows it, with underscores for dashes */
+    const char *name;     /* as the kernel knows it, with underscores for dashes */
     const char *path;     /* of its file, or of the package that holds it */
     struct span packaged; /* its file's bytes, if it is in a package */
     size_t source;        /* its place among the sources of its set */

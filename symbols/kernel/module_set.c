@@ -52,9 +52,10 @@ static bool read_build_tree(struct module_set *set, const char *folder)
 
 static bool walk(struct module_set *set, const char *folder, struct error *err)
 {
-    FTS *const tree = access(folder, R_OK | X_OK) != 0 ? NULL
-                                                       : fts_open((char *[]){(char *)folder, NULL},
-                                                                  FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+    FTS *const tree =
+        access(folder, R_OK | X_OK) != 0
+            ? NULL
+            : fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     if (!tree)
         return error_errno(err, "cannot read the modules in %s", folder);
     for (const FTSENT *entry; (entry = fts_read(tree));)

@@ -106,7 +106,8 @@ bool package_next_member(struct span *members, struct package_member *member)
     memcpy(&header, members->data, sizeof header);
     const uint64_t start = sizeof header + align_up(header.path_size, ALIGNMENT);
     const uint64_t end = start + align_up(header.size, ALIGNMENT);
-    *member = (struct package_member){(const char *)members->data + sizeof header, {members->data + start, header.size}};
+    *member =
+        (struct package_member){(const char *)members->data + sizeof header, {members->data + start, header.size}};
     *members = (struct span){members->data + end, members->size - end};
     return true;
 }

@@ -104,7 +104,8 @@ static struct symtab *read_symbols(const struct linux_module *module, struct gue
     for (size_t i = 0; i < count; i++) {
         const Elf64_Sym *const symbol = (const Elf64_Sym *)(const void *)table.data + i;
         char name[MAX_SYMBOL_NAME];
-        const bool is_own = guest_module_region_at(&module->base, symbol->st_value) || symbol->st_value - per_cpu < per_cpu_size;
+        const bool is_own =
+            guest_module_region_at(&module->base, symbol->st_value) || symbol->st_value - per_cpu < per_cpu_size;
         if (symbol->st_shndx == SHN_UNDEF || !is_own ||
             !view_read_string(view, strings + symbol->st_name, name, sizeof name) || !*name)
             continue;

@@ -17,7 +17,7 @@ struct named_symbol {
 
 struct module_files {
     VEC(struct named_symbol) named; /* by their handles */
-    struct map open; /* by name */
+    struct map open;                /* by name */
     /* The functions and tracepoints of all files. A symbol's address is its file's place in the list. */
     struct symtab *index;
     struct cache_entry cached_index;
@@ -149,10 +149,11 @@ bool module_files_address(struct probes *probes, uint64_t handle, uint64_t *addr
         named->address = named->load ? symtab_address(named->load->symbols, named->name) : 0;
     }
     const struct guest_region *const region = named->load ? guest_module_region_at(named->load, named->address) : NULL;
-    const char *const hindrance = !named->load                                       ? "the module is not loaded"
-                                  : !named->address                                  ? "that needs CONFIG_KALLSYMS_ALL"
-                                  : region && region->init && named->load->init_freed ? "it was freed after the module's init"
-                                                                                     : NULL;
+    const char *const hindrance = !named->load      ? "the module is not loaded"
+                                  : !named->address ? "that needs CONFIG_KALLSYMS_ALL"
+                                  : region && region->init && named->load->init_freed
+                                      ? "it was freed after the module's init"
+                                      : NULL;
     if (unlikely(hindrance))
         probes_warn(probes, "%s`%s has no address: %s", named->module, named->name, hindrance);
     *address = named->address;

@@ -30,15 +30,13 @@ bool object_has_code_at(const struct object *object, uint64_t address)
     return false;
 }
 
-void user_code_decode(const struct object *object, struct code_range range,
-                      struct instructions *out)
+void user_code_decode(const struct object *object, struct code_range range, struct instructions *out)
 {
     const struct span code = elf_bytes_at(&object->elf, range.start);
     const uint64_t size = MIN(MIN(range.size, MAX_CODE_SIZE), code.size);
     uint64_t offset = 0;
-    for (struct instruction next;
-         offset < size &&
-         decode_instruction((struct span){code.data + offset, size - offset}, range.start + offset, &next);
+    for (struct instruction next; offset < size && decode_instruction((struct span){code.data + offset, size - offset},
+                                                                      range.start + offset, &next);
          offset += next.size)
         VEC_PUSH(&out->list, next);
     out->incomplete |= offset < range.size || !range.size;
@@ -68,8 +66,7 @@ static bool has_frame_at(struct object *object, uint64_t address)
     return frame_at(object, address, 0) != 0;
 }
 
-static bool jumps_into(struct object *object, struct code_range from,
-                       struct code_range to)
+static bool jumps_into(struct object *object, struct code_range from, struct code_range to)
 {
     struct instructions code = {0};
     bool found = false;
@@ -81,8 +78,8 @@ static bool jumps_into(struct object *object, struct code_range from,
 }
 
 /* Whether a jump out of the function's known parts leads to another part. Where that has no symbol, its code tells. */
-static bool leads_to_part(struct object *object, const struct function *function,
-                          const struct instruction *jump, struct code_range *part)
+static bool leads_to_part(struct object *object, const struct function *function, const struct instruction *jump,
+                          struct code_range *part)
 {
     struct symbol symbol;
     if (symtab_at(object_symbols(object), jump->target, &symbol)) {
@@ -93,8 +90,7 @@ static bool leads_to_part(struct object *object, const struct function *function
            (has_frame_at(object, jump->address) || jumps_into(object, *part, function->parts[0]));
 }
 
-static bool may_leave(struct object *object, struct function *function,
-                      const struct instruction *instruction)
+static bool may_leave(struct object *object, struct function *function, const struct instruction *instruction)
 {
     if (instruction->flow == FLOW_RETURN)
         return true;
@@ -137,8 +133,7 @@ static void add_end(struct object *object, struct function *function, const stru
     VEC_PUSH(&out->list, last);
 }
 
-void user_code_find_exits(struct object *object, struct function *function,
-                          struct instructions *out)
+void user_code_find_exits(struct object *object, struct function *function, struct instructions *out)
 {
     for (uint32_t i = 0; i < function->part_count; i++) {
         struct instructions code = {0};
@@ -153,8 +148,7 @@ void user_code_find_exits(struct object *object, struct function *function,
     }
 }
 
-void user_code_find_loops(struct object *object, struct code_range range,
-                          struct instructions *out)
+void user_code_find_loops(struct object *object, struct code_range range, struct instructions *out)
 {
     struct instruction first;
     if (!decode_instruction(elf_bytes_at(&object->elf, range.start), range.start, &first) || first.moves_stack)
@@ -200,8 +194,7 @@ static bool is_past_entry(const struct function *function, uint64_t address)
     return address != function->parts[0].start && range_holds(function->parts[0], address);
 }
 
-void user_code_find_intrusions(struct object *object, const struct function *function,
-                               struct instructions *out)
+void user_code_find_intrusions(struct object *object, const struct function *function, struct instructions *out)
 {
     const struct code_range own = function->parts[0];
     const uint64_t end = own.start + MIN(own.size, MAX_CODE_SIZE) + NEIGHBORHOOD;
@@ -246,8 +239,8 @@ static bool starts_function(struct object *object, uint64_t address, struct code
     return object_has_code_at(object, address) && function_around(object, address, range) && range->start == address;
 }
 
-void user_code_visit_choices(struct object *object, struct code_range resolver,
-                             implementation_visit_fn *visit, void *context)
+void user_code_visit_choices(struct object *object, struct code_range resolver, implementation_visit_fn *visit,
+                             void *context)
 {
     struct instructions code = {0};
     user_code_decode(object, resolver, &code);

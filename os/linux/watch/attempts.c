@@ -260,10 +260,10 @@ TRAP(on_checked)
     const uint64_t answer = firing->args[0];
     if (!open)
         return;
-    const bool refused = datum == CHECK_DISPATCH ? (uint8_t)answer != 0
-                         : datum == CHECK_PTRACE ? is_pending(&firing->view, SIGKILL)
+    const bool refused = datum == CHECK_DISPATCH                                  ? (uint8_t)answer != 0
+                         : datum == CHECK_PTRACE                                  ? is_pending(&firing->view, SIGKILL)
                          : linux_has(firing->view.guest, LINUX_FN_SECCOMP_PERMIT) ? (uint8_t)answer == 0
-                                                 : (int32_t)answer == -1;
+                                                                                  : (int32_t)answer == -1;
     open->dispatched = refused && datum == CHECK_DISPATCH;
     open->signalled = refused && is_pending(&firing->view, SIGSYS);
     if (!refused && datum != open->last_check)

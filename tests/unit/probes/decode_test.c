@@ -157,9 +157,13 @@ UNIT_TEST(endings)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(flow_and_targets), cmocka_unit_test(effects_on_the_stack),
-        cmocka_unit_test(indirect_jumps),   cmocka_unit_test(instructions_that_the_emulator_lacks), cmocka_unit_test(unassigned_opcodes_have_no_length),
-        cmocka_unit_test(conditions),       cmocka_unit_test(endings),
+        cmocka_unit_test(flow_and_targets),
+        cmocka_unit_test(effects_on_the_stack),
+        cmocka_unit_test(indirect_jumps),
+        cmocka_unit_test(instructions_that_the_emulator_lacks),
+        cmocka_unit_test(unassigned_opcodes_have_no_length),
+        cmocka_unit_test(conditions),
+        cmocka_unit_test(endings),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
