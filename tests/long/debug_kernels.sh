@@ -19,10 +19,10 @@ for kernel in sanitizer clang; do
     MAY_LACK=CONFIG_SECCOMP_FILTER all_work --kernel "$BUILD/built/$kernel"
     "$HERE/data/same-instructions" "$BUILD/built/$kernel"
     crash $kernel BUG 'kernel BUG in lkdtm_BUG'
-    crash $kernel WARNING 'WARNING in lkdtm_WARNING'
-    crash $kernel WRITE_RO 'BUG: unable to handle page fault in lkdtm_WRITE_RO'
-    crash $kernel HUNG_TASK 'the guest is hung in lkdtm_HUNG_TASK: nothing can wake its commands'
-    crash $kernel HUNG_TASK 'INFO: task hung in lkdtm_HUNG_TASK' --append sysctl.kernel.hung_task_timeout_secs=1
+    crash "$kernel" WARNING 'WARNING in lkdtm_WARNING'
+    crash "$kernel" WRITE_RO 'BUG: unable to handle page fault in lkdtm_WRITE_RO'
+    crash "$kernel" HUNG_TASK 'the guest is hung in lkdtm_HUNG_TASK: nothing can wake its commands'
+    crash "$kernel" HUNG_TASK 'INFO: task hung in lkdtm_HUNG_TASK' --append sysctl.kernel.hung_task_timeout_secs=1
 done
 crash sanitizer EXCEPTION 'general protection fault in lkdtm_EXCEPTION'
 crash sanitizer READ_AFTER_FREE 'KASAN: slab-use-after-free in lkdtm_READ_AFTER_FREE'
