@@ -12,7 +12,7 @@ void crash_free(struct crash *crash)
     *crash = (struct crash){0};
 }
 
-void crash_copy(struct crash *to, const struct crash *from)
+static void crash_copy(struct crash *to, const struct crash *from)
 {
     crash_free(to);
     text_puts(&to->title, text_string(&from->title));

@@ -24,7 +24,6 @@ struct crash {
 
 /* Leaves it empty. */
 void crash_free(struct crash *crash);
-void crash_copy(struct crash *to, const struct crash *from);
 
 /* Each passes on the event of probes.h that has its name. The first two fire their probes before that. */
 void crash_tell_oops(struct firing *firing, const struct crash *crash);

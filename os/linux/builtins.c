@@ -224,17 +224,18 @@ static bool mutex_type_spin(struct dif_query *query)
     return mutex_owner(query) && answer(query, false);
 }
 
-struct semaphore {
+struct semaphore_state {
     bool has_readers, has_writer, writer_waits;
 };
 
-static bool load_semaphore(struct dif_query *query, struct semaphore *out)
+static bool load_semaphore(struct dif_query *query, struct semaphore_state *out)
 {
     if (!load_lock_word(query, LINUX_SEMAPHORES, LINUX_RWSEM_COUNT))
         return false;
     if (linux_has(query_view(query)->guest, LINUX_RT_SEMAPHORE)) {
         const uint32_t word = (uint32_t)query->value;
-        *out = (struct semaphore){word & ~(RT_NO_WRITER | RT_WRITTEN), word == RT_WRITTEN, !(word & RT_NO_WRITER)};
+        *out =
+            (struct semaphore_state){word & ~(RT_NO_WRITER | RT_WRITTEN), word == RT_WRITTEN, !(word & RT_NO_WRITER)};
         return true;
     }
     out->has_writer = query->value & RWSEM_WRITER;
@@ -246,19 +247,19 @@ static bool load_semaphore(struct dif_query *query, struct semaphore *out)
 
 static bool rw_read_held(struct dif_query *query)
 {
-    struct semaphore semaphore;
+    struct semaphore_state semaphore;
     return load_semaphore(query, &semaphore) && answer(query, semaphore.has_readers);
 }
 
 static bool rw_write_held(struct dif_query *query)
 {
-    struct semaphore semaphore;
+    struct semaphore_state semaphore;
     return load_semaphore(query, &semaphore) && answer(query, semaphore.has_writer);
 }
 
 static bool rw_iswriter(struct dif_query *query)
 {
-    struct semaphore semaphore;
+    struct semaphore_state semaphore;
     return load_semaphore(query, &semaphore) && answer(query, semaphore.has_writer || semaphore.writer_waits);
 }
 

@@ -8,10 +8,8 @@
 #include <cpuid.h>
 #include <xxhash.h>
 
-#include "base/alloc.h"
 #include "vmm/kvm/kvm.h"
 
-#define MAX_ENTRIES 256
 #define CORE_ID_BITS 6
 _Static_assert(VM_MAX_CPUS <= 1 << CORE_ID_BITS, "every APIC ID is in one package");
 
@@ -214,21 +212,4 @@ uint64_t kvm_cpuid_digest(const struct kvm_cpuid2 *cpuid)
         if (!only_describes(cpuid->entries[i].function))
             digest = XXH3_64bits_withSeed(&cpuid->entries[i], sizeof cpuid->entries[i], digest);
     return digest;
-}
-
-bool kvm_set_cpuid(struct kvm *kvm, struct error *err)
-{
-    const size_t size = sizeof(struct kvm_cpuid2) + (MAX_ENTRIES + KVM_ADDED_LEAVES) * sizeof(struct kvm_cpuid_entry2);
-    AUTO_FREE struct kvm_cpuid2 *supported = must_calloc(1, size);
-    AUTO_FREE struct kvm_cpuid2 *cpuid = must_calloc(1, size);
-    supported->nent = MAX_ENTRIES;
-    if (!KVM_CALL(kvm->system_fd, KVM_GET_SUPPORTED_CPUID, supported, err))
-        return false;
-    for (uint32_t i = 0; i < kvm->cpu_count; i++) {
-        kvm_describe_cpu(supported, i, kvm->cpu_count, cpuid);
-        if (!KVM_CALL(kvm->cpus[i].fd, KVM_SET_CPUID2, cpuid, err))
-            return false;
-    }
-    kvm->cpuid_digest = kvm_cpuid_digest(cpuid);
-    return true;
 }

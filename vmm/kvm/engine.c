@@ -7,6 +7,7 @@
 #include "vmm/kvm/kvm.h"
 
 /* The least that a run lasts, so that timers whose work costs more than their period do not starve the guest. */
+#define MAX_CPUID_ENTRIES 256
 #define MIN_SLICE (100 * NS_PER_US)
 /* KVM keeps a hlt to itself, so we look this often whether the guest has halted for good. */
 #define MAX_SLICE (250 * NS_PER_MS)
@@ -178,6 +179,24 @@ static bool create_irqchip(const struct kvm *kvm, struct error *err)
     return KVM_CALL(kvm->vm_fd, KVM_CREATE_IRQCHIP, 0, err) && KVM_CALL(kvm->vm_fd, KVM_SET_GSI_ROUTING, routing, err);
 }
 
+static bool set_cpuid(struct kvm *kvm, struct error *err)
+{
+    const size_t size =
+        sizeof(struct kvm_cpuid2) + (MAX_CPUID_ENTRIES + KVM_ADDED_LEAVES) * sizeof(struct kvm_cpuid_entry2);
+    AUTO_FREE struct kvm_cpuid2 *supported = must_calloc(1, size);
+    AUTO_FREE struct kvm_cpuid2 *cpuid = must_calloc(1, size);
+    supported->nent = MAX_CPUID_ENTRIES;
+    if (!KVM_CALL(kvm->system_fd, KVM_GET_SUPPORTED_CPUID, supported, err))
+        return false;
+    for (uint32_t i = 0; i < kvm->cpu_count; i++) {
+        kvm_describe_cpu(supported, i, kvm->cpu_count, cpuid);
+        if (!KVM_CALL(kvm->cpus[i].fd, KVM_SET_CPUID2, cpuid, err))
+            return false;
+    }
+    kvm->cpuid_digest = kvm_cpuid_digest(cpuid);
+    return true;
+}
+
 static bool create_machine(struct kvm *kvm, const struct engine_config *config, struct error *err)
 {
     const struct ram *ram = config->ram;
@@ -193,7 +212,7 @@ static bool create_machine(struct kvm *kvm, const struct engine_config *config, 
         if (!kvm_cpu_create(kvm, config->vm, index, err))
             return false;
     }
-    return kvm_set_cpuid(kvm, err);
+    return set_cpuid(kvm, err);
 }
 
 struct engine *kvm_engine_create(const struct engine_config *config, struct error *err)

@@ -159,7 +159,6 @@ void kvm_describe_cpu(const struct kvm_cpuid2 *supported, uint32_t id, uint32_t 
 
 /* It covers what a guest depends on, and is the same on every core of a host. */
 uint64_t kvm_cpuid_digest(const struct kvm_cpuid2 *cpuid);
-bool kvm_set_cpuid(struct kvm *kvm, struct error *err);
 
 /* ---- registers.c ---- */
 
