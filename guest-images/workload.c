@@ -32,7 +32,7 @@ static void step(const char *name)
 /* Checks ask about the current process at this call. */
 static void mark(void)
 {
-    syscall(SYS_getppid);
+    getppid();
 }
 
 static void identity(void)

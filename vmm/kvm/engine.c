@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "vmm/kvm/kvm.h"
 
-/* The least that a run lasts, so that timers whose work costs more than their period do not starve the guest. */
 #define MAX_CPUID_ENTRIES 256
+/* The least that a run lasts, so that timers whose work costs more than their period do not starve the guest. */
 #define MIN_SLICE (100 * NS_PER_US)
 /* KVM keeps a hlt to itself, so we look this often whether the guest has halted for good. */
 #define MAX_SLICE (250 * NS_PER_MS)
