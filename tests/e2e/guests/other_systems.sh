@@ -11,7 +11,8 @@ for protocol in PVH Multiboot Multiboot2; do
 done
 
 vdtrace -q --kernel "$kernel" --append spin -n '
-    profile-997 /++n > 2/ { @[func(arg0)] = count(); }
+    fbt::spin:entry { spinning = 1; }
+    profile-997 /spinning && ++n > 2/ { @[func(arg0)] = count(); }
     profile-997 /n == 12/ { printa("%a %@d\n", @); exit(0); }' >trace
 grep -q 'spin 10$' trace
 ends 1 'bundled init' vdtrace --kernel "$kernel" -c true -n 'BEGIN {}'
