@@ -1,4 +1,5 @@
 # Every instruction fires once a run, be it emulated, stepped, faulting or restarted, and does what it would have done.
+# injects: page faults
 # shellcheck disable=SC2016 # $target is D's
 vdtrace --share "$BUILD/tests/programs:/programs" -c /programs/displaced -qn '
     pid$target:a.out:awkward: /probename != "entry" && probename != "return"/ { @[probename] = count(); }

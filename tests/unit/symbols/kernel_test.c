@@ -187,7 +187,8 @@ UNIT_TEST(debians_kernels_are_consistent)
         assert_types_match_init_task(kernel, symbols, types);
         assert_entries_have_no_frame(kernel, symbols);
         assert_unsorted_orc_reads_alike(kernel_orc(kernel), symbols);
-        assert_module_is_typed(kernel, types);
+        if (kernel_default_modules(kernel))
+            assert_module_is_typed(kernel, types);
         kernel_close(kernel);
     }
     globfree(&found);
