@@ -3,4 +3,5 @@
 set -- -qn 'BEGIN {}' -c true --append 'memmap=600M$0'
 ends 125 'using the emulator, since the boot failed on KVM: kernel panic: ' "$VDTRACE" --engine auto "$@"
 vdtrace "$@" 2>said || true
-same 'kernel panic' "$(head -n 1 said | cut -d: -f2 | xargs)"
+grep -q '^vdtrace: kernel panic' said
+same '' "$(grep 'using the emulator' said)"
