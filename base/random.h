@@ -18,6 +18,7 @@ enum random_stream {
     RANDOM_SCHEDULER,
     RANDOM_KASLR,
     RANDOM_SCRIPT,
+    RANDOM_DISK,
 };
 
 static inline uint64_t random_start(uint64_t seed, enum random_stream stream)

@@ -47,8 +47,9 @@ uint32_t dif_dialect_variable_id(const struct dif_dialect *dialect, size_t index
 const struct dif_dialect_builtin *dif_dialect_variable(const struct dif_dialect *dialect, uint64_t id);
 const struct dif_dialect_builtin *dif_dialect_subroutine(const struct dif_dialect *dialect, uint64_t id);
 
-/* Whether the clause calls the dialect's subroutine of this name. */
+/* Whether the clause calls the dialect's subroutine of this name, or reads its variable. */
 bool dif_clause_calls_dialect(const struct dif_clause *clause, const struct dif_dialect *dialect, const char *name);
+bool dif_clause_reads_dialect(const struct dif_clause *clause, const struct dif_dialect *dialect, const char *name);
 
 /* For a function that computes a string: copies it to the query's buffer, and returns true. */
 static inline bool dif_answer_string(struct dif_query *query, const char *string)

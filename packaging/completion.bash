@@ -9,6 +9,7 @@ _vdtrace() {
     local word=${COMP_WORDS[COMP_CWORD]} flag=${COMP_WORDS[COMP_CWORD - 1]}
     COMPREPLY=()
     case $flag in
+    --isa) _vdtrace_offer -W 'x86-64-v2 x86-64-v3' -- "$word" ;;
     --engine) _vdtrace_offer -W 'auto kvm emu' -- "$word" ;;
     --format) _vdtrace_offer -W 'text json folded flamegraph perfetto' -- "$word" ;;
     -P) _vdtrace_offer -W 'dtrace fbt io kinst lockstat proc profile sched sdt syscall vminfo' -- "$word" ;;

@@ -15,6 +15,7 @@ _arguments -s \
     '-w[allow destructive actions]' '-Z[allow descriptions that match nothing]' \
     '-h[write a USDT header]' '-G[write a USDT object]' '-V[show the version]' '--help[show the usage]' \
     '--engine=[choose the engine]:engine:(auto kvm emu)' \
+    '--isa=[choose what the emulator offers]:level:(x86-64-v2 x86-64-v3)' \
     '--format=[choose the output format]:format:(text json folded flamegraph perfetto)' \
     '--'{kernel,debuginfo,initrd,core,console-log}'=:file:_files' \
     '*--disk=[attach a raw disk]:image:_files' \

@@ -80,6 +80,7 @@ enum option_setter {
     X(INCDIR,        "incdir",        LIST,     BY_USER,     0, 0, NULL) \
     X(INITRD,        "initrd",        STRING,   BY_USER,     0, 0, NULL) \
     X(IREGS,         "iregs",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \
+    X(ISA,           "isa",           CHOICE,   BY_PRAGMA,   0, 0, "x86-64-v3|x86-64-v2") \
     X(JIT,           "jit",           SWITCH,   BY_PRAGMA,   0, 0, NULL) \
     X(JSTACKFRAMES,  "jstackframes",  NUMBER,   BY_PRAGMA,   0, UINT16_MAX, NULL) \
     X(JSTACKSTRSIZE, "jstackstrsize", SIZE,     BY_PRAGMA,   0, 0, NULL) \

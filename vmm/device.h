@@ -54,6 +54,7 @@ void vmm_claim(struct vm *vm, enum bus_space space, uint64_t start, uint64_t siz
 void vmm_set_irq(struct vm *vm, uint32_t pin, bool level);
 void vmm_send_msi(struct vm *vm, uint64_t address, uint32_t data);
 
+const struct vm_config *vmm_config(const struct vm *vm);
 const struct ram *vmm_ram(struct vm *vm);
 /* A device must call this after each write to RAM, because the emulator may have translated code from there. */
 void vmm_ram_written(struct vm *vm, uint64_t physical, uint64_t size);
@@ -66,6 +67,7 @@ void vmm_ram_written(struct vm *vm, uint64_t physical, uint64_t size);
 struct device_event *vmm_add_event(struct vm *vm, void (*fire)(void *context), void *context);
 /* Replaces the event's time; VM_NEVER cancels it. */
 void vmm_schedule(struct vm *vm, struct device_event *event, uint64_t when);
+bool vmm_is_scheduled(const struct device_event *event);
 
 /* Ends vm_run with VM_STOP_ERROR: the host failed, or the guest broke a device's rules beyond repair. */
 PRINTF_LIKE(2) void vmm_fail(struct vm *vm, const char *format, ...);

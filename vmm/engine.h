@@ -34,6 +34,7 @@ struct engine_config {
     struct vm *vm;
     const struct ram *ram;
     uint32_t cpus;
+    enum vm_isa isa;
     bool jit;
 };
 
@@ -51,7 +52,7 @@ struct vm_breakpoint {
 };
 
 enum engine_stop {
-    ENGINE_STOP_TIME,      /* `until` has come; on the emulator, exactly */
+    ENGINE_STOP_TIME,      /* `until` has come, or a vCPU's alarm; on the emulator, exactly */
     ENGINE_STOP_REQUESTED, /* by `request_stop` or `interrupt`; a spurious one does no harm */
     ENGINE_STOP_TRIPLE_FAULT,
     ENGINE_STOP_HALTED, /* every vCPU is halted with interrupts off, or not started */
@@ -100,6 +101,10 @@ struct engine_ops {
     uint64_t (*cpu_register)(struct vcpu *cpu, enum vm_register which);
     bool (*cpu_float_registers)(struct vcpu *cpu, struct vm_float_registers *out);
     bool (*cpu_online)(struct vcpu *cpu);
+    /* Optional, for an engine with a clock for each vCPU, and which counts instructions. */
+    uint64_t (*cpu_time)(struct vcpu *cpu);
+    uint64_t (*cpu_instructions)(struct vcpu *cpu);
+    uint32_t (*cpu_swap_nesting)(struct vcpu *cpu, uint32_t depth);
     void (*cpu_stall)(struct vcpu *cpu, uint64_t duration);
     struct vm_breakpoint *(*breakpoint_set)(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
                                             void *context, struct error *err);

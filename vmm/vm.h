@@ -25,6 +25,12 @@ enum vm_engine {
     VM_ENGINE_KVM,
 };
 
+/* What the emulator offers, in the order of the option's words. */
+enum vm_isa {
+    VM_ISA_V3,
+    VM_ISA_V2,
+};
+
 struct vm_kernel {
     const char *path;
     const char *release;      /* as uname prints it; NULL if it is not Linux */
@@ -47,6 +53,7 @@ struct vm_share {
 /* Everything that a configuration points to must outlive the machine. */
 struct vm_config {
     enum vm_engine engine;
+    enum vm_isa isa;
     bool jit;
     uint32_t cpus;
     uint64_t memory;
@@ -141,6 +148,7 @@ struct vcpu {
     struct vm *vm;
     uint32_t index;
     uint64_t *gpr; /* by enum vm_gpr */
+    uint64_t alarm; /* the machine sets this: a run ends when the vCPU's own clock comes to it */
 };
 
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index);
@@ -185,8 +193,23 @@ struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t ad
                                         struct error *err);
 void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint);
 
-/* Guest nanoseconds since power-on; one clock for all vCPUs. On the emulator an instruction takes one. */
+/*
+ * Guest nanoseconds since power-on. On the emulator each vCPU has its own clock, and they are some microseconds apart.
+ * vm_time is that of the vCPU in a hit or a bus access, and otherwise the time that all have reached.
+ */
 uint64_t vm_time(struct vm *vm);
+uint64_t vcpu_time(struct vcpu *cpu);
+/* That of the vCPU which is furthest ahead. */
+uint64_t vm_latest_time(struct vm *vm);
+
+/* The instructions that the vCPU has completed outside handlers of interrupts. False if the engine does not count. */
+bool vcpu_instructions(struct vcpu *cpu, uint64_t *count);
+/*
+ * A kernel may switch threads inside such a handler, and then how deep the vCPU is in handlers belongs to the thread.
+ * This sets that depth, which is 0 outside them, and returns the old one.
+ */
+uint32_t vcpu_swap_nesting(struct vcpu *cpu, uint32_t depth);
+
 /* Nanoseconds since 1970 at power-on: a fixed date on the emulator. */
 uint64_t vm_boot_walltime(const struct vm *vm);
 
@@ -291,7 +314,8 @@ bool vm_init_flush(struct vm *vm);
 
 struct vm_stats {
     bool restored;         /* from the boot cache */
-    uint64_t instructions; /* emulator */
+    uint64_t instructions; /* emulator: those that have completed */
+    uint64_t time;
     uint64_t exits;        /* KVM: all exits to us */
     uint64_t bytes_stored; /* that the guest has sent to disks and shares */
     uint64_t breakpoint_hits;

@@ -62,6 +62,10 @@
 #define CR4_PKE X86_BIT(22)
 #define CR4_CET X86_BIT(23)
 
+#define XCR0_X87 X86_BIT(0)
+#define XCR0_SSE X86_BIT(1)
+#define XCR0_AVX X86_BIT(2)
+
 #define EFER_SCE X86_BIT(0)
 #define EFER_LME X86_BIT(8)
 #define EFER_LMA X86_BIT(10)

@@ -53,6 +53,14 @@ static void put_address(struct assembler *as, uint32_t reg_field, struct asm_ope
     asm_immediate(as, rm.disp, no_base || mod == 2 ? 4 : mod);
 }
 
+static void put_operands(struct assembler *as, uint32_t reg, struct asm_operand rm)
+{
+    if (rm.memory)
+        put_address(as, reg % 8 << 3, rm);
+    else
+        put(as, 0xc0 | reg % 8 << 3 | rm.base % 8);
+}
+
 void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct asm_operand rm)
 {
     uint32_t rex = rex_bit(reg, REX_R) | rex_bit(rm.index, REX_X) | rex_bit(rm.base, REX_B);
@@ -62,10 +70,25 @@ void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t re
         rex |= rex_for_byte(rm.base);
 
     put_opcode(as, opcode, size, rex);
-    if (rm.memory)
-        put_address(as, reg % 8 << 3, rm);
-    else
-        put(as, 0xc0 | reg % 8 << 3 | rm.base % 8);
+    put_operands(as, reg, rm);
+}
+
+void asm_vex(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, uint32_t second, struct asm_operand rm)
+{
+    const uint8_t prefix = opcode >> 16, map = opcode >> 8;
+    const uint32_t rex = rex_bit(reg, REX_R) | rex_bit(rm.index, REX_X) | rex_bit(rm.base, REX_B);
+    put(as, VEX_LONG);
+    put(as, (~rex & 7) << 5 | map);
+    put(as, (size == 8) << 7 | (~second & 15) << 3 | (opcode & VEX_256 ? 4 : 0) | (prefix == 0x66 ? 1 : prefix == 0xf3 ? 2 : prefix == 0xf2 ? 3 : 0));
+    put(as, opcode);
+    put_operands(as, reg, rm);
+}
+
+void asm_vzero(struct assembler *as, bool all)
+{
+    put(as, VEX_SHORT);
+    put(as, all ? 0xfc : 0xf8);
+    put(as, 0x77);
 }
 
 void asm_short(struct assembler *as, enum host_short_opcode opcode, uint32_t size, uint32_t reg)
@@ -142,6 +165,14 @@ uint8_t *asm_jump(struct assembler *as, enum host_condition condition, const uin
     asm_plain(as, condition == ALWAYS ? 0xe9 : IN_MAP(MAP_0F) | (0x80 + condition), 4);
     as->next += sizeof(int32_t);
     asm_aim(as->next, target ? target : as->next);
+    return as->next;
+}
+
+uint8_t *asm_call(struct assembler *as, const uint8_t *target)
+{
+    put(as, 0xe8);
+    as->next += sizeof(int32_t);
+    asm_aim(as->next, target);
     return as->next;
 }
 

@@ -63,6 +63,7 @@ static inline bool fits_int32(uint64_t value)
 #define WITH_PREFIX(byte) ((uint32_t)(byte) << 16)
 #define BYTE_RM (1u << 24) /* the r/m operand is a byte, whatever the instruction's size */
 #define SIZED (1u << 25)   /* this is the byte form; wider operands use the opcode after it */
+#define VEX_256 (1u << 26)
 
 enum host_opcode {
     HOST_MOVSXD = 0x63,
@@ -85,6 +86,8 @@ enum host_opcode {
     HOST_UNARY = SIZED | 0xf6, /* test, -, not, neg, mul, imul, div, idiv */
     HOST_INC_DEC = SIZED | 0xfe,
     HOST_INDIRECT = 0xff, /* /4 is jmp */
+    HOST_MOVUPS_LOAD = IN_MAP(1) | 0x10,
+    HOST_MOVUPS_STORE = IN_MAP(1) | 0x11,
     HOST_MOVAPS_LOAD = IN_MAP(1) | 0x28,
     HOST_MOVAPS_STORE = IN_MAP(1) | 0x29,
     HOST_CMOV = IN_MAP(1) | 0x40,
@@ -101,6 +104,10 @@ enum host_opcode {
     HOST_MOVSX16 = IN_MAP(1) | 0xbf,
     HOST_XADD = IN_MAP(1) | SIZED | 0xc0,
     HOST_CMPXCHG16B = IN_MAP(1) | 0xc7,
+    HOST_MOVD_STORE = WITH_PREFIX(0x66) | IN_MAP(1) | 0x7e,
+    HOST_PANDN = WITH_PREFIX(0x66) | IN_MAP(1) | 0xdf,
+    HOST_PCMPEQD = WITH_PREFIX(0x66) | IN_MAP(1) | 0x76,
+    HOST_PTEST = WITH_PREFIX(0x66) | IN_MAP(2) | 0x17,
     HOST_CRC32 = WITH_PREFIX(0xf2) | IN_MAP(2) | SIZED | 0xf0,
 };
 
@@ -132,6 +139,7 @@ enum host_shift {
 /* Condition codes as jcc encodes them. Flipping the lowest bit gives the opposite condition. */
 enum host_condition {
     IF_OVERFLOW = 0,
+    IF_BELOW = 2,
     IF_NOT_BELOW = 3,
     IF_EQUAL = 4,
     IF_NOT_EQUAL = 5,
@@ -148,8 +156,12 @@ struct assembler {
 
 /* `size` is the width of the operands in bytes. For a vector instruction it is 4, or 8 to set REX.W. */
 void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct asm_operand rm);
+/* The same with a VEX prefix, which names the register `second`, or 0 if the instruction takes none. */
+void asm_vex(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, uint32_t second, struct asm_operand rm);
 void asm_short(struct assembler *as, enum host_short_opcode opcode, uint32_t size, uint32_t reg);
 void asm_plain(struct assembler *as, uint32_t opcode, uint32_t size);
+/* vzeroupper, or vzeroall. */
+void asm_vzero(struct assembler *as, bool all);
 void asm_immediate(struct assembler *as, uint64_t value, uint32_t bytes);
 
 /* At least one of `to` and `from` must be a register. */
@@ -167,4 +179,6 @@ void asm_store_immediate(struct assembler *as, uint32_t size, struct asm_operand
  * the jump goes to the next instruction.
  */
 uint8_t *asm_jump(struct assembler *as, enum host_condition condition, const uint8_t *target);
+/* The same for a call. */
+uint8_t *asm_call(struct assembler *as, const uint8_t *target);
 void asm_aim(uint8_t *jump, const uint8_t *target);

@@ -14,3 +14,7 @@ enum opcode_map {
 #define REX_X 2
 #define REX_R 4
 #define REX_W 8
+
+/* The first bytes of the two forms of a VEX prefix. */
+#define VEX_LONG 0xc4
+#define VEX_SHORT 0xc5

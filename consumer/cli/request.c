@@ -26,6 +26,7 @@ static const struct option long_flags[] = {
     {"debuginfo", required_argument, NULL, FLAG_OPTION},
     {"disk", required_argument, NULL, FLAG_OPTION},
     {"engine", required_argument, NULL, FLAG_OPTION},
+    {"isa", required_argument, NULL, FLAG_OPTION},
     {"env", required_argument, NULL, FLAG_OPTION},
     {"exit-status", no_argument, NULL, FLAG_OPTION},
     {"fail-on-oops", no_argument, NULL, FLAG_OPTION},
@@ -72,6 +73,7 @@ void request_print_help(FILE *out)
           "          --format text|json|folded|flamegraph|perfetto\n"
           "          --stats   --console-log FILE   -x OPTION[=VALUE]   -V version\n"
           "Machine   --engine auto|kvm|emu   --cpus N   --memory SIZE   --seed N\n"
+          "          --isa x86-64-v2|x86-64-v3\n"
           "          --realtime   --kaslr\n"
           "Guest     --kernel FILE   --modules PATH   --debuginfo FILE   --append WORDS\n"
           "          --initrd FILE   --disk FILE[:rw]   --root DEVICE   --check-kernel\n"

@@ -55,8 +55,13 @@ static bool refuse(struct dif_query *query)
 static bool vtimestamp(struct dif_query *query)
 {
     const struct firing *const firing = query->context;
-    query->value = vm_time(firing->probes->vm) + 1;
+    query->value = firing_time(firing) + 1;
     return true;
+}
+
+static bool vinstrs(struct dif_query *query)
+{
+    return firing_instructions(query->context, &query->value);
 }
 
 /* A script that is written for any kernel compiles here too, and its other clauses run. */
@@ -73,6 +78,7 @@ static const struct dif_dialect_builtin variables[] = {
     {"threadname", "string", NULL, .compute = refuse},
     {"cwd", "string", NULL, .compute = refuse},
     {"root", "string", NULL, .compute = refuse},
+    {"vinstrs", "uint64_t", NULL, .compute = vinstrs},
 };
 
 static const struct dif_dialect_builtin subroutines[] = {

@@ -81,7 +81,13 @@ static bool curthread(struct dif_query *query)
 
 static bool vtimestamp(struct dif_query *query)
 {
-    return require(query, LINUX_RUN_TIMES) && answer(query, run_times_of_current(query->context));
+    return require(query, LINUX_RUN_TIMES) && answer(query, run_times_of_current(query->context).time);
+}
+
+static bool vinstrs(struct dif_query *query)
+{
+    return firing_instructions(query->context, &query->value) && require(query, LINUX_RUN_TIMES) &&
+           answer(query, run_times_of_current(query->context).instructions);
 }
 
 static bool threadname(struct dif_query *query)
@@ -325,6 +331,7 @@ static const struct dif_dialect_builtin variables[] = {
     {"threadname", "string", NULL, .compute = threadname},
     {"cwd", "string", NULL, .compute = cwd},
     {"root", "string", NULL, .compute = root},
+    {"vinstrs", "uint64_t", NULL, .compute = vinstrs},
 };
 
 static const struct dif_dialect_builtin subroutines[] = {

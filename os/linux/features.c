@@ -38,7 +38,7 @@ static const struct {
     [LINUX_SEMAPHORES] = {"a semaphore's state cannot be read", NEEDS(LINUX_RWSEM_COUNT)},
     [LINUX_THREAD_VARIABLES] = {"threads cannot be told apart", NEEDS(LINUX_CURRENT_TASK, LINUX_FN_TASK_BORN)},
     [LINUX_ANCESTRY] = {"progenyof() cannot be answered", NEEDS(PROCESS_LIST, LINUX_TASK_PARENT, LINUX_FN_TASK_BORN)},
-    [LINUX_RUN_TIMES] = {"vtimestamp cannot be read", NEEDS(LINUX_CURRENT_TASK, LINUX_FN_SWITCH)},
+    [LINUX_RUN_TIMES] = {"vtimestamp and vinstrs cannot be read", NEEDS(LINUX_CURRENT_TASK, LINUX_FN_SWITCH)},
     [LINUX_USER_REGISTERS] = {"a thread's user registers cannot be read",
         NEEDS(CURRENT, LINUX_TASK_FLAGS, LINUX_TASK_PID, LINUX_TASK_STACK)},
     [LINUX_SIGNALS] = {"no signal can be raised",

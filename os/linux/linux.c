@@ -62,12 +62,15 @@ static void attach(struct probes *probes, enum probes_stage stage)
     lives_attach(probes);
     process_ends_attach(probes);
     user_attach(probes);
+    run_times_attach(probes);
 }
 
 static void prepare_clause(struct probes *probes, const struct dif_clause *clause)
 {
     if (dif_clause_calls_dialect(clause, &linux_dialect, "progenyof"))
         lives_need_ancestry(probes);
+    if (dif_clause_reads_dialect(clause, &linux_dialect, "vinstrs"))
+        run_times_need_instructions(probes);
 }
 
 static const char *why_unmatched(struct probes *probes, const struct probe_pattern *pattern)

@@ -66,8 +66,8 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     case DIF_VAR_ARGS: return firing_typed_argument(firing, index, value, fault);
     case DIF_VAR_REGS: return register_at(firing, false, index, value);
     case DIF_VAR_UREGS: return register_at(firing, true, index, value);
-    case DIF_VAR_TIMESTAMP: *value = vm_time(vm); break;
-    case DIF_VAR_WALLTIMESTAMP: *value = vm_boot_walltime(vm) + vm_time(vm); break;
+    case DIF_VAR_TIMESTAMP: *value = firing_time(firing); break;
+    case DIF_VAR_WALLTIMESTAMP: *value = vm_boot_walltime(vm) + firing_time(firing); break;
     case DIF_VAR_ERRNO: *value = (uint64_t)firing->error_number; break;
     case DIF_VAR_IPL: *value = interrupt_level(firing); break;
     case DIF_VAR_CALLER:

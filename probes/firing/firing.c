@@ -48,3 +48,16 @@ size_t firing_write(void *context, uint64_t address, const void *data, size_t si
         return 0;
     return vcpu_write(firing->view.cpu, view_page_table(&firing->view), address, data, size);
 }
+
+uint64_t firing_time(const struct firing *firing)
+{
+    return unlikely(firing->probes->between_runs) ? vm_latest_time(firing->probes->vm) : vcpu_time(firing->view.cpu);
+}
+
+bool firing_instructions(struct firing *firing, uint64_t *count)
+{
+    if (vcpu_instructions(firing->view.cpu, count))
+        return true;
+    probes_warn(firing->probes, "vinstrs needs the emulator: KVM does not count instructions");
+    return false;
+}

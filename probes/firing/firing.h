@@ -69,3 +69,8 @@ void probe_fire_with(struct probe *probe, struct firing *firing, const uint64_t 
 /* PROBE_FIRE(probe, firing, arg0, arg1...) */
 #define PROBE_FIRE(probe, firing, ...)                                                                                 \
     probe_fire_with(probe, firing, (const uint64_t[]){__VA_ARGS__}, ARRAY_LEN(((const uint64_t[]){__VA_ARGS__})))
+
+/* D's `timestamp`. BEGIN and END come after all that any vCPU has done. */
+uint64_t firing_time(const struct firing *firing);
+/* What vcpu_instructions gives. If the engine does not count, this warns of that. */
+bool firing_instructions(struct firing *firing, uint64_t *count);

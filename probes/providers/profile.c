@@ -73,7 +73,7 @@ static void on_timer(void *context, struct vcpu *cpu)
         return;
     struct firing firing;
     firing_init(&firing, probe->probes, cpu);
-    const uint64_t pc = vcpu_register(cpu, VM_RIP), now = vm_time(probe->probes->vm);
+    const uint64_t pc = vcpu_register(cpu, VM_RIP), now = vcpu_time(cpu);
     const bool in_kernel = vcpu_register(cpu, VM_CPL) == 0;
     const uint64_t lateness = now > timers->first ? (now - timers->first) % timers->period : 0;
     PROBE_FIRE(probe, &firing, in_kernel ? pc : 0, in_kernel ? 0 : pc, lateness);
@@ -84,7 +84,7 @@ static void plant(struct probe *probe)
     struct probes *const probes = probe->probes;
     struct timers *const timers = probe->data = probe->data ?: ARENA_NEW(&probes->arena, struct timers);
     timers->period = probe->number;
-    timers->first = vm_time(probes->vm) + timers->period;
+    timers->first = vm_latest_time(probes->vm) + timers->period;
     const int32_t only = dif_only_cpu(probes->runtime);
     const uint32_t first_cpu = only == DIF_UNSET ? 0 : (uint32_t)only;
     timers->count = only != DIF_UNSET || starts_with(probe->info.name, "tick-") ? 1 : probes->guest.cpu_count;

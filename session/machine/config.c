@@ -125,6 +125,7 @@ bool config_from_options(struct machine *machine, struct error *err)
     const struct options *const options = machine->options;
     struct vm_config *const config = &machine->config;
     config->jit = option_number(options, OPT_JIT, true);
+    config->isa = option_number(options, OPT_ISA, VM_ISA_V3);
     config->cpus = option_number(options, OPT_CPUS, 1);
     config->memory = option_number(options, OPT_MEMORY, DEFAULT_MEMORY);
     config->seed = option_number(options, OPT_SEED, 0);

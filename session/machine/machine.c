@@ -212,11 +212,11 @@ bool machine_check_init(const struct machine *machine, struct error *err)
 bool machine_choose_engine(struct machine *machine, struct text *note, struct error *err)
 {
     const enum engine_choice choice = option_number(machine->options, OPT_ENGINE, ENGINE_AUTO);
-    const bool seeded = option_is_set(machine->options, OPT_SEED);
-    if (choice == ENGINE_KVM && seeded)
-        return error_set(err, "--seed needs the emulator, but the engine is kvm");
+    const char *const emulated = option_is_set(machine->options, OPT_SEED) ? "--seed" : option_is_set(machine->options, OPT_ISA) ? "--isa" : NULL;
+    if (choice == ENGINE_KVM && emulated)
+        return error_set(err, "%s needs the emulator, but the engine is kvm", emulated);
 
-    machine->config.engine = choice == ENGINE_EMU || seeded ? VM_ENGINE_EMU : VM_ENGINE_KVM;
+    machine->config.engine = choice == ENGINE_EMU || emulated ? VM_ENGINE_EMU : VM_ENGINE_KVM;
     if (machine->config.engine == VM_ENGINE_EMU || vm_kvm_self_test(err))
         return true;
     if (choice == ENGINE_KVM)

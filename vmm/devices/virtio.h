@@ -1,6 +1,6 @@
 /*
- * Virtio 1 devices on PCI. A request is served inside the write that announces it, so a device never has work under
- * way, and on the emulator the host's speed cannot show.
+ * Virtio 1 devices on PCI. A request is served in an instant of guest time, so on the emulator the host's speed
+ * cannot show: inside the write that announces it, or when its latency is over.
  */
 #pragma once
 
@@ -19,6 +19,8 @@ struct virtio_kind {
     uint64_t features; /* the feature bits that are particular to this kind of device */
 
     request_fn *serve; /* gets the struct virtio as its context */
+    /* Optional, for a device with one queue. It then serves its requests in turn, each after this much guest time. */
+    uint64_t (*latency)(struct virtio *virtio, uint64_t size);
     void (*read_config)(struct virtio *virtio, struct bus_access *access);
     void (*transfer)(struct virtio *virtio, struct snapshot *snapshot); /* optional */
     void (*destroy)(struct virtio *virtio);
@@ -40,6 +42,7 @@ struct virtio {
     const struct virtio_kind *kind;
     struct vm *vm;
     struct virtio_state state;
+    struct device_event *completion; /* NULL if it has no latency */
     struct virtio_request request;
 };
 

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/random.h"
 #include "vmm/devices/content_digest.h"
 #include "vmm/devices/disk.h"
 #include "vmm/devices/virtio.h"
@@ -12,11 +13,16 @@
 #define CHUNK_SIZE (128 * KIB)
 #define FRAMING_BUFFERS 2 /* a request's header and status */
 
+/* On the emulator a request takes a time from this range, and a nanosecond for each byte. */
+#define LEAST_LATENCY 50000
+#define MOST_LATENCY 150000
+
 struct virtio_blk {
     struct virtio virtio;
     struct disk disk;
     char serial[VIRTIO_BLK_ID_BYTES];
     uint64_t writes_digest;
+    uint64_t random; /* draws the latencies */
     struct content_digest seen;
     uint8_t chunk[CHUNK_SIZE];
 };
@@ -105,6 +111,14 @@ static void serve(void *context, struct virtio_request *request)
     virtio_request_write(request, &status, 1);
 }
 
+static uint64_t latency(struct virtio *virtio, uint64_t size)
+{
+    struct virtio_blk *const blk = blk_of(virtio);
+    /* The seed has now reached the guest, so its boot must not be saved. */
+    vmm_note_input(virtio->vm, INPUT_STORAGE, &size, sizeof size);
+    return LEAST_LATENCY + random_next(&blk->random) % (MOST_LATENCY - LEAST_LATENCY) + size;
+}
+
 static void read_config(struct virtio *virtio, struct bus_access *access)
 {
     const struct disk *disk = &blk_of(virtio)->disk;
@@ -135,6 +149,7 @@ static const struct virtio_kind blk_kind = {
     .queue_count = 1,
     .features = 1u << VIRTIO_BLK_F_SEG_MAX | 1u << VIRTIO_BLK_F_FLUSH,
     .serve = serve,
+    .latency = latency,
     .read_config = read_config,
     .transfer = transfer,
     .destroy = destroy,
@@ -147,6 +162,7 @@ bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *di
         free(blk);
         return false;
     }
+    blk->random = random_start(vmm_config(vm)->seed, RANDOM_DISK) + index;
     snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
     content_digest_add(&blk->seen, disk->writable, &blk->disk.size, sizeof blk->disk.size);
     vmm_name_input(vm, blk->serial, &blk->seen.digest);

@@ -144,20 +144,51 @@ static void access_common(struct virtio *virtio, struct bus_access *access)
 
 /* ---- Notifications ---- */
 
+static void blame_driver(const struct virtio *virtio, const struct error *err)
+{
+    vmm_fail(virtio->vm, "the guest's %s driver broke the rules: %s", virtio->kind->name, err->message);
+}
+
+static void serve(struct virtio *virtio, struct virtqueue *queue, uint16_t most)
+{
+    struct error err;
+    bool interrupt;
+    if (!virtqueue_serve(queue, most, &virtio->request, virtio->kind->serve, virtio, &interrupt, &err))
+        blame_driver(virtio, &err);
+    else if (interrupt && pci_msix_enabled(&virtio->pci))
+        pci_send_vector(&virtio->pci, queue->vector);
+    else if (interrupt)
+        set_isr(virtio, ISR_QUEUE);
+}
+
+static void begin_request(struct virtio *virtio)
+{
+    struct error err;
+    uint64_t size;
+    if (!virtqueue_peek(virtio->state.queues, &virtio->request, &size, &err))
+        blame_driver(virtio, &err);
+    else if (size)
+        vmm_schedule(virtio->vm, virtio->completion, vm_time(virtio->vm) + virtio->kind->latency(virtio, size));
+}
+
+static void end_request(void *context)
+{
+    struct virtio *const virtio = context;
+    if (!virtio->state.queues->enabled)
+        return;
+    serve(virtio, virtio->state.queues, 1);
+    begin_request(virtio);
+}
+
 /* Linux fills queues before it sets DRIVER_OK, so that is not asked for. */
 static void notify(struct virtio *virtio, uint16_t index)
 {
     if (index >= virtio->kind->queue_count || !virtio->state.queues[index].enabled)
         return;
-    struct virtqueue *queue = &virtio->state.queues[index];
-    struct error err;
-    bool interrupt;
-    if (!virtqueue_serve(queue, &virtio->request, virtio->kind->serve, virtio, &interrupt, &err))
-        vmm_fail(virtio->vm, "the guest's %s driver broke the rules: %s", virtio->kind->name, err.message);
-    else if (interrupt && pci_msix_enabled(&virtio->pci))
-        pci_send_vector(&virtio->pci, queue->vector);
-    else if (interrupt)
-        set_isr(virtio, ISR_QUEUE);
+    if (!virtio->completion)
+        serve(virtio, &virtio->state.queues[index], VIRTQUEUE_MAX_SIZE);
+    else if (!vmm_is_scheduled(virtio->completion))
+        begin_request(virtio);
 }
 
 static void access_registers(void *context, struct bus_access *access)
@@ -217,6 +248,8 @@ void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const
                                           .revision = 1};
     virtio->device = (struct device){.transfer = transfer, .destroy = destroy};
     virtio->kind = kind;
+    if (kind->latency && vmm_config(vm)->engine == VM_ENGINE_EMU)
+        virtio->completion = vmm_add_event(vm, end_request, virtio);
     virtio->vm = virtio->request.vm = vm;
     reset(virtio);
     pci_add(bus, &virtio->pci, &identity, access_registers);

@@ -143,20 +143,38 @@ static void complete(struct virtqueue *queue, const struct virtio_request *reque
     vmm_ram_written(request->vm, index, sizeof queue->next);
 }
 
-bool virtqueue_serve(struct virtqueue *queue, struct virtio_request *request, request_fn *serve, void *context,
+static bool count_waiting(const struct virtqueue *queue, const struct ram *ram, uint16_t *waiting, struct error *err)
+{
+    if (!check_rings(queue, ram, err))
+        return false;
+    *waiting = *ring_field(ram, queue->available + offsetof(struct vring_avail, idx)) - queue->next;
+    return *waiting <= queue->size || error_set(err, "%u requests wait in a queue of %u", *waiting, queue->size);
+}
+
+static uint16_t next_head(const struct virtqueue *queue, const struct ram *ram)
+{
+    return *ring_field(ram, queue->available + offsetof(struct vring_avail, ring) + queue->next % queue->size * sizeof(uint16_t));
+}
+
+bool virtqueue_peek(const struct virtqueue *queue, struct virtio_request *request, uint64_t *size, struct error *err)
+{
+    const struct ram *ram = vmm_ram(request->vm);
+    uint16_t waiting;
+    if (!count_waiting(queue, ram, &waiting, err) || (waiting && !gather(queue, next_head(queue, ram), request, err)))
+        return false;
+    *size = waiting ? MAX(request->in.left + request->out.left, 1) : 0;
+    return true;
+}
+
+bool virtqueue_serve(struct virtqueue *queue, uint16_t most, struct virtio_request *request, request_fn *serve, void *context,
                      bool *interrupt, struct error *err)
 {
     const struct ram *ram = vmm_ram(request->vm);
-    if (!check_rings(queue, ram, err))
+    uint16_t waiting;
+    if (!count_waiting(queue, ram, &waiting, err))
         return false;
-    const uint16_t end = *ring_field(ram, queue->available + offsetof(struct vring_avail, idx));
-    const uint16_t waiting = end - queue->next;
-    if (waiting > queue->size)
-        return error_set(err, "%u requests wait in a queue of %u", waiting, queue->size);
-
-    const uint64_t heads = queue->available + offsetof(struct vring_avail, ring);
-    while (queue->next != end) {
-        const uint16_t head = *ring_field(ram, heads + queue->next % queue->size * sizeof head);
+    for (uint16_t left = MIN(waiting, most); left > 0; left--) {
+        const uint16_t head = next_head(queue, ram);
         if (!gather(queue, head, request, err))
             return false;
         serve(context, request);

@@ -40,9 +40,10 @@ bool virtio_request_write(struct virtio_request *request, const void *data, size
 
 typedef void request_fn(void *context, struct virtio_request *request);
 
-/*
- * Serves the requests that wait now, with `request` as working space, and says whether the driver wants an
- * interrupt. False if the driver has broken the rules.
- */
-bool virtqueue_serve(struct virtqueue *queue, struct virtio_request *request, request_fn *serve, void *context,
+/* Both use `request` as working space, and return false if the driver has broken the rules. */
+
+/* Gives the bytes in the first request that waits, or 0 if none does. */
+bool virtqueue_peek(const struct virtqueue *queue, struct virtio_request *request, uint64_t *size, struct error *err);
+/* Serves the requests that wait now, but no more than `most`, and says whether the driver wants an interrupt. */
+bool virtqueue_serve(struct virtqueue *queue, uint16_t most, struct virtio_request *request, request_fn *serve, void *context,
                      bool *interrupt, struct error *err);

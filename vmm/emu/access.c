@@ -14,7 +14,7 @@ static uint64_t device_read(struct emu *emu, uint64_t physical, uint32_t size)
 {
     const uint32_t offset = align_down(page_offset(physical), 4), shift = physical % 4 * 8;
     if (in_page(physical, LAPIC_ADDRESS))
-        return lapic_read(&emu->irqchip, emu->current, offset, cpu_time(&emu->cpu)) >> shift;
+        return lapic_read(&emu->irqchip, emu->cpu->regs.index, offset, cpu_time(emu->cpu)) >> shift;
     if (in_page(physical, IOAPIC_ADDRESS))
         return ioapic_read(&emu->irqchip, offset) >> shift;
     return vmm_mmio_read(&current_vcpu(emu)->vcpu, physical, size);
@@ -23,7 +23,7 @@ static uint64_t device_read(struct emu *emu, uint64_t physical, uint32_t size)
 static void device_write(struct emu *emu, uint64_t physical, uint32_t size, uint64_t value)
 {
     if (in_page(physical, LAPIC_ADDRESS))
-        lapic_write(&emu->irqchip, emu->current, page_offset(physical), value, cpu_time(&emu->cpu));
+        lapic_write(&emu->irqchip, emu->cpu->regs.index, page_offset(physical), value, cpu_time(emu->cpu));
     else if (in_page(physical, IOAPIC_ADDRESS))
         ioapic_write(&emu->irqchip, page_offset(physical), value);
     else
@@ -44,7 +44,7 @@ static void physical_read(struct emu *emu, uint64_t physical, uint8_t *out, size
         memcpy(out, host, size);
         return;
     }
-    cpu_yield(&emu->cpu);
+    schedule_note_news(emu);
     for (size_t done = 0, width; done < size; done += width) {
         width = bus_width(size - done);
         host_store(out + done, width, device_read(emu, physical + done, width));
@@ -59,7 +59,7 @@ static void physical_write(struct emu *emu, uint64_t physical, const uint8_t *da
         memmove(host, data, size);
         return;
     }
-    cpu_yield(&emu->cpu);
+    schedule_note_news(emu);
     for (size_t done = 0, width; done < size; done += width) {
         width = bus_width(size - done);
         device_write(emu, physical + done, width, host_load(data + done, width));
@@ -74,14 +74,14 @@ struct pieces {
     size_t first_size;
 };
 
-static struct pieces translate(struct cpu *cpu, bool user, uint64_t address, size_t size, enum access access)
+static struct pieces translate(struct cpu *cpu, enum privilege privilege, uint64_t address, size_t size, enum access access)
 {
     struct pieces pieces = {
-        .first = mmu_translate(cpu, address, access, user),
+        .first = mmu_translate(cpu, address, access, privilege),
         .first_size = MIN(size, bytes_left_in_page(address)),
     };
     if (pieces.first_size < size)
-        pieces.second = mmu_translate(cpu, address + pieces.first_size, access, user);
+        pieces.second = mmu_translate(cpu, address + pieces.first_size, access, privilege);
     return pieces;
 }
 
@@ -94,18 +94,18 @@ static void check_watchpoints(struct cpu *cpu, uint64_t address, size_t size, bo
         cpu_yield(cpu);
 }
 
-void mem_read_as(struct cpu *cpu, bool user, uint64_t address, void *out, size_t size)
+void mem_read_as(struct cpu *cpu, enum privilege privilege, uint64_t address, void *out, size_t size)
 {
-    const struct pieces pieces = translate(cpu, user, address, size, ACCESS_READ);
+    const struct pieces pieces = translate(cpu, privilege, address, size, ACCESS_READ);
     check_watchpoints(cpu, address, size, false);
     physical_read(cpu->emu, pieces.first, out, pieces.first_size);
     if (pieces.first_size < size)
         physical_read(cpu->emu, pieces.second, (uint8_t *)out + pieces.first_size, size - pieces.first_size);
 }
 
-void mem_write_as(struct cpu *cpu, bool user, uint64_t address, const void *data, size_t size)
+void mem_write_as(struct cpu *cpu, enum privilege privilege, uint64_t address, const void *data, size_t size)
 {
-    const struct pieces pieces = translate(cpu, user, address, size, ACCESS_WRITE);
+    const struct pieces pieces = translate(cpu, privilege, address, size, ACCESS_WRITE);
     check_watchpoints(cpu, address, size, true);
     physical_write(cpu->emu, pieces.first, data, pieces.first_size);
     if (pieces.first_size < size)
@@ -114,25 +114,40 @@ void mem_write_as(struct cpu *cpu, bool user, uint64_t address, const void *data
 
 void mem_fetch(struct cpu *cpu, uint64_t address, void *out, size_t size)
 {
-    const uint8_t *host = ram_at(cpu->emu->ram, mmu_translate(cpu, address, ACCESS_FETCH, cpu->regs.cpl == 3), size);
+    const uint8_t *host = ram_at(cpu->emu->ram, mmu_translate(cpu, address, ACCESS_FETCH, privilege_of(cpu)), size);
     if (host)
         memcpy(out, host, size);
     else
         memset(out, 0xff, size);
 }
 
+/* As on Intel's processors, a vector is never checked. */
+static void check_alignment(struct cpu *cpu, uint64_t address, size_t size)
+{
+    const size_t far_pointer = 6, extended = 10, environments[] = {14, 28, 94, 108};
+    size_t alignment = size <= sizeof(uint64_t) && size != far_pointer ? size : size == extended ? 8 : size == far_pointer ? 4 : 1;
+    for (size_t i = 0; i < ARRAY_LEN(environments); i++)
+        alignment = size == environments[i] ? 2 << i % 2 : alignment;
+    if (address % alignment && is_canonical(address))
+        cpu_fault(cpu, X86_AC, 0);
+}
+
 void mem_read_slow(struct cpu *cpu, uint64_t address, void *out, size_t size)
 {
+    if (cpu_checks_alignment(&cpu->regs))
+        check_alignment(cpu, address, size);
     if (cpu->emu)
-        mem_read_as(cpu, cpu->regs.cpl == 3, address, out, size);
+        mem_read_as(cpu, privilege_of(cpu), address, out, size);
     else
         step_read(cpu, address, out, size);
 }
 
 void mem_write_slow(struct cpu *cpu, uint64_t address, const void *data, size_t size)
 {
+    if (cpu_checks_alignment(&cpu->regs))
+        check_alignment(cpu, address, size);
     if (cpu->emu)
-        mem_write_as(cpu, cpu->regs.cpl == 3, address, data, size);
+        mem_write_as(cpu, privilege_of(cpu), address, data, size);
     else
         step_write(cpu, address, data, size);
 }
@@ -140,7 +155,7 @@ void mem_write_slow(struct cpu *cpu, uint64_t address, const void *data, size_t 
 void mem_probe(struct cpu *cpu, uint64_t address, size_t size, enum access access)
 {
     if (cpu->emu)
-        translate(cpu, cpu->regs.cpl == 3, address, size, access);
+        translate(cpu, privilege_of(cpu), address, size, access);
 }
 
 uint64_t mem_load_slow(struct cpu *cpu, uint64_t address, uint32_t size)

@@ -21,7 +21,7 @@ ALWAYS_INLINE uint8_t *tlb_lookup(struct cpu *cpu, uint64_t address, size_t size
 
 /*
  * The slow path, for any access of up to a page: one across pages, to a device, or to code or page tables. These
- * functions refill the TLB and may yield. A write that faults has written nothing.
+ * functions refill the TLB, and may yield or wait. A write that faults has written nothing.
  */
 void mem_read_slow(struct cpu *cpu, uint64_t address, void *out, size_t size);
 void mem_write_slow(struct cpu *cpu, uint64_t address, const void *data, size_t size);
@@ -129,6 +129,11 @@ ALWAYS_INLINE void reg_write(struct cpu *cpu, uint32_t operand, uint32_t size, u
         gpr[operand - OPERAND_AH] = (gpr[operand - OPERAND_AH] & ~UINT64_C(0xff00)) | (value & 0xff) << 8;
     else
         gpr[operand] = (gpr[operand] & ~size_mask(size)) | (value & size_mask(size));
+}
+
+ALWAYS_INLINE uint64_t read_edx_eax(const struct cpu *cpu)
+{
+    return cpu->regs.gpr[VM_RDX] << 32 | (uint32_t)cpu->regs.gpr[VM_RAX];
 }
 
 ALWAYS_INLINE uint64_t operand_read(struct cpu *cpu, const struct insn *insn, uint32_t operand, uint32_t size)

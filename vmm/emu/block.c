@@ -30,9 +30,16 @@ static uint64_t lines_of(size_t offset, size_t size)
 
 /* ---- Making blocks ---- */
 
+static void prepare(const struct emu *emu, struct insn *insn, uint32_t code_size)
+{
+    if (emu->isa == VM_ISA_V2)
+        insn_restrict_to_v2(insn);
+    interp_bind(insn, code_size);
+}
+
 static uint32_t decode_run(const struct emu *emu, const uint8_t *code, uint64_t rip, struct insn *insns, size_t *length)
 {
-    const uint32_t code_size = emu->cpu.regs.code_size;
+    const uint32_t code_size = emu->cpu->regs.code_size;
     const size_t available = bytes_left_in_page(code - emu->ram->base);
     uint32_t count = 0;
 
@@ -42,7 +49,7 @@ static uint32_t decode_run(const struct emu *emu, const uint8_t *code, uint64_t 
             break;
         if (!insn_decode(code + *length, available - *length, rip + *length, code_size, insn))
             break;
-        interp_bind(insn, code_size);
+        prepare(emu, insn, code_size);
         *length += insn->length;
         count++;
         if (insn_ends_block(insn))
@@ -74,7 +81,7 @@ static uint32_t decode_overhanging(struct cpu *cpu, const uint8_t *code, uint64_
     memcpy(bytes + length, next, sizeof *beyond);
     if (!insn_decode(bytes, length + sizeof *beyond, rip, 8, insn) || insn->length <= length)
         return 0;
-    interp_bind(insn, 8);
+    prepare(cpu->emu, insn, 8);
     *beyond = load_u64(next) & size_mask(insn->length - length);
     return 1;
 }
@@ -109,7 +116,7 @@ static __attribute__((noinline)) struct block *create(struct emu *emu, const uin
     size_t length;
     uint64_t beyond = 0;
     const uint32_t count =
-        decode_run(emu, code, rip, insns, &length) ?: decode_overhanging(&emu->cpu, code, rip, insns, &beyond);
+        decode_run(emu, code, rip, insns, &length) ?: decode_overhanging(emu->cpu, code, rip, insns, &beyond);
     if (!count)
         return NULL;
 
@@ -117,7 +124,7 @@ static __attribute__((noinline)) struct block *create(struct emu *emu, const uin
     struct block *block = arena_alloc(&emu->blocks.memory, size);
     block->rip = rip;
     block->code = code;
-    block->mode = cpu_mode(&emu->cpu.regs);
+    block->mode = cpu_mode(&emu->cpu->regs);
     block->count = count;
     block->length = length ?: bytes_left_in_page(rip);
     block->overhang = length ? 0 : insns->length - block->length;
@@ -133,10 +140,10 @@ static __attribute__((noinline)) struct block *create(struct emu *emu, const uin
 
 ALWAYS_INLINE struct block *find(struct emu *emu, const uint8_t *code, uint64_t rip)
 {
-    const uint32_t mode = cpu_mode(&emu->cpu.regs);
+    const uint32_t mode = cpu_mode(&emu->cpu->regs);
     for (struct block *block = *bucket_of(&emu->blocks, code, rip); block; block = block->next_in_bucket)
         if (block->code == code && block->rip == rip && block->mode == mode &&
-            (likely(!block->overhang) || overhang_matches(&emu->cpu, block)))
+            (likely(!block->overhang) || overhang_matches(emu->cpu, block)))
             return block;
     return create(emu, code, rip);
 }
@@ -157,7 +164,7 @@ struct block *block_fetch(struct cpu *cpu)
 
     if (unlikely(!code)) {
         emu->fetching = true;
-        code = ram_at(emu->ram, mmu_translate(cpu, address, ACCESS_FETCH, cpu->regs.cpl == 3), 1);
+        code = ram_at(emu->ram, mmu_translate(cpu, address, ACCESS_FETCH, privilege_of(cpu)), 1);
         emu->fetching = false;
         if (!code)
             return NULL;
@@ -179,7 +186,7 @@ void block_fetch_insn(struct cpu *cpu, struct insn *insn)
         insn_decode(bytes, sizeof bytes, rip, code_size, insn);
     }
     cpu->emu->fetching = false;
-    interp_bind(insn, code_size);
+    prepare(cpu->emu, insn, code_size);
 }
 
 /* ---- Dropping them ---- */
@@ -195,9 +202,9 @@ static void drop(struct emu *emu, struct block **link)
     *link = block->next_in_page;
 
     block->dropped = true;
-    if (emu->cpu.jit)
-        jit_drop_block(emu->cpu.jit, block);
-    cpu_yield(&emu->cpu);
+    if (emu->cpu->jit)
+        jit_drop_block(emu->cpu->jit, block);
+    cpu_yield(emu->cpu);
 }
 
 void block_drop_written(struct emu *emu, uint64_t physical, size_t size)
@@ -251,6 +258,6 @@ void block_flush_all(struct emu *emu)
             page_of_code(emu, block->code)->blocks = NULL;
     arena_free(&cache->memory);
     memset(cache, 0, sizeof *cache);
-    if (emu->cpu.jit)
-        jit_flush(emu->cpu.jit);
+    if (emu->cpu->jit)
+        jit_flush(emu->cpu->jit);
 }

@@ -54,15 +54,15 @@ static uint64_t thread_of(const struct cpu_regs *regs)
 
 void breakpoint_note_unfinished(struct emu *emu)
 {
-    if (!breakpoint_at(emu, emu->cpu.insn_rip))
+    if (!breakpoint_at(emu, emu->cpu->insn_rip))
         return;
     if (emu->unfinished.count == MAX_UNFINISHED)
         map_free(&emu->unfinished);
-    map_put(&emu->unfinished, thread_of(&emu->cpu.regs), (void *)(uintptr_t)emu->cpu.insn_rip);
+    map_put(&emu->unfinished, thread_of(&emu->cpu->regs), (void *)(uintptr_t)emu->cpu->insn_rip);
 }
 
 bool breakpoint_take_unfinished(struct emu *emu)
 {
-    const struct cpu_regs *regs = &emu->cpu.regs;
+    const struct cpu_regs *regs = &emu->cpu->regs;
     return emu->unfinished.count && (uintptr_t)map_remove(&emu->unfinished, thread_of(regs)) == regs->rip;
 }

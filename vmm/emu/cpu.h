@@ -1,19 +1,19 @@
 /*
  * The emulated processor.
  *
- * A machine has one `struct cpu`. Its vCPUs take turns in it, by having their `struct cpu_regs` copied in and out, so
- * the interpreter and translated code reach registers and TLB at fixed offsets from one pointer.
+ * Each vCPU has a `struct cpu`, so the interpreter and translated code reach its registers and TLB at fixed offsets
+ * from one pointer.
  *
- * Time. Each instruction that starts takes one nanosecond, whether it completes or faults, and so does a failed
- * fetch. A repeated string instruction counts once for each step, which runs up to the next page boundary of either
- * operand. Delivering an interrupt takes no time. The engine hands out time as a `budget` that ends exactly at the
- * next event, and whatever needs the engine sooner (an interrupt that may now be taken, a write to decoded code, a
- * trap flag) calls cpu_yield, which ends the budget after the current instruction.
+ * Time. Each vCPU has its own clock. An instruction that starts takes one nanosecond, whether it completes or faults,
+ * and so does a failed fetch. costs.h lists what takes longer. Delivering an interrupt takes no time. The engine hands
+ * out time as a `budget` that ends at the next event, and whatever needs the engine sooner (an interrupt that may now
+ * be taken, a write to decoded code, a trap flag) calls cpu_yield, which ends the budget after the current instruction.
  *
  * Undefined results. Every status flag that the manuals leave undefined is cleared. bsf and bsr of zero leave all of
  * their destination as it is. A 16-bit shld or shrd by more than 16 shifts through dst:src:dst. A 16-bit bswap gives 0.
  *
- * Faults leave by longjmp, so an instruction changes no register before its last access that can fault.
+ * Faults leave by longjmp, and so does an instruction that must wait for other vCPUs. So an instruction changes no
+ * register before its last access that can fault.
  */
 #pragma once
 
@@ -41,6 +41,7 @@ struct cpu_regs {
     struct cpu_segment segment[SEG_COUNT];
     struct cpu_segment gdt, idt, ldt, tss;
     uint64_t cr0, cr2, cr3, cr4, efer;
+    uint64_t xcr0, unused;
     uint64_t dr[8];
     uint64_t delayed_traps; /* DR6 bits of a load of SS, which trap after the next instruction */
     uint64_t kernel_gs_base, star, lstar, cstar, syscall_mask;
@@ -60,7 +61,8 @@ struct cpu_regs {
  * the guest cannot tell what is in it, or how often it is asked. Translated code may skip, repeat or merge look-ups.
  *
  * An access of `size` bytes hits if, in tlb[cpl == 3][tlb_index(address)], the tag for its kind equals
- * tlb_tag(address + size - 1). Its host address is then address + addend. Only RAM is ever entered.
+ * tlb_tag(address + size - 1). Its host address is then address + addend. Only RAM is ever entered. Under SMAP the
+ * kernel's half has no data of ring 3: while RFLAGS.AC is set, a miss there may be looked up in the other half.
  */
 #define TLB_ENTRIES 4096
 
@@ -71,9 +73,14 @@ enum access {
 };
 
 struct tlb_entry {
-    uint64_t tag[3]; /* by enum access; 0 if not allowed */
+    uint64_t tag[3]; /* by enum access; 0 if not allowed. Those that are not 0 are equal. */
     uintptr_t addend;
 };
+
+static inline bool is_canonical(uint64_t address)
+{
+    return (uint64_t)sign_extend(address, 48) == address;
+}
 
 static inline size_t tlb_index(uint64_t address)
 {
@@ -88,8 +95,10 @@ static inline uint64_t tlb_tag(uint64_t address)
 struct cpu {
     struct jit_frame jit_frame;
 
-    int64_t budget;    /* instructions that may still start */
+    int64_t budget;    /* an instruction may start while this is above 0 */
     uint64_t deadline; /* the time at which the budget is spent */
+    uint64_t uncounted; /* the clock, less the instructions that have completed */
+    const struct insn *insn; /* the instruction that runs, or NULL while an event is delivered */
     uint64_t insn_rip; /* of the instruction that runs: where a fault returns to */
     /* The time at which no interrupt may be taken, just after sti or a load of SS. Setting it needs no cpu_yield. */
     uint64_t shadow_time;
@@ -104,7 +113,14 @@ struct cpu {
         uint32_t error_code;
         uint64_t address; /* of a page fault */
     } exception;
-    jmp_buf on_exception;
+    jmp_buf *on_exception;
+
+    /* How much of `cpu_instructions` lies in handlers of interrupts. The guest cannot see any of this. */
+    struct {
+        uint32_t depth;   /* the events that have been delivered, from the first interrupt on, and have not returned */
+        uint64_t entered; /* the count at that interrupt */
+        uint64_t instructions;
+    } handlers;
 
     struct tlb_entry tlb[2][TLB_ENTRIES] __attribute__((aligned(64)));
 };
@@ -112,6 +128,28 @@ struct cpu {
 static inline uint64_t cpu_time(const struct cpu *cpu)
 {
     return cpu->deadline - (uint64_t)cpu->budget;
+}
+
+static inline uint64_t cpu_instructions(const struct cpu *cpu)
+{
+    return cpu_time(cpu) - cpu->uncounted;
+}
+
+/* Lets time pass in which no instruction completes. */
+static inline void cpu_spend(struct cpu *cpu, uint64_t duration)
+{
+    cpu->budget -= (int64_t)duration;
+    cpu->uncounted += duration;
+}
+
+static inline bool cpu_checks_alignment(const struct cpu_regs *regs)
+{
+    return unlikely(regs->flags & RFLAGS_AC) && regs->cpl == 3 && regs->cr0 & CR0_AM;
+}
+
+static inline bool cpu_has_avx_on(const struct cpu_regs *regs)
+{
+    return regs->cr4 & CR4_OSXSAVE && regs->xcr0 & XCR0_AVX;
 }
 
 /* Has the engine take over once the current instruction is done. */
@@ -139,6 +177,7 @@ _Noreturn void cpu_fault(struct cpu *cpu, enum x86_vector vector, uint32_t error
 static inline void cpu_execute(struct cpu *cpu, const struct insn *insn)
 {
     cpu->budget--;
+    cpu->insn = insn;
     cpu->insn_rip = cpu->regs.rip;
     cpu->regs.rip += insn->length;
     insn->run(cpu, insn);

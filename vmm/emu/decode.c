@@ -7,7 +7,8 @@ struct insn_decoder {
     const uint8_t *bytes;
     size_t limit, position; /* reads past the limit give zeros, and are noticed at the end */
     uint32_t code_size;
-    bool operand_size_prefix, segment_prefix;
+    bool operand_size_prefix, segment_prefix, misplaced_vex;
+    uint8_t vector_index; /* of a gather, or OPERAND_NONE */
     struct insn *insn;
 };
 
@@ -62,6 +63,41 @@ static bool take_legacy_prefix(struct insn_decoder *decoder, uint8_t byte)
     }
 }
 
+/* Outside 64-bit code these bytes are les and lds, unless those would have a register operand. */
+static bool starts_vex(const struct insn_decoder *decoder, uint8_t byte)
+{
+    return (byte == VEX_LONG || byte == VEX_SHORT) &&
+           (decoder->code_size == 8 || (decoder->position < decoder->limit && decoder->bytes[decoder->position] >= 0xc0));
+}
+
+/* Outside 64-bit code, REX.W makes no general register wider. */
+static bool has_general_operand(const struct insn *insn)
+{
+    const uint8_t opcode = insn->opcode;
+    if (insn->map == MAP_0F3A)
+        return (opcode >= 0x14 && opcode <= 0x17) || opcode == 0x20 || opcode == 0x22 || opcode >= 0x60;
+    return insn->map == MAP_0F || opcode >= 0xf0;
+}
+
+static void decode_vex(struct insn_decoder *decoder, uint8_t first)
+{
+    struct insn *insn = decoder->insn;
+    const uint8_t second = next_byte(decoder), last = first == VEX_LONG ? next_byte(decoder) : second & 0x7f;
+    const uint32_t map = first == VEX_LONG ? second & 0x1f : MAP_0F;
+
+    decoder->misplaced_vex = insn->prefix || insn->rex || insn->lock || map < MAP_0F || map > MAP_0F3A;
+    decoder->operand_size_prefix = false;
+    insn->vex = true;
+    insn->map = map < MAP_0F || map > MAP_0F3A ? MAP_0F38 : map;
+    insn->rex = (~second >> 5 & (first == VEX_LONG ? REX_R | REX_X | REX_B : REX_R)) | (last >> 7 ? REX_W : 0);
+    insn->vex_register = ~last >> 3 & (decoder->code_size == 8 ? 15 : 7);
+    insn->vex_256 = last & 4;
+    insn->prefix = last & 3;
+    insn->opcode = next_byte(decoder);
+    if (decoder->code_size != 8)
+        insn->rex &= has_general_operand(insn) ? 0 : REX_W;
+}
+
 static void decode_opcode(struct insn_decoder *decoder)
 {
     struct insn *insn = decoder->insn;
@@ -74,6 +110,10 @@ static void decode_opcode(struct insn_decoder *decoder)
             insn->rex = 0;
         else
             break;
+    }
+    if (starts_vex(decoder, byte)) {
+        decode_vex(decoder, byte);
+        return;
     }
     if (byte == 0x0f) {
         byte = next_byte(decoder);
@@ -89,6 +129,11 @@ static void decode_opcode(struct insn_decoder *decoder)
 static uint32_t extend(const struct insn *insn, uint32_t number, uint32_t rex_bit)
 {
     return (number & 7) | (insn->rex & rex_bit ? 8 : 0);
+}
+
+static bool is_gather(const struct insn *insn)
+{
+    return insn->vex && insn->map == MAP_0F38 && insn->opcode / 4 == 0x90 / 4;
 }
 
 static void decode_address16(struct insn_decoder *decoder, uint32_t mod, uint32_t rm)
@@ -115,10 +160,11 @@ static void decode_address(struct insn_decoder *decoder, uint32_t mod, uint32_t 
     if (rm == 4) {
         const uint8_t sib = next_byte(decoder);
         const uint32_t index = extend(insn, sib >> 3, REX_X);
-        if (index != VM_RSP) {
+        if (is_gather(insn))
+            decoder->vector_index = index;
+        else if (index != VM_RSP)
             insn->index = index;
-            insn->scale = sib >> 6;
-        }
+        insn->scale = index != VM_RSP || is_gather(insn) ? sib >> 6 : 0;
         base = sib & 7;
     }
     if (mod == 0 && base == 5) {
@@ -204,6 +250,7 @@ static uint8_t decode_operand(struct insn_decoder *decoder, enum operand_form fo
     case FORM_R: return register_operand(insn, insn->rm, size);
     case FORM_G: return register_operand(insn, insn->reg, size);
     case FORM_Z: return register_operand(insn, extend(insn, insn->opcode, REX_B), size);
+    case FORM_B: return insn->vex_register;
     case FORM_A: return VM_RAX;
     case FORM_CL: return VM_RCX;
     case FORM_DX: return VM_RDX;
@@ -250,7 +297,7 @@ static bool operands_are_valid(const struct insn *insn, const struct opcode_row 
 bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t code_size, struct insn *insn)
 {
     struct insn_decoder decoder = {
-        .bytes = bytes, .limit = MIN(available, X86_MAX_INSTRUCTION_LENGTH), .code_size = code_size, .insn = insn};
+        .bytes = bytes, .limit = MIN(available, X86_MAX_INSTRUCTION_LENGTH), .code_size = code_size, .vector_index = OPERAND_NONE, .insn = insn};
     *insn = (struct insn){
         .base = OPERAND_NONE,
         .index = OPERAND_NONE,
@@ -272,7 +319,8 @@ bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t 
     insn->dst = decode_operand(&decoder, row.dst, insn->size);
     insn->src = decode_operand(&decoder, row.src, insn->source_size);
     insn->third = decode_operand(&decoder, row.third, insn->size);
-    insn->op = operands_are_valid(insn, &row) ? row.op : OP_INVALID;
+    insn->src = is_gather(insn) ? decoder.vector_index : insn->src;
+    insn->op = operands_are_valid(insn, &row) && !decoder.misplaced_vex ? row.op : OP_INVALID;
     decode_segment_operand(insn);
 
     if (decoder.position > decoder.limit) {
@@ -286,4 +334,18 @@ bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t 
     if (row.src == FORM_JB || row.src == FORM_JZ)
         insn->imm = (insn->imm + rip + insn->length) & size_mask(insn->size);
     return true;
+}
+
+static bool is_cipher(const struct insn *insn)
+{
+    return insn->map == MAP_0F38 ? insn->opcode >= 0xdb : insn->map == MAP_0F3A && (insn->opcode == 0x44 || insn->opcode == 0xdf);
+}
+
+/* The rest of x86-64-v3 needs CR4.OSXSAVE, which such a processor lacks. */
+void insn_restrict_to_v2(struct insn *insn)
+{
+    if (insn->op == OP_TZCNT || insn->op == OP_LZCNT)
+        insn->op = insn->op == OP_TZCNT ? OP_BSF : OP_BSR;
+    else if ((insn->op >= OP_MOVBE && insn->op <= OP_MULX) || (insn->op == OP_FP && is_cipher(insn)))
+        insn->op = OP_INVALID;
 }

@@ -1,4 +1,4 @@
-/* The x86 instruction decoder: x86-64-v2, in 16-, 32- and 64-bit code. */
+/* The x86 instruction decoder: x86-64-v3, in 16-, 32- and 64-bit code. */
 #pragma once
 
 #include "base/x86/encoding.h"
@@ -30,8 +30,12 @@
     X(ENTER) /* imm, and the level in `disp` */                                                                        \
     X(MOVS) X(STOS) X(LODS) X(CMPS) X(SCAS) X(INS) X(OUTS)                                                             \
     X(IN) X(OUT) /* the port is src: an immediate or DX */                                                             \
+    X(TZCNT) X(LZCNT) X(MOVBE) X(XGETBV) X(CLAC) X(STAC) /* x86-64-v3 begins here */ \
+    X(ANDN) X(BEXTR) X(BZHI) X(PDEP) X(PEXT) X(SARX) X(SHLX) X(SHRX) X(RORX) /* dst = src op third */ \
+    X(BLSR) X(BLSMSK) X(BLSI) \
+    X(MULX) /* dst:third = rDX * src */ \
     X(FENCE) X(CLFLUSH) X(PAUSE) X(CPUID) X(RDTSC) X(RDTSCP)                                                           \
-    X(FP) /* x87, MMX, SSE, wait, emms, fxsave, fxrstor, ldmxcsr, stmxcsr: see `map`, `opcode` and `modrm` */          \
+    X(FP) /* x87, MMX, SSE, AVX, and what saves and loads their state: see `map`, `opcode` and `modrm` */          \
     X(MOV_FROM_SEGMENT) X(PUSH_SEGMENT) /* the segment register is `reg` */                                            \
     X(SWAPGS) X(MOV_FROM_CR) X(MOV_FROM_DR) X(RDMSR) X(RDPMC) X(INVLPG) X(WBINVD)                                      \
     X(SGDT) X(SIDT) X(LGDT) X(LIDT) X(SLDT) X(STR) X(LLDT) X(LTR) X(SMSW)                                              \
@@ -44,7 +48,7 @@
     X(RET_FAR) X(IRET) X(INT) X(INT3) X(INT1) X(INTO) X(HLT)                                                           \
     X(SYSCALL) X(SYSRET) X(SYSENTER) X(SYSEXIT)                                                                        \
     X(MOV_TO_SEGMENT) X(POP_SEGMENT) X(LOAD_FAR_POINTER)                                                               \
-    X(MOV_TO_CR) X(MOV_TO_DR) X(LMSW) X(CLTS) X(WRMSR)
+    X(MOV_TO_CR) X(MOV_TO_DR) X(LMSW) X(CLTS) X(WRMSR) X(XSETBV)
 /* clang-format on */
 
 enum insn_op {
@@ -107,6 +111,10 @@ struct insn {
     uint8_t reg, rm; /* ModRM's fields, extended by REX; `rm` is OPERAND_MEMORY unless mod is 3 */
     bool lock;       /* a misplaced one makes OP_INVALID */
     bool rip_relative;
+
+    /* A VEX prefix also sets `map`, `prefix` and the bits of `rex`. A gather's vector of indexes is `src`. */
+    bool vex, vex_256;
+    uint8_t vex_register; /* 0 if it names none */
 };
 
 /*
@@ -115,6 +123,9 @@ struct insn {
  * to refuse the holes.
  */
 bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t code_size, struct insn *insn);
+
+/* Gives the instruction the meaning that its bytes have on a processor with no more than x86-64-v2. */
+void insn_restrict_to_v2(struct insn *insn);
 
 static inline bool insn_ends_block(const struct insn *insn)
 {

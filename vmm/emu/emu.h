@@ -6,6 +6,8 @@
 #include "vmm/emu/apic/apic.h"
 #include "vmm/emu/block.h"
 #include "vmm/emu/mmu.h"
+#include "vmm/emu/schedule.h"
+#include "vmm/emu/sharing.h"
 #include "vmm/engine.h"
 
 enum activity {
@@ -15,10 +17,12 @@ enum activity {
 };
 
 struct emu_vcpu {
+    struct cpu cpu;
     struct vcpu vcpu;
-    struct emu *emu;
     enum activity activity;
-    struct cpu_regs parked; /* stale while this vCPU has its turn */
+    bool waits;     /* its next instruction has begun, and has had to wait for other vCPUs */
+    bool mid_block; /* its last turn has ended at no block's start, most likely */
+    struct tlb_state tlb;
 };
 
 #define BLOCK_BUCKETS (1 << 17)
@@ -35,18 +39,17 @@ struct block_cache {
 #define NO_VECTOR UINT32_MAX
 
 struct emu {
-    struct cpu cpu;
+    struct cpu *cpu; /* of the vCPU whose turn it is */
     struct engine engine;
     struct vm *vm;
     const struct ram *ram;
+    enum vm_isa isa;
 
     struct emu_vcpu *vcpus;
     uint32_t vcpu_count;
-    uint32_t current;    /* the index of the vCPU whose registers are in `cpu` */
-    uint64_t turn_end;   /* when the next vCPU may have a turn */
-    uint64_t random;     /* the random state that chooses the lengths of turns */
-    uint64_t spent_idle; /* the part of guest time in which no instruction ran */
+    struct schedule schedule;
     struct irqchip irqchip;
+    jmp_buf on_exception;
 
     uint32_t delivering;  /* the exception that is on its way to its handler, or NO_VECTOR */
     uint64_t debug_traps; /* DR6 bits for a #DB that follows the current instruction */
@@ -57,10 +60,11 @@ struct emu {
     struct map unfinished; /* by thread, the address of an instruction that has fired but not finished */
     bool breakpoint_fired; /* the next instruction's breakpoint has already fired */
     uint64_t breakpoint_hits;
-    bool stop_requested;
+    bool is_running, stop_requested;
     _Atomic bool interrupted;
 
     struct mmu mmu;
+    struct page_sharing *sharing; /* by physical page number; NULL if there is one vCPU */
     struct block_cache blocks;
 };
 
@@ -69,19 +73,19 @@ static inline struct emu *emu_of(struct engine *engine)
     return CONTAINER_OF(engine, struct emu, engine);
 }
 
+static inline struct emu_vcpu *vcpu_of_cpu(struct cpu *cpu)
+{
+    return CONTAINER_OF(cpu, struct emu_vcpu, cpu);
+}
+
 static inline struct emu_vcpu *current_vcpu(const struct emu *emu)
 {
-    return &emu->vcpus[emu->current];
+    return vcpu_of_cpu(emu->cpu);
 }
 
 static inline struct lapic *current_lapic(struct emu *emu)
 {
-    return &emu->irqchip.lapics[emu->current];
-}
-
-static inline struct cpu_regs *vcpu_regs(struct emu *emu, uint32_t index)
-{
-    return index == emu->current ? &emu->cpu.regs : &emu->vcpus[index].parked;
+    return &emu->irqchip.lapics[emu->cpu->regs.index];
 }
 
 /* The linear address of the next instruction. */
@@ -95,16 +99,8 @@ static inline uint64_t fetch_address(const struct cpu_regs *regs, uint64_t rip)
 enum engine_stop emu_run(struct emu *emu, uint64_t until);
 /* Leaves the current instruction unfinished, to go on after any interrupt. */
 void cpu_repeat(struct cpu *cpu);
-
-/* ---- schedule.c ---- */
-
-/* Acts on timers and INIT and start-up signals, and gives the turn to a vCPU that can run. False if none can. */
-bool schedule_next_vcpu(struct emu *emu, uint64_t now);
-uint64_t schedule_next_timer(const struct emu *emu);
-/* Whether every vCPU is waiting in a way that no interrupt can end. */
-bool schedule_all_dead(struct emu *emu);
-/* Ends the current vCPU's turn early, because it is spinning. */
-void schedule_end_turn(struct cpu *cpu);
+/* Abandons the current instruction as a fault does. It starts again, at no cost, when its vCPU next has a turn. */
+_Noreturn void cpu_wait(struct cpu *cpu);
 
 /* ---- reset.c ---- */
 

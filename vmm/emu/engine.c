@@ -2,9 +2,9 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "base/random.h"
 #include "vmm/emu/emu.h"
 #include "vmm/emu/fp/x87.h"
+#include "vmm/emu/interp/system.h"
 #include "vmm/emu/jit/jit.h"
 
 static struct emu_vcpu *vcpu_of(struct vcpu *cpu)
@@ -12,69 +12,76 @@ static struct emu_vcpu *vcpu_of(struct vcpu *cpu)
     return CONTAINER_OF(cpu, struct emu_vcpu, vcpu);
 }
 
-static void point_at_registers(struct emu *emu)
-{
-    for (uint32_t index = 0; index < emu->vcpu_count; index++)
-        emu->vcpus[index].vcpu.gpr = vcpu_regs(emu, index)->gpr;
-}
-
 /* ---- Life ---- */
+
+static size_t size_with(uint32_t vcpus)
+{
+    return align_up(sizeof(struct emu), VM_PAGE_SIZE) + vcpus * sizeof(struct emu_vcpu);
+}
 
 static void emu_destroy(struct engine *engine)
 {
     struct emu *emu = emu_of(engine);
-    if (emu->cpu.jit)
-        jit_destroy(emu->cpu.jit);
+    if (emu->cpu->jit)
+        jit_destroy(emu->cpu->jit);
     breakpoint_free_all(emu);
     arena_free(&emu->blocks.memory);
+    sharing_deinit(emu);
     mmu_deinit(emu);
-    free(emu->vcpus);
-    munmap(emu, sizeof *emu);
+    munmap(emu, size_with(emu->vcpu_count));
 }
 
 static bool emu_boot(struct engine *engine, const struct boot_state *state, struct error *err)
 {
     struct emu *emu = emu_of(engine);
     (void)err;
-    cpu_boot(&emu->cpu.regs, state);
+    cpu_boot(&emu->cpu->regs, state);
     emu->vcpus[0].activity = ACTIVITY_RUNNING;
-    mmu_sync(emu);
+    mmu_sync(emu->cpu);
     return true;
 }
 
-/* The TLB and the blocks are pure caches, and so no part of the state. */
+static void transfer_vcpu(struct emu_vcpu *vcpu, struct snapshot *snapshot)
+{
+    struct cpu *const cpu = &vcpu->cpu;
+    bool in_shadow = cpu->shadow_time == cpu->deadline;
+    SNAPSHOT_FIELD(snapshot, cpu->deadline);
+    SNAPSHOT_FIELD(snapshot, cpu->uncounted);
+    SNAPSHOT_FIELD(snapshot, in_shadow);
+    SNAPSHOT_FIELD(snapshot, vcpu->activity);
+    SNAPSHOT_FIELD(snapshot, vcpu->waits);
+    SNAPSHOT_FIELD(snapshot, cpu->regs);
+    SNAPSHOT_FIELD(snapshot, cpu->emu->irqchip.lapics[vcpu->vcpu.index]);
+    if (!snapshot->restoring || snapshot->failed)
+        return;
+    cpu->shadow_time = in_shadow ? cpu->deadline : VM_NEVER;
+    mmu_flush(cpu);
+    mmu_sync(cpu);
+}
+
+/* The TLBs and the blocks are pure caches, and so no part of the state. Reseeding resets the sharing of pages. */
 static void emu_transfer(struct engine *engine, struct snapshot *snapshot)
 {
     struct emu *emu = emu_of(engine);
-    bool in_shadow = emu->cpu.shadow_time == emu->cpu.deadline;
+    uint32_t current = emu->cpu->regs.index;
 
-    SNAPSHOT_FIELD(snapshot, emu->cpu.deadline);
-    SNAPSHOT_FIELD(snapshot, in_shadow);
-    SNAPSHOT_FIELD(snapshot, emu->current);
-    SNAPSHOT_FIELD(snapshot, emu->turn_end);
-    SNAPSHOT_FIELD(snapshot, emu->random);
-    SNAPSHOT_FIELD(snapshot, emu->spent_idle);
+    SNAPSHOT_FIELD(snapshot, current);
+    SNAPSHOT_FIELD(snapshot, emu->schedule);
     SNAPSHOT_FIELD(snapshot, emu->irqchip.ioapic);
-    for (uint32_t index = 0; index < emu->vcpu_count; index++) {
-        SNAPSHOT_FIELD(snapshot, emu->vcpus[index].activity);
-        SNAPSHOT_FIELD(snapshot, *vcpu_regs(emu, index));
-        SNAPSHOT_FIELD(snapshot, emu->irqchip.lapics[index]);
-    }
+    for (uint32_t index = 0; index < emu->vcpu_count; index++)
+        transfer_vcpu(&emu->vcpus[index], snapshot);
     if (!snapshot->restoring || snapshot->failed)
         return;
 
-    emu->cpu.shadow_time = in_shadow ? emu->cpu.deadline : VM_NEVER;
+    emu->cpu = &emu->vcpus[current].cpu;
     emu->breakpoint_fired = emu->shut_down = false;
-    point_at_registers(emu);
     if (emu->blocks.bytes)
         block_flush_all(emu);
-    mmu_flush(emu);
-    mmu_sync(emu);
 }
 
 static void emu_reseed(struct engine *engine, uint64_t seed)
 {
-    emu_of(engine)->random = random_start(seed, RANDOM_SCHEDULER);
+    schedule_reseed(emu_of(engine), seed);
 }
 
 /* ---- Running ---- */
@@ -84,7 +91,7 @@ static enum engine_stop emu_run_op(struct engine *engine, uint64_t until, uint32
     struct emu *emu = emu_of(engine);
     (void)err;
     const enum engine_stop stop = emu_run(emu, until);
-    *cpu = stop == ENGINE_STOP_TRIPLE_FAULT ? emu->current : 0;
+    *cpu = stop == ENGINE_STOP_TRIPLE_FAULT ? emu->cpu->regs.index : 0;
     return stop;
 }
 
@@ -92,7 +99,7 @@ static void emu_request_stop(struct engine *engine)
 {
     struct emu *emu = emu_of(engine);
     emu->stop_requested = true;
-    cpu_yield(&emu->cpu);
+    cpu_yield(emu->cpu);
 }
 
 static void emu_interrupt(struct engine *engine)
@@ -102,21 +109,22 @@ static void emu_interrupt(struct engine *engine)
 
 static uint64_t emu_time(struct engine *engine)
 {
-    return cpu_time(&emu_of(engine)->cpu);
+    const struct emu *const emu = emu_of(engine);
+    return emu->is_running ? cpu_time(emu->cpu) : emu->schedule.now;
 }
 
 static void emu_set_irq(struct engine *engine, uint32_t pin, bool level)
 {
     struct emu *emu = emu_of(engine);
     irqchip_set_line(&emu->irqchip, pin, level);
-    cpu_yield(&emu->cpu);
+    schedule_note_news(emu);
 }
 
 static void emu_send_msi(struct engine *engine, uint64_t address, uint32_t data)
 {
     struct emu *emu = emu_of(engine);
     irqchip_send_msi(&emu->irqchip, address, data);
-    cpu_yield(&emu->cpu);
+    schedule_note_news(emu);
 }
 
 static void emu_ram_written(struct engine *engine, uint64_t physical, uint64_t size)
@@ -133,7 +141,7 @@ static void emu_ram_written(struct engine *engine, uint64_t physical, uint64_t s
 
 static uint64_t emu_cpu_register(struct vcpu *cpu, enum vm_register which)
 {
-    const struct cpu_regs *regs = vcpu_regs(vcpu_of(cpu)->emu, cpu->index);
+    const struct cpu_regs *regs = &vcpu_of(cpu)->cpu.regs;
     switch (which) {
     case VM_RIP: return regs->rip;
     case VM_RFLAGS: return cpu_rflags(regs);
@@ -158,11 +166,12 @@ static uint64_t emu_cpu_register(struct vcpu *cpu, enum vm_register which)
 
 static bool emu_cpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out)
 {
-    const struct fp_state *fp = &vcpu_regs(vcpu_of(cpu)->emu, cpu->index)->fp;
+    const struct fp_state *fp = &vcpu_of(cpu)->cpu.regs.fp;
     *out = (struct vm_float_registers){0};
     for (uint32_t i = 0; i < ARRAY_LEN(out->x87); i++)
         memcpy(out->x87[i], &fp->x87[x87_physical(fp, i)], X87_REGISTER_BYTES);
-    memcpy(out->xmm, fp->xmm, sizeof out->xmm);
+    for (uint32_t i = 0; i < ARRAY_LEN(out->xmm); i++)
+        memcpy(out->xmm[i], fp->ymm[i], sizeof out->xmm[i]);
     return true;
 }
 
@@ -171,21 +180,41 @@ static bool emu_cpu_online(struct vcpu *cpu)
     return vcpu_of(cpu)->activity != ACTIVITY_AWAITING_STARTUP;
 }
 
-/* The vCPUs share the clock, so all of them wait. */
-static void emu_cpu_stall(struct vcpu *cpu, uint64_t duration)
+static uint64_t emu_cpu_time(struct vcpu *vcpu)
 {
-    struct emu *emu = vcpu_of(cpu)->emu;
-    cpu_yield(&emu->cpu);
-    if (emu->cpu.shadow_time == emu->cpu.deadline)
-        emu->cpu.shadow_time += duration;
-    emu->cpu.deadline += duration;
-    emu->spent_idle += duration;
+    const struct cpu *const cpu = &vcpu_of(vcpu)->cpu;
+    return MAX(cpu_time(cpu), cpu->emu->schedule.now);
+}
+
+static uint64_t emu_cpu_instructions(struct vcpu *vcpu)
+{
+    const struct cpu *const cpu = &vcpu_of(vcpu)->cpu;
+    return (cpu->handlers.depth ? cpu->handlers.entered : cpu_instructions(cpu)) - cpu->handlers.instructions;
+}
+
+static uint32_t emu_cpu_swap_nesting(struct vcpu *vcpu, uint32_t depth)
+{
+    struct cpu *const cpu = &vcpu_of(vcpu)->cpu;
+    const uint32_t old = cpu->handlers.depth;
+    interrupt_set_depth(cpu, depth);
+    return old;
+}
+
+static void emu_cpu_stall(struct vcpu *vcpu, uint64_t duration)
+{
+    struct cpu *const cpu = &vcpu_of(vcpu)->cpu;
+    if (cpu->shadow_time == cpu_time(cpu))
+        cpu->shadow_time += duration;
+    cpu_spend(cpu, emu_cpu_time(vcpu) - cpu_time(cpu) + duration);
+    cpu_yield(cpu);
+    schedule_note_news(cpu->emu);
 }
 
 static void emu_get_stats(struct engine *engine, struct vm_stats *stats)
 {
     const struct emu *emu = emu_of(engine);
-    stats->instructions = cpu_time(&emu->cpu) - emu->spent_idle;
+    for (uint32_t index = 0; index < emu->vcpu_count; index++)
+        stats->instructions += cpu_instructions(&emu->vcpus[index].cpu);
     stats->breakpoint_hits = emu->breakpoint_hits;
 }
 
@@ -204,31 +233,38 @@ static const struct engine_ops emu_ops = {
     .cpu_register = emu_cpu_register,
     .cpu_float_registers = emu_cpu_float_registers,
     .cpu_online = emu_cpu_online,
+    .cpu_time = emu_cpu_time,
+    .cpu_instructions = emu_cpu_instructions,
+    .cpu_swap_nesting = emu_cpu_swap_nesting,
     .cpu_stall = emu_cpu_stall,
     .breakpoint_set = emu_breakpoint_set,
     .breakpoint_clear = emu_breakpoint_clear,
     .get_stats = emu_get_stats,
 };
 
-static void create_vcpus(struct emu *emu, uint32_t count)
+static void create_vcpus(struct emu *emu, uint32_t count, struct jit *jit)
 {
-    emu->vcpus = must_calloc(count, sizeof *emu->vcpus);
+    emu->vcpus = (struct emu_vcpu *)((uint8_t *)emu + size_with(0));
     emu->vcpu_count = count;
+    emu->cpu = &emu->vcpus[0].cpu;
     for (uint32_t index = 0; index < count; index++) {
         struct emu_vcpu *vcpu = &emu->vcpus[index];
-        vcpu->vcpu = (struct vcpu){.vm = emu->vm, .index = index};
-        vcpu->emu = emu;
+        vcpu->vcpu = (struct vcpu){.vm = emu->vm, .index = index, .gpr = vcpu->cpu.regs.gpr, .alarm = VM_NEVER};
         vcpu->activity = ACTIVITY_AWAITING_STARTUP;
-        cpu_power_on(vcpu_regs(emu, index), index);
+        vcpu->cpu.emu = emu;
+        vcpu->cpu.on_exception = &emu->on_exception;
+        vcpu->cpu.shadow_time = VM_NEVER;
+        cpu_power_on(&vcpu->cpu.regs, index);
+        if (jit)
+            jit_attach(jit, &vcpu->cpu);
         emu->engine.cpus[index] = &vcpu->vcpu;
     }
-    point_at_registers(emu);
     irqchip_init(&emu->irqchip, count);
 }
 
 struct engine *emu_engine_create(const struct engine_config *config, struct error *err)
 {
-    struct emu *emu = mmap(NULL, sizeof *emu, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct emu *emu = mmap(NULL, size_with(config->cpus), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (emu == MAP_FAILED) {
         error_format_errno(err, "cannot allocate the emulator");
         return NULL;
@@ -236,16 +272,13 @@ struct engine *emu_engine_create(const struct engine_config *config, struct erro
     emu->engine.ops = &emu_ops;
     emu->vm = config->vm;
     emu->ram = config->ram;
-    emu->cpu.emu = emu;
-    emu->cpu.shadow_time = VM_NEVER;
+    emu->isa = config->isa;
     emu->delivering = NO_VECTOR;
-    create_vcpus(emu, config->cpus);
-    emu_reseed(&emu->engine, 0);
-    if (!mmu_init(emu, err)) {
+    create_vcpus(emu, config->cpus, config->jit ? jit_create() : NULL);
+    schedule_init(emu);
+    if (!mmu_init(emu, err) || !sharing_init(emu, err)) {
         emu_destroy(&emu->engine);
         return NULL;
     }
-    if (config->jit)
-        emu->cpu.jit = jit_create(&emu->cpu);
     return &emu->engine;
 }

@@ -19,123 +19,159 @@ static enum half half_of(uint64_t address)
     return address >> 63;
 }
 
-static bool is_table(const struct mmu *mmu, const struct mmu_page *page)
+static struct tlb_state *state_of(struct cpu *cpu)
 {
-    return page->table_epoch == mmu->epoch[HALF_LOWER] || page->table_epoch == mmu->epoch[HALF_UPPER];
+    return &vcpu_of_cpu(cpu)->tlb;
 }
 
-/* The root of long mode is watched as such, and not as a table of either half. */
-static bool is_root(const struct mmu *mmu, uint64_t physical)
+/* Takes the lowest vCPU out of a set. */
+static struct cpu *next_of(struct emu *emu, uint64_t *set)
 {
-    return align_down(physical, VM_PAGE_SIZE) == mmu->root;
+    const uint32_t index = __builtin_ctzll(*set);
+    *set &= *set - 1;
+    return &emu->vcpus[index].cpu;
+}
+
+/* The vCPUs for which the page is a table. The upper half is never flushed without the lower. */
+static uint64_t table_users(struct emu *emu, struct mmu_page *page)
+{
+    const enum half half = page->table_level == TABLE_SHARED ? HALF_UPPER : half_of(page->table_start);
+    for (uint64_t left = page->table_users; left;) {
+        struct cpu *const cpu = next_of(emu, &left);
+        if (state_of(cpu)->flushed[half] > page->table_epoch)
+            page->table_users &= ~X86_BIT(cpu->regs.index);
+    }
+    return page->table_users;
 }
 
 /* ---- Dropping translations ---- */
+
+static uint64_t tag_of(const struct tlb_entry *entry)
+{
+    return entry->tag[ACCESS_READ] | entry->tag[ACCESS_FETCH];
+}
+
+static bool leads_to(const struct emu *emu, const struct tlb_entry *entry, enum access access, uint64_t physical)
+{
+    return entry->tag[access] + entry->addend == (uintptr_t)emu->ram->base + tlb_tag(physical);
+}
 
 static void clear_if_in_half(struct cpu *cpu, size_t index, enum half half)
 {
     for (size_t user = 0; user < 2; user++) {
         struct tlb_entry *entry = &cpu->tlb[user][index];
-        if (entry->tag[ACCESS_READ] && half_of(entry->tag[ACCESS_READ]) == half)
+        if (tag_of(entry) && half_of(tag_of(entry)) == half)
             *entry = (struct tlb_entry){0};
     }
 }
 
-static void clear_half(struct emu *emu, enum half half)
+static void clear_half(struct cpu *cpu, enum half half)
 {
-    struct fill_log *log = &emu->mmu.fills[half];
+    struct fill_log *log = &state_of(cpu)->fills[half];
     const bool complete = log->count < ARRAY_LEN(log->indices);
 
     for (size_t i = 0; i < (complete ? log->count : TLB_ENTRIES); i++)
-        clear_if_in_half(&emu->cpu, complete ? log->indices[i] : i, half);
+        clear_if_in_half(cpu, complete ? log->indices[i] : i, half);
     log->count = 0;
-    emu->mmu.epoch[half] = ++emu->mmu.last_epoch;
-    cpu_yield(&emu->cpu);
+    state_of(cpu)->flushed[half] = ++cpu->emu->mmu.epoch;
+    cpu_yield(cpu);
 }
 
-static void flush_lower_half(struct emu *emu)
+void mmu_flush(struct cpu *cpu)
 {
-    clear_half(emu, HALF_LOWER);
-    if (emu->cpu.jit)
-        jit_unmap_lower_half(emu->cpu.jit);
+    clear_half(cpu, HALF_LOWER);
+    clear_half(cpu, HALF_UPPER);
+    if (cpu->jit)
+        jit_unmap_all(cpu);
 }
 
-void mmu_flush(struct emu *emu)
+static void flush_half(struct cpu *cpu, enum half half)
 {
-    clear_half(emu, HALF_LOWER);
-    clear_half(emu, HALF_UPPER);
-    if (emu->cpu.jit)
-        jit_unmap_all(emu->cpu.jit);
+    if (half == HALF_UPPER) {
+        mmu_flush(cpu);
+        return;
+    }
+    clear_half(cpu, HALF_LOWER);
+    if (cpu->jit)
+        jit_unmap_lower_half(cpu);
 }
 
-static void flush_half(struct emu *emu, enum half half)
-{
-    if (half == HALF_LOWER)
-        flush_lower_half(emu);
-    else
-        mmu_flush(emu);
-}
-
-static void flush_page(struct emu *emu, uint64_t address, bool executable)
+static void flush_page(struct cpu *cpu, uint64_t address, bool executable)
 {
     for (size_t user = 0; user < 2; user++) {
-        struct tlb_entry *entry = &emu->cpu.tlb[user][tlb_index(address)];
-        if (entry->tag[ACCESS_READ] == tlb_tag(address))
+        struct tlb_entry *entry = &cpu->tlb[user][tlb_index(address)];
+        if (tag_of(entry) == tlb_tag(address))
             *entry = (struct tlb_entry){0};
     }
     if (!executable)
         return;
-    cpu_yield(&emu->cpu);
-    if (emu->cpu.jit)
-        jit_unmap_page(emu->cpu.jit, address);
+    cpu_yield(cpu);
+    if (cpu->jit)
+        jit_unmap_page(cpu, address);
 }
 
-static void revoke_write(struct emu *emu, size_t index, uint64_t physical)
+static void revoke(struct cpu *cpu, size_t index, enum access access, uint64_t physical)
 {
-    const uintptr_t last_byte = (uintptr_t)emu->ram->base + tlb_tag(physical);
-    for (size_t user = 0; user < 2; user++) {
-        struct tlb_entry *entry = &emu->cpu.tlb[user][index];
-        if (entry->tag[ACCESS_WRITE] + entry->addend == last_byte)
-            entry->tag[ACCESS_WRITE] = 0;
-    }
+    for (size_t user = 0; user < 2; user++)
+        if (leads_to(cpu->emu, &cpu->tlb[user][index], access, physical))
+            cpu->tlb[user][index].tag[access] = 0;
 }
 
 void mmu_protect(struct emu *emu, uint64_t physical)
 {
     const struct mmu_page *page = page_at(emu, physical);
-    for (size_t i = 0; i < ARRAY_LEN(page->writers); i++)
-        revoke_write(emu, page->writers[i], physical);
+    struct cpu *const keeper = sharing_keeper(emu, physical);
+    for (size_t i = 0; keeper && i < ARRAY_LEN(page->writers); i++)
+        revoke(keeper, page->writers[i], ACCESS_WRITE, physical);
+}
+
+void mmu_withhold(struct cpu *cpu, uint64_t physical)
+{
+    struct mmu_page *const page = page_at(cpu->emu, physical);
+    const uint64_t own = X86_BIT(cpu->regs.index);
+    for (uint64_t left = page->readers & ~own; left;) {
+        struct cpu *const other = next_of(cpu->emu, &left);
+        for (size_t i = 0; i < (page->read_anywhere ? TLB_ENTRIES : ARRAY_LEN(page->reading)); i++)
+            revoke(other, page->read_anywhere ? i : page->reading[i], ACCESS_READ, physical);
+    }
+    page->readers &= own;
+    page->read_anywhere &= page->readers != 0;
 }
 
 /* ---- Writes to watched pages ---- */
 
-static void table_entry_changes(struct emu *emu, const struct mmu_page *page, uint64_t entry_address)
+static void root_entry_changes(struct emu *emu, uint64_t entry_address)
+{
+    for (uint32_t index = 0; index < emu->vcpu_count; index++)
+        if (emu->vcpus[index].tlb.root == align_down(entry_address, VM_PAGE_SIZE))
+            flush_half(&emu->vcpus[index].cpu, page_offset(entry_address) / ROOT_HALF_SIZE);
+}
+
+static void table_entry_changes(struct emu *emu, struct mmu_page *page, uint64_t entry_address)
 {
     const uint64_t entry = load_u64(emu->ram->base + entry_address);
-    const size_t offset = page_offset(entry_address);
+    const uint64_t address = page->table_start + page_offset(entry_address) / ENTRY_SIZE * VM_PAGE_SIZE;
+    const bool was_used = entry & PTE_PRESENT && entry & PTE_ACCESSED;
 
-    if (is_table(&emu->mmu, page) && page->table_level == TABLE_SHARED) {
-        mmu_flush(emu);
-        return;
+    if (page->roots && was_used)
+        root_entry_changes(emu, entry_address);
+    for (uint64_t left = was_used || page->table_level == TABLE_SHARED ? table_users(emu, page) : 0; left;) {
+        struct cpu *const cpu = next_of(emu, &left);
+        if (page->table_level == TABLE_SHARED)
+            mmu_flush(cpu);
+        else if (page->table_level == 1)
+            flush_page(cpu, address, !(entry & PTE_NX));
+        else
+            flush_half(cpu, half_of(page->table_start));
     }
-    if (!(entry & PTE_PRESENT) || !(entry & PTE_ACCESSED))
-        return;
-    if (is_root(&emu->mmu, entry_address))
-        flush_half(emu, offset / ROOT_HALF_SIZE);
-    if (!is_table(&emu->mmu, page))
-        return;
-    if (page->table_level == 1)
-        flush_page(emu, page->table_start + offset / ENTRY_SIZE * VM_PAGE_SIZE, !(entry & PTE_NX));
-    else
-        flush_half(emu, half_of(page->table_start));
 }
 
 void mmu_before_write(struct emu *emu, uint64_t physical, size_t size)
 {
-    const struct mmu_page *page = page_at(emu, physical);
+    struct mmu_page *page = page_at(emu, physical);
     if (page->blocks)
         block_drop_written(emu, physical, size);
-    if (!is_table(&emu->mmu, page) && !is_root(&emu->mmu, physical))
+    if (!page->roots && !table_users(emu, page))
         return;
     for (uint64_t address = align_down(physical, ENTRY_SIZE); address < physical + size; address += ENTRY_SIZE)
         table_entry_changes(emu, page, address);
@@ -143,45 +179,84 @@ void mmu_before_write(struct emu *emu, uint64_t physical, size_t size)
 
 void mmu_after_write(struct emu *emu, uint64_t physical, size_t size)
 {
-    const struct mmu_page *page = page_at(emu, physical);
+    struct mmu_page *page = page_at(emu, physical);
     if (page->blocks)
         block_drop_written(emu, physical, size);
-    if (is_table(&emu->mmu, page) || is_root(&emu->mmu, physical))
-        mmu_flush(emu);
+    if (page->roots || table_users(emu, page))
+        for (uint32_t index = 0; index < emu->vcpu_count; index++)
+            mmu_flush(&emu->vcpus[index].cpu);
 }
 
 /* ---- Filling ---- */
 
-static void watch_table(struct emu *emu, const struct mmu_walk_step *step, uint64_t address)
+static void watch_table(struct cpu *cpu, const struct mmu_walk_step *step, uint64_t address)
 {
-    struct mmu *mmu = &emu->mmu;
+    struct emu *emu = cpu->emu;
     struct mmu_page *page = page_at(emu, step->entry_address);
     const uint64_t start = align_down(address, VM_PAGE_SIZE << 9 * step->level);
-    const uint8_t level = emu->cpu.regs.efer & EFER_LMA ? step->level : TABLE_SHARED;
+    const uint8_t level = cpu->regs.efer & EFER_LMA ? step->level : TABLE_SHARED;
 
-    if (!is_table(mmu, page)) {
-        page->table_epoch = mmu->epoch[half_of(address)];
+    /* No half has been flushed since, so no user can have gone. */
+    if (!(page->table_epoch == emu->mmu.epoch ? page->table_users : table_users(emu, page))) {
         page->table_start = start;
         page->table_level = level;
         mmu_protect(emu, step->entry_address);
     } else if (page->table_start != start || page->table_level != level) {
-        /* The upper half is never flushed without the lower. */
-        page->table_epoch = mmu->epoch[HALF_UPPER];
         page->table_level = TABLE_SHARED;
     }
+    page->table_users |= X86_BIT(cpu->regs.index);
+    page->table_epoch = emu->mmu.epoch;
 }
 
-static bool allow_writes(struct emu *emu, size_t index, uint64_t physical)
+static bool allow_writes(struct cpu *cpu, size_t index, uint64_t physical)
 {
-    struct mmu_page *page = page_at(emu, physical);
-    if (page->blocks || is_table(&emu->mmu, page) || is_root(&emu->mmu, physical))
+    struct mmu_page *page = page_at(cpu->emu, physical);
+    if (page->blocks || page->roots || table_users(cpu->emu, page) || !sharing_lets_write(cpu, physical))
         return false;
     if (page->writers[0] != index) {
         if (page->writers[1] != index)
-            revoke_write(emu, page->writers[1], physical);
+            revoke(cpu, page->writers[1], ACCESS_WRITE, physical);
         page->writers[1] = page->writers[0];
         page->writers[0] = index;
     }
+    return true;
+}
+
+static bool is_read_at(struct emu *emu, const struct mmu_page *page, size_t index, uint64_t physical)
+{
+    for (uint64_t left = page->readers; left;) {
+        const struct cpu *const cpu = next_of(emu, &left);
+        if (leads_to(emu, &cpu->tlb[0][index], ACCESS_READ, physical) || leads_to(emu, &cpu->tlb[1][index], ACCESS_READ, physical))
+            return true;
+    }
+    return false;
+}
+
+static void note_reading(struct emu *emu, struct mmu_page *page, size_t index, uint64_t physical)
+{
+    for (size_t i = 0; i < ARRAY_LEN(page->reading); i++)
+        if (page->reading[i] == index)
+            return;
+    for (size_t i = 0; i < ARRAY_LEN(page->reading); i++) {
+        if (!is_read_at(emu, page, page->reading[i], physical)) {
+            page->reading[i] = index;
+            return;
+        }
+    }
+    page->read_anywhere = true;
+}
+
+static bool allow_reads(struct cpu *cpu, size_t index, uint64_t physical)
+{
+    struct emu *const emu = cpu->emu;
+    if (!emu->sharing)
+        return true;
+    if (!sharing_lets_read(cpu, physical))
+        return false;
+    struct mmu_page *const page = page_at(emu, physical);
+    if (!page->read_anywhere)
+        note_reading(emu, page, index, physical);
+    page->readers |= X86_BIT(cpu->regs.index);
     return true;
 }
 
@@ -190,29 +265,35 @@ static bool leaf_is_dirty(const struct emu *emu, const struct mmu_walk *walk)
     return !walk->depth || emu->ram->base[walk->steps[walk->depth - 1].entry_address] & PTE_DIRTY;
 }
 
-static void fill(struct emu *emu, uint64_t address, bool user, const struct mmu_walk *walk)
+static bool smap_guards(const struct cpu *cpu, const struct mmu_walk *walk)
 {
-    struct cpu *cpu = &emu->cpu;
+    return walk->user_page && cpu->regs.cr4 & CR4_SMAP;
+}
+
+static void fill(struct cpu *cpu, uint64_t address, bool user, const struct mmu_walk *walk)
+{
+    struct tlb_state *const state = state_of(cpu);
     for (uint32_t i = 0; i < walk->depth; i++)
         if (walk->steps[i].level < 4)
-            watch_table(emu, &walk->steps[i], address);
+            watch_table(cpu, &walk->steps[i], address);
 
-    const uint8_t *host = ram_at(emu->ram, walk->physical, 1);
-    if (!host || (unlikely(emu->mmu.watchpoints) &&
+    const uint8_t *host = ram_at(cpu->emu->ram, walk->physical, 1);
+    if (!host || (unlikely(state->watchpoints) &&
                   debug_match_data(&cpu->regs, align_down(address, VM_PAGE_SIZE), VM_PAGE_SIZE, true)))
         return;
 
     const size_t index = tlb_index(address);
     const uint64_t tag = tlb_tag(address);
     struct tlb_entry *entry = &cpu->tlb[user][index];
-    struct fill_log *log = &emu->mmu.fills[half_of(address)];
-    const uint64_t old_tag = entry->tag[ACCESS_READ];
-    if ((!old_tag || half_of(old_tag) != half_of(address)) && log->count < ARRAY_LEN(log->indices))
+    struct fill_log *log = &state->fills[half_of(address)];
+    if ((!tag_of(entry) || half_of(tag_of(entry)) != half_of(address)) && log->count < ARRAY_LEN(log->indices))
         log->indices[log->count++] = index;
 
-    const bool writable = walk->writable && leaf_is_dirty(emu, walk) && allow_writes(emu, index, walk->physical);
+    const struct mmu_rights *const rights = &walk->rights[user];
+    const bool readable = !(user ? state->checks_alignment : smap_guards(cpu, walk)) && allow_reads(cpu, index, walk->physical);
+    const bool writable = readable && rights->writable && leaf_is_dirty(cpu->emu, walk) && allow_writes(cpu, index, walk->physical);
     *entry = (struct tlb_entry){
-        .tag = {[ACCESS_READ] = tag, [ACCESS_WRITE] = writable ? tag : 0, [ACCESS_FETCH] = walk->executable ? tag : 0},
+        .tag = {[ACCESS_READ] = readable ? tag : 0, [ACCESS_WRITE] = writable ? tag : 0, [ACCESS_FETCH] = rights->executable ? tag : 0},
         .addend = (uintptr_t)host - address,
     };
 }
@@ -227,9 +308,23 @@ static void set_entry_bit(struct emu *emu, const struct mmu_walk_step *step, uin
     *low_byte |= bit;
 }
 
-static bool permits(const struct mmu_walk *walk, enum access access)
+static bool permits(const struct mmu_rights *rights, enum access access)
 {
-    return access == ACCESS_READ ? walk->readable : access == ACCESS_WRITE ? walk->writable : walk->executable;
+    return access == ACCESS_READ ? rights->readable : access == ACCESS_WRITE ? rights->writable : rights->executable;
+}
+
+static bool is_of_stack(const struct cpu *cpu, enum access access, enum privilege privilege)
+{
+    const struct insn *const insn = cpu->insn;
+    if (!insn || privilege == AS_SYSTEM)
+        return access == ACCESS_WRITE;
+    const bool uses_stack = (insn->op >= OP_PUSH && insn->op <= OP_ENTER) || insn->op == OP_CALL || insn->op == OP_CALL_INDIRECT ||
+                            insn->op == OP_RET || (insn->op >= OP_CALL_FAR && insn->op <= OP_IRET) ||
+                            insn->op == OP_PUSH_SEGMENT || insn->op == OP_POP_SEGMENT;
+    /* One that has an operand in memory too pushes what it reads, or stores what it pops. */
+    if (uses_stack && (insn->rm != OPERAND_MEMORY || (access == ACCESS_WRITE) != (insn->op == OP_POP)))
+        return true;
+    return insn->segment == SEG_FLAT && (insn->base == VM_RSP || insn->base == VM_RBP);
 }
 
 static _Noreturn void page_fault(struct cpu *cpu, uint64_t address, enum access access, bool user, uint32_t error_code)
@@ -242,19 +337,23 @@ static _Noreturn void page_fault(struct cpu *cpu, uint64_t address, enum access 
     cpu_fault(cpu, X86_PF, error_code);
 }
 
-uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, bool user)
+uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, enum privilege privilege)
 {
     struct emu *emu = cpu->emu;
+    const bool user = privilege == AS_USER, lifts_smap = privilege == AS_KERNEL && cpu->regs.flags & RFLAGS_AC;
     const struct tlb_entry *entry = &cpu->tlb[user][tlb_index(address)];
+    if (entry->tag[access] != tlb_tag(address) && lifts_smap && access != ACCESS_FETCH)
+        entry = &cpu->tlb[true][tlb_index(address)];
     if (entry->tag[access] == tlb_tag(address))
         return entry->addend + address - (uintptr_t)emu->ram->base;
 
     struct mmu_walk walk;
     if (!is_canonical(address))
-        cpu_fault(cpu, X86_GP, 0);
-    if (!mmu_walk_tables(&cpu->regs, emu->ram, address, user, &walk))
+        cpu_fault(cpu, access != ACCESS_FETCH && is_of_stack(cpu, access, privilege) ? X86_SS : X86_GP, 0);
+    if (!mmu_walk_tables(&cpu->regs, emu->ram, address, &walk))
         page_fault(cpu, address, access, user, walk.error_code);
-    if (!permits(&walk, access))
+    const bool guarded = !user && access != ACCESS_FETCH && smap_guards(cpu, &walk);
+    if (!permits(&walk.rights[user], access) || (guarded && !lifts_smap))
         page_fault(cpu, address, access, user, PF_ERROR_PRESENT);
 
     for (uint32_t i = 0; i < walk.depth; i++)
@@ -262,7 +361,13 @@ uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, bo
             set_entry_bit(emu, &walk.steps[i], PTE_ACCESSED);
     if (access == ACCESS_WRITE && walk.depth)
         set_entry_bit(emu, &walk.steps[walk.depth - 1], PTE_DIRTY);
-    fill(emu, address, user, &walk);
+    if (emu->sharing && access != ACCESS_FETCH) {
+        if (ram_at(emu->ram, walk.physical, 1))
+            sharing_claim(cpu, walk.physical, access == ACCESS_WRITE);
+        else
+            schedule_order(cpu);
+    }
+    fill(cpu, address, user || guarded, &walk);
     return walk.physical;
 }
 
@@ -273,13 +378,13 @@ bool mmu_peek_fetch(struct cpu *cpu, uint64_t address, uint64_t *physical)
 
     if (cpu->tlb[user][tlb_index(address)].tag[ACCESS_FETCH] != tlb_tag(address)) {
         struct mmu_walk walk;
-        if (!is_canonical(address) || !mmu_walk_tables(&cpu->regs, emu->ram, address, user, &walk) || !walk.executable)
+        if (!is_canonical(address) || !mmu_walk_tables(&cpu->regs, emu->ram, address, &walk) || !walk.rights[user].executable)
             return false;
         for (uint32_t i = 0; i < walk.depth; i++)
             if (walk.steps[i].has_accessed_bit && !(emu->ram->base[walk.steps[i].entry_address] & PTE_ACCESSED))
                 return false;
     }
-    *physical = mmu_translate(cpu, address, ACCESS_FETCH, user);
+    *physical = mmu_translate(cpu, address, ACCESS_FETCH, privilege_of(cpu));
     return ram_at(emu->ram, *physical, 1);
 }
 
@@ -293,25 +398,41 @@ static bool share_upper_half(const struct emu *emu, uint64_t root, uint64_t othe
     return first && second && memcmp(first + ROOT_HALF_SIZE, second + ROOT_HALF_SIZE, ROOT_HALF_SIZE) == 0;
 }
 
-void mmu_sync(struct emu *emu)
+static void move_root(struct emu *emu, uint64_t from, uint64_t to)
 {
-    struct mmu *mmu = &emu->mmu;
-    const struct cpu_regs *regs = &emu->cpu.regs;
-    const uint64_t mode = (regs->cr0 & (CR0_PG | CR0_WP)) | (regs->cr4 & (CR4_PSE | CR4_PAE | CR4_SMEP)) |
+    if (ram_at(emu->ram, from, VM_PAGE_SIZE))
+        page_at(emu, from)->roots--;
+    if (ram_at(emu->ram, to, VM_PAGE_SIZE)) {
+        page_at(emu, to)->roots++;
+        mmu_protect(emu, to);
+    }
+}
+
+void mmu_sync(struct cpu *cpu)
+{
+    struct tlb_state *const state = state_of(cpu);
+    const struct cpu_regs *regs = &cpu->regs;
+    const uint64_t mode = (regs->cr0 & (CR0_PG | CR0_WP)) | (regs->cr4 & (CR4_PSE | CR4_PAE | CR4_SMEP | CR4_SMAP)) |
                           (regs->efer & (EFER_LMA | EFER_NXE));
     const uint64_t root = regs->efer & EFER_LMA ? regs->cr3 & PTE_ADDRESS : NO_ROOT;
     const bool watchpoints = debug_registers_armed(regs);
 
-    if (mode != mmu->mode || root == NO_ROOT || watchpoints)
-        mmu_flush(emu);
-    else if (root != mmu->root)
-        flush_half(emu, share_upper_half(emu, root, mmu->root) ? HALF_LOWER : HALF_UPPER);
+    if (mode != state->mode || root == NO_ROOT || watchpoints)
+        mmu_flush(cpu);
+    else if (root != state->root)
+        flush_half(cpu, share_upper_half(cpu->emu, root, state->root) ? HALF_LOWER : HALF_UPPER);
 
-    mmu->mode = mode;
-    mmu->root = root;
-    mmu->watchpoints = watchpoints;
-    if (ram_at(emu->ram, root, VM_PAGE_SIZE))
-        mmu_protect(emu, root);
+    move_root(cpu->emu, state->root, root);
+    state->mode = mode;
+    state->root = root;
+    state->watchpoints = watchpoints;
+}
+
+void mmu_check_alignment(struct cpu *cpu, bool checks)
+{
+    if (checks && !state_of(cpu)->checks_alignment)
+        mmu_flush(cpu);
+    state_of(cpu)->checks_alignment = checks;
 }
 
 bool mmu_init(struct emu *emu, struct error *err)
@@ -323,8 +444,8 @@ bool mmu_init(struct emu *emu, struct error *err)
     if (pages == MAP_FAILED)
         return error_errno(err, "cannot allocate the emulator's page list");
     mmu->pages = pages;
-    mmu->root = NO_ROOT;
-    mmu_flush(emu);
+    for (uint32_t index = 0; index < emu->vcpu_count; index++)
+        emu->vcpus[index].tlb.root = NO_ROOT;
     return true;
 }
 

@@ -16,7 +16,7 @@ static const struct paging_format legacy_paging = {2, 10, 4, 0xfffff000};
 
 static inline __attribute__((always_inline)) bool walk_format(const struct paging_format *format,
                                                               const struct cpu_regs *regs, const struct ram *ram,
-                                                              uint64_t address, bool user, struct mmu_walk *walk)
+                                                              uint64_t address, struct mmu_walk *walk)
 {
     const uint64_t reserved = PTE_ABOVE_PHYSICAL | (regs->efer & EFER_NXE ? 0 : PTE_NX);
     const bool has_large_pages = format != &legacy_paging || regs->cr4 & CR4_PSE;
@@ -49,27 +49,28 @@ static inline __attribute__((always_inline)) bool walk_format(const struct pagin
         }
     }
 
-    const bool user_page = in_all & PTE_USER;
-    walk->readable = !user || user_page;
-    walk->writable = walk->readable && (in_all & PTE_WRITABLE || (!user && !(regs->cr0 & CR0_WP)));
-    walk->executable = walk->readable && !(in_any & PTE_NX) && (user || !user_page || !(regs->cr4 & CR4_SMEP));
+    const bool user_page = in_all & PTE_USER, writable = in_all & PTE_WRITABLE, executable = !(in_any & PTE_NX);
+    walk->user_page = user_page;
+    walk->rights[false] = (struct mmu_rights){true, writable || !(regs->cr0 & CR0_WP), executable && !(user_page && regs->cr4 & CR4_SMEP)};
+    walk->rights[true] = (struct mmu_rights){user_page, user_page && writable, user_page && executable};
     return true;
 }
 
-bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user,
+bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address,
                      struct mmu_walk *walk)
 {
     walk->depth = walk->error_code = 0;
     if (likely(regs->efer & EFER_LMA))
-        return walk_format(&long_paging, regs, ram, address, user, walk);
+        return walk_format(&long_paging, regs, ram, address, walk);
 
     address = (uint32_t)address;
     if (!(regs->cr0 & CR0_PG)) {
         walk->physical = address;
-        walk->readable = walk->writable = walk->executable = true;
+        walk->user_page = false;
+        walk->rights[false] = walk->rights[true] = (struct mmu_rights){true, true, true};
         return true;
     }
     if (regs->cr4 & CR4_PAE)
-        return walk_format(&pae_paging, regs, ram, address, user, walk);
-    return walk_format(&legacy_paging, regs, ram, address, user, walk);
+        return walk_format(&pae_paging, regs, ram, address, walk);
+    return walk_format(&legacy_paging, regs, ram, address, walk);
 }

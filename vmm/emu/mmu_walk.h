@@ -10,7 +10,10 @@
 struct mmu_walk {
     uint64_t physical;
     uint32_t error_code; /* if it failed: PF_ERROR_PRESENT and PF_ERROR_RESERVED, or 0 */
-    bool readable, writable, executable;
+    bool user_page;
+    struct mmu_rights {
+        bool readable, writable, executable;
+    } rights[2]; /* of the kernel, SMAP aside, and of ring 3 */
 
     /* The entries that it used, from the root down; none without paging. */
     uint32_t depth;
@@ -21,6 +24,6 @@ struct mmu_walk {
     } steps[4];
 };
 
-/* Returns false if the address is not mapped. The rights in `walk` are those of ring 3 if `user`, else the kernel's. */
-bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, bool user,
+/* Returns false if the address is not mapped. */
+bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address,
                      struct mmu_walk *walk);

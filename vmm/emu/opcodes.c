@@ -140,8 +140,8 @@ static const struct opcode_row group_0f01[8] = {
 
 bool opcode_has_modrm(const struct insn *insn)
 {
-    if (insn->map > MAP_0F)
-        return true;
+    if (insn->map > MAP_0F || insn->vex)
+        return insn->map > MAP_0F || insn->opcode != 0x77;
     return (insn->map == MAP_0F ? two_byte_map : one_byte_map)[insn->opcode].flags & MODRM;
 }
 
@@ -192,7 +192,21 @@ static struct opcode_row lookup_0fae(const struct insn *insn)
         return extension >= 5 ? (struct opcode_row){.op = OP_FENCE} : INVALID_ROW;
     if (extension == 7)
         return (struct opcode_row)ROW(CLFLUSH, B, NONE, M, 0);
-    return extension < 4 ? (struct opcode_row)SIMD : INVALID_ROW;
+    return extension < 6 ? (struct opcode_row)SIMD : INVALID_ROW;
+}
+
+static struct opcode_row lookup_0f01(const struct insn *insn, uint32_t code_size)
+{
+    const bool bare = insn->prefix == PREFIX_NONE;
+    switch (insn->modrm) {
+    case 0xca: return (struct opcode_row){.op = bare ? OP_CLAC : OP_INVALID};
+    case 0xcb: return (struct opcode_row){.op = bare ? OP_STAC : OP_INVALID};
+    case 0xd0: return (struct opcode_row){.op = bare ? OP_XGETBV : OP_INVALID};
+    case 0xd1: return (struct opcode_row){.op = bare ? OP_XSETBV : OP_INVALID};
+    case 0xf8: return (struct opcode_row){.op = code_size == 8 ? OP_SWAPGS : OP_INVALID};
+    case 0xf9: return (struct opcode_row){.op = OP_RDTSCP};
+    default: return group_0f01[insn->modrm >> 3 & 7];
+    }
 }
 
 static struct opcode_row lookup_two_byte(const struct insn *insn, uint32_t code_size)
@@ -202,15 +216,16 @@ static struct opcode_row lookup_two_byte(const struct insn *insn, uint32_t code_
 
     switch (insn->opcode) {
     case 0x00: return group_0f00[extension];
-    case 0x01:
-        if (insn->modrm == 0xf8 && code_size == 8)
-            return (struct opcode_row){.op = OP_SWAPGS};
-        return insn->modrm == 0xf9 ? (struct opcode_row){.op = OP_RDTSCP} : group_0f01[extension];
+    case 0x01: return lookup_0f01(insn, code_size);
     case 0xae: return lookup_0fae(insn);
     case 0xb8: return insn->prefix == PREFIX_F3 ? row : INVALID_ROW;
     case 0xba:
         row.op = extension < 4 ? OP_INVALID : OP_BT + extension - 4;
         row.flags |= row.op == OP_BT ? 0 : LOCK;
+        return row;
+    case 0xbc:
+    case 0xbd:
+        row.op = insn->prefix != PREFIX_F3 ? row.op : row.op == OP_BSF ? OP_TZCNT : OP_LZCNT;
         return row;
     case 0xc3: return insn->prefix == PREFIX_NONE ? row : INVALID_ROW;
     case 0xc7: return extension == 1 ? row : INVALID_ROW;
@@ -218,17 +233,55 @@ static struct opcode_row lookup_two_byte(const struct insn *insn, uint32_t code_
     }
 }
 
+static struct opcode_row lookup_0f38(const struct insn *insn)
+{
+    if (insn->opcode < 0xf0)
+        return (struct opcode_row)SIMD;
+    if (insn->opcode > 0xf1 || insn->prefix == PREFIX_F3)
+        return INVALID_ROW;
+    if (insn->prefix == PREFIX_F2)
+        return (struct opcode_row)ROW(CRC32, V, G, E, insn->opcode == 0xf0 ? OPCODE_BYTE_SOURCE : 0);
+    return insn->opcode == 0xf0 ? (struct opcode_row)ROW(MOVBE, V, G, M, 0) : (struct opcode_row)ROW(MOVBE, V, M, G, 0);
+}
+
+/* BMI1 and BMI2, from 0f 38 f0 on. */
+static struct opcode_row lookup_bit_manipulation(const struct insn *insn)
+{
+    static const uint8_t ops[16][4] = {
+        [2] = {OP_ANDN},
+        [5] = {[PREFIX_NONE] = OP_BZHI, [PREFIX_F3] = OP_PEXT, [PREFIX_F2] = OP_PDEP},
+        [6] = {[PREFIX_F2] = OP_MULX},
+        [7] = {[PREFIX_NONE] = OP_BEXTR, [PREFIX_66] = OP_SHLX, [PREFIX_F3] = OP_SARX, [PREFIX_F2] = OP_SHRX},
+    };
+    const uint32_t extension = insn->modrm >> 3 & 7;
+    if (insn->opcode == 0xf3 && insn->prefix == PREFIX_NONE && extension >= 1 && extension <= 3)
+        return (struct opcode_row){OP_BLSR + extension - 1, SIZE_Y, FORM_B, FORM_E, FORM_NONE, 0};
+    return (struct opcode_row){ops[insn->opcode % 16][insn->prefix], SIZE_Y, FORM_G, FORM_E, FORM_B, 0};
+}
+
+static struct opcode_row lookup_vex(const struct insn *insn)
+{
+    if (insn->map == MAP_0F && insn->opcode == 0xae)
+        return (insn->modrm >> 3 & 6) == 2 && !insn->vex_256 && !insn->vex_register ? (struct opcode_row)SIMD : INVALID_ROW;
+    if (insn->map == MAP_0F)
+        return two_byte_map[insn->opcode].op == OP_FP ? two_byte_map[insn->opcode] : INVALID_ROW;
+    if (insn->opcode < 0xf0)
+        return insn->map == MAP_0F38 ? (struct opcode_row)SIMD : (struct opcode_row)SIMD_IMMEDIATE;
+    if (insn->vex_256)
+        return INVALID_ROW;
+    if (insn->map == MAP_0F38)
+        return lookup_bit_manipulation(insn);
+    return insn->opcode == 0xf0 && insn->prefix == PREFIX_F2 && !insn->vex_register ? (struct opcode_row)ROW3(RORX, Y, G, E, UB, 0) : INVALID_ROW;
+}
+
 struct opcode_row opcode_lookup(const struct insn *insn, uint32_t code_size)
 {
+    if (insn->vex)
+        return lookup_vex(insn);
     switch (insn->map) {
     case MAP_ONE_BYTE: return lookup_one_byte(insn, code_size);
     case MAP_0F: return lookup_two_byte(insn, code_size);
-    case MAP_0F38:
-        if (insn->opcode < 0xf0)
-            return (struct opcode_row)SIMD;
-        if (insn->opcode > 0xf1 || insn->prefix != PREFIX_F2)
-            return INVALID_ROW;
-        return (struct opcode_row)ROW(CRC32, V, G, E, insn->opcode == 0xf0 ? OPCODE_BYTE_SOURCE : 0);
+    case MAP_0F38: return lookup_0f38(insn);
     default: return (struct opcode_row)SIMD_IMMEDIATE;
     }
 }

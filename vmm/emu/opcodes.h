@@ -10,6 +10,7 @@ enum operand_form {
     FORM_R, /* the same, a register whatever mod says */
     FORM_G, /* ModRM's reg */
     FORM_Z, /* the register in the opcode's low bits */
+    FORM_B, /* the register in a VEX prefix */
     FORM_A, /* the accumulator */
     FORM_CL,
     FORM_DX,

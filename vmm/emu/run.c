@@ -12,19 +12,41 @@
 /* How many instructions may run before vm_interrupt is noticed. */
 #define MAX_BUDGET UINT64_C(1000000)
 
+/* After a turn that has ended in a block, this many instructions at most run singly, lest a new block start there. */
+#define MAX_STEPS_TO_BLOCK 12
+
+enum departure {
+    BY_FAULT = 1,
+    BY_WAIT,
+};
+
 /* ---- Exceptions ---- */
 
 _Noreturn void cpu_fault(struct cpu *cpu, enum x86_vector vector, uint32_t error_code)
 {
     cpu->exception.vector = vector;
     cpu->exception.error_code = error_code;
-    longjmp(cpu->on_exception, 1);
+    longjmp(*cpu->on_exception, BY_FAULT);
+}
+
+/* No interrupt comes between, as none would if the instruction had gone on at once. */
+_Noreturn void cpu_wait(struct cpu *cpu)
+{
+    cpu->budget++;
+    cpu_yield(cpu);
+    cpu->shadow_time = cpu_time(cpu);
+    cpu->regs.rip = cpu->insn_rip;
+    cpu->regs.delayed_traps = cpu->emu->debug_traps & DR6_MATCHES;
+    cpu->emu->debug_traps = 0;
+    vcpu_of_cpu(cpu)->waits = true;
+    longjmp(*cpu->on_exception, BY_WAIT);
 }
 
 void cpu_repeat(struct cpu *cpu)
 {
     cpu->regs.rip = cpu->insn_rip;
     cpu->regs.flags |= RFLAGS_RF;
+    cpu->uncounted++;
     breakpoint_note_unfinished(cpu->emu);
     cpu_yield(cpu);
 }
@@ -43,23 +65,26 @@ static bool is_double_fault(uint32_t first, uint32_t second)
 
 static void deliver(struct emu *emu, struct cpu_event event)
 {
-    emu->cpu.insn_rip = emu->cpu.regs.rip;
+    emu->cpu->insn = NULL;
+    emu->cpu->insn_rip = emu->cpu->regs.rip;
     emu->delivering = event.kind == EVENT_EXTERNAL ? X86_NMI : event.vector;
-    interrupt_deliver(&emu->cpu, event);
+    interrupt_deliver(emu->cpu, event);
     emu->delivering = NO_VECTOR;
 }
 
 static void take_fault(struct emu *emu)
 {
-    struct cpu *cpu = &emu->cpu;
+    struct cpu *cpu = emu->cpu;
     struct cpu_event event = {EVENT_FAULT, cpu->exception.vector, cpu->exception.error_code};
 
     if (emu->fetching) {
-        cpu->budget--;
+        cpu_spend(cpu, 1);
     } else {
         cpu->regs.rip = cpu->insn_rip;
-        if (emu->delivering == NO_VECTOR)
+        if (emu->delivering == NO_VECTOR) {
+            cpu->uncounted++;
             breakpoint_note_unfinished(emu);
+        }
     }
     cpu_yield(cpu);
     emu->fetching = emu->breakpoint_fired = false;
@@ -79,7 +104,7 @@ static void take_fault(struct emu *emu)
 
 static void raise_debug(struct emu *emu, uint64_t causes)
 {
-    uint64_t *status = &emu->cpu.regs.dr[6];
+    uint64_t *status = &emu->cpu->regs.dr[6];
     *status = (*status & ~DR6_MATCHES) | causes;
     deliver(emu, (struct cpu_event){EVENT_TRAP, X86_DB, 0});
     emu->debug_traps = 0;
@@ -89,7 +114,7 @@ static void raise_debug(struct emu *emu, uint64_t causes)
 
 static bool take_interrupt(struct emu *emu)
 {
-    struct cpu_regs *regs = &emu->cpu.regs;
+    struct cpu_regs *regs = &emu->cpu->regs;
     struct lapic *apic = current_lapic(emu);
 
     if (apic->signals & LAPIC_SIGNAL_NMI && !regs->nmi_blocked) {
@@ -109,7 +134,7 @@ static bool take_interrupt(struct emu *emu)
 /* Whether the instruction may go on to run. */
 static bool pass_breakpoints(struct emu *emu)
 {
-    struct cpu *cpu = &emu->cpu;
+    struct cpu *cpu = emu->cpu;
     const bool resuming = cpu->regs.flags & RFLAGS_RF;
 
     if (emu->breakpoint_fired) {
@@ -118,7 +143,7 @@ static bool pass_breakpoints(struct emu *emu)
     }
     const uint64_t matches = debug_match_fetch(&cpu->regs, fetch_address(&cpu->regs, cpu->regs.rip));
     if (matches && !resuming && !cpu->regs.delayed_traps) {
-        cpu->budget--;
+        cpu_spend(cpu, 1);
         raise_debug(emu, matches);
         return false;
     }
@@ -129,15 +154,15 @@ static bool pass_breakpoints(struct emu *emu)
     return !emu->breakpoint_fired;
 }
 
-/* Runs one instruction, with all that the faster ways leave out. */
-static void run_one(struct emu *emu)
+/* Runs one instruction, with all that the faster ways leave out. Returns whether it ends a block. */
+static bool run_one(struct emu *emu)
 {
-    struct cpu *cpu = &emu->cpu;
+    struct cpu *cpu = emu->cpu;
     struct insn insn;
 
     block_fetch_insn(cpu, &insn);
     if (!pass_breakpoints(emu))
-        return;
+        return true;
     emu->debug_traps = cpu->regs.delayed_traps | (cpu->regs.flags & RFLAGS_TF ? DR6_SINGLE_STEP : 0);
     cpu->regs.delayed_traps = 0;
     cpu->regs.flags &= ~RFLAGS_RF;
@@ -146,6 +171,8 @@ static void run_one(struct emu *emu)
         cpu->budget = 1;
     }
     cpu_execute(cpu, &insn);
+    cpu->insn = NULL;
+    return insn_ends_block(&insn);
 }
 
 static void interpret(struct cpu *cpu, const struct block *block)
@@ -159,32 +186,48 @@ static void interpret(struct cpu *cpu, const struct block *block)
 
 static void run_blocks(struct emu *emu)
 {
-    struct cpu *cpu = &emu->cpu;
+    struct cpu *cpu = emu->cpu;
+    struct emu_vcpu *const vcpu = current_vcpu(emu);
+    if (vcpu->mid_block) {
+        vcpu->mid_block = false;
+        for (uint32_t step = 0; step < MAX_STEPS_TO_BLOCK && cpu->budget > 0 && !run_one(emu); step++)
+            continue;
+    }
     while (cpu->budget > 0) {
         struct block *block = block_fetch(cpu);
         if (unlikely(!block))
             run_one(emu);
-        else if (!cpu->jit || !jit_run(cpu->jit, block))
+        else if (!cpu->jit || !jit_run(cpu, block))
             interpret(cpu, block);
     }
 }
 
 static bool needs_single_step(const struct emu *emu)
 {
-    const struct cpu_regs *regs = &emu->cpu.regs;
+    const struct cpu_regs *regs = &emu->cpu->regs;
     return emu->breakpoint_fired || regs->flags & (RFLAGS_TF | RFLAGS_RF) || regs->delayed_traps ||
-           (debug_registers_armed(regs) && debug_watches_fetches(regs));
+           (debug_registers_armed(regs) && debug_watches_fetches(regs)) || cpu_checks_alignment(regs);
 }
 
-static void run_vcpu(struct emu *emu, uint64_t now, uint64_t until)
+static void run_vcpu(struct emu *emu, uint64_t until)
 {
-    struct cpu *cpu = &emu->cpu;
+    struct cpu *cpu = emu->cpu;
+    struct emu_vcpu *const vcpu = current_vcpu(emu);
     const struct lapic *apic = current_lapic(emu);
-    const uint64_t end = MIN(MIN(until, emu->turn_end), schedule_next_timer(emu));
+    const uint64_t now = cpu_time(cpu);
+    /* The machine's time stands still while another vCPU is behind. */
+    const uint64_t own_end = MIN(MIN(vcpu->vcpu.alarm, emu->schedule.turn_end), apic->timer_deadline);
+    const uint64_t end = until <= emu->schedule.others_due ? MIN(until, own_end) : own_end;
     const bool held_back = cpu->shadow_time == now && (apic->pending_vector || apic->signals);
 
     if (emu->blocks.flush_wanted)
         block_flush_all(emu);
+    if (unlikely(cpu_checks_alignment(&cpu->regs) != vcpu->tlb.checks_alignment))
+        mmu_check_alignment(cpu, !vcpu->tlb.checks_alignment);
+    if (vcpu->waits) {
+        vcpu->waits = false;
+        emu->breakpoint_fired = breakpoint_at(emu, cpu->regs.rip) || debug_registers_armed(&cpu->regs);
+    }
     cpu->interrupt_waiting = apic->pending_vector;
     cpu->budget = held_back || end <= now ? 1 : (int64_t)MIN(end - now, MAX_BUDGET);
     cpu->deadline = now + cpu->budget;
@@ -198,13 +241,11 @@ static void run_vcpu(struct emu *emu, uint64_t now, uint64_t until)
 /* ---- The loop ---- */
 
 /* False if vm_interrupt ended the wait. */
-static bool wait_idle(struct emu *emu, uint64_t now, uint64_t until)
+static bool wait_idle(struct emu *emu, uint64_t until)
 {
     const uint64_t wake = MIN(until, schedule_next_timer(emu));
-    const uint64_t reached = vmm_idle(emu->vm, now, wake);
-    emu->spent_idle += reached - now;
-    emu->cpu.deadline = reached;
-    return reached == wake;
+    emu->schedule.now = vmm_idle(emu->vm, emu->schedule.now, wake);
+    return emu->schedule.now == wake;
 }
 
 static __attribute__((noinline)) enum engine_stop run_until(struct emu *emu, uint64_t until)
@@ -212,30 +253,31 @@ static __attribute__((noinline)) enum engine_stop run_until(struct emu *emu, uin
     for (;;) {
         if (emu->debug_traps)
             raise_debug(emu, emu->debug_traps);
+        schedule_advance(emu, until);
         if (emu->shut_down)
             return ENGINE_STOP_TRIPLE_FAULT;
         if (emu->stop_requested || atomic_load_explicit(&emu->interrupted, memory_order_relaxed))
             return ENGINE_STOP_REQUESTED;
-        const uint64_t now = cpu_time(&emu->cpu);
-        if (now >= until)
+        if (emu->schedule.now >= until || cpu_time(emu->cpu) >= current_vcpu(emu)->vcpu.alarm)
             return ENGINE_STOP_TIME;
 
-        if (emu->breakpoint_fired) {
-            run_vcpu(emu, now, until);
-        } else if (schedule_next_vcpu(emu, now)) {
-            if (emu->cpu.shadow_time == now || !take_interrupt(emu))
-                run_vcpu(emu, now, until);
-        } else if (schedule_all_dead(emu) || MIN(until, schedule_next_timer(emu)) == VM_NEVER) {
-            return ENGINE_STOP_HALTED;
-        } else if (!wait_idle(emu, now, until)) {
-            return ENGINE_STOP_REQUESTED;
+        const enum schedule_choice choice = emu->breakpoint_fired ? SCHEDULE_RUN : schedule_choose(emu);
+        if (choice == SCHEDULE_RUN) {
+            if (emu->breakpoint_fired || emu->cpu->shadow_time == cpu_time(emu->cpu) || !take_interrupt(emu))
+                run_vcpu(emu, until);
+        } else if (choice == SCHEDULE_IDLE) {
+            if (schedule_all_dead(emu) || MIN(until, schedule_next_timer(emu)) == VM_NEVER)
+                return ENGINE_STOP_HALTED;
+            if (!wait_idle(emu, until))
+                return ENGINE_STOP_REQUESTED;
         }
     }
 }
 
 enum engine_stop emu_run(struct emu *emu, uint64_t until)
 {
-    if (setjmp(emu->cpu.on_exception))
+    emu->is_running = true;
+    if (setjmp(emu->on_exception) == BY_FAULT)
         take_fault(emu);
 
     const enum engine_stop stop = run_until(emu, until);
@@ -243,5 +285,6 @@ enum engine_stop emu_run(struct emu *emu, uint64_t until)
         emu->stop_requested = false;
         atomic_store(&emu->interrupted, false);
     }
+    emu->is_running = false;
     return stop;
 }

@@ -1,110 +1,232 @@
-/*
- * Which vCPU runs. They take turns in order, and the seed draws the length of each turn. The clock is shared, so two
- * busy vCPUs each run at half speed.
- */
 #include "base/random.h"
+#include "vmm/emu/costs.h"
 #include "vmm/emu/emu.h"
 
-#define SHORTEST_TURN 1000
-#define LONGEST_TURN 100000
+/* The quantum grows from the one to the other while no vCPU waits for another. */
+#define LEAST_QUANTUM 1000
+#define MOST_QUANTUM 8000
+#define SPIN_LEAD 150
 
-static void take_signals(struct emu *emu, uint32_t index)
+static uint64_t saturating_add(uint64_t time, uint64_t duration)
 {
-    struct lapic *apic = &emu->irqchip.lapics[index];
-    struct emu_vcpu *vcpu = &emu->vcpus[index];
+    return time == VM_NEVER ? time : time + duration;
+}
 
+static void move_clock(struct cpu *cpu, uint64_t time)
+{
+    if (time > cpu_time(cpu))
+        cpu_spend(cpu, time - cpu_time(cpu));
+    cpu_yield(cpu);
+}
+
+static uint64_t due_time(const struct emu *emu, const struct emu_vcpu *vcpu)
+{
+    const uint64_t clock = cpu_time(&vcpu->cpu);
+    return vcpu->activity == ACTIVITY_RUNNING ? clock : MAX(clock, emu->irqchip.lapics[vcpu->vcpu.index].timer_deadline);
+}
+
+static void find_others_due(struct emu *emu)
+{
+    struct schedule *const schedule = &emu->schedule;
+    schedule->due[emu->cpu->regs.index] = schedule->others_due = VM_NEVER;
+    for (uint32_t index = 0; index < emu->vcpu_count; index++)
+        schedule->others_due = MIN(schedule->others_due, schedule->due[index]);
+}
+
+/* ---- Waking ---- */
+
+static bool has_reason_to_wake(const struct emu *emu, const struct emu_vcpu *vcpu)
+{
+    const struct lapic *const apic = &emu->irqchip.lapics[vcpu->vcpu.index];
+    const struct cpu_regs *const regs = &vcpu->cpu.regs;
+    return vcpu->activity == ACTIVITY_HALTED && ((apic->signals & LAPIC_SIGNAL_NMI && !regs->nmi_blocked) ||
+                                                 (apic->pending_vector && regs->flags & RFLAGS_IF));
+}
+
+static void wake(struct emu *emu, struct emu_vcpu *vcpu)
+{
+    struct schedule *const schedule = &emu->schedule;
+    const uint64_t sent = MAX(schedule->now, schedule->ordered);
+    vcpu->activity = ACTIVITY_RUNNING;
+    if (emu->vcpu_count > 1 && sent > cpu_time(&vcpu->cpu))
+        move_clock(&vcpu->cpu, sent + COST_WAKE_LEAST + random_next(&schedule->random) % (COST_WAKE_MOST - COST_WAKE_LEAST));
+    else
+        move_clock(&vcpu->cpu, sent);
+}
+
+static void take_signals(struct emu *emu, struct emu_vcpu *vcpu, struct lapic *apic)
+{
     if (apic->signals & LAPIC_SIGNAL_INIT) {
-        cpu_init(vcpu_regs(emu, index));
+        cpu_init(&vcpu->cpu.regs);
         vcpu->activity = ACTIVITY_AWAITING_STARTUP;
+        vcpu->waits = false;
     }
     if (apic->signals & LAPIC_SIGNAL_STARTUP && vcpu->activity == ACTIVITY_AWAITING_STARTUP) {
-        cpu_start_up(vcpu_regs(emu, index), apic->startup_vector);
-        vcpu->activity = ACTIVITY_RUNNING;
+        cpu_start_up(&vcpu->cpu.regs, apic->startup_vector);
+        wake(emu, vcpu);
     }
     apic->signals &= ~(LAPIC_SIGNAL_INIT | LAPIC_SIGNAL_STARTUP);
-    if (index == emu->current)
-        mmu_sync(emu);
+    mmu_sync(&vcpu->cpu);
 }
 
-static bool can_run(struct emu *emu, uint32_t index)
+static void take_news(struct emu *emu)
 {
-    const enum activity activity = emu->vcpus[index].activity;
-    if (activity != ACTIVITY_HALTED)
-        return activity == ACTIVITY_RUNNING;
-
-    const struct lapic *apic = &emu->irqchip.lapics[index];
-    const struct cpu_regs *regs = vcpu_regs(emu, index);
-    return (apic->signals & LAPIC_SIGNAL_NMI && !regs->nmi_blocked) ||
-           (apic->pending_vector && regs->flags & RFLAGS_IF);
-}
-
-static void switch_to(struct emu *emu, uint32_t index)
-{
-    struct emu_vcpu *previous = current_vcpu(emu), *next = &emu->vcpus[index];
-    previous->parked = emu->cpu.regs;
-    previous->vcpu.gpr = previous->parked.gpr;
-    emu->cpu.regs = next->parked;
-    next->vcpu.gpr = emu->cpu.regs.gpr;
-    emu->current = index;
-    mmu_sync(emu);
-}
-
-static void start_turn(struct emu *emu, uint32_t index, uint64_t now)
-{
-    if (index != emu->current)
-        switch_to(emu, index);
-    current_vcpu(emu)->activity = ACTIVITY_RUNNING;
-    emu->turn_end = VM_NEVER;
-    if (emu->vcpu_count > 1)
-        emu->turn_end = now + SHORTEST_TURN + random_next(&emu->random) % (LONGEST_TURN - SHORTEST_TURN);
-}
-
-bool schedule_next_vcpu(struct emu *emu, uint64_t now)
-{
+    struct schedule *const schedule = &emu->schedule;
+    schedule->has_news = false;
     for (uint32_t index = 0; index < emu->vcpu_count; index++) {
-        struct lapic *apic = &emu->irqchip.lapics[index];
-        if (now >= apic->timer_deadline)
-            lapic_advance(apic, now);
+        struct emu_vcpu *const vcpu = &emu->vcpus[index];
+        struct lapic *const apic = &emu->irqchip.lapics[index];
         if (unlikely(apic->signals & (LAPIC_SIGNAL_INIT | LAPIC_SIGNAL_STARTUP)))
-            take_signals(emu, index);
+            take_signals(emu, vcpu, apic);
+        if (has_reason_to_wake(emu, vcpu))
+            wake(emu, vcpu);
+        schedule->due[index] = due_time(emu, vcpu);
     }
-    if (current_vcpu(emu)->activity == ACTIVITY_RUNNING && (now < emu->turn_end || emu->cpu.shadow_time == now))
-        return true;
+    find_others_due(emu);
+    schedule->turn_end = MIN(schedule->turn_end, saturating_add(schedule->others_due, schedule->quantum));
+}
 
-    for (uint32_t step = 1; step <= emu->vcpu_count; step++) {
-        const uint32_t index = (emu->current + step) % emu->vcpu_count;
-        if (can_run(emu, index)) {
-            start_turn(emu, index, now);
+/* ---- Turns ---- */
+
+static bool any_runs(const struct emu *emu)
+{
+    for (uint32_t index = 0; index < emu->vcpu_count; index++)
+        if (emu->vcpus[index].activity == ACTIVITY_RUNNING)
             return true;
-        }
-    }
     return false;
+}
+
+static void start_turn(struct emu *emu, uint32_t index)
+{
+    struct schedule *const schedule = &emu->schedule;
+    emu->cpu = &emu->vcpus[index].cpu;
+    find_others_due(emu);
+    /* Turns of one length could fall in step with a loop. */
+    const uint64_t length = schedule->quantum - random_next(&schedule->random) % (schedule->quantum / 4);
+    schedule->turn_end = saturating_add(schedule->others_due, length);
+}
+
+static enum schedule_choice pass_turn(struct emu *emu)
+{
+    struct schedule *const schedule = &emu->schedule;
+    struct emu_vcpu *const leaving = current_vcpu(emu);
+    const uint64_t own = due_time(emu, leaving), first = MIN(own, schedule->others_due);
+    if (first > schedule->now && leaving->activity != ACTIVITY_RUNNING && !any_runs(emu))
+        return SCHEDULE_IDLE;
+
+    if (leaving->activity == ACTIVITY_RUNNING && schedule->turn_end != 0) {
+        leaving->mid_block = true;
+        schedule->quantum = MIN(schedule->quantum + schedule->quantum / 8, MOST_QUANTUM);
+    }
+    uint32_t index = 0;
+    schedule->due[leaving->vcpu.index] = own;
+    while (schedule->due[index] != first)
+        index++;
+    start_turn(emu, index);
+
+    struct emu_vcpu *const next = current_vcpu(emu);
+    if (next->activity != ACTIVITY_RUNNING) {
+        move_clock(&next->cpu, first);
+        lapic_advance(current_lapic(emu), first);
+        next->activity = has_reason_to_wake(emu, next) ? ACTIVITY_RUNNING : next->activity;
+    }
+    return SCHEDULE_AGAIN;
+}
+
+void schedule_advance(struct emu *emu, uint64_t until)
+{
+    struct schedule *const schedule = &emu->schedule;
+    const uint64_t reached = MIN(cpu_time(emu->cpu), schedule->others_due);
+    schedule->now = MAX(schedule->now, MIN(reached, until));
+}
+
+enum schedule_choice schedule_choose(struct emu *emu)
+{
+    struct schedule *const schedule = &emu->schedule;
+    struct emu_vcpu *const vcpu = current_vcpu(emu);
+    struct lapic *const apic = current_lapic(emu);
+    const uint64_t clock = cpu_time(&vcpu->cpu);
+
+    if (clock >= apic->timer_deadline)
+        lapic_advance(apic, clock);
+    if (unlikely(schedule->has_news)) {
+        take_news(emu);
+        return SCHEDULE_AGAIN;
+    }
+    if (vcpu->activity == ACTIVITY_RUNNING && likely(clock < schedule->turn_end))
+        return SCHEDULE_RUN;
+    return pass_turn(emu);
 }
 
 uint64_t schedule_next_timer(const struct emu *emu)
 {
-    uint64_t deadline = VM_NEVER;
-    for (uint32_t index = 0; index < emu->vcpu_count; index++)
-        deadline = MIN(deadline, emu->irqchip.lapics[index].timer_deadline);
-    return deadline;
+    return MIN(due_time(emu, current_vcpu(emu)), emu->schedule.others_due);
 }
 
-bool schedule_all_dead(struct emu *emu)
+bool schedule_all_dead(const struct emu *emu)
 {
     for (uint32_t index = 0; index < emu->vcpu_count; index++)
-        if (emu->vcpus[index].activity != ACTIVITY_AWAITING_STARTUP && vcpu_regs(emu, index)->flags & RFLAGS_IF)
+        if (emu->vcpus[index].activity != ACTIVITY_AWAITING_STARTUP && emu->vcpus[index].cpu.regs.flags & RFLAGS_IF)
             return false;
     return true;
 }
 
-void schedule_end_turn(struct cpu *cpu)
+/* ---- From instructions ---- */
+
+void schedule_order(struct cpu *cpu)
 {
-    struct emu *emu = cpu->emu;
-    for (uint32_t index = 0; index < emu->vcpu_count; index++) {
-        if (index != emu->current && can_run(emu, index)) {
-            emu->turn_end = cpu_time(cpu);
-            cpu_yield(cpu);
-            return;
-        }
+    struct schedule *const schedule = &cpu->emu->schedule;
+    if (!cpu->insn)
+        return;
+    if (cpu_time(cpu) - 1 > schedule->others_due) {
+        schedule->turn_end = 0;
+        cpu_wait(cpu);
     }
+    schedule->ordered = cpu_time(cpu);
+}
+
+void schedule_note_news(struct emu *emu)
+{
+    emu->schedule.has_news = true;
+    cpu_yield(emu->cpu);
+}
+
+void schedule_note_spin(struct cpu *cpu)
+{
+    struct schedule *const schedule = &cpu->emu->schedule;
+    if (cpu_time(cpu) > saturating_add(schedule->others_due, SPIN_LEAD)) {
+        schedule->turn_end = 0;
+        cpu_yield(cpu);
+    }
+}
+
+void schedule_note_stall(struct emu *emu)
+{
+    emu->schedule.quantum = LEAST_QUANTUM;
+}
+
+/* ---- Starting ---- */
+
+void schedule_init(struct emu *emu)
+{
+    emu->schedule = (struct schedule){.turn_end = VM_NEVER, .others_due = VM_NEVER, .quantum = LEAST_QUANTUM, .has_news = true};
+    emu->schedule.random = random_start(0, RANDOM_SCHEDULER);
+}
+
+/* A saved boot does not hold who has which page, so here all clocks meet and every page is shared again. */
+void schedule_reseed(struct emu *emu, uint64_t seed)
+{
+    uint64_t latest = 0;
+    emu->schedule.random = random_start(seed, RANDOM_SCHEDULER);
+    if (emu->vcpu_count == 1)
+        return;
+    for (uint32_t index = 0; index < emu->vcpu_count; index++)
+        latest = MAX(latest, cpu_time(&emu->vcpus[index].cpu));
+    for (uint32_t index = 0; index < emu->vcpu_count; index++) {
+        struct cpu *const cpu = &emu->vcpus[index].cpu;
+        cpu->shadow_time = cpu->shadow_time == cpu_time(cpu) ? latest : VM_NEVER;
+        move_clock(cpu, latest);
+    }
+    sharing_reset(emu);
+    schedule_note_news(emu);
 }

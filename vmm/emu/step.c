@@ -52,9 +52,6 @@ bool step_decode(const uint8_t *bytes, size_t available, uint64_t rip, struct in
 {
     if (!insn_decode(bytes, available, rip, 8, insn) || !can_step(insn))
         return false;
-    /* The host may have tzcnt and lzcnt, which share these encodings. */
-    if ((insn->op == OP_BSF || insn->op == OP_BSR) && insn->prefix == PREFIX_F3)
-        return false;
     interp_bind(insn, 8);
     return true;
 }
@@ -134,14 +131,14 @@ bool step_execute(struct stepper *stepper, const struct insn *insn, struct step_
 {
     struct cpu *cpu = &stepper->cpu;
     const bool locked = insn->lock || (insn->op == OP_XCHG && insn->dst == OPERAND_MEMORY);
-    if (regs->rflags & RFLAGS_TF)
+    if (regs->rflags & RFLAGS_TF || (regs->rflags & RFLAGS_AC && regs->cpl == 3))
         return false;
 
     cpu->guest = memory;
     do {
         stepper->write = (struct held_write){0};
         load_registers(&cpu->regs, regs);
-        if (!interp_try(cpu, insn) || !is_canonical(cpu->regs.rip))
+        if (!interp_try(cpu, insn))
             return false;
         if (locked && (uintptr_t)stepper->write.first % stepper->write.size)
             return false;

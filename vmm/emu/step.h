@@ -33,7 +33,7 @@ bool step_decode(const uint8_t *bytes, size_t available, uint64_t rip, struct in
 
 /*
  * Runs a decoded instruction, using the host's atomics if it is locked. Returns false, with registers and memory as
- * they were, if it would fault, if `map` refuses, or if the trap flag is set.
+ * they were, if it would fault, if `map` refuses, or if the trap flag or the check of alignment is on.
  */
 bool step_execute(struct stepper *stepper, const struct insn *insn, struct step_regs *regs,
                   const struct step_memory *memory);

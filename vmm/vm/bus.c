@@ -56,6 +56,11 @@ void vmm_send_msi(struct vm *vm, uint64_t address, uint32_t data)
     vm->engine->ops->send_msi(vm->engine, address, data);
 }
 
+const struct vm_config *vmm_config(const struct vm *vm)
+{
+    return &vm->config;
+}
+
 const struct ram *vmm_ram(struct vm *vm)
 {
     return &vm->ram;

@@ -25,12 +25,6 @@ static void leave_engine(struct vm *vm)
         vm->engine->ops->request_stop(vm->engine);
 }
 
-static void wake_by(struct vm *vm, uint64_t when)
-{
-    if (when < vm->deadline)
-        leave_engine(vm);
-}
-
 struct device_event *vmm_add_event(struct vm *vm, void (*fire)(void *context), void *context)
 {
     struct device_event *const event = must_malloc(sizeof *event);
@@ -42,7 +36,13 @@ struct device_event *vmm_add_event(struct vm *vm, void (*fire)(void *context), v
 void vmm_schedule(struct vm *vm, struct device_event *event, uint64_t when)
 {
     event->when = when;
-    wake_by(vm, when);
+    if (when < vm->deadline)
+        leave_engine(vm);
+}
+
+bool vmm_is_scheduled(const struct device_event *event)
+{
+    return event->when != VM_NEVER;
 }
 
 struct vm_timer *vm_timer_start(struct vm *vm, uint32_t cpu, uint64_t first, uint64_t period, vm_hit_fn *fire,
@@ -51,7 +51,8 @@ struct vm_timer *vm_timer_start(struct vm *vm, uint32_t cpu, uint64_t first, uin
     struct vm_timer *const timer = must_malloc(sizeof *timer);
     *timer = (struct vm_timer){first, period, cpu, fire, context};
     VEC_PUSH(&vm->timers, timer);
-    wake_by(vm, first);
+    if (first < vm_cpu(vm, cpu)->alarm)
+        leave_engine(vm);
     return timer;
 }
 
@@ -74,13 +75,34 @@ static struct device_event *next_event(const struct vm *vm)
     return next;
 }
 
-static struct vm_timer *next_timer(const struct vm *vm)
+/* KVM's clock runs on while timers fire, so there it is read once. */
+static uint64_t time_for(struct vm *vm, const struct vm_timer *timer, uint64_t stopped_at)
+{
+    return vm->engine->ops->cpu_time ? vcpu_time(vm_cpu(vm, timer->cpu)) : stopped_at;
+}
+
+/* The first of the timers that their vCPUs have reached, or NULL. */
+static struct vm_timer *due_timer(struct vm *vm, uint64_t stopped_at)
 {
     struct vm_timer *next = NULL;
     VEC_FOREACH (timer, &vm->timers)
-        if ((*timer)->when < (next ? next->when : VM_NEVER))
+        if ((*timer)->when < (next ? next->when : VM_NEVER) && (*timer)->when <= time_for(vm, *timer, stopped_at))
             next = *timer;
     return next;
+}
+
+/* Returns the first of them. */
+static uint64_t set_alarms(struct vm *vm)
+{
+    uint64_t first = VM_NEVER;
+    for (uint32_t i = 0; i < vm->config.cpus; i++)
+        vm_cpu(vm, i)->alarm = VM_NEVER;
+    VEC_FOREACH (timer, &vm->timers) {
+        struct vcpu *const cpu = vm_cpu(vm, (*timer)->cpu);
+        cpu->alarm = MIN(cpu->alarm, (*timer)->when);
+        first = MIN(first, cpu->alarm);
+    }
+    return first;
 }
 
 static void fire_events(struct vm *vm, uint64_t now)
@@ -92,9 +114,10 @@ static void fire_events(struct vm *vm, uint64_t now)
 }
 
 /* A timer that is late by whole periods fires once, or its firings alone could keep a KVM guest from running. */
-static void fire_timers(struct vm *vm, uint64_t now)
+static void fire_timers(struct vm *vm, uint64_t stopped_at)
 {
-    for (struct vm_timer *timer; !vm->stop_requested && (timer = next_timer(vm)) && timer->when <= now;) {
+    for (struct vm_timer *timer; !vm->stop_requested && (timer = due_timer(vm, stopped_at));) {
+        const uint64_t now = time_for(vm, timer, stopped_at);
         timer->when =
             timer->period ? saturating_add(now - (now - timer->when) % timer->period, timer->period) : VM_NEVER;
         timer->fire(timer->context, vm_cpu(vm, timer->cpu));
@@ -173,8 +196,8 @@ uint64_t vmm_idle(struct vm *vm, uint64_t now, uint64_t wake)
 static void run_engine(struct vm *vm, uint64_t until)
 {
     const struct device_event *const event = next_event(vm);
-    const struct vm_timer *const timer = next_timer(vm);
-    vm->deadline = MIN(until, MIN(event ? event->when : VM_NEVER, timer ? timer->when : VM_NEVER));
+    const uint64_t alarm = set_alarms(vm);
+    vm->deadline = MIN(until, MIN(event ? event->when : VM_NEVER, alarm));
 
     struct error err;
     uint32_t cpu = 0;

@@ -32,6 +32,33 @@ uint64_t vm_time(struct vm *vm)
     return vm->engine->ops->time(vm->engine);
 }
 
+uint64_t vcpu_time(struct vcpu *cpu)
+{
+    const struct engine_ops *const ops = cpu->vm->engine->ops;
+    return ops->cpu_time ? ops->cpu_time(cpu) : vm_time(cpu->vm);
+}
+
+uint64_t vm_latest_time(struct vm *vm)
+{
+    uint64_t latest = 0;
+    for (uint32_t i = 0; i < vm->config.cpus; i++)
+        latest = MAX(latest, vcpu_time(vm_cpu(vm, i)));
+    return latest;
+}
+
+bool vcpu_instructions(struct vcpu *cpu, uint64_t *count)
+{
+    const struct engine_ops *const ops = cpu->vm->engine->ops;
+    *count = ops->cpu_instructions ? ops->cpu_instructions(cpu) : 0;
+    return ops->cpu_instructions;
+}
+
+uint32_t vcpu_swap_nesting(struct vcpu *cpu, uint32_t depth)
+{
+    const struct engine_ops *const ops = cpu->vm->engine->ops;
+    return ops->cpu_swap_nesting ? ops->cpu_swap_nesting(cpu, depth) : 0;
+}
+
 bool vm_breakpoints_visible(const struct vm *vm)
 {
     return vm->engine->ops->visible_breakpoints;
@@ -54,7 +81,7 @@ void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint)
 
 void vm_get_stats(struct vm *vm, struct vm_stats *stats)
 {
-    *stats = (struct vm_stats){0};
+    *stats = (struct vm_stats){.time = vm_latest_time(vm)};
     vm->engine->ops->get_stats(vm->engine, stats);
     stats->restored = vm->restored;
     stats->bytes_stored = vm->bytes_stored;

@@ -6,12 +6,14 @@
 
 struct run_time {
     uint64_t thread; /* its key: a task_struct is used again */
-    uint64_t total;
+    struct run_amounts total;
+    uint32_t nesting; /* in handlers of interrupts, as it left its CPU */
 };
 
 struct run_times {
     bool watching;
-    uint64_t switched_at[VM_MAX_CPUS];
+    bool counts_instructions; /* every thread has a record then, from its first switch on */
+    struct run_amounts switched_at[VM_MAX_CPUS];
     struct map by_task;
     struct arena arena;
 };
@@ -28,7 +30,7 @@ void run_times_destroy(struct run_times *times)
     free(times);
 }
 
-/* NULL if it has not been asked for and `create` is false. A count starts from the kernel's, and is never 0. */
+/* NULL if it has not been asked for and `create` is false. Its time starts from the kernel's, and is never 0. */
 static struct run_time *record_of_current(struct run_times *times, struct firing *firing, bool create)
 {
     struct guest_view *const view = &firing->view;
@@ -44,33 +46,69 @@ static struct run_time *record_of_current(struct run_times *times, struct firing
     uint64_t so_far = 0;
     if (linux_has(view->guest, LINUX_TASK_RUNTIME))
         linux_current_get(view, LINUX_TASK_RUNTIME, &so_far);
-    *record = (struct run_time){lives_thread_key(firing), so_far + 1};
+    *record = (struct run_time){lives_thread_key(firing), .total.time = so_far + 1};
     return record;
 }
 
+static struct run_amounts amounts_of(struct vcpu *cpu)
+{
+    struct run_amounts amounts = {.time = vcpu_time(cpu)};
+    vcpu_instructions(cpu, &amounts.instructions);
+    return amounts;
+}
+
+static struct run_amounts with_present_turn(const struct run_times *times, struct vcpu *cpu, struct run_amounts total)
+{
+    const struct run_amounts now = amounts_of(cpu), *const start = &times->switched_at[cpu->index];
+    return (struct run_amounts){total.time + now.time - start->time, total.instructions + now.instructions - start->instructions};
+}
+
+/* (the task that leaves, the task that comes) */
 TRAP(on_switch)
 {
     struct run_times *const times = context;
-    uint64_t *const switched_at = &times->switched_at[firing->view.cpu->index];
-    const uint64_t now = vm_time(firing->probes->vm);
-    struct run_time *const leaving = record_of_current(times, firing, false);
-    if (leaving)
-        leaving->total += now - *switched_at;
-    *switched_at = now;
+    struct vcpu *const cpu = firing->view.cpu;
+    struct run_time *const leaving = record_of_current(times, firing, times->counts_instructions);
+    const struct run_time *const coming = times->counts_instructions ? map_get(&times->by_task, trap_argument(firing, 1)) : NULL;
+    const uint32_t nesting = vcpu_swap_nesting(cpu, coming ? coming->nesting : 0);
+    if (leaving) {
+        leaving->total = with_present_turn(times, cpu, leaving->total);
+        /* The next thread to have this task_struct starts outside any handler. */
+        leaving->nesting = nesting && !linux_get(&firing->view, linux_current(&firing->view), LINUX_TASK_EXIT_STATE) ? nesting : 0;
+    }
+    times->switched_at[cpu->index] = amounts_of(cpu);
 }
 
-uint64_t run_times_of_current(struct firing *firing)
+static void follow(struct probes *probes)
 {
-    struct probes *const probes = firing->probes;
     struct run_times *const times = linux_of(&probes->guest)->run_times;
-    const uint64_t now = vm_time(probes->vm);
-    if (!times->watching) {
-        times->watching = true;
-        for (size_t cpu = 0; cpu < VM_MAX_CPUS; cpu++)
-            times->switched_at[cpu] = now;
-        linux_trap(probes, LINUX_FN_SWITCH, (struct trap){on_switch, times, .watch = true});
+    if (times->watching)
+        return;
+    times->watching = true;
+    for (uint32_t i = 0; i < probes->guest.cpu_count; i++) {
+        vcpu_swap_nesting(vm_cpu(probes->vm, i), 0);
+        times->switched_at[i] = amounts_of(vm_cpu(probes->vm, i));
     }
+    linux_trap(probes, LINUX_FN_SWITCH, (struct trap){on_switch, times, .watch = true});
+}
+
+void run_times_need_instructions(struct probes *probes)
+{
+    linux_of(&probes->guest)->run_times->counts_instructions = true;
+}
+
+void run_times_attach(struct probes *probes)
+{
+    if (linux_of(&probes->guest)->run_times->counts_instructions && linux_supports(&probes->guest, LINUX_RUN_TIMES))
+        follow(probes);
+}
+
+struct run_amounts run_times_of_current(struct firing *firing)
+{
+    struct run_times *const times = linux_of(firing->view.guest)->run_times;
+    follow(firing->probes);
     const struct run_time *const record = record_of_current(times, firing, true);
-    const uint64_t running = firing->view.borrowed ? 0 : now - times->switched_at[firing->view.cpu->index];
-    return record ? record->total + running : now;
+    if (!record)
+        return amounts_of(firing->view.cpu);
+    return firing->view.borrowed ? record->total : with_present_turn(times, firing->view.cpu, record->total);
 }

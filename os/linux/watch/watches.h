@@ -30,8 +30,17 @@ void modules_attach(struct probes *probes, enum probes_stage stage);
 
 struct run_times *run_times_create(void);
 void run_times_destroy(struct run_times *times);
-/* D's vtimestamp. Context switches are followed from the first call on. */
-uint64_t run_times_of_current(struct firing *firing);
+/* A clause reads vinstrs, so every thread is followed from the start of tracing. */
+void run_times_need_instructions(struct probes *probes);
+void run_times_attach(struct probes *probes);
+
+/* D's vtimestamp and vinstrs. */
+struct run_amounts {
+    uint64_t time, instructions;
+};
+
+/* Context switches are followed from the first call on. */
+struct run_amounts run_times_of_current(struct firing *firing);
 
 /* ---- Who is who (lives.c) ---- */
 

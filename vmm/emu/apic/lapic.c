@@ -252,7 +252,7 @@ static bool write_register(struct irqchip *chip, struct lapic *apic, uint32_t nu
     case REG_TIMER_INITIAL: lapic_timer_set_initial(apic, value, now); break;
     case REG_TIMER_DIVIDE: lapic_timer_set_divide(apic, value, now); break;
     case REG_SELF_IPI:
-        if (!lapic_is_x2apic(apic))
+        if (!lapic_is_x2apic(apic) || value > APIC_VECTOR)
             return false;
         request(apic, value & APIC_VECTOR, false);
         break;

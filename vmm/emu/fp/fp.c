@@ -1,7 +1,8 @@
-/* The way in, and the instructions that control, save and restore the unit. */
+/* The way in, and the instructions that control the unit. */
 #include "vmm/emu/fp/fp.h"
 
 #include "vmm/emu/access.h"
+#include "vmm/emu/fp/saved_state.h"
 #include "vmm/emu/fp/simd.h"
 #include "vmm/emu/fp/x87.h"
 
@@ -16,7 +17,7 @@ enum tag {
     TAG_EMPTY,
 };
 
-static void x87_initialize(struct fp_state *fp)
+void x87_initialize(struct fp_state *fp)
 {
     fp->control = X87_CONTROL_INITIAL;
     fp->status = 0;
@@ -29,7 +30,7 @@ void fp_reset(struct fp_state *fp)
     x87_initialize(fp);
 }
 
-static void set_control(struct fp_state *fp, uint16_t control)
+void x87_set_control(struct fp_state *fp, uint16_t control)
 {
     fp->control = (control & X87_CONTROL_WRITABLE) | X87_CONTROL_FIXED;
     x87_update_pending(fp);
@@ -70,7 +71,7 @@ static void store_environment(struct cpu *cpu, const struct insn *insn, bool wit
     if (with_registers)
         x87_initialize(fp);
     else
-        set_control(fp, fp->control | FLOAT_EXCEPTIONS);
+        x87_set_control(fp, fp->control | FLOAT_EXCEPTIONS);
 }
 
 static void load_environment(struct cpu *cpu, const struct insn *insn, bool with_registers)
@@ -82,7 +83,7 @@ static void load_environment(struct cpu *cpu, const struct insn *insn, bool with
     x87_check_pending(cpu);
     mem_read(cpu, insn_address(cpu, insn), image, size + (with_registers ? 8 * X87_REGISTER_BYTES : 0));
     fp->status = load_u16(image + field);
-    set_control(fp, load_u16(image));
+    x87_set_control(fp, load_u16(image));
     fp->valid = 0;
     for (uint32_t i = 0; i < 8; i++) {
         fp->valid |= ((load_u16(image + 2 * field) >> 2 * i & 3) != TAG_EMPTY) << i;
@@ -105,7 +106,7 @@ static bool control_with_memory(struct cpu *cpu, const struct insn *insn)
         load_environment(cpu, insn, whole);
     } else if (which == 5) {
         x87_check_pending(cpu);
-        set_control(fp, mem_load(cpu, insn_address(cpu, insn), 2));
+        x87_set_control(fp, mem_load(cpu, insn_address(cpu, insn), 2));
     } else if (which == 6) {
         store_environment(cpu, insn, whole);
     } else {
@@ -154,82 +155,17 @@ static void execute_emms(struct cpu *cpu, const struct insn *insn)
     cpu->regs.fp.valid = 0;
 }
 
-/* ---- fxsave, fxrstor, ldmxcsr and stmxcsr ---- */
-
-struct fxsave_area {
-    uint16_t control, status;
-    uint8_t valid, reserved;
-    uint16_t opcode;
-    uint64_t instruction_pointer, data_pointer;
-    uint32_t mxcsr, mxcsr_mask;
-    struct float80 stack[8];
-    union vector xmm[16];
-};
-
-static uint32_t xmm_bytes(const struct cpu *cpu)
+/* vzeroupper, or with 256 bits vzeroall. */
+static void execute_vzero(struct cpu *cpu, const struct insn *insn)
 {
-    return (cpu->regs.code_size == 8 ? 16 : 8) * sizeof(union vector);
-}
-
-static void fxsave(struct cpu *cpu, uint64_t address)
-{
-    const struct fp_state *fp = &cpu->regs.fp;
-    struct fxsave_area area;
-
-    memset(&area, 0, offsetof(struct fxsave_area, stack));
-    area.control = fp->control;
-    area.status = fp->status;
-    area.valid = fp->valid;
-    area.mxcsr = fp->mxcsr;
-    area.mxcsr_mask = MXCSR_WRITABLE;
-    for (uint32_t i = 0; i < 8; i++)
-        area.stack[i] = fp->x87[x87_physical(fp, i)];
-    memcpy(area.xmm, fp->xmm, sizeof area.xmm);
-    mem_write(cpu, address, &area, offsetof(struct fxsave_area, xmm) + xmm_bytes(cpu));
-}
-
-static void set_mxcsr(struct cpu *cpu, uint32_t mxcsr)
-{
-    if (mxcsr & ~MXCSR_WRITABLE)
-        cpu_fault(cpu, X86_GP, 0);
-    cpu->regs.fp.mxcsr = mxcsr;
-}
-
-static void fxrstor(struct cpu *cpu, uint64_t address)
-{
-    struct fp_state *fp = &cpu->regs.fp;
-    struct fxsave_area area;
-
-    mem_read(cpu, address, &area, offsetof(struct fxsave_area, xmm) + xmm_bytes(cpu));
-    set_mxcsr(cpu, area.mxcsr);
-    fp->status = area.status;
-    fp->valid = area.valid;
-    set_control(fp, area.control);
-    for (uint32_t i = 0; i < 8; i++)
-        memcpy(&fp->x87[x87_physical(fp, i)], &area.stack[i], X87_REGISTER_BYTES);
-    memcpy(fp->xmm, area.xmm, xmm_bytes(cpu));
-}
-
-static void execute_state_group(struct cpu *cpu, const struct insn *insn)
-{
-    const uint32_t which = insn->reg & 7;
-    const uint64_t address = insn_address(cpu, insn);
-    const bool whole = which < 2;
-
-    if (insn->rm != OPERAND_MEMORY || which > 3 || insn->prefix != PREFIX_NONE ||
-        (!whole && ((cpu->regs.cr0 & CR0_EM) || !(cpu->regs.cr4 & CR4_OSFXSR))))
+    struct fp_state *const fp = &cpu->regs.fp;
+    if (insn->prefix != PREFIX_NONE || insn->vex_register)
         cpu_fault(cpu, X86_UD, 0);
-    if (cpu->regs.cr0 & (CR0_EM | CR0_TS))
-        cpu_fault(cpu, X86_NM, 0);
-    if (whole && address % 16)
-        cpu_fault(cpu, X86_GP, 0);
-
-    switch (which) {
-    case 0: fxsave(cpu, address); break;
-    case 1: fxrstor(cpu, address); break;
-    case 2: set_mxcsr(cpu, mem_load(cpu, address, 4)); break;
-    default: mem_store(cpu, address, 4, cpu->regs.fp.mxcsr); break;
-    }
+    simd_check_avx(cpu);
+    for (uint32_t i = 0; i < simd_register_count(cpu); i++)
+        for (uint32_t half = !insn->vex_256; half < 2; half++)
+            fp->ymm[i][half] = (union vector){0};
+    fp->uses_upper_halves &= cpu->regs.code_size != 8;
 }
 
 void fp_execute(struct cpu *cpu, const struct insn *insn)
@@ -239,9 +175,9 @@ void fp_execute(struct cpu *cpu, const struct insn *insn)
     else if (insn->map == MAP_ONE_BYTE)
         execute_escape(cpu, insn);
     else if (insn->map == MAP_0F && insn->opcode == 0x77)
-        execute_emms(cpu, insn);
+        (insn->vex ? execute_vzero : execute_emms)(cpu, insn);
     else if (insn->map == MAP_0F && insn->opcode == 0xae)
-        execute_state_group(cpu, insn);
+        saved_state_execute(cpu, insn);
     else
         simd_execute(cpu, insn);
 }

@@ -88,7 +88,7 @@ static inline struct real real_infinity(bool negative)
 /* Returns the value of `significand` times 2 to the power (`exponent` - 127). */
 struct real real_normalize(bool negative, uint128_t significand, int32_t exponent);
 struct real real_from_integer(int64_t value);
-/* `size` is 4 or 8 bytes. */
+/* `size` is 2, 4 or 8 bytes. */
 struct real real_unpack(const struct float_env *env, uint64_t bits, uint32_t size);
 struct real real_unpack80(struct float80 value);
 uint64_t real_pack(struct float_env *env, struct real a, uint32_t size);
@@ -106,6 +106,8 @@ void real_note_denormals(struct float_env *env, struct real a, struct real b);
 struct real real_add(struct float_env *env, struct real a, struct real b);
 struct real real_subtract(struct float_env *env, struct real a, struct real b);
 struct real real_multiply(struct float_env *env, struct real a, struct real b);
+/* Gives a * b + c, with the product or `c` negated if asked. `a` and `b` have no more than 63 bits. */
+struct real real_fused(struct float_env *env, struct real a, struct real b, struct real c, bool negates_product, bool subtracts);
 struct real real_divide(struct float_env *env, struct real a, struct real b);
 struct real real_sqrt(struct float_env *env, struct real a);
 /* A signalling comparison takes any NaN as invalid. */

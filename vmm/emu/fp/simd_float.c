@@ -1,5 +1,7 @@
-/* SSE's floating-point instructions. */
+/* SSE's and AVX's floating-point instructions. */
 #include "vmm/emu/fp/simd.h"
+
+#define HALF_PRECISION 2
 
 typedef struct real binary_fn(struct float_env *env, struct real a, struct real b);
 
@@ -123,11 +125,13 @@ void simd_float_compare(struct simd *s)
 {
     static const uint8_t true_for[4] = {1 << REAL_EQUAL, 1 << REAL_LESS, 1 << REAL_LESS | 1 << REAL_EQUAL,
                                         1 << REAL_UNORDERED};
-    const uint32_t predicate = s->imm & 3;
-    const bool negate = s->imm & 4, signalling = true_for[predicate] & 1 << REAL_LESS;
+    /* Bit 2 negates the answer. With VEX, bit 3 turns it round for NaNs, and bit 4 whether those signal. */
+    const uint32_t choice = s->imm & (s->insn->vex ? 31 : 7), basic = true_for[choice & 3];
+    const uint32_t truths = basic ^ (choice & 4 ? 0xf : 0) ^ (choice & 8 ? 1 << REAL_UNORDERED : 0);
+    const bool signalling = !(basic & 1 << REAL_LESS) != !(choice & 16);
     for (uint32_t i = 0; i < s->count; i++) {
         const enum real_order order = real_compare(&s->env, get(s, &s->a, i), get(s, &s->b, i), signalling);
-        lane_set(&s->result, s->lane, i, (true_for[predicate] >> order & 1) != negate ? UINT64_MAX : 0);
+        lane_set(&s->result, s->lane, i, truths >> order & 1 ? UINT64_MAX : 0);
     }
 }
 
@@ -147,7 +151,8 @@ static void convert(struct simd *s, uint32_t from, uint32_t to)
         s->result = (union vector){0};
     for (uint32_t i = 0; i < s->count; i++) {
         struct real value = real_unpack(&s->env, lane_get(&s->b, from, i), from);
-        real_note_denormals(&s->env, value, value);
+        if (from != HALF_PRECISION)
+            real_note_denormals(&s->env, value, value);
         if (real_is_nan(value))
             value = real_propagate_nan(&s->env, value, value);
         lane_set(&s->result, to, i, real_pack(&s->env, value, to));
@@ -162,6 +167,34 @@ void simd_float_widen(struct simd *s)
 void simd_float_narrow(struct simd *s)
 {
     convert(s, 8, 4);
+}
+
+void simd_float_from_half(struct simd *s)
+{
+    s->env.denormals_are_zero = false;
+    convert(s, HALF_PRECISION, 4);
+}
+
+void simd_float_to_half(struct simd *s)
+{
+    const bool by_mxcsr = s->imm & 4;
+    s->env.rounding = by_mxcsr ? s->env.rounding : s->imm & 3;
+    s->env.flush_to_zero = false;
+    convert(s, 4, HALF_PRECISION);
+}
+
+/* The opcode's upper digit gives the order of the three operands, and its lower the signs. */
+void simd_float_fused(struct simd *s)
+{
+    const uint32_t order = s->insn->opcode >> 4, signs = s->insn->opcode & 0xf;
+    const union vector first = s->cpu->regs.fp.ymm[s->insn->reg][s->half];
+    const union vector *const x = order == 0x9 ? &first : &s->a, *const y = order == 0xa ? &first : &s->b;
+    const union vector *const z = order == 0x9 ? &s->a : order == 0xa ? &s->b : &first;
+    s->result = first;
+    for (uint32_t i = 0; i < s->count; i++) {
+        const bool subtracts = signs < 8 ? i % 2 == signs % 2 : signs & 2;
+        put(s, i, real_fused(&s->env, get(s, x, i), get(s, y, i), get(s, z, i), signs >= 0xc, subtracts));
+    }
 }
 
 /* A packed conversion has 32-bit integers, at least two. A scalar one has a general register. */

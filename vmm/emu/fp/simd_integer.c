@@ -64,6 +64,9 @@ LANEWISE(multiply_add_bytes, SATURATE((uint8_t)x * (int8_t)y + (uint8_t)(x >> 8)
 LANEWISE(shift_left, shift < bits ? x << shift : 0)
 LANEWISE(shift_right, shift < bits ? x >> shift : 0)
 LANEWISE(shift_signed, sx >> MIN(shift, bits - 1))
+LANEWISE(shift_each_left, y < bits ? x << y : 0)
+LANEWISE(shift_each_right, y < bits ? x >> y : 0)
+LANEWISE(shift_each_signed, sx >> MIN(y, bits - 1))
 /* clang-format on */
 
 void simd_shift_immediate(struct simd *s)
@@ -122,8 +125,9 @@ void simd_sum_differences(struct simd *s)
 
 void simd_sliding_differences(struct simd *s)
 {
+    const uint32_t choice = s->imm >> 3 * s->half;
     for (uint32_t i = 0; i < 8; i++)
-        s->result.u16[i] = differences(&s->a.u8[(s->imm & 4) + i], &s->b.u8[(s->imm & 3) * 4], 4);
+        s->result.u16[i] = differences(&s->a.u8[(choice & 4) + i], &s->b.u8[(choice & 3) * 4], 4);
 }
 
 void simd_find_minimum(struct simd *s)
@@ -135,10 +139,21 @@ void simd_find_minimum(struct simd *s)
     s->result = (union vector){.u16 = {s->b.u16[least], least}};
 }
 
-void simd_test(struct simd *s)
+static void test_bits(struct simd *s, uint64_t tested)
 {
     const uint64_t *a = s->a.u64, *b = s->b.u64;
-    s->status = ((a[0] & b[0]) | (a[1] & b[1]) ? 0 : RFLAGS_ZF) | ((~a[0] & b[0]) | (~a[1] & b[1]) ? 0 : RFLAGS_CF);
+    const uint64_t status = (((a[0] & b[0]) | (a[1] & b[1])) & tested ? 0 : RFLAGS_ZF) | (((~a[0] & b[0]) | (~a[1] & b[1])) & tested ? 0 : RFLAGS_CF);
+    s->status = s->half ? s->status & status : status;
+}
+
+void simd_test(struct simd *s)
+{
+    test_bits(s, UINT64_MAX);
+}
+
+void simd_test_signs(struct simd *s)
+{
+    test_bits(s, X86_BIT(63) | X86_BIT(8 * s->lane - 1));
 }
 
 /* ---- pcmpestri and its three relatives ---- */
@@ -219,7 +234,9 @@ void simd_compare_strings(struct simd *s)
                                                            : __builtin_ctz(mask);
         return;
     }
-    regs->fp.xmm[0] = (union vector){.u64 = {mask}};
+    regs->fp.ymm[0][0] = (union vector){.u64 = {mask}};
+    if (s->insn->vex)
+        regs->fp.ymm[0][1] = (union vector){0};
     for (uint32_t j = 0; (s->imm & STRING_LAST_OR_WIDE) && j < s->count; j++)
-        lane_set(&regs->fp.xmm[0], s->lane, j, mask >> j & 1 ? UINT64_MAX : 0);
+        lane_set(regs->fp.ymm[0], s->lane, j, mask >> j & 1 ? UINT64_MAX : 0);
 }

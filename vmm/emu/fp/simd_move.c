@@ -111,9 +111,9 @@ void simd_shuffle_high(struct simd *s)
 
 void simd_shuffle_both(struct simd *s)
 {
-    const uint32_t half = s->count / 2;
+    const uint32_t half = s->count / 2, choices = s->lane == 8 ? s->imm >> 2 * s->half : s->imm;
     for (uint32_t i = 0; i < s->count; i++)
-        copy_lane(s, i, i < half ? &s->a : &s->b, s->imm >> half * i & (s->count - 1));
+        copy_lane(s, i, i < half ? &s->a : &s->b, choices >> half * i & (s->count - 1));
 }
 
 void simd_shuffle_bytes(struct simd *s)
@@ -131,14 +131,15 @@ void simd_align(struct simd *s)
 void simd_blend(struct simd *s)
 {
     for (uint32_t i = 0; i < s->count; i++)
-        if (s->imm >> i & 1)
+        if (s->imm >> (s->half * s->count + i) % 8 & 1)
             copy_lane(s, i, &s->b, i);
 }
 
 void simd_blend_variable(struct simd *s)
 {
+    const uint32_t mask = s->insn->vex ? simd_fourth_register(s->cpu, s->insn) : 0;
     for (uint32_t i = 0; i < s->count; i++)
-        if (lane_signed(&s->cpu->regs.fp.xmm[0], s->lane, i) < 0)
+        if (lane_signed(&s->cpu->regs.fp.ymm[mask][s->half], s->lane, i) < 0)
             copy_lane(s, i, &s->b, i);
 }
 
@@ -184,4 +185,6 @@ void simd_sign_mask(struct simd *s)
     for (uint32_t i = 0; i < s->count; i++)
         mask |= (uint64_t)(s->b.u8[(i + 1) * s->lane - 1] >> 7) << i;
     s->result.u64[0] = mask;
+    if (s->half)
+        s->whole_result->u64[0] |= mask << s->count;
 }

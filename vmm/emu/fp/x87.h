@@ -45,3 +45,7 @@ static inline void x87_update_pending(struct fp_state *fp)
  * x87.
  */
 void x87_execute(struct cpu *cpu, const struct insn *insn);
+
+/* As fninit does. */
+void x87_initialize(struct fp_state *fp);
+void x87_set_control(struct fp_state *fp, uint16_t control);

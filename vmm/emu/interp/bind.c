@@ -13,11 +13,15 @@ void interp_bind(struct insn *insn, uint32_t code_size)
 
 bool interp_try(struct cpu *cpu, const struct insn *insn)
 {
-    if (setjmp(cpu->on_exception)) {
+    jmp_buf on_exception, *const outer = cpu->on_exception;
+    cpu->on_exception = &on_exception;
+    if (setjmp(on_exception)) {
+        cpu->on_exception = outer;
         cpu->regs.rip = cpu->insn_rip;
         return false;
     }
     cpu_execute(cpu, insn);
+    cpu->on_exception = outer;
     return true;
 }
 

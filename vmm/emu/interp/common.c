@@ -118,8 +118,8 @@ static void call64(struct cpu *cpu, const struct insn *insn)
 
 static void ret64(struct cpu *cpu, const struct insn *insn)
 {
-    cpu->regs.rip = pop64(cpu);
-    cpu->regs.gpr[VM_RSP] += insn->imm;
+    branch_to(cpu, mem_load(cpu, cpu->regs.gpr[VM_RSP], 8));
+    cpu->regs.gpr[VM_RSP] += 8 + insn->imm;
 }
 
 insn_fn *interp_specialize(const struct insn *insn)
@@ -130,7 +130,7 @@ insn_fn *interp_specialize(const struct insn *insn)
     case OP_LEA: return insn->size == 8 ? lea64 : NULL;
     case OP_PUSH: return insn->size == 8 && insn->src < OPERAND_NONE ? push_register : NULL;
     case OP_POP: return insn->size == 8 && insn->dst < OPERAND_NONE ? pop_register : NULL;
-    case OP_CALL: return call64;
+    case OP_CALL: return is_canonical(insn->imm) ? call64 : NULL;
     case OP_RET: return ret64;
     default: return specialize_binary(insn);
     }

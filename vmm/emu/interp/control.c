@@ -1,4 +1,5 @@
 /* The system flags, control and debug registers, and waiting. */
+#include "vmm/emu/costs.h"
 #include "vmm/emu/emu.h"
 #include "vmm/emu/interp/ops.h"
 #include "vmm/emu/interp/system.h"
@@ -17,7 +18,7 @@ void rflags_load(struct cpu *cpu, uint64_t value, uint64_t mask)
     const uint64_t rflags = (cpu_rflags(&cpu->regs) & ~mask) | (value & mask);
     cpu->regs.status = rflags & RFLAGS_STATUS;
     cpu->regs.flags = rflags & ~RFLAGS_STATUS;
-    if (rflags & (RFLAGS_TF | RFLAGS_RF) || (rflags & RFLAGS_IF && cpu->interrupt_waiting))
+    if (rflags & (RFLAGS_TF | RFLAGS_RF | RFLAGS_AC) || (rflags & RFLAGS_IF && cpu->interrupt_waiting))
         cpu_yield(cpu);
 }
 
@@ -40,6 +41,16 @@ OPERATION(STI)
     rflags_load(cpu, RFLAGS_IF, RFLAGS_IF);
 }
 
+static void set_smap_override(struct cpu *cpu, const struct insn *insn)
+{
+    if (cpu->regs.cpl != 0)
+        cpu_fault(cpu, X86_UD, 0);
+    cpu->regs.flags = (cpu->regs.flags & ~RFLAGS_AC) | flag_if(insn->op == OP_STAC, RFLAGS_AC);
+}
+
+SAME_AS(CLAC, set_smap_override);
+SAME_AS(STAC, set_smap_override);
+
 /* ---- Waiting ---- */
 
 OPERATION(HLT)
@@ -47,13 +58,13 @@ OPERATION(HLT)
     require_ring0(cpu);
     if (!(cpu->regs.flags & RFLAGS_TF))
         current_vcpu(cpu->emu)->activity = ACTIVITY_HALTED;
-    cpu_yield(cpu);
+    schedule_note_news(cpu->emu);
 }
 
 OPERATION(PAUSE)
 {
-    if (cpu->emu)
-        schedule_end_turn(cpu);
+    cpu_spend(cpu, COST_PAUSE - 1);
+    schedule_note_spin(cpu);
 }
 
 /* There is no cache, and the TLB is never stale. */
@@ -73,6 +84,7 @@ OPERATION(INVLPG)
 #define CR0_WRITABLE (CR0_STATUS_WORD | CR0_NE | CR0_WP | CR0_AM | CR0_NW | CR0_CD | CR0_PG)
 #define CR4_WRITABLE                                                                                                   \
     (CR4_TSD | CR4_DE | CR4_PSE | CR4_PAE | CR4_MCE | CR4_PGE | CR4_PCE | CR4_OSFXSR | CR4_OSXMMEXCPT | CR4_SMEP)
+#define CR4_OF_V3 (CR4_UMIP | CR4_OSXSAVE | CR4_SMAP)
 
 static void write_cr0(struct cpu *cpu, uint64_t value)
 {
@@ -100,7 +112,7 @@ OPERATION(MOV_TO_CR)
         regs->cr3 = value;
         break;
     case 4:
-        require(cpu, !(value & ~CR4_WRITABLE) && (value & CR4_PAE || !in_long_mode(regs)));
+        require(cpu, !(value & ~(CR4_WRITABLE | flag_if(cpu->emu->isa == VM_ISA_V3, CR4_OF_V3))) && (value & CR4_PAE || !in_long_mode(regs)));
         regs->cr4 = value;
         break;
     case 8:
@@ -109,7 +121,7 @@ OPERATION(MOV_TO_CR)
         break;
     default: cpu_fault(cpu, X86_UD, 0);
     }
-    mmu_sync(cpu->emu);
+    mmu_sync(cpu);
     cpu_yield(cpu);
 }
 
@@ -126,8 +138,29 @@ OPERATION(MOV_FROM_CR)
     }
 }
 
+OPERATION(XGETBV)
+{
+    if (!(cpu->regs.cr4 & CR4_OSXSAVE))
+        cpu_fault(cpu, X86_UD, 0);
+    require(cpu, (uint32_t)cpu->regs.gpr[VM_RCX] == 0);
+    cpu->regs.gpr[VM_RAX] = cpu->regs.xcr0;
+    cpu->regs.gpr[VM_RDX] = 0;
+}
+
+OPERATION(XSETBV)
+{
+    const uint64_t value = read_edx_eax(cpu);
+    if (!(cpu->regs.cr4 & CR4_OSXSAVE))
+        cpu_fault(cpu, X86_UD, 0);
+    require_ring0(cpu);
+    require(cpu, (uint32_t)cpu->regs.gpr[VM_RCX] == 0);
+    require(cpu, value == XCR0_X87 || value == (XCR0_X87 | XCR0_SSE) || value == XSAVE_COMPONENTS);
+    cpu->regs.xcr0 = value;
+}
+
 OPERATION(SMSW)
 {
+    require_unguarded(cpu);
     operand_write(cpu, insn, insn->dst, insn->dst == OPERAND_MEMORY ? 2 : insn->size, cpu->regs.cr0);
 }
 
@@ -176,5 +209,5 @@ OPERATION(MOV_TO_DR)
     else if (number == 7)
         value = (value & DR7_WRITABLE) | DR7_FIXED;
     cpu->regs.dr[number] = value;
-    mmu_sync(cpu->emu);
+    mmu_sync(cpu);
 }

@@ -120,8 +120,12 @@ OPERATION(IRET)
 {
     if (cpu->regs.nmi_blocked)
         cpu_yield(cpu);
+    const uint64_t next = cpu->regs.rip;
     cpu->regs.nmi_blocked = false;
     return_far(cpu, insn);
+    /* Kernels use an iret to the next instruction as a fence. */
+    if (cpu->handlers.depth && cpu->regs.rip != next)
+        interrupt_set_depth(cpu, cpu->handlers.depth - 1);
 }
 
 /* ---- System calls ---- */
@@ -193,6 +197,8 @@ OPERATION(SYSEXIT)
 
     require_ring0(cpu);
     require(cpu, !in_real_mode(regs) && !is_null_selector(regs->sysenter_cs));
+    require(cpu, !wide || (is_canonical(regs->gpr[VM_RDX]) && is_canonical(regs->gpr[VM_RCX])));
+    cpu_yield(cpu); /* RFLAGS.AC may have a meaning now */
     enter_flat(regs, selector, selector + 8, 3, wide, regs->gpr[VM_RDX]);
     stack_commit(cpu, regs->gpr[VM_RCX]);
 }

@@ -29,7 +29,7 @@ static void frame_add(struct interrupt_frame *frame, uint64_t word)
 
 static bool has_error_code(struct cpu_event event)
 {
-    return event.kind == EVENT_FAULT && (event.vector == X86_DF || (event.vector >= X86_TS && event.vector <= X86_PF));
+    return event.kind == EVENT_FAULT && (event.vector == X86_DF || event.vector == X86_AC || (event.vector >= X86_TS && event.vector <= X86_PF));
 }
 
 static struct idt_gate read_gate(struct cpu *cpu, struct cpu_event event)
@@ -42,7 +42,7 @@ static struct idt_gate read_gate(struct cpu *cpu, struct cpu_event event)
 
     if ((event.vector + 1) * size - 1 > cpu->regs.idt.limit)
         cpu_fault(cpu, X86_GP, error_code);
-    mem_read_as(cpu, false, cpu->regs.idt.base + event.vector * size, words, size);
+    mem_read_as(cpu, AS_SYSTEM, cpu->regs.idt.base + event.vector * size, words, size);
 
     const struct cpu_segment rights = {.attributes = (uint8_t)(words[0] >> 40)};
     const uint8_t type = rights.attributes & (SEGMENT_CODE_OR_DATA | SEGMENT_TYPE);
@@ -106,7 +106,7 @@ static void push_frame(struct cpu *cpu, struct stack *stack, const struct interr
         stack->pointer = (stack->pointer & ~mask) | (address & mask);
         address = (uint32_t)(stack->segment.base + (address & mask));
     }
-    mem_write_as(cpu, cpl == 3, address, frame->bytes, frame->size);
+    mem_write_as(cpu, cpl == 3 ? AS_USER : AS_SYSTEM, address, frame->bytes, frame->size);
 }
 
 static void deliver_protected(struct cpu *cpu, struct cpu_event event)
@@ -160,6 +160,14 @@ static void deliver_real(struct cpu *cpu, uint32_t vector)
     regs->flags &= ~(RFLAGS_IF | RFLAGS_TF | RFLAGS_AC | RFLAGS_RF);
 }
 
+void interrupt_set_depth(struct cpu *cpu, uint32_t depth)
+{
+    if (cpu->handlers.depth)
+        cpu->handlers.instructions += cpu_instructions(cpu) - cpu->handlers.entered;
+    cpu->handlers.entered = cpu_instructions(cpu);
+    cpu->handlers.depth = depth;
+}
+
 void interrupt_deliver(struct cpu *cpu, struct cpu_event event)
 {
     if (in_real_mode(&cpu->regs))
@@ -167,6 +175,8 @@ void interrupt_deliver(struct cpu *cpu, struct cpu_event event)
     else
         deliver_protected(cpu, event);
     cpu->emu->debug_traps &= ~DR6_SINGLE_STEP;
+    if (event.kind == EVENT_EXTERNAL || cpu->handlers.depth)
+        interrupt_set_depth(cpu, cpu->handlers.depth + 1);
 }
 
 OPERATION(INT)

@@ -23,13 +23,17 @@ enum { /* leaf 1, EDX */
 enum { /* leaf 1, ECX */
     HAS_SSE3 = BIT(0), HAS_SSSE3 = BIT(9), HAS_CX16 = BIT(13), HAS_SSE4_1 = BIT(19), HAS_SSE4_2 = BIT(20),
     HAS_X2APIC = BIT(21), HAS_POPCNT = BIT(23), HAS_TSC_DEADLINE = BIT(24),
+    HAS_PCLMUL = BIT(1), HAS_FMA = BIT(12), HAS_MOVBE = BIT(22), HAS_AES = BIT(25), HAS_XSAVE = BIT(26),
+    HAS_OSXSAVE = BIT(27), HAS_AVX = BIT(28), HAS_F16C = BIT(29),
 };
 #define HAS_HYPERVISOR BIT(31)
 enum { HAS_ALWAYS_RUNNING_TIMER = BIT(2) };                                           /* leaf 6, EAX */
 enum { HAS_TSC_ADJUST = BIT(1), HAS_SMEP = BIT(7), HAS_FAST_REP = BIT(9) };           /* leaf 7, EBX */
+enum { HAS_BMI1 = BIT(3), HAS_AVX2 = BIT(5), HAS_BMI2 = BIT(8), HAS_SMAP = BIT(20) };
+enum { HAS_UMIP = BIT(2) };                                                           /* leaf 7, ECX */
 enum { HAS_FAST_SHORT_REP = BIT(4), HAS_SPEC_CTRL = BIT(26), HAS_ARCH_CAPABILITIES = BIT(29) }; /* leaf 7, EDX */
 enum { HAS_BHI_CTRL = BIT(4) };                                                       /* leaf 7.2, EDX */
-enum { HAS_LAHF = BIT(0) };                                                           /* extended 1, ECX */
+enum { HAS_LAHF = BIT(0), HAS_LZCNT = BIT(5) };                                       /* extended 1, ECX */
 enum { HAS_SYSCALL = BIT(11), HAS_NX = BIT(20), HAS_1G_PAGES = BIT(26), HAS_RDTSCP = BIT(27), HAS_LONG_MODE = BIT(29) };
 enum { HAS_INVARIANT_TSC = BIT(8) };                                                  /* extended 7, EDX */
 /* clang-format on */
@@ -38,14 +42,19 @@ struct leaf {
     uint32_t eax, ebx, ecx, edx;
 };
 
+static uint32_t in_v3(const struct emu *emu, uint32_t bits)
+{
+    return emu->isa == VM_ISA_V3 ? bits : 0;
+}
+
 static struct leaf features(struct emu *emu)
 {
     const uint32_t cache_line_words = 8;
     return (struct leaf){
         .eax = CPU_SIGNATURE,
-        .ebx = emu->current << 24 | 1 << 16 | cache_line_words << 8,
+        .ebx = emu->cpu->regs.index << 24 | 1 << 16 | cache_line_words << 8,
         .ecx = HAS_SSE3 | HAS_SSSE3 | HAS_CX16 | HAS_SSE4_1 | HAS_SSE4_2 | HAS_X2APIC | HAS_POPCNT | HAS_TSC_DEADLINE |
-               HAS_HYPERVISOR,
+               HAS_HYPERVISOR | in_v3(emu, HAS_PCLMUL | HAS_FMA | HAS_MOVBE | HAS_AES | HAS_XSAVE | HAS_AVX | HAS_F16C) | (emu->cpu->regs.cr4 & CR4_OSXSAVE ? HAS_OSXSAVE : 0),
         .edx = HAS_FPU | HAS_DE | HAS_PSE | HAS_TSC | HAS_MSR | HAS_PAE | HAS_CX8 | HAS_SEP | HAS_MTRR | HAS_PGE |
                HAS_CMOV | HAS_PAT | HAS_CLFLUSH | HAS_MMX | HAS_FXSR | HAS_SSE | HAS_SSE2 | HAS_SELF_SNOOP |
                (lapic_present(current_lapic(emu)) ? HAS_APIC : 0),
@@ -83,17 +92,25 @@ static struct leaf topology(const struct emu *emu, uint32_t level)
 {
     const uint32_t id_bits = emu->vcpu_count == 1 ? 0 : 32 - __builtin_clz(emu->vcpu_count - 1);
     switch (level) {
-    case 0: return (struct leaf){0, 1, 1 << 8 | level, emu->current};
-    case 1: return (struct leaf){id_bits, emu->vcpu_count, 2 << 8 | level, emu->current};
-    default: return (struct leaf){0, 0, (uint8_t)level, emu->current};
+    case 0: return (struct leaf){0, 1, 1 << 8 | level, emu->cpu->regs.index};
+    case 1: return (struct leaf){id_bits, emu->vcpu_count, 2 << 8 | level, emu->cpu->regs.index};
+    default: return (struct leaf){0, 0, (uint8_t)level, emu->cpu->regs.index};
     }
 }
 
-static struct leaf brand(uint32_t part)
+static struct leaf saved_state(const struct emu *emu, uint32_t index)
 {
-    static const char name[3 * sizeof(struct leaf)] = "vdtrace x86-64-v2 @ 1.00GHz";
+    const uint32_t avx = 2, size = XSAVE_AVX_OFFSET + XSAVE_AVX_SIZE;
+    if (emu->isa == VM_ISA_V3 && index == 0)
+        return (struct leaf){XSAVE_COMPONENTS, emu->cpu->regs.xcr0 & XCR0_AVX ? size : XSAVE_AVX_OFFSET, size, 0};
+    return emu->isa == VM_ISA_V3 && index == avx ? (struct leaf){XSAVE_AVX_SIZE, XSAVE_AVX_OFFSET, 0, 0} : (struct leaf){0};
+}
+
+static struct leaf brand(const struct emu *emu, uint32_t part)
+{
+    static const char names[][3 * sizeof(struct leaf)] = {[VM_ISA_V2] = "vdtrace x86-64-v2 @ 1.00GHz", [VM_ISA_V3] = "vdtrace x86-64-v3 @ 1.00GHz"};
     struct leaf leaf;
-    memcpy(&leaf, name + part * sizeof leaf, sizeof leaf);
+    memcpy(&leaf, names[emu->isa] + part * sizeof leaf, sizeof leaf);
     return leaf;
 }
 
@@ -110,16 +127,17 @@ static struct leaf cpuid(struct emu *emu, uint32_t leaf, uint32_t index)
         if (index)
             return (struct leaf){.edx = index == 2 ? HAS_BHI_CTRL : 0};
         return (struct leaf){.eax = 2,
-                             .ebx = HAS_TSC_ADJUST | HAS_SMEP | HAS_FAST_REP,
+                             .ebx = HAS_TSC_ADJUST | HAS_SMEP | HAS_FAST_REP | in_v3(emu, HAS_BMI1 | HAS_AVX2 | HAS_BMI2 | HAS_SMAP), .ecx = in_v3(emu, HAS_UMIP),
                              .edx = HAS_FAST_SHORT_REP | HAS_SPEC_CTRL | HAS_ARCH_CAPABILITIES};
     case 0xb: return topology(emu, index);
+    case 0xd: return saved_state(emu, index);
     case 0x15: return (struct leaf){1, 1, CLOCK_MHZ * 1000000, 0};
     case 0x16: return (struct leaf){CLOCK_MHZ, CLOCK_MHZ, CLOCK_MHZ, 0};
     case LEAF_HYPERVISOR: return (struct leaf){LEAF_HYPERVISOR, load_u32("vdtr"), load_u32("ace"), 0};
     case LEAF_EXTENDED: return (struct leaf){.eax = LAST_EXTENDED_LEAF};
     case LEAF_EXTENDED + 1:
-        return (struct leaf){.ecx = HAS_LAHF, .edx = HAS_SYSCALL | HAS_NX | HAS_1G_PAGES | HAS_RDTSCP | HAS_LONG_MODE};
-    case LEAF_EXTENDED + 2 ... LEAF_EXTENDED + 4: return brand(leaf - LEAF_EXTENDED - 2);
+        return (struct leaf){.ecx = HAS_LAHF | in_v3(emu, HAS_LZCNT), .edx = HAS_SYSCALL | HAS_NX | HAS_1G_PAGES | HAS_RDTSCP | HAS_LONG_MODE};
+    case LEAF_EXTENDED + 2 ... LEAF_EXTENDED + 4: return brand(emu, leaf - LEAF_EXTENDED - 2);
     case LEAF_EXTENDED + 7: return (struct leaf){.edx = HAS_INVARIANT_TSC};
     case LEAF_EXTENDED + 8: return (struct leaf){.eax = 48 << 8 | PHYSICAL_ADDRESS_BITS};
     default: return (struct leaf){0};
@@ -164,6 +182,7 @@ OPERATION(RDPMC)
 /* ---- Model-specific registers ---- */
 
 #define MSR_PLATFORM_ID 0x17u
+#define MSR_X2APIC_COMMAND 0x830u
 #define MSR_SMI_COUNT 0x34u
 #define MSR_MISC_FEATURES_ENABLES 0x140u
 
@@ -205,7 +224,6 @@ static bool is_empty_msr(uint32_t msr)
     switch (msr) {
     case MSR_PLATFORM_ID:
     case MSR_SMI_COUNT:
-    case MSR_PRED_CMD:
     case MSR_BIOS_SIGN_ID:
     case MSR_PLATFORM_INFO:
     case MSR_MTRR_CAP:
@@ -245,7 +263,7 @@ static void write_efer(struct cpu *cpu, uint64_t value)
     require(cpu, !(value & ~(EFER_SCE | EFER_LME | EFER_LMA | EFER_NXE)));
     require(cpu, !(regs->cr0 & CR0_PG) || !((value ^ regs->efer) & EFER_LME));
     regs->efer = (value & ~EFER_LMA) | (regs->efer & EFER_LMA);
-    mmu_sync(cpu->emu);
+    mmu_sync(cpu);
 }
 
 static void write_msr(struct cpu *cpu, uint32_t msr, uint64_t value)
@@ -263,8 +281,12 @@ static void write_msr(struct cpu *cpu, uint32_t msr, uint64_t value)
     } else if (msr == MSR_TSC || msr == MSR_TSC_ADJUST) {
         regs->tsc_offset = current_lapic(cpu->emu)->tsc_offset = value - (msr == MSR_TSC ? cpu_time(cpu) : 0);
     } else if (lapic_owns_msr(msr)) {
-        cpu_yield(cpu);
+        if (msr == MSR_X2APIC_COMMAND)
+            schedule_order(cpu);
+        schedule_note_news(cpu->emu);
         require(cpu, lapic_write_msr(&cpu->emu->irqchip, regs->index, msr, value, cpu_time(cpu)));
+    } else if (msr == MSR_PRED_CMD) {
+        require(cpu, value <= 1);
     } else {
         require(cpu, is_empty_msr(msr));
     }
@@ -279,5 +301,5 @@ OPERATION(RDMSR)
 OPERATION(WRMSR)
 {
     require_ring0(cpu);
-    write_msr(cpu, cpu->regs.gpr[VM_RCX], cpu->regs.gpr[VM_RDX] << 32 | (uint32_t)cpu->regs.gpr[VM_RAX]);
+    write_msr(cpu, cpu->regs.gpr[VM_RCX], read_edx_eax(cpu));
 }

@@ -187,24 +187,26 @@ OPERATION(LEAVE)
 OPERATION(JCC)
 {
     if (condition_holds(cpu->regs.status, insn->opcode))
-        cpu->regs.rip = insn->imm;
+        branch_to(cpu, insn->imm);
 }
 
 OPERATION(JMP)
 {
-    cpu->regs.rip = insn->imm;
+    branch_to(cpu, insn->imm);
 }
 
 OPERATION(JMP_INDIRECT)
 {
-    cpu->regs.rip = read_src(cpu, insn);
+    branch_to(cpu, read_src(cpu, insn));
 }
 
 static void call(struct cpu *cpu, const struct insn *insn)
 {
     const uint64_t target = read_src(cpu, insn);
-    push(cpu, insn->size, cpu->regs.rip);
-    cpu->regs.rip = target;
+    uint64_t pointer = cpu->regs.gpr[VM_RSP];
+    stack_push(cpu, &pointer, insn->size, cpu->regs.rip);
+    branch_to(cpu, target);
+    stack_commit(cpu, pointer);
 }
 
 SAME_AS(CALL, call);
@@ -213,16 +215,16 @@ SAME_AS(CALL_INDIRECT, call);
 OPERATION(RET)
 {
     uint64_t pointer = cpu->regs.gpr[VM_RSP];
-    cpu->regs.rip = stack_pop(cpu, &pointer, insn->size);
+    branch_to(cpu, stack_pop(cpu, &pointer, insn->size));
     stack_commit(cpu, pointer + insn->imm);
 }
 
 static void loop(struct cpu *cpu, const struct insn *insn)
 {
     const bool zero = cpu->regs.status & RFLAGS_ZF;
+    if (reg_read(cpu, VM_RCX, insn->address_size) != 1 && (insn->op == OP_LOOP || zero == (insn->op == OP_LOOPE)))
+        branch_to(cpu, insn->imm);
     reg_write(cpu, VM_RCX, insn->address_size, cpu->regs.gpr[VM_RCX] - 1);
-    if (reg_read(cpu, VM_RCX, insn->address_size) && (insn->op == OP_LOOP || zero == (insn->op == OP_LOOPE)))
-        cpu->regs.rip = insn->imm;
 }
 
 SAME_AS(LOOP, loop);
@@ -232,5 +234,5 @@ SAME_AS(LOOPNE, loop);
 OPERATION(JRCXZ)
 {
     if (!reg_read(cpu, VM_RCX, insn->address_size))
-        cpu->regs.rip = insn->imm;
+        branch_to(cpu, insn->imm);
 }

@@ -111,6 +111,14 @@ ALWAYS_INLINE bool condition_holds(uint64_t status, uint32_t code)
     return any_set != (code & 1);
 }
 
+/* A branch to an address that is not canonical faults itself. A call has stored its return address by then. */
+ALWAYS_INLINE void branch_to(struct cpu *cpu, uint64_t target)
+{
+    if (unlikely(!is_canonical(target)))
+        cpu_fault(cpu, X86_GP, 0);
+    cpu->regs.rip = target;
+}
+
 /* ---- The stack ---- */
 
 /* These move a copy of the stack pointer, which stack_commit stores once nothing can fault any more. */

@@ -25,7 +25,7 @@ _Noreturn void segment_fault(struct cpu *cpu, enum x86_vector vector, uint16_t s
 uint64_t segment_read_table(struct cpu *cpu, uint64_t address, uint32_t size)
 {
     uint8_t bytes[sizeof(uint64_t)];
-    mem_read_as(cpu, false, address, bytes, size);
+    mem_read_as(cpu, AS_SYSTEM, address, bytes, size);
     return host_load(bytes, size);
 }
 
@@ -72,7 +72,7 @@ static struct cpu_segment with_type_bit(struct cpu *cpu, struct cpu_segment segm
     if (!(segment.attributes & bit)) {
         segment.attributes |= bit;
         const uint8_t type = segment.attributes;
-        mem_write_as(cpu, false, descriptor_address(cpu, segment.selector) + DESCRIPTOR_TYPE_BYTE, &type, 1);
+        mem_write_as(cpu, AS_SYSTEM, descriptor_address(cpu, segment.selector) + DESCRIPTOR_TYPE_BYTE, &type, 1);
     }
     return segment;
 }
@@ -218,6 +218,7 @@ static void store_table(struct cpu *cpu, const struct insn *insn)
 {
     const struct cpu_segment *table = insn->op == OP_SGDT ? &cpu->regs.gdt : &cpu->regs.idt;
     uint8_t image[10];
+    require_unguarded(cpu);
     host_store(image, 2, table->limit);
     host_store(image + 2, 8, table->base);
     mem_write(cpu, insn_address(cpu, insn), image, cpu->regs.code_size == 8 ? 10 : 6);
@@ -229,6 +230,7 @@ static void load_table(struct cpu *cpu, const struct insn *insn)
     require_ring0(cpu);
     const uint64_t address = insn_address(cpu, insn), limit = mem_load(cpu, address, 2);
     const uint64_t base = mem_load(cpu, address + 2, wide ? 8 : 4) & (wide || insn->size == 4 ? UINT64_MAX : 0xffffff);
+    require(cpu, is_canonical(base));
     *(insn->op == OP_LGDT ? &cpu->regs.gdt : &cpu->regs.idt) = (struct cpu_segment){.base = base, .limit = limit};
 }
 
@@ -250,6 +252,8 @@ static struct cpu_segment system_segment(struct cpu *cpu, uint16_t selector, enu
         segment_fault(cpu, X86_NP, selector);
     if (wide)
         segment.base |= segment_read_table(cpu, descriptor_address(cpu, selector) + DESCRIPTOR_SIZE, 4) << 32;
+    if (!is_canonical(segment.base))
+        segment_fault(cpu, X86_GP, selector);
     return segment;
 }
 
@@ -272,12 +276,14 @@ OPERATION(LTR)
 OPERATION(SLDT)
 {
     require_protected_mode(cpu);
+    require_unguarded(cpu);
     store_selector(cpu, insn, cpu->regs.ldt.selector);
 }
 
 OPERATION(STR)
 {
     require_protected_mode(cpu);
+    require_unguarded(cpu);
     store_selector(cpu, insn, cpu->regs.tss.selector);
 }
 

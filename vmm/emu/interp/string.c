@@ -1,10 +1,11 @@
 /*
  * String instructions and ports.
  *
- * A repeated one goes in steps, and each takes a nanosecond. A step ends where either operand would enter a new page.
- * It is a single element if that is for a device or straddles two pages, or with the trap flag or a debug register set.
- * Nothing of this depends on what the TLB holds.
+ * A repeated one goes in steps, and is charged for each by costs.h. A step ends where either operand would enter a new
+ * page. It is a single element if that is for a device or straddles two pages, or with the trap flag, the check of
+ * alignment or a debug register set. Nothing of this depends on what the TLB holds.
  */
+#include "vmm/emu/costs.h"
 #include "vmm/emu/emu.h"
 #include "vmm/emu/interp/ops.h"
 #include "vmm/emu/interp/system.h"
@@ -16,6 +17,7 @@
 static void check_port(struct cpu *cpu, uint16_t port, uint32_t size)
 {
     const struct cpu_segment *tss = &cpu->regs.tss;
+    schedule_order(cpu);
     if (has_io_privilege(&cpu->regs))
         return;
     if (tss->limit <= TSS_IO_BITMAP_OFFSET)
@@ -139,14 +141,10 @@ ALWAYS_INLINE uint64_t room(const struct cpu *cpu, const struct insn *insn, uint
     return MIN(bytes_left_in_page(address), bytes_left_in_page(offset)) >> shift;
 }
 
-/* The host's address of an element in RAM, or NULL. Any page of RAM is readable through the TLB once it is probed. */
+/* The host's address of an element in RAM, or NULL. */
 ALWAYS_INLINE uint8_t *probe_ram(struct cpu *cpu, uint64_t address, enum access access)
 {
-    uint8_t *host = tlb_lookup(cpu, address, 1, access);
-    if (host)
-        return host;
-    mem_probe(cpu, address, 1, access);
-    return tlb_lookup(cpu, address, 1, ACCESS_READ);
+    return tlb_lookup(cpu, address, 1, access) ?: ram_at(cpu->emu->ram, mmu_translate(cpu, address, access, privilege_of(cpu)), 1);
 }
 
 static void fill_elements(uint8_t *to, uint64_t value, uint32_t size, size_t bytes)
@@ -185,6 +183,7 @@ static void write_elements(struct cpu *cpu, const struct insn *insn, uint8_t *to
         fill_elements(to - back, cpu->regs.gpr[VM_RAX], insn->size, bytes);
     advance(cpu, insn, elements);
     add_to_register(cpu, insn, VM_RCX, -elements);
+    cpu_spend(cpu, bytes >> COST_COPY_SHIFT);
 }
 
 static void run_elements(struct cpu *cpu, const struct insn *insn, uint64_t elements)
@@ -192,6 +191,7 @@ static void run_elements(struct cpu *cpu, const struct insn *insn, uint64_t elem
     do {
         run_element(cpu, insn);
         add_to_register(cpu, insn, VM_RCX, -1);
+        cpu_spend(cpu, COST_ELEMENT);
     } while (--elements && !comparison_ends(cpu, insn));
 }
 
@@ -202,7 +202,7 @@ static void run_step(struct cpu *cpu, const struct insn *insn, uint64_t elements
     const uint8_t *from = NULL;
     uint8_t *to = NULL;
 
-    if (insn->op == OP_INS || insn->op == OP_OUTS || cpu->regs.flags & RFLAGS_TF || debug_registers_armed(&cpu->regs))
+    if (insn->op == OP_INS || insn->op == OP_OUTS || cpu->regs.flags & RFLAGS_TF || debug_registers_armed(&cpu->regs) || cpu_checks_alignment(&cpu->regs))
         elements = 0;
     if (elements && uses_source(insn)) {
         from = probe_ram(cpu, source, ACCESS_READ);
@@ -224,7 +224,7 @@ static void string(struct cpu *cpu, const struct insn *insn)
         run_element(cpu, insn);
         return;
     }
-    for (uint64_t left = reg_read(cpu, VM_RCX, insn->address_size); left; cpu->budget--) {
+    for (uint64_t left = reg_read(cpu, VM_RCX, insn->address_size); left; cpu_spend(cpu, 1)) {
         run_step(cpu, insn, left);
         left = reg_read(cpu, VM_RCX, insn->address_size);
         if (!left || comparison_ends(cpu, insn))

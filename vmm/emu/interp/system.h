@@ -118,6 +118,12 @@ static inline void require_ring0(struct cpu *cpu)
     require(cpu, cpu->regs.cpl == 0);
 }
 
+/* For the instructions that UMIP keeps from programs. */
+static inline void require_unguarded(struct cpu *cpu)
+{
+    require(cpu, cpu->regs.cpl == 0 || !(cpu->regs.cr4 & CR4_UMIP));
+}
+
 /* Reads from a descriptor table or the TSS. */
 uint64_t segment_read_table(struct cpu *cpu, uint64_t address, uint32_t size);
 
@@ -141,3 +147,5 @@ struct cpu_event {
 
 /* Enters the handler, which will return to `regs.rip`. It may fault. */
 void interrupt_deliver(struct cpu *cpu, struct cpu_event event);
+/* Sets `handlers.depth`, and keeps the count of instructions that goes with it. */
+void interrupt_set_depth(struct cpu *cpu, uint32_t depth);

@@ -41,37 +41,35 @@ bool jit_cache_map_page(struct jit *jit, struct block *block)
     const uint16_t number = block->jit.page;
     if (!number)
         return false;
-    if (!jit->pages[number].listed)
-        VEC_PUSH(&jit->mapped[block->rip >> 63], number);
-    jit->pages[number].listed = true;
-    jit->cpu->jit_frame.mapped[number] = true;
+    struct jit_frame *const frame = &jit->cpu->jit_frame;
+    if (!frame->listed[number])
+        VEC_PUSH(&frame->maybe_mapped[block->rip >> 63], number);
+    frame->listed[number] = frame->mapped[number] = true;
     return true;
 }
 
-void jit_unmap_page(struct jit *jit, uint64_t address)
+void jit_unmap_page(struct cpu *cpu, uint64_t address)
 {
-    for (uint16_t number = first_page_at(jit, address); number; number = jit->pages[number].next)
-        jit->cpu->jit_frame.mapped[number] = false;
+    for (uint16_t number = first_page_at(cpu->jit, address); number; number = cpu->jit->pages[number].next)
+        cpu->jit_frame.mapped[number] = false;
 }
 
-static void unmap_half(struct jit *jit, uint32_t half)
+static void unmap_half(struct jit_frame *frame, uint32_t half)
 {
-    VEC_FOREACH (number, &jit->mapped[half]) {
-        jit->pages[*number].listed = false;
-        jit->cpu->jit_frame.mapped[*number] = false;
-    }
-    jit->mapped[half].count = 0;
+    VEC_FOREACH (number, &frame->maybe_mapped[half])
+        frame->listed[*number] = frame->mapped[*number] = false;
+    frame->maybe_mapped[half].count = 0;
 }
 
-void jit_unmap_lower_half(struct jit *jit)
+void jit_unmap_lower_half(struct cpu *cpu)
 {
-    unmap_half(jit, 0);
+    unmap_half(&cpu->jit_frame, 0);
 }
 
-void jit_unmap_all(struct jit *jit)
+void jit_unmap_all(struct cpu *cpu)
 {
-    unmap_half(jit, 0);
-    unmap_half(jit, 1);
+    unmap_half(&cpu->jit_frame, 0);
+    unmap_half(&cpu->jit_frame, 1);
 }
 
 /* ---- Traces ---- */
@@ -111,16 +109,17 @@ void jit_cache_link(struct jit *jit, uint32_t exit_number, struct trace *trace)
 
 static struct jit_jump no_jump(const struct jit *jit, bool user)
 {
-    return (struct jit_jump){.code = jit->gates[user].missed_jump};
+    return (struct jit_jump){.code = jit->gates[user].unknown_jump};
 }
 
-void jit_cache_unlink(struct jit *jit, struct trace *trace)
+void jit_cache_unlink(struct cpu *cpu, struct trace *trace)
 {
+    struct jit *const jit = cpu->jit;
     for (; trace->links; trace->links = jit->exits[trace->links].next_link) {
         uint8_t *jump = jit->memory + jit->exits[trace->links].code;
         asm_aim(jump, jump);
     }
-    struct jit_jump *entry = jump_entry(jit, is_user(trace->head), trace->head->rip);
+    struct jit_jump *entry = jump_entry(cpu, is_user(trace->head), trace->head->rip);
     if (entry->code == trace->entry)
         *entry = no_jump(jit, is_user(trace->head));
 }
@@ -131,7 +130,8 @@ void jit_drop_block(struct jit *jit, struct block *block)
         struct trace *trace = block->jit.uses->trace;
         if (!trace->head)
             continue;
-        jit_cache_unlink(jit, trace);
+        VEC_FOREACH (cpu, &jit->cpus)
+            jit_cache_unlink(*cpu, trace);
         trace->head->jit.trace = NULL;
         trace->head->jit.runs = 0;
         trace->head = NULL;
@@ -140,9 +140,28 @@ void jit_drop_block(struct jit *jit, struct block *block)
 
 /* ---- The whole ---- */
 
+static void reset_frame(struct cpu *cpu)
+{
+    jit_unmap_all(cpu);
+    for (uint32_t user = 0; user < 2; user++)
+        for (size_t i = 0; i < 1 << JIT_JUMP_BITS; i++)
+            cpu->jit_frame.jumps[user][i] = no_jump(cpu->jit, user);
+}
+
+void jit_attach(struct jit *jit, struct cpu *cpu)
+{
+    cpu->jit = jit;
+    jit->cpu = cpu;
+    VEC_PUSH(&jit->cpus, cpu);
+    flags_prepare_frame(&cpu->jit_frame);
+    vector_prepare_frame(&cpu->jit_frame);
+    reset_frame(cpu);
+}
+
 void jit_flush(struct jit *jit)
 {
-    jit_unmap_all(jit);
+    VEC_FOREACH (cpu, &jit->cpus)
+        reset_frame(*cpu);
     map_free(&jit->pages_by_address);
     arena_free(&jit->traces);
     jit->page_count = jit->exit_count = 1;
@@ -150,12 +169,9 @@ void jit_flush(struct jit *jit)
     jit->cold.next = jit->cold.start;
     jit->interpreted = NULL;
     jit->unlinked = 0;
-    for (uint32_t user = 0; user < 2; user++)
-        for (size_t i = 0; i < 1 << JIT_JUMP_BITS; i++)
-            jit->cpu->jit_frame.jumps[user][i] = no_jump(jit, user);
 }
 
-struct jit *jit_create(struct cpu *cpu)
+struct jit *jit_create(void)
 {
     struct jit *jit = must_calloc(1, sizeof *jit);
     void *memory = MAP_FAILED;
@@ -168,13 +184,11 @@ struct jit *jit_create(struct cpu *cpu)
     }
     madvise(memory, HOT_SIZE, MADV_HUGEPAGE);
 
-    jit->cpu = cpu;
     jit->threshold = DEFAULT_THRESHOLD;
     jit->memory = memory;
     jit->hot = (struct code_section){.start = jit_build_gates(jit), .end = jit->memory + HOT_SIZE};
     jit->cold = (struct code_section){.start = jit->hot.end, .end = jit->hot.end + COLD_SIZE};
     jit->exits = must_calloc(MAX_EXITS, sizeof *jit->exits);
-    flags_prepare_frame(&cpu->jit_frame);
     jit_flush(jit);
     return jit;
 }
@@ -185,7 +199,10 @@ void jit_destroy(struct jit *jit)
     free(jit->exits);
     arena_free(&jit->traces);
     map_free(&jit->pages_by_address);
-    VEC_FREE(&jit->mapped[0]);
-    VEC_FREE(&jit->mapped[1]);
+    VEC_FOREACH (cpu, &jit->cpus) {
+        VEC_FREE(&(*cpu)->jit_frame.maybe_mapped[0]);
+        VEC_FREE(&(*cpu)->jit_frame.maybe_mapped[1]);
+    }
+    VEC_FREE(&jit->cpus);
     free(jit);
 }

@@ -26,11 +26,10 @@ struct code_page {
     const uint8_t *host;
     uint32_t mode;
     uint16_t next; /* the next code page at the same virtual address */
-    bool listed;   /* it is in the JIT's `mapped` list */
 };
 
 enum exit_kind {
-    EXIT_INDIRECT,   /* a jump to the address in frame.temporary */
+    EXIT_INDIRECT,   /* a jump, which is the last instruction of `block`, to the address in frame.temporary */
     EXIT_JUMP,       /* a jump to `rip`, which can be linked to the trace there */
     EXIT_UNMAPPED,   /* the page at `rip` is not known to be `page` */
     EXIT_BREAKPOINT, /* the breakpoint of `block` is due */
@@ -80,7 +79,8 @@ struct trace_use {
 struct jit_gate {
     uint32_t (*enter)(struct cpu *cpu, const uint8_t *code); /* returns the number of the exit taken */
     const uint8_t *leave;                                    /* takes that number in eax */
-    const uint8_t *missed_jump;                              /* takes the guest's target in rsi */
+    const uint8_t *missed_jump;                              /* takes that too, and the guest's target in rsi */
+    const uint8_t *unknown_jump;                             /* the same, for exit 0 */
 };
 
 struct code_section {
@@ -88,21 +88,24 @@ struct code_section {
 };
 
 struct jit {
-    struct cpu *cpu;
+    struct cpu *cpu; /* the one that has run last */
+    VEC(struct cpu *) cpus;
     uint32_t threshold; /* how often a block is interpreted before it is translated */
     bool native_floats; /* the host's SSE arithmetic is exact */
+    bool native_v3;     /* it has all that the emulator's x86-64-v3 does, and that is exact too */
+    bool has_avx_code;  /* some has been translated */
 
     uint8_t *memory;
     struct jit_gate gates[2];
+    const uint8_t *look_up_as_user[2]; /* for a read and for a write: see build_second_look_up */
     struct code_section hot, cold;
-    struct trace_exit *exits; /* the first is the only EXIT_INDIRECT */
+    struct trace_exit *exits; /* the first is an EXIT_INDIRECT with no block */
     uint32_t exit_count;
     struct arena traces;
 
     struct code_page pages[JIT_MAX_PAGES]; /* from 1 */
     uint32_t page_count;
     struct map pages_by_address;
-    VEC(uint16_t) mapped[2]; /* the code pages that may be mapped, in each half of the address space */
 
     struct block *interpreted; /* the block that ran last, if the interpreter ran it */
     uint32_t unlinked;         /* the EXIT_JUMP that was taken last, or 0 */
@@ -115,9 +118,9 @@ static inline bool is_user(const struct block *block)
 
 #define JUMP_MULTIPLIER 0x2c1b3c6du
 
-static inline struct jit_jump *jump_entry(struct jit *jit, bool user, uint64_t rip)
+static inline struct jit_jump *jump_entry(struct cpu *cpu, bool user, uint64_t rip)
 {
-    return &jit->cpu->jit_frame.jumps[user][(uint32_t)rip * JUMP_MULTIPLIER >> (32 - JIT_JUMP_BITS)];
+    return &cpu->jit_frame.jumps[user][(uint32_t)rip * JUMP_MULTIPLIER >> (32 - JIT_JUMP_BITS)];
 }
 
 /* ---- cache.c ---- */
@@ -128,11 +131,12 @@ bool jit_cache_has_room(const struct jit *jit);
 struct trace *jit_cache_add_trace(struct jit *jit, struct block *head);
 void jit_cache_add_use(struct jit *jit, struct block *block, struct trace *trace);
 void jit_cache_link(struct jit *jit, uint32_t exit_number, struct trace *trace);
-void jit_cache_unlink(struct jit *jit, struct trace *trace);
+/* Cuts the direct jumps to the trace, and the indirect ones of that vCPU. */
+void jit_cache_unlink(struct cpu *cpu, struct trace *trace);
 
 /* ---- gate.c ---- */
 
-/* Whether the host can run translated code at all; sets `native_floats`. */
+/* Whether the host can run translated code at all; sets `native_floats` and `native_v3`. */
 bool jit_host_is_suitable(struct jit *jit);
 /* Writes both gates, and returns the end of their code. */
 uint8_t *jit_build_gates(struct jit *jit);

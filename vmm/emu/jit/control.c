@@ -159,6 +159,8 @@ static void use_stack(struct trace_step *step, emit_fn *emit, bool pushes)
 void jit_describe_control(struct trace_step *step)
 {
     const struct insn *insn = step->insn;
+    if (insn->op >= OP_JCC && insn->op <= OP_CALL && !is_canonical(insn->imm))
+        return;
 
     switch (insn->op) {
     case OP_PUSH: use_stack(step, emit_push, true); break;

@@ -1,7 +1,7 @@
 /* The JIT's state that lives inside the emulator's own structs. */
 #pragma once
 
-#include "base/util.h"
+#include "base/vec.h"
 
 #define JIT_JUMP_BITS 13
 #define JIT_MAX_PAGES 32768
@@ -25,9 +25,14 @@ struct jit_frame {
     uint32_t mxcsr;     /* the host's */
     uint64_t temporary; /* for one instruction, or the target of an indirect jump that missed */
     void *host_stack;
+    bool loaded_upper_halves;
+    uint8_t saved_vectors[2][32]; /* for one instruction */
+    uint32_t exponent_masks[2][8], zeros[8]; /* for singles and for doubles */
 
     uint16_t defined_flags[2][64]; /* packed; after a shift [0] or a rotation [1], by its count */
     bool mapped[JIT_MAX_PAGES];    /* by the number of a `struct code_page` */
+    bool listed[JIT_MAX_PAGES];    /* it is in `maybe_mapped` */
+    VEC(uint16_t) maybe_mapped[2]; /* in each half of the address space */
     struct jit_jump jumps[2][1 << JIT_JUMP_BITS] __attribute__((aligned(16))); /* for the kernel and for ring 3 */
 };
 

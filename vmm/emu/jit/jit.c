@@ -8,12 +8,13 @@
 #define MAX_STRADDLES 1000
 
 /* In ring 3 that includes that no SSE instruction can raise an exception of its own. */
-static bool state_is_translatable(const struct cpu_regs *regs)
+static bool state_is_translatable(const struct cpu *cpu)
 {
+    const struct cpu_regs *const regs = &cpu->regs;
     if (regs->cpl == 0)
         return true;
     return regs->cpl == 3 && !(regs->cr0 & (CR0_EM | CR0_TS)) && regs->cr4 & CR4_OSFXSR &&
-           (regs->fp.mxcsr & MXCSR_MASKS) == MXCSR_MASKS;
+           (regs->fp.mxcsr & MXCSR_MASKS) == MXCSR_MASKS && (cpu_has_avx_on(regs) || !cpu->jit->has_avx_code);
 }
 
 /* ---- Exits: each returns whether the trace goes on ---- */
@@ -24,7 +25,7 @@ static bool confirm_page(struct jit *jit, const struct trace_exit *exit)
     if (found == exit->block)
         return jit_cache_map_page(jit, found);
     if (found && exit->block->jit.trace)
-        jit_cache_unlink(jit, exit->block->jit.trace);
+        jit_cache_unlink(jit->cpu, exit->block->jit.trace);
     return false;
 }
 
@@ -46,7 +47,20 @@ static bool interpret(struct jit *jit, struct trace_exit *exit)
         note_straddle(jit, exit);
     for (; insn < end && cpu->budget > 0; insn++)
         cpu_execute(cpu, insn);
-    return exit->code && cpu->budget > 0 && state_is_translatable(&cpu->regs);
+    return exit->code && cpu->budget > 0 && state_is_translatable(cpu);
+}
+
+/* A branch to an address that is not canonical is taken back, and faults. */
+static bool jump(struct cpu *cpu, const struct trace_exit *exit)
+{
+    if (likely(is_canonical(cpu->jit_frame.temporary))) {
+        cpu->regs.rip = cpu->jit_frame.temporary;
+        return false;
+    }
+    const struct insn *const insn = &exit->block->insns[exit->block->count - 1];
+    cpu->regs.gpr[VM_RSP] += insn->op == OP_RET ? -(8 + insn->imm) : insn->op == OP_CALL_INDIRECT ? 8 : 0;
+    cpu->insn_rip = exit->rip;
+    cpu_fault(cpu, X86_GP, 0);
 }
 
 static bool serve(struct jit *jit, struct trace_exit *exit)
@@ -59,7 +73,7 @@ static bool serve(struct jit *jit, struct trace_exit *exit)
     case EXIT_BREAKPOINT: breakpoint_fire(cpu, exit->block->breakpoint); return cpu->budget > 0;
     case EXIT_UNMAPPED: return confirm_page(jit, exit);
     case EXIT_JUMP: jit->unlinked = exit - jit->exits; return false;
-    default: cpu->regs.rip = cpu->jit_frame.temporary; return false;
+    default: return jump(cpu, exit);
     }
 }
 
@@ -67,8 +81,8 @@ static bool serve(struct jit *jit, struct trace_exit *exit)
 static const uint8_t *find_successor(struct jit *jit)
 {
     const struct cpu_regs *regs = &jit->cpu->regs;
-    const struct jit_jump *jump = jump_entry(jit, regs->cpl == 3, regs->rip);
-    return regs->code_size == 8 && regs->rip && jump->rip == regs->rip && state_is_translatable(regs) ? jump->code
+    const struct jit_jump *jump = jump_entry(jit->cpu, regs->cpl == 3, regs->rip);
+    return regs->code_size == 8 && regs->rip && jump->rip == regs->rip && state_is_translatable(jit->cpu) ? jump->code
                                                                                                       : NULL;
 }
 
@@ -104,16 +118,17 @@ static void note_edge(struct block *from, const struct block *to)
         from->jit.bias += to->rip == last->imm ? 1 : -1;
 }
 
-bool jit_run(struct jit *jit, struct block *block)
+bool jit_run(struct cpu *cpu, struct block *block)
 {
-    struct cpu *cpu = jit->cpu;
+    struct jit *const jit = cpu->jit;
     const uint32_t unlinked = jit->unlinked;
 
-    if (jit->interpreted)
+    if (jit->interpreted && jit->cpu == cpu)
         note_edge(jit->interpreted, block);
+    jit->cpu = cpu;
     jit->interpreted = NULL;
     jit->unlinked = 0;
-    if (cpu->budget <= TRACE_MAX_STEPS || block->mode < MODE_KERNEL64 || !state_is_translatable(&cpu->regs))
+    if (cpu->budget <= TRACE_MAX_STEPS || block->mode < MODE_KERNEL64 || !state_is_translatable(cpu))
         return false;
     if (!block->jit.trace && block->jit.runs < jit->threshold) {
         block->jit.runs++;
@@ -131,7 +146,7 @@ bool jit_run(struct jit *jit, struct block *block)
     const struct trace_exit *from = &jit->exits[unlinked];
     if (unlinked && from->rip == block->rip && from->user == is_user(block))
         jit_cache_link(jit, unlinked, trace);
-    *jump_entry(jit, is_user(block), block->rip) = (struct jit_jump){block->rip, trace->entry};
+    *jump_entry(cpu, is_user(block), block->rip) = (struct jit_jump){block->rip, trace->entry};
     run_translated(jit, trace->body);
     return true;
 }

@@ -3,7 +3,6 @@
 
 #define TLB_ENTRY_SHIFT 5
 #define PAGE_SHIFT 12
-#define VECTOR_ALIGNMENT 16
 
 _Static_assert(sizeof(struct tlb_entry) == 1 << TLB_ENTRY_SHIFT, "the look-up scales by this");
 
@@ -101,12 +100,16 @@ static struct asm_operand choose_entry(struct jit_translator *t, uint32_t low_bi
     return element_of(jit_tlb_entry_for(t, 0), RAX, 0, 0);
 }
 
-static void match_entry(struct jit_translator *t, struct asm_operand entry, bool write)
+static void match_entry(struct jit_translator *t, struct asm_operand entry, bool write, bool may_be_of_user)
 {
     const size_t tag = offsetof(struct tlb_entry, tag) + (write ? ACCESS_WRITE : ACCESS_READ) * sizeof(uint64_t);
     asm_alu(&t->as, ALU_CMP, 8, host_register(RSI), displaced(entry, tag));
     jit_fall_back_if(t, IF_NOT_EQUAL);
     asm_move(&t->as, 8, host_register(RSI), displaced(entry, offsetof(struct tlb_entry, addend)));
+    if (may_be_of_user && !t->user) {
+        t->stubs[t->stub_count - 1].second_look_up = t->jit->look_up_as_user[write];
+        t->stubs[t->stub_count - 1].after_look_up = t->as.next;
+    }
 }
 
 /*
@@ -115,17 +118,17 @@ static void match_entry(struct jit_translator *t, struct asm_operand entry, bool
  */
 void jit_look_up(struct jit_translator *t, const struct memory_reference *range)
 {
-    const uint32_t low_bits = VM_PAGE_SIZE - (range->aligned ? VECTOR_ALIGNMENT : 1);
+    const uint32_t low_bits = VM_PAGE_SIZE - (range->aligned ? range->size : 1);
 
     flags_release(t);
     if (!has_registers(range) && range->segment == SEG_FLAT && !range->bit_string) {
         asm_constant(&t->as, RSI, ((uint64_t)range->disp + range->size - 1) | low_bits);
-        match_entry(t, jit_tlb_entry_for(t, range->disp), range->write);
+        match_entry(t, jit_tlb_entry_for(t, range->disp), range->write, false);
         return;
     }
     compute_last_byte(t, range);
     asm_modrm(&t->as, HOST_LEA, 4, RAX, host_memory(RSI, 1 - range->size));
-    match_entry(t, choose_entry(t, low_bits), range->write);
+    match_entry(t, choose_entry(t, low_bits), range->write, range->segment == SEG_FLAT && range->base != VM_RSP);
 }
 
 void jit_look_up_string(struct jit_translator *t, enum vm_gpr pointer, uint32_t element_size, bool write)
@@ -133,7 +136,7 @@ void jit_look_up_string(struct jit_translator *t, enum vm_gpr pointer, uint32_t 
     asm_modrm(&t->as, HOST_LEA, 8, RSI,
               host_indexed(home_of(pointer), home_of(VM_RCX), __builtin_ctz(element_size), -1));
     asm_move(&t->as, 4, host_register(RAX), jit_place_of(t, pointer));
-    match_entry(t, choose_entry(t, VM_PAGE_SIZE - 1), write);
+    match_entry(t, choose_entry(t, VM_PAGE_SIZE - 1), write, true);
 }
 
 struct asm_operand jit_locate(struct jit_translator *t, const struct memory_reference *reference)

@@ -24,13 +24,15 @@ struct memory_reference plan_stack_reference(int32_t offset, bool write)
         .disp = offset, .size = 8, .base = VM_RSP, .index = OPERAND_NONE, .segment = SEG_FLAT, .write = write};
 }
 
-static void describe(const struct jit *jit, struct trace_step *step)
+static void describe(struct jit *jit, struct trace_step *step)
 {
     const struct trace_step blank = *step;
     const struct insn *insn = step->insn;
 
     if (insn->op == OP_FP)
         jit_describe_vector(jit, step);
+    else if (insn->op >= OP_TZCNT && insn->op <= OP_MULX)
+        jit_describe_bit_fields(jit, step);
     else
         jit_describe_integer(step);
     if (!step->emit) {
@@ -57,7 +59,7 @@ struct trace_path {
     uint32_t depth;
 };
 
-static void append_block(const struct jit *jit, struct trace_plan *plan, struct block *block)
+static void append_block(struct jit *jit, struct trace_plan *plan, struct block *block)
 {
     bool enters_page = true;
     for (uint32_t i = 0; i < plan->count; i++)

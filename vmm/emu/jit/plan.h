@@ -9,7 +9,7 @@ struct memory_reference {
     uint16_t size; /* 0 if there is none */
     uint8_t base, index, scale, segment;
     bool write;
-    bool aligned;    /* to 16 bytes, or the instruction faults */
+    bool aligned;    /* to its size, or the instruction faults */
     bool bit_string; /* frame.temporary adds to the address */
 };
 
@@ -75,4 +75,5 @@ void plan_trace(struct jit *jit, struct block *head, struct trace_plan *plan);
 void jit_describe_integer(struct trace_step *step);
 void jit_describe_control(struct trace_step *step);
 void jit_describe_system(struct trace_step *step);
-void jit_describe_vector(const struct jit *jit, struct trace_step *step);
+void jit_describe_bit_fields(const struct jit *jit, struct trace_step *step);
+void jit_describe_vector(struct jit *jit, struct trace_step *step);

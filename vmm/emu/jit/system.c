@@ -1,4 +1,5 @@
 /* String instructions, and the few system instructions that a kernel runs all the time. */
+#include "vmm/emu/costs.h"
 #include "vmm/emu/jit/translator.h"
 
 static const struct asm_operand rax = {.base = RAX, .index = NO_REGISTER}, rsi = {.base = RSI, .index = NO_REGISTER};
@@ -12,20 +13,37 @@ static void fall_back_if_set(struct jit_translator *t, struct asm_operand place,
 
 /* ---- Strings: the host runs those that go upwards and take one step ---- */
 
-static void check_string(struct jit_translator *t)
+static void load_cost(struct jit_translator *t, uint32_t element_size)
+{
+    asm_move(&t->as, 4, rax, jit_place_of(t, VM_RCX));
+    asm_shift(&t->as, SHIFT_RIGHT, 4, rax, COST_COPY_SHIFT - __builtin_ctz(element_size));
+}
+
+static void charge_string(struct jit_translator *t, uint32_t element_size)
+{
+    load_cost(t, element_size);
+    asm_alu(&t->as, ALU_SUB, 8, IN_FRAME(budget), rax);
+    asm_alu(&t->as, ALU_ADD, 8, IN_CPU(uncounted), rax);
+}
+
+static void check_string(struct jit_translator *t, uint32_t element_size)
 {
     fall_back_if_set(t, IN_CPU(regs.flags), RFLAGS_DF);
     fall_back_if_set(t, IN_CPU(regs.dr[7]), UINT8_MAX);
     asm_modrm(&t->as, HOST_LEA, 8, RAX, host_memory(home_of(VM_RCX), -1));
     asm_alu_immediate(&t->as, ALU_CMP, 8, rax, VM_PAGE_SIZE - 1);
     jit_fall_back_if(t, IF_ABOVE);
+    load_cost(t, element_size);
+    asm_alu(&t->as, ALU_CMP, 8, IN_FRAME(budget), rax);
+    jit_fall_back_if(t, IF_NOT_GREATER);
 }
 
 static void emit_rep_stos(struct jit_translator *t, const struct trace_step *step)
 {
     const struct asm_operand rdi = jit_place_of(t, VM_RDI);
-    check_string(t);
+    check_string(t, step->insn->size);
     jit_look_up_string(t, VM_RDI, step->insn->size, true);
+    charge_string(t, step->insn->size);
     asm_move(&t->as, 8, rax, jit_place_of(t, VM_RAX));
     asm_alu(&t->as, ALU_ADD, 8, rdi, rsi);
     asm_plain(&t->as, HOST_REP_STOS, step->insn->size);
@@ -38,10 +56,11 @@ static void emit_rep_movs(struct jit_translator *t, const struct trace_step *ste
     const struct asm_operand rdi = jit_place_of(t, VM_RDI), source = jit_place_of(t, VM_RSI);
     const uint32_t size = step->insn->size;
 
-    check_string(t);
+    check_string(t, size);
     jit_look_up_string(t, VM_RDI, size, true);
     asm_move(as, 8, IN_FRAME(temporary), rsi);
     jit_look_up_string(t, VM_RSI, size, false);
+    charge_string(t, size);
     asm_alu(as, ALU_ADD, 8, rsi, source);
     asm_modrm(as, HOST_LEA, 8, source.base, host_indexed(source.base, home_of(VM_RCX), __builtin_ctz(size), 0));
     asm_alu(as, ALU_ADD, 8, rdi, IN_FRAME(temporary));
@@ -80,9 +99,16 @@ static void emit_read_selector(struct jit_translator *t, const struct trace_step
 
 static void emit_clear_flag(struct jit_translator *t, const struct trace_step *step)
 {
-    const int32_t flag = step->insn->op == OP_CLI ? RFLAGS_IF : RFLAGS_DF;
+    const int32_t flag = step->insn->op == OP_CLI ? RFLAGS_IF : step->insn->op == OP_CLAC ? RFLAGS_AC : RFLAGS_DF;
     flags_release(t);
     asm_alu_immediate(&t->as, ALU_AND, 8, IN_CPU(regs.flags), ~flag);
+}
+
+static void emit_stac(struct jit_translator *t, const struct trace_step *step)
+{
+    (void)step;
+    flags_release(t);
+    asm_alu_immediate(&t->as, ALU_OR, 8, IN_CPU(regs.flags), RFLAGS_AC);
 }
 
 static void emit_sti(struct jit_translator *t, const struct trace_step *step)
@@ -136,6 +162,8 @@ void jit_describe_system(struct trace_step *step)
         use(step, is_resident(insn->dst) && insn->size >= 4, emit_read_selector, register_bit(insn->dst));
         break;
     case OP_CLD: use(step, true, emit_clear_flag, 0); break;
+    case OP_STAC: use(step, privileged, emit_stac, 0); break;
+    case OP_CLAC:
     case OP_CLI: use(step, privileged, emit_clear_flag, 0); break;
     case OP_STI: use(step, privileged, emit_sti, 0); break;
     case OP_SWAPGS: use(step, privileged, emit_swapgs, 0); break;

@@ -98,18 +98,25 @@ static void emit_jump(struct jit_translator *t, const struct trace_step *branch,
 static void emit_indirect_jump(struct jit_translator *t, const struct trace_step *branch)
 {
     struct assembler *as = &t->as;
-    const uint8_t *missed = t->jit->gates[t->user].missed_jump;
     const struct asm_operand table = t->user ? IN_FRAME(jumps[1]) : IN_FRAME(jumps[0]), rax = host_register(RAX);
 
     charge(t, branch - t->plan.steps + 1);
-    asm_jump(as, IF_NOT_GREATER, missed);
+    uint8_t *const spent = asm_jump(as, IF_NOT_GREATER, NULL);
     asm_modrm(as, HOST_IMUL_IMMEDIATE, 4, RAX, host_register(RSI));
     asm_immediate(as, JUMP_MULTIPLIER, 4);
     asm_shift(as, SHIFT_RIGHT, 4, rax, 32 - JIT_JUMP_BITS);
     asm_alu(as, ALU_ADD, 4, rax, rax);
     asm_alu(as, ALU_CMP, 8, host_register(RSI), element_of(table, RAX, 3, offsetof(struct jit_jump, rip)));
-    asm_jump(as, IF_NOT_EQUAL, missed);
+    uint8_t *const missed = asm_jump(as, IF_NOT_EQUAL, NULL);
     asm_modrm(as, HOST_INDIRECT, 4, EXTENSION(4), element_of(table, RAX, 3, offsetof(struct jit_jump, code)));
+
+    /* The jumps' stub is written at once, as the cold section is not in use yet. */
+    struct assembler cold = {t->jit->cold.next};
+    asm_aim(spent, cold.next);
+    asm_aim(missed, cold.next);
+    asm_constant(&cold, RAX, add_exit(t, (struct trace_exit){.kind = EXIT_INDIRECT, .rip = branch->rip, .block = branch->block}));
+    asm_jump(&cold, ALWAYS, t->jit->gates[t->user].missed_jump);
+    t->jit->cold.next = cold.next;
 }
 
 void jit_branch_if(struct jit_translator *t, enum host_condition condition, uint64_t target)
@@ -193,6 +200,7 @@ static void emit_step(struct jit_translator *t, const struct trace_step *step)
 {
     if (!step->emit) {
         jit_fall_back_if(t, ALWAYS);
+        t->uses_upper_halves = false;
         return;
     }
     flags_before_look_up(t, step);
@@ -238,6 +246,10 @@ static void emit_stubs(struct jit_translator *t, struct code_section *section, b
             continue;
         asm_aim(stub->jump, t->as.next);
         t->flags = stub->flags;
+        if (stub->second_look_up) {
+            asm_call(&t->as, stub->second_look_up);
+            asm_jump(&t->as, IF_EQUAL, stub->after_look_up);
+        }
         if (stub->exit)
             emit_exit(t, stub->exit);
         else if (stub->indirect)
@@ -254,6 +266,7 @@ void jit_translate(struct jit *jit, struct block *head)
     t.jit = jit;
     t.user = is_user(head);
     t.position = t.stub_count = 0;
+    t.uses_upper_halves = false;
     t.flags = (struct flags_state){.in_frame = true};
     plan_trace(jit, head, &t.plan);
 

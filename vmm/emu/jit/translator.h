@@ -70,6 +70,8 @@ struct trace_stub {
     bool indirect;                   /* the branch goes to the address in rsi */
     uint64_t target;                 /* where a direct branch goes */
     const struct trace_step *branch; /* the step that branches */
+    /* Of a miss in the TLB that ring 3's half may serve: the routine that tries it, and where a hit goes on. */
+    const uint8_t *second_look_up, *after_look_up;
 };
 
 #define TRACE_MAX_STUBS (6 * TRACE_MAX_STEPS)
@@ -84,6 +86,7 @@ struct jit_translator {
     uint32_t position; /* the index of the step that is being translated */
     struct flags_state flags;
     struct asm_operand memory; /* the step's reference, on the host */
+    bool uses_upper_halves;    /* the guest's flag of that name is known to be set */
     uint32_t fallback;         /* the exit that has the interpreter run the step, or 0 */
 
     struct trace_stub stubs[TRACE_MAX_STUBS];
@@ -127,6 +130,17 @@ void flags_release(struct jit_translator *t);
 void flags_before_look_up(struct jit_translator *t, const struct trace_step *step);
 void flags_before_step(struct jit_translator *t, const struct trace_step *step);
 void flags_after_step(struct jit_translator *t, const struct trace_step *step);
+
+/* ---- vector.c ---- */
+
+void vector_prepare_frame(struct jit_frame *frame);
+
+/* The opcode with its map and its prefix, as the assembler takes it. */
+static inline uint32_t host_opcode_of(const struct insn *insn)
+{
+    static const uint8_t prefixes[] = {[PREFIX_66] = 0x66, [PREFIX_F3] = 0xf3, [PREFIX_F2] = 0xf2};
+    return WITH_PREFIX(prefixes[insn->prefix]) | IN_MAP(insn->map) | insn->opcode | (insn->vex_256 ? VEX_256 : 0);
+}
 
 /* ---- operands.c ---- */
 
