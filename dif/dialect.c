@@ -46,3 +46,11 @@ bool dif_clause_calls_dialect(const struct dif_clause *clause, const struct dif_
             return dif_clause_calls(clause, DIF_SUBR_COUNT + i);
     return false;
 }
+
+bool dif_clause_reads_dialect(const struct dif_clause *clause, const struct dif_dialect *dialect, const char *name)
+{
+    for (size_t i = 0; i < dialect->variable_count; i++)
+        if (streq(dialect->variables[i].name, name))
+            return dif_clause_reads(clause, dif_dialect_variable_id(dialect, i));
+    return false;
+}

@@ -1,20 +1,30 @@
 #include "dif/program.h"
 
-static bool object_calls(const struct dif_object *object, uint32_t subroutine)
+static bool object_has(const struct dif_object *object, enum dif_opcode op, uint32_t operand)
 {
     for (size_t i = 0; i < object->length; i++)
-        if (object->code[i].op == DIF_OP_CALL && object->code[i].imm == subroutine)
+        if (object->code[i].op == op && object->code[i].imm == operand)
             return true;
     return false;
 }
 
-bool dif_clause_calls(const struct dif_clause *clause, uint32_t subroutine)
+static bool clause_has(const struct dif_clause *clause, enum dif_opcode op, uint32_t operand)
 {
     for (size_t i = 0; i < clause->action_count; i++)
         for (size_t j = 0; j < clause->actions[i].argument_count; j++)
-            if (object_calls(&clause->actions[i].arguments[j].object, subroutine))
+            if (object_has(&clause->actions[i].arguments[j].object, op, operand))
                 return true;
-    return clause->predicate && object_calls(clause->predicate, subroutine);
+    return clause->predicate && object_has(clause->predicate, op, operand);
+}
+
+bool dif_clause_calls(const struct dif_clause *clause, uint32_t subroutine)
+{
+    return clause_has(clause, DIF_OP_CALL, subroutine);
+}
+
+bool dif_clause_reads(const struct dif_clause *clause, uint32_t variable)
+{
+    return clause_has(clause, DIF_OP_LDGS, variable);
 }
 
 bool dif_clause_has_action(const struct dif_clause *clause, enum dif_action_kind kind)

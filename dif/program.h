@@ -205,3 +205,4 @@ void dif_disassemble(const struct dif_program *program, struct text *out);
 bool dif_clause_is_destructive(const struct dif_clause *clause);
 bool dif_clause_has_action(const struct dif_clause *clause, enum dif_action_kind kind);
 bool dif_clause_calls(const struct dif_clause *clause, uint32_t subroutine);
+bool dif_clause_reads(const struct dif_clause *clause, uint32_t variable);

@@ -29,7 +29,7 @@ enum host_register {
 };
 
 /* Pass this as `reg` for an instruction whose ModRM byte holds part of its opcode (the manual's /0 to /7). */
-#define EXTENSION(number) (32 + (number))
+#define EXTENSION(number) (32u + (number))
 
 /* An operand that ModRM can encode: the register `base`, or memory at base + (index << scale) + disp. */
 struct asm_operand {

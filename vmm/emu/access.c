@@ -127,7 +127,7 @@ static void check_alignment(struct cpu *cpu, uint64_t address, size_t size)
     const size_t far_pointer = 6, extended = 10, environments[] = {14, 28, 94, 108};
     size_t alignment = size <= sizeof(uint64_t) && size != far_pointer ? size : size == extended ? 8 : size == far_pointer ? 4 : 1;
     for (size_t i = 0; i < ARRAY_LEN(environments); i++)
-        alignment = size == environments[i] ? 2 << i % 2 : alignment;
+        alignment = size == environments[i] ? (size_t)2 << i % 2 : alignment;
     if (address % alignment && is_canonical(address))
         cpu_fault(cpu, X86_AC, 0);
 }
