@@ -74,7 +74,8 @@ struct pieces {
     size_t first_size;
 };
 
-static struct pieces translate(struct cpu *cpu, enum privilege privilege, uint64_t address, size_t size, enum access access)
+static struct pieces translate(struct cpu *cpu, enum privilege privilege, uint64_t address, size_t size,
+                               enum access access)
 {
     struct pieces pieces = {
         .first = mmu_translate(cpu, address, access, privilege),
@@ -125,7 +126,10 @@ void mem_fetch(struct cpu *cpu, uint64_t address, void *out, size_t size)
 static void check_alignment(struct cpu *cpu, uint64_t address, size_t size)
 {
     const size_t far_pointer = 6, extended = 10, environments[] = {14, 28, 94, 108};
-    size_t alignment = size <= sizeof(uint64_t) && size != far_pointer ? size : size == extended ? 8 : size == far_pointer ? 4 : 1;
+    size_t alignment = size <= sizeof(uint64_t) && size != far_pointer ? size
+                       : size == extended                              ? 8
+                       : size == far_pointer                           ? 4
+                                                                       : 1;
     for (size_t i = 0; i < ARRAY_LEN(environments); i++)
         alignment = size == environments[i] ? (size_t)2 << i % 2 : alignment;
     if (address % alignment && is_canonical(address))
@@ -154,6 +158,8 @@ void mem_write_slow(struct cpu *cpu, uint64_t address, const void *data, size_t 
 
 void mem_probe(struct cpu *cpu, uint64_t address, size_t size, enum access access)
 {
+    if (cpu_checks_alignment(&cpu->regs))
+        check_alignment(cpu, address, size);
     if (cpu->emu)
         translate(cpu, privilege_of(cpu), address, size, access);
 }

@@ -33,6 +33,13 @@ struct vm {
     uint32_t pins;
     uint32_t msi_count, msi_data;
     char failure[256];
+    struct vm_config config;
+    uint64_t time;
+    struct device_event {
+        void (*fire)(void *context);
+        void *context;
+        uint64_t when;
+    } event;
 };
 
 void vmm_add_device(struct vm *vm, struct device *device)
@@ -89,9 +96,40 @@ void vmm_note_stored(__attribute__((unused)) struct vm *vm, __attribute__((unuse
 {
 }
 
-uint64_t vm_time(__attribute__((unused)) struct vm *vm)
+const struct vm_config *vmm_config(const struct vm *vm)
 {
-    return 0;
+    return &vm->config;
+}
+
+struct device_event *vmm_add_event(struct vm *vm, void (*fire)(void *context), void *context)
+{
+    vm->event = (struct device_event){fire, context, VM_NEVER};
+    return &vm->event;
+}
+
+void vmm_schedule(__attribute__((unused)) struct vm *vm, struct device_event *event, uint64_t when)
+{
+    event->when = when;
+}
+
+bool vmm_is_scheduled(const struct device_event *event)
+{
+    return event->when != VM_NEVER;
+}
+
+uint64_t vm_time(struct vm *vm)
+{
+    return vm->time;
+}
+
+/* Lets time pass until the device has nothing more to do. */
+static inline void board_wait(struct vm *vm)
+{
+    while (vm->event.fire && vmm_is_scheduled(&vm->event)) {
+        vm->time = vm->event.when;
+        vm->event.when = VM_NEVER;
+        vm->event.fire(vm->event.context);
+    }
 }
 
 uint64_t vm_boot_walltime(__attribute__((unused)) const struct vm *vm)
@@ -102,7 +140,7 @@ uint64_t vm_boot_walltime(__attribute__((unused)) const struct vm *vm)
 /* After a failure too, it must be destroyed. */
 static inline bool board_create(struct vm *vm, const struct vm_config *config, struct error *err)
 {
-    *vm = (struct vm){.ram = {.base = must_calloc(1, BOARD_RAM_SIZE), .low_size = BOARD_RAM_SIZE}};
+    *vm = (struct vm){.ram = {.base = must_calloc(1, BOARD_RAM_SIZE), .low_size = BOARD_RAM_SIZE}, .config = *config};
     return storage_add(vm, config, err);
 }
 
@@ -175,4 +213,5 @@ static inline void board_submit(struct vm *vm)
 {
     ((struct vring_avail *)(vm->ram.base + BOARD_AVAILABLE))->idx++;
     board_access(vm, BUS_MMIO, board_region(vm, VIRTIO_PCI_CAP_NOTIFY_CFG), 2, true, 0);
+    board_wait(vm);
 }

@@ -127,6 +127,19 @@ UNIT_TEST(refuses_sectors_outside_the_disk)
     assert_file_holds(image);
 }
 
+UNIT_TEST(takes_a_time_that_varies)
+{
+    uint64_t least = UINT64_MAX, most = 0;
+    for (uint32_t i = 0; i < 100; i++) {
+        const uint64_t start = vm.time;
+        assert_int_equal(block_request(VIRTIO_BLK_T_IN, 0, SECTOR), VIRTIO_BLK_S_OK);
+        least = MIN(least, vm.time - start);
+        most = MAX(most, vm.time - start);
+    }
+    assert_in_range(least, 50000 + SECTOR, 60000);
+    assert_in_range(most, 140000, 151000);
+}
+
 UNIT_TEST(locks_the_image)
 {
     struct vm other = {0};
@@ -236,6 +249,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DISK_TEST(writes_reach_only_a_writable_image),
         DISK_TEST(refuses_sectors_outside_the_disk),
+        DISK_TEST(takes_a_time_that_varies),
         DISK_TEST(locks_the_image),
         DISK_TEST(names_what_is_no_raw_disk),
         DISK_TEST(stops_at_a_bad_chain),

@@ -108,7 +108,7 @@ static void start(struct run *run, const struct program *program, bool jit, uint
         *(union vector *)sandbox_at(&run->box, SANDBOX_DATA + offset) = generate_vector(&random);
     for (uint32_t i = 0; i < VM_GPR_COUNT; i++) {
         regs->gpr[i] = generate_integer(&random);
-        regs->fp.xmm[i] = generate_vector(&random);
+        regs->fp.ymm[i][0] = generate_vector(&random);
     }
     regs->rip = program->alias + PROGRAM_START;
     regs->segment[SEG_GS].base = 32;

@@ -50,7 +50,10 @@ static void put_pointer(struct program *program, uint32_t reg)
 static void put_random_insn(struct program *program)
 {
     uint64_t *random = &program->random;
-    const enum insn_family family = one_in(random, 5) ? FAMILY_SIMD : one_in(random, 50) ? FAMILY_X87 : FAMILY_INTEGER;
+    const enum insn_family family = one_in(random, 5)    ? FAMILY_SIMD
+                                    : one_in(random, 4)  ? FAMILY_VEX
+                                    : one_in(random, 50) ? FAMILY_X87
+                                                         : FAMILY_INTEGER;
     struct sample sample;
     const struct insn *insn = &sample.insn;
 

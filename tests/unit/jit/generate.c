@@ -9,6 +9,22 @@ bool has_memory_operand(const struct insn *insn)
     return insn->dst == OPERAND_MEMORY || insn->src == OPERAND_MEMORY || insn->rm == OPERAND_MEMORY;
 }
 
+/* Most instructions want no register in the prefix, or no REX.W. */
+static size_t put_vex(uint64_t *random, uint8_t *bytes)
+{
+    const uint8_t no_register = 0x78, wide = 0x80;
+    const bool is_long = !one_in(random, 4);
+    uint8_t *const last = &bytes[1 + is_long];
+    bytes[0] = is_long ? VEX_LONG : VEX_SHORT;
+    if (is_long)
+        bytes[1] = (bytes[1] & 0xe0) | (MAP_0F + random_below(random, 3));
+    if (is_long && one_in(random, 2))
+        *last &= ~wide;
+    if (one_in(random, 3))
+        *last |= no_register;
+    return 3 + is_long;
+}
+
 static size_t put_opcode(uint64_t *random, enum insn_family family, uint8_t *bytes)
 {
     static const uint8_t simd_prefixes[] = {0x66, 0x66, 0xf2, 0xf3};
@@ -17,6 +33,8 @@ static size_t put_opcode(uint64_t *random, enum insn_family family, uint8_t *byt
 
     if (one_in(random, 8))
         bytes[length++] = rare_prefixes[random_below(random, ARRAY_LEN(rare_prefixes))];
+    if (family == FAMILY_VEX)
+        return length + put_vex(random, bytes + length);
     if (family == FAMILY_SIMD ? !one_in(random, 4) : one_in(random, 6))
         bytes[length++] = family == FAMILY_SIMD ? simd_prefixes[random_below(random, 4)] : 0x66;
     if (!one_in(random, 3))
@@ -34,14 +52,17 @@ static size_t put_opcode(uint64_t *random, enum insn_family family, uint8_t *byt
 
 static bool belongs_to(const struct insn *insn, enum insn_family family)
 {
+    if (insn->vex != (family == FAMILY_VEX))
+        return false;
     if (family == FAMILY_X87)
         return insn->op == OP_FP;
-    if (family == FAMILY_SIMD)
-        return insn->op == OP_FP &&
-               (simd_find(insn) || (insn->map == MAP_0F && (insn->opcode == 0xae || insn->opcode == 0x77)));
+    if (family != FAMILY_INTEGER && insn->op == OP_FP)
+        return simd_find(insn) || (insn->map == MAP_0F && (insn->opcode == 0xae || insn->opcode == 0x77));
+    if (family != FAMILY_INTEGER)
+        return insn->op >= OP_ANDN && insn->op <= OP_MULX;
     if (insn->op == OP_NOP)
         return insn->map == MAP_ONE_BYTE || insn->opcode == 0x1f;
-    return insn->op >= OP_ADD && insn->op <= OP_SCAS;
+    return (insn->op >= OP_ADD && insn->op <= OP_SCAS) || (insn->op >= OP_TZCNT && insn->op <= OP_MOVBE);
 }
 
 /* Rewrites the displacement, which it finds by trying each place. */
@@ -61,6 +82,14 @@ static void set_displacement(struct sample *sample, uint64_t rip, int64_t wanted
             return;
         }
     }
+}
+
+void generate_vex_bytes(uint64_t *random, uint64_t rip, struct sample *sample)
+{
+    const uint64_t noise[2] = {random_next(random), random_next(random)};
+    memcpy(sample->bytes, noise, sizeof sample->bytes);
+    put_vex(random, sample->bytes);
+    insn_decode(sample->bytes, sizeof sample->bytes, rip, 8, &sample->insn);
 }
 
 void generate_insn(uint64_t *random, enum insn_family family, uint64_t rip, uint64_t data, struct sample *sample)

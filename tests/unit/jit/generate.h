@@ -10,6 +10,7 @@ enum insn_family {
     FAMILY_INTEGER, /* unprivileged, and no branch */
     FAMILY_SIMD,
     FAMILY_X87,
+    FAMILY_VEX, /* AVX, FMA, F16C and BMI */
 };
 
 struct sample {
@@ -36,6 +37,8 @@ static inline uint64_t test_rounds(void)
 
 /* A valid instruction for `rip`. Its displacement is small, and one from RIP or from nothing lies near `data`. */
 void generate_insn(uint64_t *random, enum insn_family family, uint64_t rip, uint64_t data, struct sample *sample);
+/* A VEX prefix and anything after it, valid or not. */
+void generate_vex_bytes(uint64_t *random, uint64_t rip, struct sample *sample);
 bool has_memory_operand(const struct insn *insn);
 
 /* These favour the values at which results change their nature. */

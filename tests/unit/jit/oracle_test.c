@@ -22,7 +22,7 @@ struct trial {
     struct sample sample;
     struct host_state before, ours, theirs;
     uint64_t address; /* of the memory operand */
-    union vector operand;
+    union vector operand[2];
 };
 
 /* ---- Making cases ---- */
@@ -33,8 +33,9 @@ static void generate_fp_state(uint64_t *random, struct fp_state *fp)
     const uint32_t precision = (const uint32_t[]){0, 2, 3, 3}[random_below(random, 4)];
 
     fp_reset(fp);
-    for (uint32_t i = 0; i < 16; i++)
-        fp->xmm[i] = i && one_in(random, 8) ? fp->xmm[i - 1] : generate_vector(random);
+    fp->uses_upper_halves = true;
+    for (uint32_t i = 0; i < 32; i++)
+        fp->ymm[i / 2][i % 2] = i > 1 && one_in(random, 8) ? fp->ymm[i / 2 - 1][i % 2] : generate_vector(random);
     for (uint32_t i = 0; i < 8; i++)
         fp->x87[i] = i && one_in(random, 8) ? fp->x87[i - 1] : generate_float80(random);
     fp->mxcsr = masks << MXCSR_MASK_SHIFT;
@@ -70,6 +71,18 @@ static void aim_registers(uint64_t *random, const struct insn *insn, uint64_t *g
         gpr[insn->base] = generate_pointer(random) - insn->disp;
 }
 
+static bool is_gather(const struct insn *insn)
+{
+    return insn->vex && insn->map == MAP_0F38 && insn->opcode >= 0x90 && insn->opcode <= 0x93;
+}
+
+static void aim_indexes(uint64_t *random, const struct insn *insn, union vector indexes[2])
+{
+    const uint32_t lane = insn->opcode % 2 ? 8 : 4, count = sizeof *indexes / lane;
+    for (uint32_t i = 0; i < 2 * count; i++)
+        lane_set(&indexes[i / count], lane, i % count, random_below(random, 100) - 50);
+}
+
 static void generate_case(uint64_t *random, enum insn_family family, struct trial *trial)
 {
     struct host_state *state = &trial->before;
@@ -80,9 +93,17 @@ static void generate_case(uint64_t *random, enum insn_family family, struct tria
     state->rflags = (random_next(random) & (RFLAGS_STATUS | RFLAGS_DF)) | RFLAGS_FIXED | RFLAGS_IF;
     generate_fp_state(random, &state->fp);
 
-    trial->operand = generate_vector(random);
+    if (is_gather(&trial->sample.insn))
+        aim_indexes(random, &trial->sample.insn, state->fp.ymm[trial->sample.insn.src]);
+    /* AMD checks the alignment of vectors too, and Intel does not. Which of two faults comes first is open. */
+    const bool masks_all = !(~state->fp.control & FLOAT_EXCEPTIONS);
+    if ((family == FAMILY_INTEGER || (family == FAMILY_X87 && masks_all)) && one_in(random, 8))
+        state->rflags |= RFLAGS_AC;
+
+    trial->operand[0] = generate_vector(random);
+    trial->operand[1] = generate_vector(random);
     if (family == FAMILY_X87 && one_in(random, 3))
-        memcpy(&trial->operand, &state->fp.x87[0], sizeof trial->operand);
+        memcpy(&trial->operand, &state->fp.x87[0], sizeof *trial->operand);
 }
 
 /* ---- Running them ---- */
@@ -99,6 +120,7 @@ static bool run_ours(struct trial *trial)
     regs->status = trial->before.rflags & RFLAGS_STATUS;
     regs->flags = trial->before.rflags & ~RFLAGS_STATUS;
     regs->fp = trial->before.fp;
+    mmu_check_alignment(cpu, cpu_checks_alignment(regs));
     trial->address = insn_address(cpu, insn);
     if (has_memory_operand(insn) && insn->op != OP_LEA && insn->op != OP_NOP) {
         if (!range_within(trial->address - SANDBOX_DATA, sizeof trial->operand, SANDBOX_DATA_SIZE))
@@ -156,6 +178,12 @@ static uint64_t undefined_flags(const struct trial *trial)
     case OP_BT ... OP_BTC: return RFLAGS_STATUS & ~(RFLAGS_CF | RFLAGS_ZF);
     case OP_BSF:
     case OP_BSR: return RFLAGS_STATUS & ~RFLAGS_ZF;
+    case OP_TZCNT:
+    case OP_LZCNT: return RFLAGS_STATUS & ~(RFLAGS_CF | RFLAGS_ZF);
+    case OP_BEXTR: return RFLAGS_AF | RFLAGS_SF | RFLAGS_PF;
+    case OP_ANDN:
+    case OP_BZHI:
+    case OP_BLSR ... OP_BLSI: return RFLAGS_AF | RFLAGS_PF;
     /* Intel leaves a comparing string instruction's flags alone if it faults, and AMD does not. */
     default: return trial->ours.vector == NO_VECTOR ? 0 : RFLAGS_STATUS;
     }
@@ -180,11 +208,10 @@ static bool is_comparable(const struct trial *trial)
     if (insn->segment != SEG_FLAT)
         return false;
     switch (insn->op) {
-    case OP_BSF:
-    case OP_BSR: return insn->prefix != PREFIX_F3; /* tzcnt and lzcnt */
     case OP_SHLD:
     case OP_SHRD: return shift_count(trial) < 8 * insn->size;
     case OP_ENTER: return insn->imm < VM_PAGE_SIZE / 2; /* beyond, the host has no page where we have code */
+    case OP_MOVSX: return insn->size > 2 || !(trial->before.rflags & RFLAGS_AC); /* AMD may read four bytes */
     case OP_BSWAP: return insn->size > 2;
     case OP_POPF: return false; /* it could set the trap flag */
     case OP_FP: break;
@@ -259,10 +286,28 @@ static const char *x87_difference(const struct trial *trial)
     return (ours->status ^ theirs->status) & ~undefined_conditions(&trial->sample.insn) ? "x87 status" : NULL;
 }
 
+/* Processors differ in which of a fused multiplication's NaNs wins. */
+static bool only_nans_differ(const struct trial *trial)
+{
+    const struct insn *insn = &trial->sample.insn;
+    const struct simd_op *op = insn->op == OP_FP ? simd_find(insn) : NULL;
+    const uint32_t lane = insn->rex & REX_W ? 8 : 4;
+    const uint64_t quiet_nan = lane == 8 ? UINT64_C(0x7ff8) << 48 : 0x7fc00000;
+    if (!op || !(op->traits & SIMD_FUSED))
+        return false;
+    for (uint32_t i = 0; i < sizeof trial->ours.fp.ymm / lane; i++) {
+        const uint64_t ours = whole_lane(trial->ours.fp.ymm[i * lane / 32], lane, i % (32 / lane));
+        const uint64_t theirs = whole_lane(trial->theirs.fp.ymm[i * lane / 32], lane, i % (32 / lane));
+        if (ours != theirs && (ours & theirs & quiet_nan) != quiet_nan)
+            return false;
+    }
+    return true;
+}
+
 static const char *difference(const struct trial *trial)
 {
     const struct host_state *ours = &trial->ours, *theirs = &trial->theirs;
-    if (ours->vector != theirs->vector && !(ours->vector == X86_GP && theirs->vector == X86_SS))
+    if (ours->vector != theirs->vector)
         return "exception";
     if (memcmp(ours->gpr, theirs->gpr, sizeof ours->gpr) != 0)
         return "general register";
@@ -270,7 +315,7 @@ static const char *difference(const struct trial *trial)
         return "flags";
     if (memcmp(HOST_DATA, sandbox_at(&trial->box, SANDBOX_DATA), SANDBOX_DATA_SIZE) != 0)
         return "memory";
-    if (memcmp(ours->fp.xmm, theirs->fp.xmm, sizeof ours->fp.xmm) != 0)
+    if (memcmp(ours->fp.ymm, theirs->fp.ymm, sizeof ours->fp.ymm) != 0 && !only_nans_differ(trial))
         return "vector register";
     return ours->fp.mxcsr != theirs->fp.mxcsr ? "MXCSR" : x87_difference(trial);
 }
@@ -289,8 +334,9 @@ static void print_state(const char *name, const struct trial *trial, const struc
     if (insn->op == OP_FP && insn->map != MAP_ONE_BYTE) {
         print_error(" mxcsr %04x", fp->mxcsr);
         for (uint32_t i = 0; i < 16; i++)
-            if (i == insn->reg || i == insn->rm)
-                print_error(" xmm%u %016" PRIx64 ":%016" PRIx64, i, fp->xmm[i].u64[1], fp->xmm[i].u64[0]);
+            if (i == insn->reg || i == insn->rm || (insn->vex && i == insn->vex_register))
+                print_error(" ymm%u %016" PRIx64 ":%016" PRIx64 ":%016" PRIx64 ":%016" PRIx64, i, fp->ymm[i][1].u64[1],
+                            fp->ymm[i][1].u64[0], fp->ymm[i][0].u64[1], fp->ymm[i][0].u64[0]);
     } else if (insn->op == OP_FP) {
         print_error(" control %04x status %04x valid %02x", fp->control, fp->status, fp->valid);
         for (uint32_t i = 0; i < 8; i++) {
@@ -314,12 +360,21 @@ static void report(const struct trial *trial, const char *what)
     for (uint32_t i = 0; i < insn->length; i++)
         print_error(" %02x", trial->sample.bytes[i]);
     if (has_memory_operand(insn))
-        print_error(", at %" PRIx64 " %016" PRIx64 ":%016" PRIx64, trial->address, trial->operand.u64[1],
-                    trial->operand.u64[0]);
+        print_error(", at %" PRIx64 " %016" PRIx64 ":%016" PRIx64, trial->address, trial->operand->u64[1],
+                    trial->operand->u64[0]);
     print_error("\n");
     print_state("before", trial, &trial->before);
     print_state("ours", trial, &trial->ours);
     print_state("host", trial, &trial->theirs);
+}
+
+static void need_host(void)
+{
+    if (!host_ready) {
+        print_message("the host is not an x86-64-v3 processor, or the sandbox's addresses are taken\n");
+        skip();
+    }
+    host_catch_faults();
 }
 
 static void check_family(enum insn_family family)
@@ -327,11 +382,7 @@ static void check_family(enum insn_family family)
     struct trial trial = {0};
     uint64_t random = family, failures = 0;
 
-    if (!host_ready) {
-        print_message("the host is not an x86-64-v2 processor, or the sandbox's addresses are taken\n");
-        skip();
-    }
-    host_catch_faults();
+    need_host();
     sandbox_init(&trial.box, false, 3);
     for (uint64_t compared = 0; compared < CASES * test_rounds();) {
         generate_case(&random, family, &trial);
@@ -362,11 +413,52 @@ UNIT_TEST(x87_instructions_match)
     check_family(FAMILY_X87);
 }
 
+UNIT_TEST(avx_and_bmi_instructions_match)
+{
+    check_family(FAMILY_VEX);
+}
+
+/* Whether a later extension than x86-64-v3 has the opcode: masks, AMX, VAES, GFNI, VNNI, FMA4 and their kin. */
+static bool may_be_newer(const struct insn *insn)
+{
+    const uint8_t opcode = insn->opcode;
+    if (insn->map == MAP_0F)
+        return (opcode >= 0x41 && opcode <= 0x4b) || (opcode >= 0x90 && opcode <= 0x99) || opcode == 0xae;
+    if (insn->map == MAP_0F38)
+        return (opcode >= 0x48 && opcode <= 0x53) || (opcode >= 0x5c && opcode <= 0x72) ||
+               (opcode >= 0xb0 && opcode <= 0xb5) || (opcode >= 0xcb && opcode <= 0xef);
+    return (opcode >= 0x30 && opcode <= 0x33) || opcode == 0x44 || opcode == 0x48 || opcode == 0x49 ||
+           (opcode >= 0x5c && opcode <= 0x5f) || (opcode >= 0x68 && opcode <= 0xde);
+}
+
+UNIT_TEST(the_same_vex_encodings_are_undefined)
+{
+    struct trial trial = {0};
+    uint64_t random = 0, failures = 0, undefined = 0;
+    need_host();
+    sandbox_init(&trial.box, false, 3);
+    for (uint64_t round = 0; round < CASES * test_rounds(); round++) {
+        generate_case(&random, FAMILY_VEX, &trial);
+        generate_vex_bytes(&random, SANDBOX_CODE, &trial.sample);
+        trial.sample.insn.length = X86_MAX_INSTRUCTION_LENGTH;
+        if (may_be_newer(&trial.sample.insn) || !run_ours(&trial) || trial.ours.vector != X86_UD)
+            continue;
+        undefined++;
+        run_theirs(&trial);
+        if (trial.theirs.vector != X86_UD && failures++ < MAX_REPORTS)
+            report(&trial, "validity");
+    }
+    sandbox_deinit(&trial.box);
+    assert_int_equal(failures, 0);
+    assert_true(undefined > CASES / 8);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(integer_instructions_match),
-                                       cmocka_unit_test(mmx_and_sse_instructions_match),
-                                       cmocka_unit_test(x87_instructions_match)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(integer_instructions_match), cmocka_unit_test(mmx_and_sse_instructions_match),
+        cmocka_unit_test(x87_instructions_match), cmocka_unit_test(avx_and_bmi_instructions_match),
+        cmocka_unit_test(the_same_vex_encodings_are_undefined)};
     host_ready = host_init();
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

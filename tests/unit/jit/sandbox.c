@@ -71,9 +71,9 @@ void sandbox_init(struct sandbox *box, bool jit, uint8_t cpl)
                                            0x00affb000000ffff};
     const struct boot_state boot = {
         .rip = SANDBOX_CODE,
-        .cr0 = CR0_PE | CR0_PG | CR0_WP | CR0_MP | CR0_NE | CR0_ET,
+        .cr0 = CR0_PE | CR0_PG | CR0_WP | CR0_MP | CR0_NE | CR0_ET | CR0_AM,
         .cr3 = ROOT_TABLE - SANDBOX_BASE,
-        .cr4 = CR4_PAE | CR4_OSFXSR | CR4_OSXMMEXCPT,
+        .cr4 = CR4_PAE | CR4_OSFXSR | CR4_OSXMMEXCPT | CR4_OSXSAVE,
         .efer = EFER_LME | EFER_LMA,
         .gdt_base = GDT,
         .gdt_limit = sizeof descriptors - 1,
@@ -92,7 +92,8 @@ void sandbox_init(struct sandbox *box, bool jit, uint8_t cpl)
     box->engine = emu_engine_create(&(struct engine_config){.ram = &box->ram, .cpus = 1, .jit = jit}, &err);
     assert_non_null(box->engine);
     assert_true(box->engine->ops->boot(box->engine, &boot, &err));
-    box->cpu = &CONTAINER_OF(box->engine, struct emu, engine)->cpu;
+    box->cpu = emu_of(box->engine)->cpu;
+    box->cpu->regs.xcr0 = XSAVE_COMPONENTS;
     box->cpu->regs.idt = (struct cpu_segment){.base = IDT, .limit = 16 * VECTORS - 1};
     box->cpu->regs.tss.base = TSS;
     box->cpu->regs.tss.limit = 0x67;

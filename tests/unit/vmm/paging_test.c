@@ -185,13 +185,13 @@ UNIT_TEST(random_tables_read_as_in_the_emulator)
             struct paging_walk ours;
             struct mmu_walk theirs;
             const bool found = walk_in(mode, address, &ours) == PAGING_MAPPED;
-            assert_int_equal(found, mmu_walk_tables(&regs, &ram, address, true, &theirs));
+            assert_int_equal(found, mmu_walk_tables(&regs, &ram, address, &theirs));
             if (!found)
                 continue;
             mapped++;
             assert_int_equal(ours.physical, theirs.physical);
-            assert_int_equal(!!(ours.rights & PTE_USER), theirs.readable);
-            assert_int_equal(ours.rights == (PTE_USER | PTE_WRITABLE), theirs.writable);
+            assert_int_equal(!!(ours.rights & PTE_USER), theirs.rights[true].readable);
+            assert_int_equal(ours.rights == (PTE_USER | PTE_WRITABLE), theirs.rights[true].writable);
         }
         assert_in_range(mapped, 1000, 9000);
     }

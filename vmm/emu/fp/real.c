@@ -13,7 +13,9 @@ struct real_format {
 
 static struct real_format format_of(uint32_t size)
 {
-    return size == 2 ? (struct real_format){11, 15, false} : size == 4 ? (struct real_format){24, 127, false} : (struct real_format){53, 1023, false};
+    return size == 2   ? (struct real_format){11, 15, false}
+           : size == 4 ? (struct real_format){24, 127, false}
+                       : (struct real_format){53, 1023, false};
 }
 
 static uint128_t shift_right_sticky(uint128_t value, uint32_t count)
@@ -278,15 +280,18 @@ struct real real_multiply(struct float_env *env, struct real a, struct real b)
     return real_normalize(negative, product | (a_low || b_low), a.exponent + b.exponent + 1);
 }
 
-/* Zero times infinity is invalid even if `c` is a NaN. Processors differ there, and this way raises the most. */
-struct real real_fused(struct float_env *env, struct real a, struct real b, struct real c, bool negates_product, bool subtracts)
+/* Zero times infinity is not invalid if `c` is a quiet NaN. */
+struct real real_fused(struct float_env *env, struct real a, struct real b, struct real c, bool negates_product,
+                       bool subtracts)
 {
     struct float_env own = *env;
     own.raised = 0;
     const bool has_nan_factor = real_is_nan(a) || real_is_nan(b);
     struct real result = real_multiply(&own, negates_product && !has_nan_factor ? real_negate(a) : a, b);
-    if (!has_nan_factor && real_is_nan(c))
+    if (!has_nan_factor && real_is_nan(c)) {
         result = c;
+        own.raised = 0;
+    }
     result = (subtracts ? real_subtract : real_add)(&own, result, c);
     env->raised |= real_is_nan(result) ? own.raised & ~FLOAT_DENORMAL : own.raised;
     return result;

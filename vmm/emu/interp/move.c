@@ -170,7 +170,7 @@ OPERATION(ENTER)
     if (insn->disp)
         stack_push(cpu, &pointer, size, frame);
     pointer -= insn->imm;
-    mem_probe(cpu, stack_address(cpu, pointer), 1, ACCESS_WRITE);
+    mem_probe(cpu, stack_address(cpu, pointer), insn->size, ACCESS_WRITE);
     reg_write(cpu, VM_RBP, size, frame);
     stack_commit(cpu, pointer);
 }

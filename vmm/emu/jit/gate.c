@@ -52,7 +52,8 @@ static void move_guest_registers(struct assembler *as, bool to_host)
 {
     for (uint32_t i = 0; i < VM_GPR_COUNT; i++)
         if (is_resident(i))
-            asm_modrm(as, to_host ? HOST_LOAD : HOST_STORE, 8, home_of(i), displaced(IN_CPU(regs.gpr), i * sizeof(uint64_t)));
+            asm_modrm(as, to_host ? HOST_LOAD : HOST_STORE, 8, home_of(i),
+                      displaced(IN_CPU(regs.gpr), i * sizeof(uint64_t)));
 }
 
 static void build_entry(const struct jit *jit, struct assembler *as, bool user)
@@ -95,12 +96,13 @@ static void build_exit(const struct jit *jit, struct assembler *as, bool user)
 }
 
 /*
- * The kernel's code calls this after a miss in the TLB, with rax and rsi as that look-up had them. While RFLAGS.AC is set
- * it tries ring 3's half. A hit sets ZF, and leaves the addend in rsi.
+ * The kernel's code calls this after a miss in the TLB, with rax and rsi as that look-up had them. While RFLAGS.AC is
+ * set it tries ring 3's half. A hit sets ZF, and leaves the addend in rsi.
  */
 static void build_second_look_up(struct assembler *as, bool write)
 {
-    const size_t return_address = 8, tag = offsetof(struct tlb_entry, tag) + (write ? ACCESS_WRITE : ACCESS_READ) * sizeof(uint64_t);
+    const size_t return_address = 8,
+                 tag = offsetof(struct tlb_entry, tag) + (write ? ACCESS_WRITE : ACCESS_READ) * sizeof(uint64_t);
     const struct asm_operand entry = element_of(IN_CPU(tlb[1]), RAX, 0, return_address), rsi = host_register(RSI);
     asm_test_immediate(as, 4, displaced(IN_CPU(regs.flags), return_address), RFLAGS_AC);
     uint8_t *const is_off = asm_jump(as, IF_EQUAL, NULL);
@@ -162,13 +164,27 @@ static bool floats_are_exact(void)
     return winner == smaller_nan && raised & FLOAT_DENORMAL;
 }
 
+/* IEEE 754 leaves open whether zero times infinity plus a quiet NaN is invalid. */
+static bool fuses_quietly(void)
+{
+    const uint32_t clean = MXCSR_MASKS;
+    uint64_t sum = UINT64_C(0x7ff8) << 48;
+    uint32_t saved, raised;
+    __asm__ volatile("stmxcsr %[saved]; ldmxcsr %[clean]; vfmadd231sd %[zero], %[infinity], %[sum];"
+                     "stmxcsr %[raised]; ldmxcsr %[saved]"
+                     : [sum] "+&x"(sum), [saved] "=m"(saved), [raised] "=m"(raised)
+                     : [zero] "x"(UINT64_C(0)), [infinity] "x"(UINT64_C(0x7ff) << 52), [clean] "m"(clean));
+    return !(raised & FLOAT_INVALID);
+}
+
 static bool has_all_of_v3(void)
 {
     const uint32_t basic = bit_PCLMUL | bit_FMA | bit_MOVBE | bit_AES | bit_F16C;
     uint32_t eax, ebx, ecx = 0, edx, extended = 0;
     __get_cpuid(1, &eax, &ebx, &ecx, &edx);
     __get_cpuid(0x80000001, &eax, &ebx, &extended, &edx);
-    return (ecx & basic) == basic && extended & bit_LZCNT && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+    return (ecx & basic) == basic && extended & bit_LZCNT && __builtin_cpu_supports("avx2") &&
+           __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
 }
 
 bool jit_host_is_suitable(struct jit *jit)
@@ -176,7 +192,7 @@ bool jit_host_is_suitable(struct jit *jit)
     if (!__builtin_cpu_supports("sse4.2") || !__builtin_cpu_supports("popcnt"))
         return false;
     jit->native_floats = floats_are_exact();
-    jit->native_v3 = jit->native_floats && has_all_of_v3();
+    jit->native_v3 = jit->native_floats && has_all_of_v3() && fuses_quietly();
     return logic_clears_af();
 }
 

@@ -1,6 +1,6 @@
 /*
- * SSE and AVX in ring 3, where the guest's vector registers and MXCSR are the host's. Instructions are encoded afresh from
- * the interpreter's table, so the host is given none that the interpreter does not know.
+ * SSE and AVX in ring 3, where the guest's vector registers and MXCSR are the host's. Instructions are encoded afresh
+ * from the interpreter's table, so the host is given none that the interpreter does not know.
  */
 #include "vmm/emu/fp/simd.h"
 #include "vmm/emu/jit/translator.h"
@@ -47,7 +47,8 @@ static void emit_instruction(struct jit_translator *t, const struct insn *insn, 
         rm = jit_load_operand(t, general);
 
     if (insn->vex)
-        asm_vex(&t->as, host_opcode_of(insn) & (simd_is_256(op, insn) ? UINT32_MAX : ~VEX_256), wide ? 8 : 4, reg, insn->vex_register, rm);
+        asm_vex(&t->as, host_opcode_of(insn) & (simd_is_256(op, insn) ? UINT32_MAX : ~VEX_256), wide ? 8 : 4, reg,
+                insn->vex_register, rm);
     else
         asm_modrm(&t->as, host_opcode_of(insn), wide ? 8 : 4, reg, rm);
     if (has_immediate(insn))
@@ -107,10 +108,7 @@ static void test_packed(struct jit_translator *t, uint32_t reg, bool is_double)
     move_saved(t, HOST_MOVUPS_LOAD, scratch, 1);
 }
 
-/*
- * Hosts differ in which NaN this gives, so then it is taken back and interpreted. The interpreter raises every flag in
- * MXCSR that any host does.
- */
+/* Hosts differ in which NaN this gives, so then it is taken back and interpreted. */
 static void emit_fused(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
@@ -150,7 +148,8 @@ void jit_describe_vector(struct jit *jit, struct trace_step *step)
     const struct insn *insn = step->insn;
     if (!is_user(step->block) || !host_has(jit, insn))
         return;
-    if (insn->vex && insn->map == MAP_0F && insn->opcode == 0x77 && insn->prefix == PREFIX_NONE && !insn->vex_register) {
+    if (insn->vex && insn->map == MAP_0F && insn->opcode == 0x77 && insn->prefix == PREFIX_NONE &&
+        !insn->vex_register) {
         step->emit = emit_vzero;
         return;
     }
