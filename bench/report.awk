@@ -40,6 +40,20 @@ function report_speed(    row, names, count, i, round, ratio, mean) {
     printf row, "geometric mean", "", "", "", summary(mean, "%.2f")
 }
 
+function report_pair(title, series, baseline, loads,    row, names, count, i, round, ratio, mean) {
+    row = "%-30s %-22s %-22s %s\n"
+    printf "\n" row, title, series, baseline, "ratio"
+    count = split(loads, names)
+    for (i = 1; i <= count; i++) {
+        for (round = 1; round <= rounds; round++) {
+            ratio[round] = value[round, series, names[i]] / value[round, baseline, names[i]]
+            mean[round] = (i == 1 ? 1 : mean[round]) * ratio[round] ^ (1 / count)
+        }
+        printf row, names[i], seconds(series, names[i]), seconds(baseline, names[i]), summary(ratio, "%.2f")
+    }
+    printf row, "geometric mean", "", "", summary(mean, "%.2f")
+}
+
 function report_start(    round, ours, theirs) {
     for (round = 1; round <= rounds; round++) {
         ours[round] = value[round, "warm", "exit"] * 1e3
@@ -107,6 +121,10 @@ END {
     print "Medians of " rounds " rounds, with the least and the most"
     if ("qemu" in measured)
         report_speed()
+    if ("other" in measured)
+        report_pair("Seconds", "vdtrace", "other", "boot dd fork gzip sha256sum awk")
+    if ("four-cpus" in measured)
+        report_pair("Nanoseconds an instruction", "four-cpus", "one-cpu", "dd fork gzip sha256sum awk")
     if ("warm" in measured)
         report_start()
     if ("probed" in measured)

@@ -8,13 +8,13 @@ trace() {
 hits() {
     sed -n 's/^vdtrace: firings: //p' stats
 }
-for cpus in 1 2; do
+for cpus in 1 16 4; do
     trace --cpus $cpus >plain
     few=$(hits)
     trace --cpus $cpus -n 'fbt::vfs_*:, tick-997, profile-4999 { n++; }' >some
     [ "$(hits)" -gt "$few" ]
     cmp plain some
 done
-trace --cpus 2 -n 'fbt:vmlinux:: { n++; }' >all
+trace --cpus 4 -n 'fbt:vmlinux:: { n++; }' >all
 [ "$(hits)" -gt $((few * 100)) ]
 cmp plain all

@@ -20,3 +20,9 @@ trace -x bootcache=off >uncached
 for run in warm* busy* piped interpreted uncached; do
     cmp cold "$run"
 done
+
+for cpus in 4 16; do
+    trace --cpus $cpus >cold
+    trace --cpus $cpus | cmp cold -
+    trace --cpus $cpus -x jit=off | cmp cold -
+done
