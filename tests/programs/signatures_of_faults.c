@@ -55,6 +55,7 @@ static void raise_all(void)
     FAULT("", "hlt");
     FAULT("", "int $0x42");
     FAULT("", ".byte 0xf1");
+    FAULT("mov %%ss, %%ecx", "mov %%ecx, %%ss; int3");
     FAULT("xor %%ecx, %%ecx", "div %%ecx");
     FAULT("mov %%ss, %%ecx; pushfq; orl $0x100, (%%rsp)", "popfq; mov %%ecx, %%ss; nop");
 }

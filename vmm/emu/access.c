@@ -13,7 +13,7 @@ static bool in_page(uint64_t physical, uint64_t page)
 static uint64_t device_read(struct emu *emu, uint64_t physical, uint32_t size)
 {
     const uint32_t offset = align_down(page_offset(physical), 4), shift = physical % 4 * 8;
-    if (in_page(physical, LAPIC_ADDRESS))
+    if (lapic_has_address(current_lapic(emu), physical))
         return lapic_read(&emu->irqchip, emu->cpu->regs.index, offset, cpu_time(emu->cpu)) >> shift;
     if (in_page(physical, IOAPIC_ADDRESS))
         return ioapic_read(&emu->irqchip, offset) >> shift;
@@ -22,7 +22,7 @@ static uint64_t device_read(struct emu *emu, uint64_t physical, uint32_t size)
 
 static void device_write(struct emu *emu, uint64_t physical, uint32_t size, uint64_t value)
 {
-    if (in_page(physical, LAPIC_ADDRESS))
+    if (lapic_has_address(current_lapic(emu), physical))
         lapic_write(&emu->irqchip, emu->cpu->regs.index, page_offset(physical), value, cpu_time(emu->cpu));
     else if (in_page(physical, IOAPIC_ADDRESS))
         ioapic_write(&emu->irqchip, page_offset(physical), value);

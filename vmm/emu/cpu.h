@@ -25,6 +25,8 @@
 #include "vmm/vm.h"
 #include "vmm/x86.h"
 
+#define PHYSICAL_ADDRESS_BITS 40
+
 struct cpu_segment {
     uint64_t base;
     uint32_t limit; /* in bytes; only descriptor tables and the TSS are checked against theirs */
@@ -95,11 +97,11 @@ static inline uint64_t tlb_tag(uint64_t address)
 struct cpu {
     struct jit_frame jit_frame;
 
-    int64_t budget;    /* an instruction may start while this is above 0 */
-    uint64_t deadline; /* the time at which the budget is spent */
-    uint64_t uncounted; /* the clock, less the instructions that have completed */
+    int64_t budget;          /* an instruction may start while this is above 0 */
+    uint64_t deadline;       /* the time at which the budget is spent */
+    uint64_t uncounted;      /* the clock, less the instructions that have completed */
     const struct insn *insn; /* the instruction that runs, or NULL while an event is delivered */
-    uint64_t insn_rip; /* of the instruction that runs: where a fault returns to */
+    uint64_t insn_rip;       /* of the instruction that runs: where a fault returns to */
     /* The time at which no interrupt may be taken, just after sti or a load of SS. Setting it needs no cpu_yield. */
     uint64_t shadow_time;
     bool interrupt_waiting; /* an interrupt waits for RFLAGS.IF, so setting that flag needs a cpu_yield */

@@ -146,8 +146,10 @@ static inline struct vm_breakpoint *breakpoint_at(const struct emu *emu, uint64_
 
 #define DR6_FIXED UINT64_C(0xffff0ff0)
 #define DR6_MATCHES UINT64_C(0xf)
+#define DR6_DETECTED X86_BIT(13)
 #define DR6_SINGLE_STEP X86_BIT(14)
 #define DR7_FIXED UINT64_C(0x400)
+#define DR7_GENERAL_DETECT X86_BIT(13)
 #define DR7_ENABLES UINT64_C(0xff)
 
 static inline bool debug_registers_armed(const struct cpu_regs *regs)

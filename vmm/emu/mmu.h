@@ -112,5 +112,3 @@ static inline size_t bytes_left_in_page(uint64_t address)
 {
     return VM_PAGE_SIZE - page_offset(address);
 }
-
-#define PHYSICAL_ADDRESS_BITS 40

@@ -30,13 +30,13 @@ int main(void)
 }
 END
 cc -static -pthread -O3 -march=x86-64-v3 -maes -mpclmul sums.c -o sums
-set -- -q --engine emu --stats --share .:/here -n 'BEGIN {}' -c /here/sums
-"$VDTRACE" "$@" >sum 2>stats
+set -- -q --engine emu --stats -n 'BEGIN {}' -c 'sh -c "cat >/tmp/sums && chmod +x /tmp/sums && /tmp/sums"'
+"$VDTRACE" "$@" <sums >sum 2>stats
 if grep -qw avx2 /proc/cpuinfo; then
     same "$(./sums)" "$(cat sum)"
 fi
-"$VDTRACE" "$@" -x jit=off 2>&1 >/dev/null | diff stats -
-qemu-x86_64 -cpu Nehalem "$VDTRACE" "$@" 2>&1 >/dev/null | grep -v seccomp | diff stats -
+"$VDTRACE" "$@" -x jit=off <sums 2>&1 >/dev/null | diff stats -
+qemu-x86_64 -cpu Nehalem "$VDTRACE" "$@" <sums 2>&1 >/dev/null | grep -v seccomp | diff stats -
 
 flags() {
     vdtrace -q "$@" -n 'BEGIN {}' -c 'grep -m 1 ^flags /proc/cpuinfo' | tr ' ' '\n' |

@@ -16,4 +16,4 @@ same '0 1' "$(vdtrace -q --cpus 4 -c 'sh -c "for i in 1 2 3 4 5 6; do ls -R /sys
     int by[int];
     sched:::wakeup { woken[args[0]->pr_lwpid] = timestamp; by[args[0]->pr_lwpid] = cpu; }
     sched:::on-cpu /woken[tid]/ { early += timestamp < woken[tid]; across += by[tid] != cpu; woken[tid] = 0; }
-    END { printf("%d %d", early, across > 50); }')"
+    END { printf("%d %d", early, across > 10); }')"

@@ -1,12 +1,13 @@
 # engines: emu
 # Of two threads that contend for a spin lock, each waits for about one hold. Waits that meet an interrupt are left out.
 same '1 1' "$(vdtrace -q --share "$BUILD/tests/programs:/programs" --cpus 2 -c '/programs/timed contend 2' -n '
-    int64_t disturbed, hold, longest, waits;
+    int64_t disturbed, held, holds, hold, longest, waits;
     fbt::irq_enter_rcu:entry, fbt::irq_exit_rcu:return, sched:::off-cpu { disturbed = timestamp; }
     fbt::perform_atomic_semop:entry { self->holds = 1; }
     lockstat:::spin-acquire { self->since = timestamp; }
     lockstat:::spin-release /self->holds/ {
-        hold = !hold || timestamp - self->since < hold ? timestamp - self->since : hold;
+        held += timestamp - self->since;
+        hold = held / ++holds;
         self->holds = 0;
     }
     lockstat:::spin-spin /execname == "timed" && timestamp - arg1 - hold > disturbed/ {

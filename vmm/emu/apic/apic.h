@@ -71,6 +71,8 @@ void irqchip_init(struct irqchip *chip, uint32_t cpus);
 void irqchip_set_line(struct irqchip *chip, uint32_t pin, bool level);
 void irqchip_send_msi(struct irqchip *chip, uint64_t address, uint32_t data);
 
+/* Whether the address is in the page of its registers. If the guest moves that over RAM, the RAM stays in front. */
+bool lapic_has_address(const struct lapic *apic, uint64_t physical);
 /* Accesses are 32 bits wide, at an offset in the device's page. */
 uint32_t ioapic_read(const struct irqchip *chip, uint32_t offset);
 void ioapic_write(struct irqchip *chip, uint32_t offset, uint32_t value);

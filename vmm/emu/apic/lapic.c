@@ -1,5 +1,6 @@
 /* A local APIC's priorities and registers. */
 #include "vmm/emu/apic/internal.h"
+#include "vmm/emu/cpu.h"
 
 /* A register's number is its xAPIC offset over 16, and its x2APIC MSR less MSR_X2APIC_FIRST. */
 enum lapic_register {
@@ -22,13 +23,6 @@ enum lapic_register {
     REG_TIMER_COUNT = 0x39,
     REG_TIMER_DIVIDE = 0x3e,
     REG_SELF_IPI = 0x3f,
-};
-
-enum {
-    MSR_BASE = 0x1b,
-    MSR_DEADLINE = 0x6e0,
-    MSR_X2APIC_FIRST = 0x800,
-    MSR_X2APIC_LAST = 0x8ff,
 };
 
 enum {
@@ -261,9 +255,14 @@ static bool write_register(struct irqchip *chip, struct lapic *apic, uint32_t nu
     return true;
 }
 
+bool lapic_has_address(const struct lapic *apic, uint64_t physical)
+{
+    return lapic_present(apic) && !lapic_is_x2apic(apic) && (apic->base ^ physical) < VM_PAGE_SIZE;
+}
+
 static bool decodes_offset(const struct lapic *apic, uint32_t offset)
 {
-    return lapic_present(apic) && !lapic_is_x2apic(apic) && offset % 16 == 0;
+    return lapic_has_address(apic, apic->base) && offset % 16 == 0;
 }
 
 uint32_t lapic_read(struct irqchip *chip, uint32_t cpu, uint32_t offset, uint64_t now)
@@ -281,11 +280,11 @@ void lapic_write(struct irqchip *chip, uint32_t cpu, uint32_t offset, uint32_t v
 
 /* ---- MSRs ---- */
 
-/* The page cannot be moved. x2APIC mode is entered from xAPIC mode only, and left only by disabling the APIC. */
+/* x2APIC mode is entered from xAPIC mode only, and left only by disabling the APIC. */
 static bool set_base(struct lapic *apic, uint64_t value)
 {
     const uint64_t both = BASE_ENABLED | BASE_X2APIC, from = apic->base & both, to = value & both;
-    if ((value & ~(both | BASE_BOOT_CPU)) != LAPIC_ADDRESS || to == BASE_X2APIC)
+    if (value % VM_PAGE_SIZE & ~(both | BASE_BOOT_CPU) || value >> PHYSICAL_ADDRESS_BITS || to == BASE_X2APIC)
         return false;
     if ((from == both && to == BASE_ENABLED) || (from == 0 && to == both))
         return false;
@@ -297,15 +296,15 @@ static bool set_base(struct lapic *apic, uint64_t value)
 
 bool lapic_owns_msr(uint32_t msr)
 {
-    return msr == MSR_BASE || msr == MSR_DEADLINE || (msr >= MSR_X2APIC_FIRST && msr <= MSR_X2APIC_LAST);
+    return msr == MSR_APIC_BASE || msr == MSR_TSC_DEADLINE || (msr >= MSR_X2APIC_FIRST && msr <= MSR_X2APIC_LAST);
 }
 
 bool lapic_read_msr(struct irqchip *chip, uint32_t cpu, uint32_t msr, uint64_t now, uint64_t *value)
 {
     struct lapic *apic = &chip->lapics[cpu];
     switch (msr) {
-    case MSR_BASE: *value = apic->base; return true;
-    case MSR_DEADLINE: *value = lapic_timer_tsc_deadline(apic, now); return true;
+    case MSR_APIC_BASE: *value = apic->base; return true;
+    case MSR_TSC_DEADLINE: *value = lapic_timer_tsc_deadline(apic, now); return true;
     default: return lapic_is_x2apic(apic) && read_register(apic, msr - MSR_X2APIC_FIRST, now, value);
     }
 }
@@ -315,8 +314,8 @@ bool lapic_write_msr(struct irqchip *chip, uint32_t cpu, uint32_t msr, uint64_t 
     struct lapic *apic = &chip->lapics[cpu];
     const uint32_t number = msr - MSR_X2APIC_FIRST;
     switch (msr) {
-    case MSR_BASE: return set_base(apic, value);
-    case MSR_DEADLINE: lapic_timer_set_tsc_deadline(apic, value, now); return true;
+    case MSR_APIC_BASE: return set_base(apic, value);
+    case MSR_TSC_DEADLINE: lapic_timer_set_tsc_deadline(apic, value, now); return true;
     default:
         if (!lapic_is_x2apic(apic) || (value >> 32 && number != REG_COMMAND))
             return false;

@@ -112,7 +112,8 @@ OPERATION(MOV_TO_CR)
         regs->cr3 = value;
         break;
     case 4:
-        require(cpu, !(value & ~(CR4_WRITABLE | flag_if(cpu->emu->isa == VM_ISA_V3, CR4_OF_V3))) && (value & CR4_PAE || !in_long_mode(regs)));
+        require(cpu, !(value & ~(CR4_WRITABLE | flag_if(cpu->emu->isa == VM_ISA_V3, CR4_OF_V3))) &&
+                         (value & CR4_PAE || !in_long_mode(regs)));
         regs->cr4 = value;
         break;
     case 8:
@@ -182,7 +183,7 @@ OPERATION(CLTS)
 /* ---- Debug registers ---- */
 
 #define DR6_WRITABLE UINT64_C(0xe00f)
-#define DR7_WRITABLE UINT64_C(0xffff03ff)
+#define DR7_WRITABLE UINT64_C(0xffff23ff)
 
 static uint32_t debug_register(struct cpu *cpu, uint32_t number)
 {
@@ -190,6 +191,10 @@ static uint32_t debug_register(struct cpu *cpu, uint32_t number)
     if (number > 7 || (alias && cpu->regs.cr4 & CR4_DE))
         cpu_fault(cpu, X86_UD, 0);
     require_ring0(cpu);
+    if (cpu->regs.dr[7] & DR7_GENERAL_DETECT) {
+        cpu->regs.dr[6] = (cpu->regs.dr[6] & ~DR6_MATCHES) | DR6_DETECTED;
+        cpu_fault(cpu, X86_DB, 0);
+    }
     return alias ? number + 2 : number;
 }
 

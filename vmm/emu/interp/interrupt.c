@@ -29,7 +29,8 @@ static void frame_add(struct interrupt_frame *frame, uint64_t word)
 
 static bool has_error_code(struct cpu_event event)
 {
-    return event.kind == EVENT_FAULT && (event.vector == X86_DF || event.vector == X86_AC || (event.vector >= X86_TS && event.vector <= X86_PF));
+    return event.kind == EVENT_FAULT &&
+           (event.vector == X86_DF || event.vector == X86_AC || (event.vector >= X86_TS && event.vector <= X86_PF));
 }
 
 static struct idt_gate read_gate(struct cpu *cpu, struct cpu_event event)
@@ -175,6 +176,8 @@ void interrupt_deliver(struct cpu *cpu, struct cpu_event event)
     else
         deliver_protected(cpu, event);
     cpu->emu->debug_traps &= ~DR6_SINGLE_STEP;
+    if (event.vector == X86_DB && event.kind != EVENT_SOFTWARE)
+        cpu->regs.dr[7] &= ~DR7_GENERAL_DETECT;
     if (event.kind == EVENT_EXTERNAL || cpu->handlers.depth)
         interrupt_set_depth(cpu, cpu->handlers.depth + 1);
 }
@@ -189,9 +192,12 @@ OPERATION(INT3)
     interrupt_deliver(cpu, (struct cpu_event){EVENT_SOFTWARE, X86_BP, 0});
 }
 
+/* The traps of a load of SS just before come with this one. */
 OPERATION(INT1)
 {
     interrupt_deliver(cpu, (struct cpu_event){EVENT_TRAP, X86_DB, 0});
+    cpu->regs.dr[6] |= cpu->emu->debug_traps;
+    cpu->emu->debug_traps = 0;
 }
 
 OPERATION(INTO)
