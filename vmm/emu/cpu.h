@@ -45,7 +45,7 @@ struct cpu_regs {
     uint64_t cr0, cr2, cr3, cr4, efer;
     uint64_t xcr0, unused;
     uint64_t dr[8];
-    uint64_t delayed_traps; /* DR6 bits of a load of SS, which trap after the next instruction */
+    uint64_t delayed_traps; /* just after a load of SS under armed debug registers, the DR6 of its traps; else 0 */
     uint64_t kernel_gs_base, star, lstar, cstar, syscall_mask;
     uint64_t sysenter_cs, sysenter_esp, sysenter_eip;
     uint64_t tsc_offset, tsc_aux, pat, misc_enable, spec_ctrl, default_memory_type;

@@ -163,7 +163,7 @@ static bool run_one(struct emu *emu)
     block_fetch_insn(cpu, &insn);
     if (!pass_breakpoints(emu))
         return true;
-    emu->debug_traps = cpu->regs.delayed_traps | (cpu->regs.flags & RFLAGS_TF ? DR6_SINGLE_STEP : 0);
+    emu->debug_traps = (cpu->regs.delayed_traps & DR6_MATCHES) | (cpu->regs.flags & RFLAGS_TF ? DR6_SINGLE_STEP : 0);
     cpu->regs.delayed_traps = 0;
     cpu->regs.flags &= ~RFLAGS_RF;
     if (emu->debug_traps) {

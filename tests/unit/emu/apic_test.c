@@ -106,7 +106,7 @@ UNIT_TEST(sends_to_other_processors)
 UNIT_TEST(has_x2apic_registers_only_in_that_mode)
 {
     const uint64_t x2apic_mode = 3 << 10;
-    const uint32_t id_msr = 0x802, command_msr = 0x830;
+    const uint32_t id_msr = 0x802, command_msr = 0x830, self_msr = 0x83f;
     uint64_t id;
     assert_false(lapic_read_msr(&chip, 2, id_msr, 0, &id));
     assert_true(lapic_write_msr(&chip, 2, MSR_APIC_BASE, LAPIC_ADDRESS | x2apic_mode, 0));
@@ -115,6 +115,12 @@ UNIT_TEST(has_x2apic_registers_only_in_that_mode)
     assert_false(lapic_write_msr(&chip, 2, id_msr, 1, 0));
     assert_true(lapic_write_msr(&chip, 2, command_msr, UINT64_C(1) << 32 | 0x60, 0));
     assert_int_equal(chip.lapics[1].pending_vector, 0x60);
+    assert_false(lapic_write_msr(&chip, 2, self_msr, 0x160, 0));
+
+    assert_true(lapic_has_address(&chip.lapics[1], LAPIC_ADDRESS + 0x30));
+    assert_false(lapic_has_address(&chip.lapics[2], LAPIC_ADDRESS + 0x30));
+    assert_true(lapic_write_msr(&chip, 1, MSR_APIC_BASE, LAPIC_ADDRESS, 0));
+    assert_false(lapic_has_address(&chip.lapics[1], LAPIC_ADDRESS + 0x30));
 }
 
 #define CHIP_TEST(name) cmocka_unit_test_setup(name, set_up)

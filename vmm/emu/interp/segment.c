@@ -157,7 +157,9 @@ static void finish_load(struct cpu *cpu, enum segment_register which)
         return;
     segment_update_sizes(&cpu->regs);
     cpu->shadow_time = cpu_time(cpu);
-    cpu->regs.delayed_traps = cpu->emu->debug_traps & DR6_MATCHES;
+    cpu->regs.delayed_traps = debug_registers_armed(&cpu->regs) ? DR6_FIXED | (cpu->emu->debug_traps & DR6_MATCHES) : 0;
+    if (cpu->regs.delayed_traps)
+        cpu_yield(cpu);
     cpu->emu->debug_traps = 0;
 }
 
