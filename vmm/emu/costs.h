@@ -2,7 +2,7 @@
 #pragma once
 
 /* Each step of a repeated movs or stos also takes a nanosecond for this many bytes, as a power of two. */
-#define COST_COPY_SHIFT 3
+#define COST_COPY_SHIFT 2
 /* A repeated cmps, scas or lods takes this for each element. */
 #define COST_ELEMENT 1
 #define COST_PAUSE 50

@@ -5,7 +5,7 @@ vdtrace -q --stats -c 'dd if=/dev/zero of=/dev/null bs=1M count=64 status=none' 
     syscall::read:return /self->v/ { @time = min(vtimestamp - self->v); @work = min(vinstrs - self->i); self->v = 0; }
     END { printa("%@d %@d", @time, @work); }' >cost 2>stats
 read -r time work <cost || true
-[ "$time" -ge $((1048576 / 8)) ] && [ "$time" -le $((work + 1048576 / 7)) ] || same 'a nanosecond for eight bytes' "$time $work"
+[ "$time" -ge $((1048576 / 4)) ] && [ "$time" -le $((work + 1048576 / 3)) ] || same 'a nanosecond for four bytes' "$time $work"
 stat_of() { sed -n "s/^vdtrace: $1: //p" stats; }
 same "$(stat_of instructions)" $(($(stat_of 'boot instructions') + $(stat_of 'traced instructions')))
 [ "$(stat_of 'traced nanoseconds')" -gt $((64 * time)) ]

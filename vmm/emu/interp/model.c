@@ -54,7 +54,9 @@ static struct leaf features(struct emu *emu)
         .eax = CPU_SIGNATURE,
         .ebx = emu->cpu->regs.index << 24 | 1 << 16 | cache_line_words << 8,
         .ecx = HAS_SSE3 | HAS_SSSE3 | HAS_CX16 | HAS_SSE4_1 | HAS_SSE4_2 | HAS_X2APIC | HAS_POPCNT | HAS_TSC_DEADLINE |
-               HAS_HYPERVISOR | in_v3(emu, HAS_PCLMUL | HAS_FMA | HAS_MOVBE | HAS_AES | HAS_XSAVE | HAS_AVX | HAS_F16C) | (emu->cpu->regs.cr4 & CR4_OSXSAVE ? HAS_OSXSAVE : 0),
+               HAS_HYPERVISOR |
+               in_v3(emu, HAS_PCLMUL | HAS_FMA | HAS_MOVBE | HAS_AES | HAS_XSAVE | HAS_AVX | HAS_F16C) |
+               (emu->cpu->regs.cr4 & CR4_OSXSAVE ? HAS_OSXSAVE : 0),
         .edx = HAS_FPU | HAS_DE | HAS_PSE | HAS_TSC | HAS_MSR | HAS_PAE | HAS_CX8 | HAS_SEP | HAS_MTRR | HAS_PGE |
                HAS_CMOV | HAS_PAT | HAS_CLFLUSH | HAS_MMX | HAS_FXSR | HAS_SSE | HAS_SSE2 | HAS_SELF_SNOOP |
                (lapic_present(current_lapic(emu)) ? HAS_APIC : 0),
@@ -72,9 +74,10 @@ static struct leaf cache(uint32_t index, uint32_t cpus)
         WAYS = 8,
         SELF_INITIALIZING = BIT(8)
     };
+    /* With a smaller last level, glibc would do large copies by instructions that cost less than their bytes. */
     static const struct {
         uint32_t type, level, size;
-    } caches[] = {{DATA, 1, 32 * KIB}, {INSTRUCTIONS, 1, 32 * KIB}, {UNIFIED, 2, 256 * KIB}, {UNIFIED, 3, 16 * MIB}};
+    } caches[] = {{DATA, 1, 32 * KIB}, {INSTRUCTIONS, 1, 32 * KIB}, {UNIFIED, 2, 256 * KIB}, {UNIFIED, 3, 256 * MIB}};
 
     if (index >= ARRAY_LEN(caches))
         return (struct leaf){0};
@@ -103,12 +106,14 @@ static struct leaf saved_state(const struct emu *emu, uint32_t index)
     const uint32_t avx = 2, size = XSAVE_AVX_OFFSET + XSAVE_AVX_SIZE;
     if (emu->isa == VM_ISA_V3 && index == 0)
         return (struct leaf){XSAVE_COMPONENTS, emu->cpu->regs.xcr0 & XCR0_AVX ? size : XSAVE_AVX_OFFSET, size, 0};
-    return emu->isa == VM_ISA_V3 && index == avx ? (struct leaf){XSAVE_AVX_SIZE, XSAVE_AVX_OFFSET, 0, 0} : (struct leaf){0};
+    return emu->isa == VM_ISA_V3 && index == avx ? (struct leaf){XSAVE_AVX_SIZE, XSAVE_AVX_OFFSET, 0, 0}
+                                                 : (struct leaf){0};
 }
 
 static struct leaf brand(const struct emu *emu, uint32_t part)
 {
-    static const char names[][3 * sizeof(struct leaf)] = {[VM_ISA_V2] = "vdtrace x86-64-v2 @ 1.00GHz", [VM_ISA_V3] = "vdtrace x86-64-v3 @ 1.00GHz"};
+    static const char names[][3 * sizeof(struct leaf)] = {
+        [VM_ISA_V2] = "vdtrace x86-64-v2 @ 1.00GHz", [VM_ISA_V3] = "vdtrace x86-64-v3 @ 1.00GHz"};
     struct leaf leaf;
     memcpy(&leaf, names[emu->isa] + part * sizeof leaf, sizeof leaf);
     return leaf;
@@ -127,7 +132,9 @@ static struct leaf cpuid(struct emu *emu, uint32_t leaf, uint32_t index)
         if (index)
             return (struct leaf){.edx = index == 2 ? HAS_BHI_CTRL : 0};
         return (struct leaf){.eax = 2,
-                             .ebx = HAS_TSC_ADJUST | HAS_SMEP | HAS_FAST_REP | in_v3(emu, HAS_BMI1 | HAS_AVX2 | HAS_BMI2 | HAS_SMAP), .ecx = in_v3(emu, HAS_UMIP),
+                             .ebx = HAS_TSC_ADJUST | HAS_SMEP | HAS_FAST_REP |
+                                    in_v3(emu, HAS_BMI1 | HAS_AVX2 | HAS_BMI2 | HAS_SMAP),
+                             .ecx = in_v3(emu, HAS_UMIP),
                              .edx = HAS_FAST_SHORT_REP | HAS_SPEC_CTRL | HAS_ARCH_CAPABILITIES};
     case 0xb: return topology(emu, index);
     case 0xd: return saved_state(emu, index);
@@ -136,7 +143,8 @@ static struct leaf cpuid(struct emu *emu, uint32_t leaf, uint32_t index)
     case LEAF_HYPERVISOR: return (struct leaf){LEAF_HYPERVISOR, load_u32("vdtr"), load_u32("ace"), 0};
     case LEAF_EXTENDED: return (struct leaf){.eax = LAST_EXTENDED_LEAF};
     case LEAF_EXTENDED + 1:
-        return (struct leaf){.ecx = HAS_LAHF | in_v3(emu, HAS_LZCNT), .edx = HAS_SYSCALL | HAS_NX | HAS_1G_PAGES | HAS_RDTSCP | HAS_LONG_MODE};
+        return (struct leaf){.ecx = HAS_LAHF | in_v3(emu, HAS_LZCNT),
+                             .edx = HAS_SYSCALL | HAS_NX | HAS_1G_PAGES | HAS_RDTSCP | HAS_LONG_MODE};
     case LEAF_EXTENDED + 2 ... LEAF_EXTENDED + 4: return brand(emu, leaf - LEAF_EXTENDED - 2);
     case LEAF_EXTENDED + 7: return (struct leaf){.edx = HAS_INVARIANT_TSC};
     case LEAF_EXTENDED + 8: return (struct leaf){.eax = 48 << 8 | PHYSICAL_ADDRESS_BITS};

@@ -16,7 +16,8 @@ static void fall_back_if_set(struct jit_translator *t, struct asm_operand place,
 static void load_cost(struct jit_translator *t, uint32_t element_size)
 {
     asm_move(&t->as, 4, rax, jit_place_of(t, VM_RCX));
-    asm_shift(&t->as, SHIFT_RIGHT, 4, rax, COST_COPY_SHIFT - __builtin_ctz(element_size));
+    const int shift = COST_COPY_SHIFT - __builtin_ctz(element_size);
+    asm_shift(&t->as, shift < 0 ? SHIFT_LEFT : SHIFT_RIGHT, 4, rax, shift < 0 ? -shift : shift);
 }
 
 static void charge_string(struct jit_translator *t, uint32_t element_size)
