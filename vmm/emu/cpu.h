@@ -75,7 +75,7 @@ enum access {
 };
 
 struct tlb_entry {
-    uint64_t tag[3]; /* by enum access; 0 if not allowed. Those that are not 0 are equal. */
+    uint64_t tag[3]; /* by enum access; 0 if not allowed. All that are not 0 lie in one page. */
     uintptr_t addend;
 };
 

@@ -110,11 +110,23 @@ static void flush_page(struct cpu *cpu, uint64_t address, bool executable)
         jit_unmap_page(cpu, address);
 }
 
+/* No look-up matches it. It spares the walk for a page that may be written, but only by the slow path. */
+static uint64_t slow_tag(uint64_t address)
+{
+    return tlb_tag(address) - 1;
+}
+
 static void revoke(struct cpu *cpu, size_t index, enum access access, uint64_t physical)
 {
-    for (size_t user = 0; user < 2; user++)
-        if (leads_to(cpu->emu, &cpu->tlb[user][index], access, physical))
-            cpu->tlb[user][index].tag[access] = 0;
+    for (size_t user = 0; user < 2; user++) {
+        uint64_t *const tag = cpu->tlb[user][index].tag;
+        if (!leads_to(cpu->emu, &cpu->tlb[user][index], access, physical))
+            continue;
+        if (access == ACCESS_WRITE)
+            tag[ACCESS_WRITE] = slow_tag(tag[ACCESS_WRITE]);
+        else
+            tag[ACCESS_READ] = tag[ACCESS_WRITE] = 0;
+    }
 }
 
 void mmu_protect(struct emu *emu, uint64_t physical)
@@ -226,7 +238,8 @@ static bool is_read_at(struct emu *emu, const struct mmu_page *page, size_t inde
 {
     for (uint64_t left = page->readers; left;) {
         const struct cpu *const cpu = next_of(emu, &left);
-        if (leads_to(emu, &cpu->tlb[0][index], ACCESS_READ, physical) || leads_to(emu, &cpu->tlb[1][index], ACCESS_READ, physical))
+        if (leads_to(emu, &cpu->tlb[0][index], ACCESS_READ, physical) ||
+            leads_to(emu, &cpu->tlb[1][index], ACCESS_READ, physical))
             return true;
     }
     return false;
@@ -290,10 +303,14 @@ static void fill(struct cpu *cpu, uint64_t address, bool user, const struct mmu_
         log->indices[log->count++] = index;
 
     const struct mmu_rights *const rights = &walk->rights[user];
-    const bool readable = !(user ? state->checks_alignment : smap_guards(cpu, walk)) && allow_reads(cpu, index, walk->physical);
-    const bool writable = readable && rights->writable && leaf_is_dirty(cpu->emu, walk) && allow_writes(cpu, index, walk->physical);
+    const bool readable =
+        !(user ? state->checks_alignment : smap_guards(cpu, walk)) && allow_reads(cpu, index, walk->physical);
+    const bool writable = readable && rights->writable && leaf_is_dirty(cpu->emu, walk);
+    const uint64_t write_tag = !writable ? 0 : allow_writes(cpu, index, walk->physical) ? tag : slow_tag(address);
     *entry = (struct tlb_entry){
-        .tag = {[ACCESS_READ] = readable ? tag : 0, [ACCESS_WRITE] = writable ? tag : 0, [ACCESS_FETCH] = rights->executable ? tag : 0},
+        .tag = {[ACCESS_READ] = readable ? tag : 0,
+                [ACCESS_WRITE] = write_tag,
+                [ACCESS_FETCH] = rights->executable ? tag : 0},
         .addend = (uintptr_t)host - address,
     };
 }
@@ -318,9 +335,10 @@ static bool is_of_stack(const struct cpu *cpu, enum access access, enum privileg
     const struct insn *const insn = cpu->insn;
     if (!insn || privilege == AS_SYSTEM)
         return access == ACCESS_WRITE;
-    const bool uses_stack = (insn->op >= OP_PUSH && insn->op <= OP_ENTER) || insn->op == OP_CALL || insn->op == OP_CALL_INDIRECT ||
-                            insn->op == OP_RET || (insn->op >= OP_CALL_FAR && insn->op <= OP_IRET) ||
-                            insn->op == OP_PUSH_SEGMENT || insn->op == OP_POP_SEGMENT;
+    const bool uses_stack = (insn->op >= OP_PUSH && insn->op <= OP_ENTER) || insn->op == OP_CALL ||
+                            insn->op == OP_CALL_INDIRECT || insn->op == OP_RET ||
+                            (insn->op >= OP_CALL_FAR && insn->op <= OP_IRET) || insn->op == OP_PUSH_SEGMENT ||
+                            insn->op == OP_POP_SEGMENT;
     /* One that has an operand in memory too pushes what it reads, or stores what it pops. */
     if (uses_stack && (insn->rm != OPERAND_MEMORY || (access == ACCESS_WRITE) != (insn->op == OP_POP)))
         return true;
@@ -337,15 +355,27 @@ static _Noreturn void page_fault(struct cpu *cpu, uint64_t address, enum access 
     cpu_fault(cpu, X86_PF, error_code);
 }
 
+static uint64_t translate_slow_write(struct cpu *cpu, struct tlb_entry *entry, uint64_t address)
+{
+    const uint64_t physical = entry->addend + address - (uintptr_t)cpu->emu->ram->base;
+    sharing_claim(cpu, physical, true);
+    if (allow_writes(cpu, tlb_index(address), physical))
+        entry->tag[ACCESS_WRITE] = tlb_tag(address);
+    return physical;
+}
+
 uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, enum privilege privilege)
 {
     struct emu *emu = cpu->emu;
     const bool user = privilege == AS_USER, lifts_smap = privilege == AS_KERNEL && cpu->regs.flags & RFLAGS_AC;
-    const struct tlb_entry *entry = &cpu->tlb[user][tlb_index(address)];
+    struct tlb_entry *entry = &cpu->tlb[user][tlb_index(address)];
     if (entry->tag[access] != tlb_tag(address) && lifts_smap && access != ACCESS_FETCH)
         entry = &cpu->tlb[true][tlb_index(address)];
     if (entry->tag[access] == tlb_tag(address))
         return entry->addend + address - (uintptr_t)emu->ram->base;
+
+    if (entry->tag[access] == slow_tag(address))
+        return translate_slow_write(cpu, entry, address);
 
     struct mmu_walk walk;
     if (!is_canonical(address))
@@ -378,7 +408,8 @@ bool mmu_peek_fetch(struct cpu *cpu, uint64_t address, uint64_t *physical)
 
     if (cpu->tlb[user][tlb_index(address)].tag[ACCESS_FETCH] != tlb_tag(address)) {
         struct mmu_walk walk;
-        if (!is_canonical(address) || !mmu_walk_tables(&cpu->regs, emu->ram, address, &walk) || !walk.rights[user].executable)
+        if (!is_canonical(address) || !mmu_walk_tables(&cpu->regs, emu->ram, address, &walk) ||
+            !walk.rights[user].executable)
             return false;
         for (uint32_t i = 0; i < walk.depth; i++)
             if (walk.steps[i].has_accessed_bit && !(emu->ram->base[walk.steps[i].entry_address] & PTE_ACCESSED))
