@@ -55,7 +55,8 @@ static void take_first_stack(void *context, const struct probes_stack *stack)
 static void keep_incident(struct session *session, const char *title, bool is_fatal)
 {
     struct machine *const machine = session->machine;
-    struct session_incident incident = {must_strdup(title), .is_fatal = is_fatal, .timestamp = is_fatal ? vm_latest_time(machine->vm) : vm_time(machine->vm)};
+    struct session_incident incident = {must_strdup(title), .is_fatal = is_fatal,
+                                        .timestamp = is_fatal ? vm_latest_time(machine->vm) : vm_time(machine->vm)};
     probes_visit_culprits(machine_watcher(machine), take_first_stack, &incident);
     if (!incident.task)
         probes_visit_cpu(machine_watcher(machine), vm_stop_cpu(machine->vm)->index, take_first_stack, &incident);

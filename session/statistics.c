@@ -21,8 +21,10 @@ static void describe_machine(const struct machine *machine, struct text *out)
         text_printf(out, "breakpoint exits: %" PRIu64 "\n", stats.breakpoint_exits);
     } else {
         text_printf(out, "engine: emu\ninstructions: %" PRIu64 "\n", stats.instructions);
-        text_printf(out, "boot instructions: %" PRIu64 "\ntraced instructions: %" PRIu64 "\n", boot->instructions, stats.instructions - boot->instructions);
-        text_printf(out, "boot nanoseconds: %" PRIu64 "\ntraced nanoseconds: %" PRIu64 "\n", boot->time, stats.time - boot->time);
+        text_printf(out, "boot instructions: %" PRIu64 "\ntraced instructions: %" PRIu64 "\n", boot->instructions,
+                    stats.instructions - boot->instructions);
+        text_printf(out, "boot nanoseconds: %" PRIu64 "\ntraced nanoseconds: %" PRIu64 "\n", boot->time,
+                    stats.time - boot->time);
         vm_visit_inputs(vm, describe_input, out);
         text_printf(out, "input digest: %016" PRIx64 "\n", vm_input_digest(vm));
         text_printf(out, "state digest: %016" PRIx64 "\n", vm_state_digest(vm));

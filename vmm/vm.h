@@ -147,7 +147,7 @@ struct vm_float_registers {
 struct vcpu {
     struct vm *vm;
     uint32_t index;
-    uint64_t *gpr; /* by enum vm_gpr */
+    uint64_t *gpr;  /* by enum vm_gpr */
     uint64_t alarm; /* the machine sets this: a run ends when the vCPU's own clock comes to it */
 };
 

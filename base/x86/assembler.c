@@ -79,7 +79,11 @@ void asm_vex(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg,
     const uint32_t rex = rex_bit(reg, REX_R) | rex_bit(rm.index, REX_X) | rex_bit(rm.base, REX_B);
     put(as, VEX_LONG);
     put(as, (~rex & 7) << 5 | map);
-    put(as, (size == 8) << 7 | (~second & 15) << 3 | (opcode & VEX_256 ? 4 : 0) | (prefix == 0x66 ? 1 : prefix == 0xf3 ? 2 : prefix == 0xf2 ? 3 : 0));
+    put(as, (size == 8) << 7 | (~second & 15) << 3 | (opcode & VEX_256 ? 4 : 0) |
+                (prefix == 0x66   ? 1
+                 : prefix == 0xf3 ? 2
+                 : prefix == 0xf2 ? 3
+                                  : 0));
     put(as, opcode);
     put_operands(as, reg, rm);
 }

@@ -157,7 +157,8 @@ struct assembler {
 /* `size` is the width of the operands in bytes. For a vector instruction it is 4, or 8 to set REX.W. */
 void asm_modrm(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, struct asm_operand rm);
 /* The same with a VEX prefix, which names the register `second`, or 0 if the instruction takes none. */
-void asm_vex(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, uint32_t second, struct asm_operand rm);
+void asm_vex(struct assembler *as, uint32_t opcode, uint32_t size, uint32_t reg, uint32_t second,
+             struct asm_operand rm);
 void asm_short(struct assembler *as, enum host_short_opcode opcode, uint32_t size, uint32_t reg);
 void asm_plain(struct assembler *as, uint32_t opcode, uint32_t size);
 /* vzeroupper, or vzeroall. */

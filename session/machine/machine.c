@@ -212,7 +212,9 @@ bool machine_check_init(const struct machine *machine, struct error *err)
 bool machine_choose_engine(struct machine *machine, struct text *note, struct error *err)
 {
     const enum engine_choice choice = option_number(machine->options, OPT_ENGINE, ENGINE_AUTO);
-    const char *const emulated = option_is_set(machine->options, OPT_SEED) ? "--seed" : option_is_set(machine->options, OPT_ISA) ? "--isa" : NULL;
+    const char *const emulated = option_is_set(machine->options, OPT_SEED)  ? "--seed"
+                                 : option_is_set(machine->options, OPT_ISA) ? "--isa"
+                                                                            : NULL;
     if (choice == ENGINE_KVM && emulated)
         return error_set(err, "%s needs the emulator, but the engine is kvm", emulated);
 

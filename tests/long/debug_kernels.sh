@@ -34,6 +34,7 @@ crash sanitizer REFCOUNT_INC_OVERFLOW 'WARNING in lkdtm_REFCOUNT_INC_OVERFLOW'
 crash clang EXCEPTION 'BUG: kernel NULL pointer dereference in lkdtm_EXCEPTION'
 crash clang STACK_GUARD_PAGE_LEADING 'BUG: TASK stack guard page was hit in lkdtm_STACK_GUARD_PAGE_LEADING'
 crash clang SOFTLOCKUP 'BUG: soft lockup in lkdtm_SOFTLOCKUP' --append watchdog_thresh=1
+crash clang SOFTLOCKUP 'INFO: rcu detected stall in lkdtm_SOFTLOCKUP' --cpus 2 --append 'nowatchdog rcupdate.rcu_cpu_stall_timeout=3'
 
 # drgn blames the task that crashed, and finds its stack. Debian 12's knows frame pointers, but not the newest ORC.
 ends 125 'wrote the guest' vdtrace --kernel "$BUILD/built/clang" --cpus 2 --fail-on-oops --core core -n 'BEGIN {}' \

@@ -153,7 +153,8 @@ static bool count_waiting(const struct virtqueue *queue, const struct ram *ram, 
 
 static uint16_t next_head(const struct virtqueue *queue, const struct ram *ram)
 {
-    return *ring_field(ram, queue->available + offsetof(struct vring_avail, ring) + queue->next % queue->size * sizeof(uint16_t));
+    return *ring_field(ram, queue->available + offsetof(struct vring_avail, ring) +
+                                queue->next % queue->size * sizeof(uint16_t));
 }
 
 bool virtqueue_peek(const struct virtqueue *queue, struct virtio_request *request, uint64_t *size, struct error *err)
@@ -166,8 +167,8 @@ bool virtqueue_peek(const struct virtqueue *queue, struct virtio_request *reques
     return true;
 }
 
-bool virtqueue_serve(struct virtqueue *queue, uint16_t most, struct virtio_request *request, request_fn *serve, void *context,
-                     bool *interrupt, struct error *err)
+bool virtqueue_serve(struct virtqueue *queue, uint16_t most, struct virtio_request *request, request_fn *serve,
+                     void *context, bool *interrupt, struct error *err)
 {
     const struct ram *ram = vmm_ram(request->vm);
     uint16_t waiting;

@@ -45,5 +45,5 @@ typedef void request_fn(void *context, struct virtio_request *request);
 /* Gives the bytes in the first request that waits, or 0 if none does. */
 bool virtqueue_peek(const struct virtqueue *queue, struct virtio_request *request, uint64_t *size, struct error *err);
 /* Serves the requests that wait now, but no more than `most`, and says whether the driver wants an interrupt. */
-bool virtqueue_serve(struct virtqueue *queue, uint16_t most, struct virtio_request *request, request_fn *serve, void *context,
-                     bool *interrupt, struct error *err);
+bool virtqueue_serve(struct virtqueue *queue, uint16_t most, struct virtio_request *request, request_fn *serve,
+                     void *context, bool *interrupt, struct error *err);

@@ -67,7 +67,8 @@ static bool take_legacy_prefix(struct insn_decoder *decoder, uint8_t byte)
 static bool starts_vex(const struct insn_decoder *decoder, uint8_t byte)
 {
     return (byte == VEX_LONG || byte == VEX_SHORT) &&
-           (decoder->code_size == 8 || (decoder->position < decoder->limit && decoder->bytes[decoder->position] >= 0xc0));
+           (decoder->code_size == 8 ||
+            (decoder->position < decoder->limit && decoder->bytes[decoder->position] >= 0xc0));
 }
 
 /* Outside 64-bit code, REX.W makes no general register wider. */
@@ -296,8 +297,11 @@ static bool operands_are_valid(const struct insn *insn, const struct opcode_row 
 
 bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t code_size, struct insn *insn)
 {
-    struct insn_decoder decoder = {
-        .bytes = bytes, .limit = MIN(available, X86_MAX_INSTRUCTION_LENGTH), .code_size = code_size, .vector_index = OPERAND_NONE, .insn = insn};
+    struct insn_decoder decoder = {.bytes = bytes,
+                                   .limit = MIN(available, X86_MAX_INSTRUCTION_LENGTH),
+                                   .code_size = code_size,
+                                   .vector_index = OPERAND_NONE,
+                                   .insn = insn};
     *insn = (struct insn){
         .base = OPERAND_NONE,
         .index = OPERAND_NONE,
@@ -338,7 +342,8 @@ bool insn_decode(const uint8_t *bytes, size_t available, uint64_t rip, uint32_t 
 
 static bool is_cipher(const struct insn *insn)
 {
-    return insn->map == MAP_0F38 ? insn->opcode >= 0xdb : insn->map == MAP_0F3A && (insn->opcode == 0x44 || insn->opcode == 0xdf);
+    return insn->map == MAP_0F38 ? insn->opcode >= 0xdb
+                                 : insn->map == MAP_0F3A && (insn->opcode == 0x44 || insn->opcode == 0xdf);
 }
 
 /* The rest of x86-64-v3 needs CR4.OSXSAVE, which such a processor lacks. */

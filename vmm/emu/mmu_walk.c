@@ -51,13 +51,13 @@ static inline __attribute__((always_inline)) bool walk_format(const struct pagin
 
     const bool user_page = in_all & PTE_USER, writable = in_all & PTE_WRITABLE, executable = !(in_any & PTE_NX);
     walk->user_page = user_page;
-    walk->rights[false] = (struct mmu_rights){true, writable || !(regs->cr0 & CR0_WP), executable && !(user_page && regs->cr4 & CR4_SMEP)};
+    walk->rights[false] = (struct mmu_rights){true, writable || !(regs->cr0 & CR0_WP),
+                                              executable && !(user_page && regs->cr4 & CR4_SMEP)};
     walk->rights[true] = (struct mmu_rights){user_page, user_page && writable, user_page && executable};
     return true;
 }
 
-bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address,
-                     struct mmu_walk *walk)
+bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, struct mmu_walk *walk)
 {
     walk->depth = walk->error_code = 0;
     if (likely(regs->efer & EFER_LMA))

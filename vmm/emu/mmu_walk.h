@@ -25,5 +25,4 @@ struct mmu_walk {
 };
 
 /* Returns false if the address is not mapped. */
-bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address,
-                     struct mmu_walk *walk);
+bool mmu_walk_tables(const struct cpu_regs *regs, const struct ram *ram, uint64_t address, struct mmu_walk *walk);

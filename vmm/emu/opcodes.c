@@ -224,9 +224,7 @@ static struct opcode_row lookup_two_byte(const struct insn *insn, uint32_t code_
         row.flags |= row.op == OP_BT ? 0 : LOCK;
         return row;
     case 0xbc:
-    case 0xbd:
-        row.op = insn->prefix != PREFIX_F3 ? row.op : row.op == OP_BSF ? OP_TZCNT : OP_LZCNT;
-        return row;
+    case 0xbd: row.op = insn->prefix != PREFIX_F3 ? row.op : row.op == OP_BSF ? OP_TZCNT : OP_LZCNT; return row;
     case 0xc3: return insn->prefix == PREFIX_NONE ? row : INVALID_ROW;
     case 0xc7: return extension == 1 ? row : INVALID_ROW;
     default: return row;
@@ -262,7 +260,8 @@ static struct opcode_row lookup_bit_manipulation(const struct insn *insn)
 static struct opcode_row lookup_vex(const struct insn *insn)
 {
     if (insn->map == MAP_0F && insn->opcode == 0xae)
-        return (insn->modrm >> 3 & 6) == 2 && !insn->vex_256 && !insn->vex_register ? (struct opcode_row)SIMD : INVALID_ROW;
+        return (insn->modrm >> 3 & 6) == 2 && !insn->vex_256 && !insn->vex_register ? (struct opcode_row)SIMD
+                                                                                    : INVALID_ROW;
     if (insn->map == MAP_0F)
         return two_byte_map[insn->opcode].op == OP_FP ? two_byte_map[insn->opcode] : INVALID_ROW;
     if (insn->opcode < 0xf0)
@@ -271,7 +270,9 @@ static struct opcode_row lookup_vex(const struct insn *insn)
         return INVALID_ROW;
     if (insn->map == MAP_0F38)
         return lookup_bit_manipulation(insn);
-    return insn->opcode == 0xf0 && insn->prefix == PREFIX_F2 && !insn->vex_register ? (struct opcode_row)ROW3(RORX, Y, G, E, UB, 0) : INVALID_ROW;
+    return insn->opcode == 0xf0 && insn->prefix == PREFIX_F2 && !insn->vex_register
+               ? (struct opcode_row)ROW3(RORX, Y, G, E, UB, 0)
+               : INVALID_ROW;
 }
 
 struct opcode_row opcode_lookup(const struct insn *insn, uint32_t code_size)

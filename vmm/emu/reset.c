@@ -8,7 +8,8 @@
 
 void cpu_power_on(struct cpu_regs *regs, uint32_t index)
 {
-    *regs = (struct cpu_regs){.index = index, .xcr0 = XCR0_X87,
+    *regs = (struct cpu_regs){.index = index,
+                              .xcr0 = XCR0_X87,
                               .pat = DEFAULT_PAT,
                               .misc_enable = MISC_ENABLE_FAST_STRINGS,
                               .default_memory_type = MTRR_ENABLED_WRITE_BACK};

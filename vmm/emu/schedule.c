@@ -22,7 +22,8 @@ static void move_clock(struct cpu *cpu, uint64_t time)
 static uint64_t due_time(const struct emu *emu, const struct emu_vcpu *vcpu)
 {
     const uint64_t clock = cpu_time(&vcpu->cpu);
-    return vcpu->activity == ACTIVITY_RUNNING ? clock : MAX(clock, emu->irqchip.lapics[vcpu->vcpu.index].timer_deadline);
+    return vcpu->activity == ACTIVITY_RUNNING ? clock
+                                              : MAX(clock, emu->irqchip.lapics[vcpu->vcpu.index].timer_deadline);
 }
 
 static void find_others_due(struct emu *emu)
@@ -49,7 +50,8 @@ static void wake(struct emu *emu, struct emu_vcpu *vcpu)
     const uint64_t sent = MAX(schedule->now, schedule->ordered);
     vcpu->activity = ACTIVITY_RUNNING;
     if (emu->vcpu_count > 1 && sent > cpu_time(&vcpu->cpu))
-        move_clock(&vcpu->cpu, sent + COST_WAKE_LEAST + random_next(&schedule->random) % (COST_WAKE_MOST - COST_WAKE_LEAST));
+        move_clock(&vcpu->cpu,
+                   sent + COST_WAKE_LEAST + random_next(&schedule->random) % (COST_WAKE_MOST - COST_WAKE_LEAST));
     else
         move_clock(&vcpu->cpu, sent);
 }
@@ -209,7 +211,8 @@ void schedule_note_stall(struct emu *emu)
 
 void schedule_init(struct emu *emu)
 {
-    emu->schedule = (struct schedule){.turn_end = VM_NEVER, .others_due = VM_NEVER, .quantum = LEAST_QUANTUM, .has_news = true};
+    emu->schedule =
+        (struct schedule){.turn_end = VM_NEVER, .others_due = VM_NEVER, .quantum = LEAST_QUANTUM, .has_news = true};
     emu->schedule.random = random_start(0, RANDOM_SCHEDULER);
 }
 

@@ -25,7 +25,8 @@ bool sharing_init(struct emu *emu, struct error *err)
 {
     if (emu->vcpu_count == 1)
         return true;
-    void *const table = mmap(NULL, table_size(emu), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *const table =
+        mmap(NULL, table_size(emu), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (table == MAP_FAILED)
         return error_errno(err, "cannot allocate the emulator's list of shared pages");
     emu->sharing = table;

@@ -27,7 +27,8 @@ void sharing_deinit(struct emu *emu);
 /* Makes every page shared. No vCPU's clock may be behind another's. */
 void sharing_reset(struct emu *emu);
 
-/* Must come before each read or write of data that misses in the TLB. It may take time, or make the instruction wait. */
+/* Must come before each read or write of data that misses in the TLB. It may take time, or make the instruction wait.
+ */
 void sharing_claim(struct cpu *cpu, uint64_t physical, bool write);
 
 /* Whether claims of the page would do nothing, until the MMU is told otherwise. */

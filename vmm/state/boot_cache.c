@@ -33,7 +33,7 @@ struct cache_key boot_cache_key(const struct vm_config *config, const struct boo
 {
     struct cache_key key = {.kind = "boot"};
     const uint64_t numbers[] = {
-        config->engine, config->isa,       config->cpus,      config->memory,      config->kernel.digest,
+        config->engine,       config->isa,       config->cpus,        config->memory,     config->kernel.digest,
         config->kernel_slide, config->host_root, config->share_count, config->disk_count,
     };
     cache_key_add_string(&key, build_id_vmm);

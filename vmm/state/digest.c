@@ -48,7 +48,7 @@ static uint64_t machine_digest(const struct vm_config *config)
 {
     const uint64_t numbers[] = {
         config->cpus,      config->memory,      config->kernel_slide != 0, config->console_shell,
-        config->host_root, config->share_count, config->disk_count, config->isa,
+        config->host_root, config->share_count, config->disk_count,        config->isa,
     };
     return add_string(add_string(XXH3_64bits(numbers, sizeof numbers), config->append ?: ""), config->root);
 }

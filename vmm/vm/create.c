@@ -22,7 +22,8 @@ const char *vm_config_getenv(const struct vm_config *config, const char *name)
 
 static bool add_engine(struct vm *vm, struct error *err)
 {
-    const struct engine_config config = {.vm = vm, .ram = &vm->ram, .cpus = vm->config.cpus, .isa = vm->config.isa, .jit = vm->config.jit};
+    const struct engine_config config = {
+        .vm = vm, .ram = &vm->ram, .cpus = vm->config.cpus, .isa = vm->config.isa, .jit = vm->config.jit};
     vm->engine = vm->config.engine == VM_ENGINE_KVM ? kvm_engine_create(&config, err) : emu_engine_create(&config, err);
     return vm->engine != NULL;
 }

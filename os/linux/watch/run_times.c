@@ -60,7 +60,8 @@ static struct run_amounts amounts_of(struct vcpu *cpu)
 static struct run_amounts with_present_turn(const struct run_times *times, struct vcpu *cpu, struct run_amounts total)
 {
     const struct run_amounts now = amounts_of(cpu), *const start = &times->switched_at[cpu->index];
-    return (struct run_amounts){total.time + now.time - start->time, total.instructions + now.instructions - start->instructions};
+    return (struct run_amounts){total.time + now.time - start->time,
+                                total.instructions + now.instructions - start->instructions};
 }
 
 /* (the task that leaves, the task that comes) */
@@ -69,12 +70,14 @@ TRAP(on_switch)
     struct run_times *const times = context;
     struct vcpu *const cpu = firing->view.cpu;
     struct run_time *const leaving = record_of_current(times, firing, times->counts_instructions);
-    const struct run_time *const coming = times->counts_instructions ? map_get(&times->by_task, trap_argument(firing, 1)) : NULL;
+    const struct run_time *const coming =
+        times->counts_instructions ? map_get(&times->by_task, trap_argument(firing, 1)) : NULL;
     const uint32_t nesting = vcpu_swap_nesting(cpu, coming ? coming->nesting : 0);
     if (leaving) {
         leaving->total = with_present_turn(times, cpu, leaving->total);
         /* The next thread to have this task_struct starts outside any handler. */
-        leaving->nesting = nesting && !linux_get(&firing->view, linux_current(&firing->view), LINUX_TASK_EXIT_STATE) ? nesting : 0;
+        leaving->nesting =
+            nesting && !linux_get(&firing->view, linux_current(&firing->view), LINUX_TASK_EXIT_STATE) ? nesting : 0;
     }
     times->switched_at[cpu->index] = amounts_of(cpu);
 }

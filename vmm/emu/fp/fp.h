@@ -25,11 +25,11 @@ struct float80 {
 /* Plain data with no padding: it can be hashed and saved as it is. */
 struct fp_state {
     union vector ymm[16][2]; /* the lower half of each is an xmm register */
-    struct float80 x87[8]; /* by physical number, not by stack position */
+    struct float80 x87[8];   /* by physical number, not by stack position */
     uint32_t mxcsr;
     uint16_t control;
     uint16_t status;
-    uint8_t valid; /* a bit for each x87 register that is not empty */
+    uint8_t valid;          /* a bit for each x87 register that is not empty */
     bool uses_upper_halves; /* if not, they are all zero */
     uint8_t unused[6];
 };

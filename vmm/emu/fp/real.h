@@ -107,7 +107,8 @@ struct real real_add(struct float_env *env, struct real a, struct real b);
 struct real real_subtract(struct float_env *env, struct real a, struct real b);
 struct real real_multiply(struct float_env *env, struct real a, struct real b);
 /* Gives a * b + c, with the product or `c` negated if asked. `a` and `b` have no more than 63 bits. */
-struct real real_fused(struct float_env *env, struct real a, struct real b, struct real c, bool negates_product, bool subtracts);
+struct real real_fused(struct float_env *env, struct real a, struct real b, struct real c, bool negates_product,
+                       bool subtracts);
 struct real real_divide(struct float_env *env, struct real a, struct real b);
 struct real real_sqrt(struct float_env *env, struct real a);
 /* A signalling comparison takes any NaN as invalid. */

@@ -72,7 +72,8 @@ static void xsave(struct cpu *cpu, uint64_t address, uint64_t wanted)
     struct saved_area area;
 
     fill(fp, &area);
-    area.components = (mem_load_to_modify(cpu, address + AT(components), sizeof area.components) & ~wanted) | (in_use & wanted);
+    area.components =
+        (mem_load_to_modify(cpu, address + AT(components), sizeof area.components) & ~wanted) | (in_use & wanted);
     if (wanted & XCR0_AVX)
         write_part(cpu, address, &area, AT(upper_halves), AT(upper_halves) + vector_bytes(cpu));
     if (wanted & XCR0_X87) {
@@ -134,7 +135,8 @@ static void check_enabled(struct cpu *cpu, const struct insn *insn, enum operati
 {
     const struct cpu_regs *const regs = &cpu->regs;
     const bool of_sse = operation == LDMXCSR || operation == STMXCSR;
-    if (insn->rm != OPERAND_MEMORY || insn->prefix != PREFIX_NONE || (operation >= XSAVE && !(regs->cr4 & CR4_OSXSAVE)) ||
+    if (insn->rm != OPERAND_MEMORY || insn->prefix != PREFIX_NONE ||
+        (operation >= XSAVE && !(regs->cr4 & CR4_OSXSAVE)) ||
         (of_sse && !insn->vex && (regs->cr0 & CR0_EM || !(regs->cr4 & CR4_OSFXSR))))
         cpu_fault(cpu, X86_UD, 0);
     if (insn->vex)

@@ -17,13 +17,14 @@
 
 /* The operands and the result of one instruction while it runs. */
 struct simd {
-    union vector a, b;   /* the first source, which without VEX is the destination, and the last; zero beyond their widths */
+    union vector a,
+        b; /* the first source, which without VEX is the destination, and the last; zero beyond their widths */
     union vector result; /* starts as `a` */
     uint32_t half;       /* which one those three are */
     union vector whole_a[2], whole_b[2], whole_result[2];
-    uint32_t size;       /* of a whole register: 8 or 16 bytes */
-    uint32_t lane;       /* bytes */
-    uint32_t count;      /* of lanes that are computed */
+    uint32_t size;  /* of a whole register: 8 or 16 bytes */
+    uint32_t lane;  /* bytes */
+    uint32_t count; /* of lanes that are computed */
     uint8_t imm;
     uint32_t width; /* of the whole memory operand */
     struct float_env env;
@@ -59,11 +60,11 @@ enum simd_trait {
     SIMD_ONLY_256 = 1 << 15,
     SIMD_W0 = 1 << 16,
     SIMD_W1 = 1 << 17,
-    SIMD_WIDENS = 1 << 18,     /* each half takes the next `width` bytes of the source */
-    SIMD_NARROWS = 1 << 19,    /* each half gives eight bytes of the result */
-    SIMD_ONE_SOURCE = 1 << 20, /* both halves take the same `width` bytes */
-    SIMD_MASKED = 1 << 21,     /* it makes its own accesses to memory */
-    SIMD_FUSED = 1 << 22,      /* the destination is a third source */
+    SIMD_WIDENS = 1 << 18,       /* each half takes the next `width` bytes of the source */
+    SIMD_NARROWS = 1 << 19,      /* each half gives eight bytes of the result */
+    SIMD_ONE_SOURCE = 1 << 20,   /* both halves take the same `width` bytes */
+    SIMD_MASKED = 1 << 21,       /* it makes its own accesses to memory */
+    SIMD_FUSED = 1 << 22,        /* the destination is a third source */
     SIMD_IN_IMMEDIATE = 1 << 23, /* the immediate names a register */
 };
 

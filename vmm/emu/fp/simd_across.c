@@ -1,4 +1,5 @@
-/* AVX's instructions that move lanes across the halves of a register, or between memory and the lanes that a mask picks. */
+/* AVX's instructions that move lanes across the halves of a register, or between memory and the lanes that a mask
+ * picks. */
 #include "vmm/emu/access.h"
 #include "vmm/emu/fp/simd.h"
 
@@ -59,13 +60,15 @@ static bool is_picked(const struct simd *s, const union vector mask[2], uint32_t
 
 static uint64_t lane_address(const struct simd *s, uint64_t offset)
 {
-    return linear_address(s->cpu, s->insn->segment, (insn_offset(s->cpu, s->insn) + offset) & size_mask(s->insn->address_size));
+    return linear_address(s->cpu, s->insn->segment,
+                          (insn_offset(s->cpu, s->insn) + offset) & size_mask(s->insn->address_size));
 }
 
 void simd_load_masked(struct simd *s)
 {
     for (uint32_t i = 0, at = s->half * s->count; i < s->count; i++, at++)
-        lane_set(&s->result, s->lane, i, is_picked(s, s->whole_a, at) ? mem_load(s->cpu, lane_address(s, at * s->lane), s->lane) : 0);
+        lane_set(&s->result, s->lane, i,
+                 is_picked(s, s->whole_a, at) ? mem_load(s->cpu, lane_address(s, at * s->lane), s->lane) : 0);
 }
 
 /* Nothing is stored unless all can be. */
@@ -94,7 +97,8 @@ void simd_gather(struct simd *s)
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t index = sign_extend(whole_lane(fp->ymm[insn->src], index_size, i), 8 * index_size);
         if (is_picked(s, mask, i))
-            lane_set(&to[i / s->count], s->lane, i % s->count, mem_load(s->cpu, lane_address(s, index << insn->scale), s->lane));
+            lane_set(&to[i / s->count], s->lane, i % s->count,
+                     mem_load(s->cpu, lane_address(s, index << insn->scale), s->lane));
         lane_set(&mask[i / s->count], s->lane, i % s->count, 0);
     }
     memset((uint8_t *)to + count * s->lane, 0, sizeof fp->ymm[0] - count * s->lane);

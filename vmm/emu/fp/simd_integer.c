@@ -142,7 +142,8 @@ void simd_find_minimum(struct simd *s)
 static void test_bits(struct simd *s, uint64_t tested)
 {
     const uint64_t *a = s->a.u64, *b = s->b.u64;
-    const uint64_t status = (((a[0] & b[0]) | (a[1] & b[1])) & tested ? 0 : RFLAGS_ZF) | (((~a[0] & b[0]) | (~a[1] & b[1])) & tested ? 0 : RFLAGS_CF);
+    const uint64_t status = (((a[0] & b[0]) | (a[1] & b[1])) & tested ? 0 : RFLAGS_ZF) |
+                            (((~a[0] & b[0]) | (~a[1] & b[1])) & tested ? 0 : RFLAGS_CF);
     s->status = s->half ? s->status & status : status;
 }
 

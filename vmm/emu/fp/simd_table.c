@@ -18,8 +18,8 @@
 #define ESTIMATE(opcode, name)                                                                                         \
     XMM(NONE, opcode, name, 4, 16, SIMD_VARIES | SIMD_MOVE), XMM(F3, opcode, name, 4, 4, SIMD_SCALAR | SIMD_VARIES)
 #define ORDER(opcode, name)                                                                                            \
-    XMM(NONE, opcode, name, 4, 4, SIMD_FLOAT | FLAGS_ONLY | SIMD_SCALAR), \
-    XMM(66, opcode, name, 8, 8, SIMD_FLOAT | FLAGS_ONLY | SIMD_SCALAR)
+    XMM(NONE, opcode, name, 4, 4, SIMD_FLOAT | FLAGS_ONLY | SIMD_SCALAR),                                              \
+        XMM(66, opcode, name, 8, 8, SIMD_FLOAT | FLAGS_ONLY | SIMD_SCALAR)
 #define PAIRS(opcode, name) XMM(66, opcode, name, 8, 16, SIMD_FLOAT), XMM(F2, opcode, name, 4, 16, SIMD_FLOAT)
 #define TO_INTEGER(opcode, name)                                                                                       \
     OP(NONE, opcode, name, 4, 8, MMX, XMM, CONVERT), OP(66, opcode, name, 8, 16, MMX, XMM, CONVERT),                   \
@@ -28,12 +28,17 @@
 #define SHIFT(opcode, name, lane) BOTH_WITH(opcode, name, lane, 8, SIMD_ONE_SOURCE)
 #define AVX(opcode, name, lane, width, traits) XMM(66, opcode, name, lane, width, SIMD_VEX_ONLY | (traits))
 /* The ten of one order of operands. */
-#define FUSED_PAIR(opcode) AVX(opcode, float_fused, 0, 16, SIMD_FLOAT | SIMD_FUSED), AVX((opcode) + 1, float_fused, 0, 0, SIMD_FLOAT | SIMD_FUSED | SIMD_SCALAR)
-#define FUSED(first) AVX(first, float_fused, 0, 16, SIMD_FLOAT | SIMD_FUSED), AVX((first) + 1, float_fused, 0, 16, SIMD_FLOAT | SIMD_FUSED), FUSED_PAIR((first) + 2), FUSED_PAIR((first) + 4), FUSED_PAIR((first) + 6), FUSED_PAIR((first) + 8)
+#define FUSED_PAIR(opcode)                                                                                             \
+    AVX(opcode, float_fused, 0, 16, SIMD_FLOAT | SIMD_FUSED),                                                          \
+        AVX((opcode) + 1, float_fused, 0, 0, SIMD_FLOAT | SIMD_FUSED | SIMD_SCALAR)
+#define FUSED(first)                                                                                                   \
+    AVX(first, float_fused, 0, 16, SIMD_FLOAT | SIMD_FUSED),                                                           \
+        AVX((first) + 1, float_fused, 0, 16, SIMD_FLOAT | SIMD_FUSED), FUSED_PAIR((first) + 2),                        \
+        FUSED_PAIR((first) + 4), FUSED_PAIR((first) + 6), FUSED_PAIR((first) + 8)
 #define EXTEND(first, name)                                                                                            \
-    XMM(66, first, name, 2, 8, WIDEN), XMM(66, first + 1, name, 4, 4, WIDEN),                                  \
-        XMM(66, first + 2, name, 8, 2, WIDEN), XMM(66, first + 3, name, 4, 8, WIDEN),                          \
-        XMM(66, first + 4, name, 8, 4, WIDEN), XMM(66, first + 5, name, 8, 8, WIDEN)
+    XMM(66, first, name, 2, 8, WIDEN), XMM(66, first + 1, name, 4, 4, WIDEN), XMM(66, first + 2, name, 8, 2, WIDEN),   \
+        XMM(66, first + 3, name, 4, 8, WIDEN), XMM(66, first + 4, name, 8, 4, WIDEN),                                  \
+        XMM(66, first + 5, name, 8, 8, WIDEN)
 
 #define CONVERT (SIMD_FLOAT | SIMD_MOVE)
 #define WIDEN (SIMD_MOVE | SIMD_WIDENS)
@@ -210,11 +215,13 @@ static bool takes_vex_register(const struct insn *insn, const struct simd_op *op
 
 static bool fits_vex(const struct insn *insn, const struct simd_op *op)
 {
-    const uint32_t refused = SIMD_NO_VEX | (insn->vex_256 ? SIMD_ONLY_128 : SIMD_ONLY_256) | (insn->rex & REX_W ? SIMD_W0 : SIMD_W1);
+    const uint32_t refused =
+        SIMD_NO_VEX | (insn->vex_256 ? SIMD_ONLY_128 : SIMD_ONLY_256) | (insn->rex & REX_W ? SIMD_W0 : SIMD_W1);
     if (op->traits & refused || op->reg == SIMD_MMX || op->rm == SIMD_MMX)
         return false;
     if (op->compute == simd_gather)
-        return insn->src != OPERAND_NONE && insn->src != insn->reg && insn->src != insn->vex_register && insn->reg != insn->vex_register;
+        return insn->src != OPERAND_NONE && insn->src != insn->reg && insn->src != insn->vex_register &&
+               insn->reg != insn->vex_register;
     return !insn->vex_register || takes_vex_register(insn, op);
 }
 

@@ -21,7 +21,9 @@ static void count_zeros(struct cpu *cpu, const struct insn *insn)
 {
     const uint64_t value = read_src(cpu, insn);
     const int bits = 8 * insn->size;
-    const int count = !value ? bits : insn->op == OP_TZCNT ? __builtin_ctzll(value) : __builtin_clzll(value) - (64 - bits);
+    const int count = !value                 ? bits
+                      : insn->op == OP_TZCNT ? __builtin_ctzll(value)
+                                             : __builtin_clzll(value) - (64 - bits);
     finish(cpu, insn, count, RFLAGS_ZF, !value);
 }
 
@@ -54,7 +56,9 @@ OPERATION(BZHI)
 static void lowest_bit(struct cpu *cpu, const struct insn *insn)
 {
     const uint64_t value = read_src(cpu, insn);
-    const uint64_t result = insn->op == OP_BLSR ? value & (value - 1) : insn->op == OP_BLSMSK ? value ^ (value - 1) : value & -value;
+    const uint64_t result = insn->op == OP_BLSR     ? value & (value - 1)
+                            : insn->op == OP_BLSMSK ? value ^ (value - 1)
+                                                    : value & -value;
     finish(cpu, insn, result, RFLAGS_ZF | RFLAGS_SF, !value != (insn->op == OP_BLSI));
 }
 

@@ -144,7 +144,8 @@ ALWAYS_INLINE uint64_t room(const struct cpu *cpu, const struct insn *insn, uint
 /* The host's address of an element in RAM, or NULL. */
 ALWAYS_INLINE uint8_t *probe_ram(struct cpu *cpu, uint64_t address, enum access access)
 {
-    return tlb_lookup(cpu, address, 1, access) ?: ram_at(cpu->emu->ram, mmu_translate(cpu, address, access, privilege_of(cpu)), 1);
+    return tlb_lookup(cpu, address, 1, access)
+               ?: ram_at(cpu->emu->ram, mmu_translate(cpu, address, access, privilege_of(cpu)), 1);
 }
 
 static void fill_elements(uint8_t *to, uint64_t value, uint32_t size, size_t bytes)
@@ -202,7 +203,8 @@ static void run_step(struct cpu *cpu, const struct insn *insn, uint64_t elements
     const uint8_t *from = NULL;
     uint8_t *to = NULL;
 
-    if (insn->op == OP_INS || insn->op == OP_OUTS || cpu->regs.flags & RFLAGS_TF || debug_registers_armed(&cpu->regs) || cpu_checks_alignment(&cpu->regs))
+    if (insn->op == OP_INS || insn->op == OP_OUTS || cpu->regs.flags & RFLAGS_TF || debug_registers_armed(&cpu->regs) ||
+        cpu_checks_alignment(&cpu->regs))
         elements = 0;
     if (elements && uses_source(insn)) {
         from = probe_ram(cpu, source, ACCESS_READ);

@@ -10,7 +10,8 @@ static void emit_legacy(struct jit_translator *t, const struct trace_step *step)
         asm_modrm(&t->as, opcode, insn->size, jit_load_operand(t, insn->src).base, t->memory);
         return;
     }
-    asm_modrm(&t->as, opcode, insn->size, jit_prepare_operand(t, insn->dst, insn->size).base, jit_place_of(t, insn->src));
+    asm_modrm(&t->as, opcode, insn->size, jit_prepare_operand(t, insn->dst, insn->size).base,
+              jit_place_of(t, insn->src));
     jit_store_operand(t, insn->dst);
 }
 
@@ -22,7 +23,8 @@ static void emit_vex(struct jit_translator *t, const struct trace_step *step)
     const bool is_group = insn->op >= OP_BLSR && insn->op <= OP_BLSI;
     const uint32_t second = is_group ? dst : insn->op == OP_RORX ? 0 : jit_load_operand(t, insn->third).base;
 
-    asm_vex(&t->as, host_opcode_of(insn), insn->size, is_group ? EXTENSION(insn->reg % 8) : dst, second, jit_place_of(t, insn->src));
+    asm_vex(&t->as, host_opcode_of(insn), insn->size, is_group ? EXTENSION(insn->reg % 8) : dst, second,
+            jit_place_of(t, insn->src));
     if (insn->op == OP_RORX)
         asm_immediate(&t->as, insn->imm, 1);
     if (insn->op == OP_MULX)
@@ -46,7 +48,8 @@ static uint16_t defined_flags(enum insn_op op)
 void jit_describe_bit_fields(const struct jit *jit, struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    const bool two_spilled = insn->op == OP_MULX && is_spilled(insn->dst) && is_spilled(insn->third) && insn->dst != insn->third;
+    const bool two_spilled =
+        insn->op == OP_MULX && is_spilled(insn->dst) && is_spilled(insn->third) && insn->dst != insn->third;
     if (!jit->native_v3 || (insn->op >= OP_XGETBV && insn->op <= OP_STAC) || two_spilled)
         return;
 

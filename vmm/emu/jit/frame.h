@@ -26,7 +26,7 @@ struct jit_frame {
     uint64_t temporary; /* for one instruction, or the target of an indirect jump that missed */
     void *host_stack;
     bool loaded_upper_halves;
-    uint8_t saved_vectors[2][32]; /* for one instruction */
+    uint8_t saved_vectors[2][32];            /* for one instruction */
     uint32_t exponent_masks[2][8], zeros[8]; /* for singles and for doubles */
 
     uint16_t defined_flags[2][64]; /* packed; after a shift [0] or a rotation [1], by its count */

@@ -83,7 +83,7 @@ static const uint8_t *find_successor(struct jit *jit)
     const struct cpu_regs *regs = &jit->cpu->regs;
     const struct jit_jump *jump = jump_entry(jit->cpu, regs->cpl == 3, regs->rip);
     return regs->code_size == 8 && regs->rip && jump->rip == regs->rip && state_is_translatable(jit->cpu) ? jump->code
-                                                                                                      : NULL;
+                                                                                                          : NULL;
 }
 
 static void run_translated(struct jit *jit, const uint8_t *code)

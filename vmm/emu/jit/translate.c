@@ -114,7 +114,8 @@ static void emit_indirect_jump(struct jit_translator *t, const struct trace_step
     struct assembler cold = {t->jit->cold.next};
     asm_aim(spent, cold.next);
     asm_aim(missed, cold.next);
-    asm_constant(&cold, RAX, add_exit(t, (struct trace_exit){.kind = EXIT_INDIRECT, .rip = branch->rip, .block = branch->block}));
+    asm_constant(&cold, RAX,
+                 add_exit(t, (struct trace_exit){.kind = EXIT_INDIRECT, .rip = branch->rip, .block = branch->block}));
     asm_jump(&cold, ALWAYS, t->jit->gates[t->user].missed_jump);
     t->jit->cold.next = cold.next;
 }
