@@ -5,7 +5,7 @@ vdtrace -q --stats -c 'dd if=/dev/zero of=/dev/null bs=1M count=64 status=none' 
     syscall::read:return /self->v/ { @time = min(vtimestamp - self->v); @work = min(vinstrs - self->i); self->v = 0; }
     END { printa("%@d %@d", @time, @work); }' >cost 2>stats
 read -r time work <cost || true
-[ "$time" -ge $((1048576 / 4)) ] && [ "$time" -le $((work + 1048576 / 3)) ] || same 'a nanosecond for four bytes' "$time $work"
+same "$time $work 1" "$time $work $((time >= 1048576 / 4 && time <= work + 1048576 / 3))"
 stat_of() { sed -n "s/^vdtrace: $1: //p" stats; }
 same "$(stat_of instructions)" $(($(stat_of 'boot instructions') + $(stat_of 'traced instructions')))
 [ "$(stat_of 'traced nanoseconds')" -gt $((64 * time)) ]
@@ -20,6 +20,6 @@ latencies() {
 }
 latencies >first
 read -r least most <first || true
-[ "$least" -gt 54000 ] && [ "$least" -lt 80000 ] && [ "$most" -gt 140000 ] && [ "$most" -lt 200000 ] || same '50 to 150 us' "$least $most"
+same "$least $most 1" "$least $most $((least > 54000 && least < 80000 && most > 140000 && most < 200000))"
 same "$(cat first)" "$(latencies)"
 [ "$(cat first)" != "$(latencies --seed 2)" ]
