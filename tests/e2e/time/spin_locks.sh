@@ -15,3 +15,7 @@ same '1 1' "$(vdtrace -q --share "$BUILD/tests/programs:/programs" --cpus 2 -c '
         longest = arg1 > longest ? arg1 : longest;
     }
     END { printf("%d %d", waits > 5000, longest < 2 * hold); }' | tail -n 1)"
+
+# Linux keeps its fair locks, and finds no fault with the processor.
+same '0 0' "$(vdtrace -q --cpus 2 --kernel "$BUILD/kernels/debian-newest/boot/vmlinuz" -c 'cat /proc/sys/kernel/tainted' \
+    -n 'END { trace(*(int *)&`virt_spin_lock_key); }' | xargs)"

@@ -7,7 +7,6 @@
 
 #define BIT(n) (UINT32_C(1) << (n))
 
-#define LEAF_HYPERVISOR 0x40000000u
 #define LEAF_EXTENDED 0x80000000u
 #define LAST_BASIC_LEAF 0x16
 #define LAST_EXTENDED_LEAF (LEAF_EXTENDED + 8)
@@ -26,7 +25,6 @@ enum { /* leaf 1, ECX */
     HAS_PCLMUL = BIT(1), HAS_FMA = BIT(12), HAS_MOVBE = BIT(22), HAS_AES = BIT(25), HAS_XSAVE = BIT(26),
     HAS_OSXSAVE = BIT(27), HAS_AVX = BIT(28), HAS_F16C = BIT(29),
 };
-#define HAS_HYPERVISOR BIT(31)
 enum { HAS_ALWAYS_RUNNING_TIMER = BIT(2) };                                           /* leaf 6, EAX */
 enum { HAS_TSC_ADJUST = BIT(1), HAS_SMEP = BIT(7), HAS_FAST_REP = BIT(9) };           /* leaf 7, EBX */
 enum { HAS_BMI1 = BIT(3), HAS_AVX2 = BIT(5), HAS_BMI2 = BIT(8), HAS_SMAP = BIT(20) };
@@ -47,6 +45,7 @@ static uint32_t in_v3(const struct emu *emu, uint32_t bits)
     return emu->isa == VM_ISA_V3 ? bits : 0;
 }
 
+/* It owns up to no hypervisor: under one, Linux trades its fair spin locks for ones that can starve a waiter. */
 static struct leaf features(struct emu *emu)
 {
     const uint32_t cache_line_words = 8;
@@ -54,7 +53,6 @@ static struct leaf features(struct emu *emu)
         .eax = CPU_SIGNATURE,
         .ebx = emu->cpu->regs.index << 24 | 1 << 16 | cache_line_words << 8,
         .ecx = HAS_SSE3 | HAS_SSSE3 | HAS_CX16 | HAS_SSE4_1 | HAS_SSE4_2 | HAS_X2APIC | HAS_POPCNT | HAS_TSC_DEADLINE |
-               HAS_HYPERVISOR |
                in_v3(emu, HAS_PCLMUL | HAS_FMA | HAS_MOVBE | HAS_AES | HAS_XSAVE | HAS_AVX | HAS_F16C) |
                (emu->cpu->regs.cr4 & CR4_OSXSAVE ? HAS_OSXSAVE : 0),
         .edx = HAS_FPU | HAS_DE | HAS_PSE | HAS_TSC | HAS_MSR | HAS_PAE | HAS_CX8 | HAS_SEP | HAS_MTRR | HAS_PGE |
@@ -140,7 +138,6 @@ static struct leaf cpuid(struct emu *emu, uint32_t leaf, uint32_t index)
     case 0xd: return saved_state(emu, index);
     case 0x15: return (struct leaf){1, 1, CLOCK_MHZ * 1000000, 0};
     case 0x16: return (struct leaf){CLOCK_MHZ, CLOCK_MHZ, CLOCK_MHZ, 0};
-    case LEAF_HYPERVISOR: return (struct leaf){LEAF_HYPERVISOR, load_u32("vdtr"), load_u32("ace"), 0};
     case LEAF_EXTENDED: return (struct leaf){.eax = LAST_EXTENDED_LEAF};
     case LEAF_EXTENDED + 1:
         return (struct leaf){.ecx = HAS_LAHF | in_v3(emu, HAS_LZCNT),
@@ -197,6 +194,9 @@ OPERATION(RDPMC)
 /* The processor does not speculate, so it has each of the bits that say "not affected", and enhanced IBRS. */
 #define ARCH_CAPABILITIES UINT64_C(0x400000000d10e17b)
 
+/* With an older revision, Linux would try to update it, or taint itself. */
+#define NEWEST_MICROCODE ((uint64_t)INT32_MAX << 32)
+
 static uint64_t *plain_msr(struct cpu_regs *regs, uint32_t msr)
 {
     switch (msr) {
@@ -251,6 +251,7 @@ static uint64_t read_msr(struct cpu *cpu, uint32_t msr)
     case MSR_EFER: return regs->efer;
     case MSR_TSC: return cpu_time(cpu) + regs->tsc_offset;
     case MSR_TSC_ADJUST: return regs->tsc_offset;
+    case MSR_BIOS_SIGN_ID: return NEWEST_MICROCODE;
     case MSR_ARCH_CAPABILITIES: return ARCH_CAPABILITIES;
     default:
         if (field)
