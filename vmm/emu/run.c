@@ -15,7 +15,7 @@
 /* After a turn that has ended in a block, this many instructions at most run singly, lest a new block start there. */
 #define MAX_STEPS_TO_BLOCK 12
 
-enum departure {
+enum abandonment {
     BY_FAULT = 1,
     BY_WAIT,
 };

@@ -4,7 +4,7 @@
 #include "vmm/emu/fp/simd.h"
 #include "vmm/emu/fp/x87.h"
 
-enum operation {
+enum state_operation {
     FXSAVE,
     FXRSTOR,
     LDMXCSR,
@@ -131,7 +131,7 @@ static void xrstor(struct cpu *cpu, uint64_t address, uint64_t wanted)
 
 /* ---- The way in ---- */
 
-static void check_enabled(struct cpu *cpu, const struct insn *insn, enum operation operation)
+static void check_enabled(struct cpu *cpu, const struct insn *insn, enum state_operation operation)
 {
     const struct cpu_regs *const regs = &cpu->regs;
     const bool of_sse = operation == LDMXCSR || operation == STMXCSR;
@@ -147,7 +147,7 @@ static void check_enabled(struct cpu *cpu, const struct insn *insn, enum operati
 
 void saved_state_execute(struct cpu *cpu, const struct insn *insn)
 {
-    const enum operation operation = insn->reg & 7;
+    const enum state_operation operation = insn->reg & 7;
     const uint64_t address = insn_address(cpu, insn), wanted = read_edx_eax(cpu) & cpu->regs.xcr0;
     const size_t legacy_size = AT(xmm) + vector_bytes(cpu);
     struct saved_area area;
