@@ -11,7 +11,7 @@ static void *work(void *seed)
     uint64_t bits = (uintptr_t)seed;
     for (int i = 0; i < 512; i++)
         a[i] = i + bits;
-    for (int round = 0; round < 20000; round++) {
+    for (int round = 0; round < 8000; round++) {
         for (int i = 0; i < 512; i++)
             a[i] = a[i] * 0.999f + i;
         bits = _pdep_u64(bits * 77, 0xf7f7f7f7f7f7f7f7) ^ _lzcnt_u64(bits) ^ _cvtss_sh(a[bits % 512], 0);

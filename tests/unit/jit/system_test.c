@@ -105,5 +105,7 @@ int main(void)
         cmocka_unit_test(general_detect_guards_the_debug_registers),
         cmocka_unit_test(a_load_of_ss_traps_once_and_one_instruction_late),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    sandbox_deinit(&box);
+    return failures;
 }
