@@ -183,8 +183,8 @@ syscall::getppid:entry /asked/ { printf("<%d>%d", $1, uregs[R_ORIG_RAX]); }
 /* check stack(), caller | types unwinder | *sys_write+* *`entry_SYSCALL_64* 1 */
 fbt::write_null:entry /execname == "calls" && arg2 == 1/ { printf("<%d>", $1); stack(); printf("%d", caller != 0); }
 /* check stack() through an interrupt | types unwinder | *`asm_sysvec_* *`do_idle* */
-syscall::execve:entry { booted = 1; }
-fbt::hrtimer_interrupt:entry /pid == 0 && booted && !idled++/ { printf("<%d>", $1); stack(); }
+/* The first CPU's idle thread may take its first interrupt on the way from the boot to its loop. */
+fbt::hrtimer_interrupt:entry /pid == 0 && idled++ < 2/ { printf("<%d>", $1); stack(); }
 /* check a kernel variable | types variables | swapper* 1 */
 BEGIN { printf("<%d>%s %d", $1, `init_task.comm, `jiffies_64 >= 4294000000 && `jiffies_64 < 4300000000); }
 /* check a per-CPU variable | types variables smp | 1 */
