@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -23,6 +24,8 @@
 #define ROUNDS 3
 #define FRESH_PAGES 16
 #define SPIN_TIME (30 * NS_PER_MS)
+#define SLEEP_TIME (50 * NS_PER_MS)
+#define SLEEP_TRIES 8
 
 static void step(const char *name)
 {
@@ -141,15 +144,34 @@ static void *spin_in_thread(void *unused)
     return unused;
 }
 
+static int64_t times_slept(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+/*
+ * On KVM the clock runs while the host is busy, so a timer can expire before the thread has left its CPU. Only the
+ * sleeps that the kernel itself counted are rounds.
+ */
+static void sleeps(void)
+{
+    step("sleep");
+    for (int round = 0, tries = 0; round < ROUNDS && tries < SLEEP_TRIES; tries++) {
+        const int64_t before = times_slept();
+        nanosleep(&(struct timespec){.tv_nsec = SLEEP_TIME}, NULL);
+        round += times_slept() > before;
+    }
+}
+
 static void threads(void)
 {
     pthread_t thread;
     step("thread");
     if (pthread_create(&thread, NULL, do_nothing, NULL) == 0)
         pthread_join(thread, NULL);
-    step("sleep");
-    for (int round = 0; round < ROUNDS; round++)
-        nanosleep(&(struct timespec){.tv_nsec = 10 * NS_PER_MS}, NULL);
+    sleeps();
 
     /* Two threads compete for one CPU. */
     const uint64_t first_cpu = 1;

@@ -176,8 +176,8 @@ syscall::getppid:entry /asked/ { self->known = 5; }
 syscall::getpgid:entry, syscall::getsid:entry /execname == "filter" || execname == "raise"/ { printf("<%d>%d", $1, self->known); }
 /* check vtimestamp | types | 1 */
 syscall::clock_nanosleep:entry /execname == "sleep"/ { self->ran = vtimestamp; self->began = timestamp; }
-syscall::clock_nanosleep:return /self->ran && !timed++/
-{ printf("<%d>%d", $1, vtimestamp > self->ran && vtimestamp - self->ran + 5000000 < timestamp - self->began); }
+syscall::clock_nanosleep:return /self->ran/
+{ n[$1] |= vtimestamp > self->ran && vtimestamp - self->ran + 5000000 < timestamp - self->began; }
 /* check uregs[] | types | 110 */
 syscall::getppid:entry /asked/ { printf("<%d>%d", $1, uregs[R_ORIG_RAX]); }
 /* check stack(), caller | types unwinder | *sys_write+* *`entry_SYSCALL_64* 1 */
