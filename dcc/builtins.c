@@ -80,6 +80,8 @@ static const struct builtin_row rows[] = {
     {"substr", "string (char *, int, ?int)", "1.1", BUILTIN_SUBROUTINE, DIF_SUBR_SUBSTR},
     {"tolower", "string (char *)", "1.8", BUILTIN_SUBROUTINE, DIF_SUBR_TOLOWER},
     {"toupper", "string (char *)", "1.8", BUILTIN_SUBROUTINE, DIF_SUBR_TOUPPER},
+    {"unwatch", "void (&)", NULL, BUILTIN_SUBROUTINE, DIF_SUBR_UNWATCH},
+    {"watch", "void (&, size_t)", NULL, BUILTIN_SUBROUTINE, DIF_SUBR_WATCH},
 
     {"breakpoint", "void ()", "1.0", BUILTIN_ACTION, DIF_ACT_BREAKPOINT},
     {"chill", "void (int64_t)", "1.0", BUILTIN_ACTION, DIF_ACT_CHILL},

@@ -43,6 +43,12 @@ struct dcc_probe_args {
     } args[DCC_MAX_PROBE_ARGS];
 };
 
+struct dcc_local {
+    uint16_t handle;
+    uint32_t shape;           /* as in struct dcc_probe_arg; 0 if it is only known to be an integer or a pointer */
+    struct dcc_btf_type type; /* unless the shape is 0 */
+};
+
 struct dcc_symbol {
     uint64_t address;
     uint64_t size;            /* or the distance to the next symbol; 0 if it is unknown */
@@ -100,6 +106,9 @@ struct dcc_host {
     /* Asked only if a clause uses args[]. False, with the cause, if the matching probes do not agree on types. */
     bool (*probe_args)(void *context, const struct dcc_probe_desc *desc, struct dcc_probe_args *args,
                        struct error *err);
+    /* Gives locals.NAME, or false with the cause. */
+    bool (*local)(void *context, const struct dcc_probe_desc *desc, const char *name, struct dcc_local *local,
+                  struct error *err);
 
     /*
      * In these three `scope` is what stood before the last backquote: "" for the kernel and its modules, a module,

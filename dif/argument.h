@@ -4,12 +4,16 @@
  *
  * A clause may meet a probe that did not exist when it was compiled, as when a module is loaded. So the index also
  * holds the shape of the type that the clause expects, and a probe whose argument has another refuses it.
+ *
+ * locals.NAME is read in the same way, with the name's handle for a number. A shape of 0 takes any integer or pointer.
  */
 #pragma once
 
 #include "base/util.h"
 
 #define DIF_ARGUMENT_MAX_COPIED 32
+/* The word of a local variable that is its address. */
+#define DIF_LOCAL_ADDRESS UINT16_MAX
 
 struct dif_argument {
     uint16_t number, word;

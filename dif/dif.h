@@ -91,7 +91,8 @@ enum dif_operands {
     X(UID, uid, DIALECT) X(GID, gid, DIALECT) X(ERRNO, errno, INTEGER) X(IPL, ipl, INTEGER) \
     X(STACKDEPTH, stackdepth, INTEGER) X(USTACKDEPTH, ustackdepth, INTEGER) \
     X(CALLER, caller, INTEGER) X(UCALLER, ucaller, INTEGER) \
-    X(EXECNAME, execname, DIALECT) X(EXECARGS, execargs, DIALECT) X(ZONENAME, zonename, STRING)
+    X(EXECNAME, execname, DIALECT) X(EXECARGS, execargs, DIALECT) X(ZONENAME, zonename, STRING) \
+    X(LOCALS, locals, ARRAY)
 
 /* X(NAME, name, fewest arguments, most). The dialect's subroutines are numbered from DIF_SUBR_COUNT on. */
 #define DIF_SUBROUTINES(X) \
@@ -107,7 +108,8 @@ enum dif_operands {
     X(BASENAME, basename, 1, 1) X(DIRNAME, dirname, 1, 1) X(CLEANPATH, cleanpath, 1, 1) \
     X(HTONS, htons, 1, 1) X(HTONL, htonl, 1, 1) X(HTONLL, htonll, 1, 1) \
     X(NTOHS, ntohs, 1, 1) X(NTOHL, ntohl, 1, 1) X(NTOHLL, ntohll, 1, 1) \
-    X(INET_NTOP, inet_ntop, 2, 2) X(INET_NTOA, inet_ntoa, 1, 1) X(INET_NTOA6, inet_ntoa6, 1, 1)
+    X(INET_NTOP, inet_ntop, 2, 2) X(INET_NTOA, inet_ntoa, 1, 1) X(INET_NTOA6, inet_ntoa6, 1, 1) \
+    X(WATCH, watch, 2, 2) X(UNWATCH, unwatch, 1, 1)
 
 enum dif_opcode {
 #define X(NAME, ...) DIF_OP_##NAME,

@@ -55,7 +55,7 @@ struct dif_guest {
 
     /*
      * Gives an integer built-in that only the machine knows: arg0 to arg9, timestamp, walltimestamp, errno, ipl, caller
-     * and ucaller, or the element `index` of args[], regs[] or uregs[]. dif/argument.h describes an index of args[].
+     * and ucaller, or the element `index` of args[], locals, regs[] or uregs[]. See dif/argument.h for the first two.
      * timestamp is asked for once in a firing, and must not fail. caller and ucaller are given as frames.
      */
     bool (*variable)(void *context, enum dif_builtin variable, uint64_t index, uint64_t *value,
@@ -72,6 +72,10 @@ struct dif_guest {
      * bits are the pid. It is part of an aggregation's key, so it should change only at an exec.
      */
     uint64_t (*user_space)(void *context);
+
+    /* These carry out watch() and unwatch(). */
+    bool (*watch)(void *context, uint64_t address, uint64_t size, struct dif_fault *fault);
+    void (*unwatch)(void *context, uint64_t address);
 
     /* Carries out stop(), raise(), chill(), panic() or breakpoint(). */
     bool (*act)(void *context, enum dif_action_kind action, uint64_t argument, struct dif_fault *fault);

@@ -24,6 +24,8 @@ static inline bool vmm_has_pci(const struct vm_config *config)
 struct device {
     void (*transfer)(struct device *device, struct snapshot *snapshot); /* optional */
     void (*destroy)(struct device *device);
+    /* Optional. A replay has reached the present, or else a new future starts here. */
+    void (*leave_past)(struct device *device, bool new_future);
 };
 
 void vmm_add_device(struct vm *vm, struct device *device);
@@ -56,8 +58,8 @@ void vmm_send_msi(struct vm *vm, uint64_t address, uint32_t data);
 
 const struct vm_config *vmm_config(const struct vm *vm);
 const struct ram *vmm_ram(struct vm *vm);
-/* A device must call this after each write to RAM, because the emulator may have translated code from there. */
-void vmm_ram_written(struct vm *vm, uint64_t physical, uint64_t size);
+/* A device must call this before it writes to RAM, or reads data from there. */
+void vmm_before_dma(struct vm *vm, uint64_t physical, uint64_t size, bool write);
 
 /*
  * Makes an event, which calls `fire` at the guest time that vmm_schedule gives it. The machine saves the times of
@@ -87,3 +89,20 @@ enum input_kind {
 void vmm_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
 /* Has vm_visit_inputs report a digest that a device keeps up to date. The name is copied. */
 void vmm_name_input(struct vm *vm, const char *name, const uint64_t *digest);
+
+/* ---- History: see history.h ---- */
+
+enum answer_kind {
+    ANSWER_OF_INPUT,
+    ANSWER_OF_QUESTION,
+    ANSWER_OF_CHANGE, /* the host has done something that cannot be undone */
+};
+
+/*
+ * Whatever a device asks of the host that may get another answer next time, it logs. In the past it recalls the answer
+ * instead, and elsewhere vmm_recall_answer returns false. `result` is the size of the data, or negative if there is none.
+ */
+bool vmm_recall_answer(struct vm *vm, void *data, size_t room, ptrdiff_t *result);
+void vmm_log_answer(struct vm *vm, enum answer_kind kind, const void *data, ptrdiff_t result);
+/* Calls hooks.input in that way. */
+ptrdiff_t vmm_read_input(struct vm *vm, void *data, size_t size);

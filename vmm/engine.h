@@ -11,6 +11,9 @@
  */
 #pragma once
 
+#include "vmm/debugging.h"
+#include "vmm/history.h"
+#include "vmm/history/versions.h"
 #include "vmm/memory/ram.h"
 #include "vmm/state/snapshot.h"
 #include "vmm/vm.h"
@@ -35,13 +38,16 @@ struct engine_config {
     const struct ram *ram;
     uint32_t cpus;
     enum vm_isa isa;
-    bool jit;
+    bool jit, history;
 };
 
 /* Each engine embeds this. */
 struct engine {
     const struct engine_ops *ops;
     struct vcpu *cpus[VM_MAX_CPUS];
+    /* The machine sets these two. */
+    struct vm_focus focus;
+    const struct vm_moment *goal; /* emulator: a run ends there too, unless it is NULL */
 };
 
 /* An engine that keeps more about a breakpoint embeds this. */
@@ -51,8 +57,19 @@ struct vm_breakpoint {
     void *context;
 };
 
+/* An engine embeds this. */
+struct vm_watchpoint {
+    struct vm_watch_request request;
+};
+
+enum outside_access {
+    DEVICE_READ,
+    DEVICE_WRITE,
+    OUTSIDE_CHANGE, /* by an observer, which no watchpoint reports */
+};
+
 enum engine_stop {
-    ENGINE_STOP_TIME,      /* `until` has come, or a vCPU's alarm; on the emulator, exactly */
+    ENGINE_STOP_TIME,      /* `until` has come, a vCPU's alarm or the goal; on the emulator, exactly */
     ENGINE_STOP_REQUESTED, /* by `request_stop` or `interrupt`; a spurious one does no harm */
     ENGINE_STOP_TRIPLE_FAULT,
     ENGINE_STOP_HALTED, /* every vCPU is halted with interrupts off, or not started */
@@ -92,14 +109,15 @@ struct engine_ops {
     /* Asserts or deasserts an IOAPIC pin. For an edge, call it with true and then with false. */
     void (*set_irq)(struct engine *engine, uint32_t pin, bool level);
     void (*send_msi)(struct engine *engine, uint64_t address, uint32_t data);
-    /* Optional. A device or vcpu_write has changed RAM, which may hold code or a breakpoint. */
-    void (*ram_written)(struct engine *engine, uint64_t physical, uint64_t size);
+    /* Optional. These bytes of RAM, which may hold code or page tables or be watched, are about to be accessed. */
+    void (*before_access)(struct engine *engine, uint64_t physical, uint64_t size, enum outside_access access);
     /* Optional. `copy` was just read from RAM at `physical`, within one page: put back the bytes under breakpoints. */
     void (*hide_breakpoints)(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
 
     /* These are the functions of vm.h with the same names. */
     uint64_t (*cpu_register)(struct vcpu *cpu, enum vm_register which);
     bool (*cpu_float_registers)(struct vcpu *cpu, struct vm_float_registers *out);
+    void (*cpu_set_registers)(struct vcpu *cpu, const struct vm_registers *registers);
     bool (*cpu_online)(struct vcpu *cpu);
     /* Optional, for an engine with a clock for each vCPU, and which counts instructions. */
     uint64_t (*cpu_time)(struct vcpu *cpu);
@@ -109,7 +127,21 @@ struct engine_ops {
     struct vm_breakpoint *(*breakpoint_set)(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
                                             void *context, struct error *err);
     void (*breakpoint_clear)(struct engine *engine, struct vm_breakpoint *breakpoint);
+    struct vm_watchpoint *(*watchpoint_set)(struct engine *engine, const struct vm_watch_request *request,
+                                            struct error *err);
+    void (*watchpoint_clear)(struct engine *engine, struct vm_watchpoint *watchpoint);
     void (*get_stats)(struct engine *engine, struct vm_stats *stats);
+
+    /* The rest are for an engine that can go back in time. */
+    struct vm_moment (*moment)(struct engine *engine);
+    /* The machine has changed by other means than the engine's. Between runs, this reports any watched accesses. */
+    void (*count_step)(struct engine *engine);
+    /* Saves or restores what it keeps only for observers, which a quiet replay does not bring up to date. */
+    void (*transfer_observations)(struct engine *engine, struct snapshot *snapshot);
+    /* Its versions have begun, so no page may be written until it has been opened. */
+    void (*forget_translations)(struct engine *engine);
+    /* Continues a digest with any state that is too large for `transfer`. */
+    uint64_t (*digest_pages)(struct engine *engine, uint64_t digest);
 };
 
 struct engine *emu_engine_create(const struct engine_config *config, struct error *err);
@@ -126,6 +158,11 @@ uint32_t vmm_port_read(struct vcpu *cpu, uint16_t port, uint32_t size);
 void vmm_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value);
 uint64_t vmm_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size);
 void vmm_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value);
+
+/* Through these an engine calls the hit functions, and the debugger's `stepped`. */
+void vmm_hit(struct vcpu *cpu, const struct vm_breakpoint *breakpoint);
+void vmm_watch_hit(const struct vm_watchpoint *watchpoint, const struct vm_access *access);
+void vmm_stepped(struct vcpu *cpu);
 
 /*
  * The emulator calls this when every vCPU is waiting. `wake` is the earlier of the next APIC timer and the run's

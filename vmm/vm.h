@@ -6,7 +6,7 @@
  * hook or between runs; vm_interrupt alone may be called from anywhere.
  *
  * On the emulator, observing is free: breakpoints, timers, reads, and where and how often vm_run stops change
- * nothing that the guest can see.
+ * nothing that the guest can see. debugging.h adds watchpoints and steps, and history.h going back in time.
  */
 #pragma once
 
@@ -60,6 +60,7 @@ struct vm_config {
     uint64_t seed;
     bool realtime;
     bool boot_cache; /* may restore and save the machine at VM_STOP_INIT_READY; off to watch the boot */
+    bool history;    /* vm_keep_history may be called */
 
     struct vm_kernel kernel;
     uint64_t kernel_slide; /* added to the kernel's virtual addresses; see vm_kaslr_slide */
@@ -134,10 +135,17 @@ enum vm_register {
     VM_CPL,
 };
 
-/* Each register is two 64-bit words, the lower first. */
+/* Each register is two 64-bit words, the lower first. Up to `xmm` this is laid out as the area of fxsave. */
 struct vm_float_registers {
+    uint16_t control, status;
+    uint8_t valid; /* a bit for each x87 register that is not empty, by its physical number */
+    uint8_t reserved;
+    uint16_t opcode;
+    uint64_t instruction_pointer, data_pointer;
+    uint32_t mxcsr, mxcsr_mask;
     uint64_t x87[8][2]; /* ST(0) to ST(7) */
     uint64_t xmm[16][2];
+    uint64_t ymm_upper[16][2];
 };
 
 /*
@@ -147,13 +155,15 @@ struct vm_float_registers {
 struct vcpu {
     struct vm *vm;
     uint32_t index;
-    uint64_t *gpr;  /* by enum vm_gpr */
+    const uint64_t *gpr; /* by enum vm_gpr */
     uint64_t alarm; /* the machine sets this: a run ends when the vCPU's own clock comes to it */
 };
 
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index);
 uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which);
 bool vcpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out);
+/* From a hit. It changes the guest. */
+void vcpu_set_gpr(struct vcpu *cpu, enum vm_gpr which, uint64_t value);
 /* Whether the guest has started this vCPU. */
 bool vcpu_online(struct vcpu *cpu);
 
@@ -272,6 +282,8 @@ enum vm_stop {
     VM_STOP_TRIPLE_FAULT,
     VM_STOP_HALTED, /* nothing can wake the guest again */
     VM_STOP_ERROR,  /* `err` says what */
+    VM_STOP_GOAL,    /* see vm_run_to */
+    VM_STOP_PRESENT, /* a replay has come to the end of the past */
 };
 
 struct vm *vm_create(const struct vm_config *config, const struct vm_hooks *hooks, struct error *err);

@@ -1,4 +1,4 @@
-/* args[], by the types that the host gives for the clause's probes. */
+/* args[] and locals, by the types that the host gives for the clause's probes. */
 #include "dif/argument.h"
 #include "dcc/check/expr.h"
 
@@ -75,17 +75,17 @@ struct expr *expr_as_record(struct dcc *dcc, struct expr *value)
 
 /* ---- Values ---- */
 
-static struct expr *argument_word(struct dcc *dcc, struct position at, const struct dcc_probe_arg *arg, uint16_t word)
+/* `array` is DIF_VAR_ARGS or DIF_VAR_LOCALS. */
+static struct expr *word_of(struct dcc *dcc, struct position at, enum dif_builtin array, struct dif_argument index)
 {
     struct expr *expr = expr_new(dcc, EXPR_BUILTIN, at, BASIC(dcc, ULONG));
-    expr->value = DIF_VAR_ARGS;
-    expr->left = expr_constant(dcc, at, BASIC(dcc, ULONG),
-                               dif_argument_index((struct dif_argument){arg->mapping, word, arg->shape}));
+    expr->value = array;
+    expr->left = expr_constant(dcc, at, BASIC(dcc, ULONG), dif_argument_index(index));
     return expr;
 }
 
 /* The address of a copy in scratch memory. */
-static struct expr *gather(struct dcc *dcc, struct position at, const struct dcc_probe_arg *arg, uint64_t size)
+static struct expr *gather(struct dcc *dcc, struct position at, enum dif_builtin array, struct dif_argument index, uint64_t size)
 {
     struct type *word = BASIC(dcc, ULONG);
     struct expr *scratch = expr_new(dcc, EXPR_SCRATCH, at, word);
@@ -93,9 +93,16 @@ static struct expr *gather(struct dcc *dcc, struct position at, const struct dcc
     struct expr *let = expr_let(dcc, scratch), *rest = expr_bound(dcc, let, word);
     for (uint64_t offset = 0; offset < size; offset += word->size) {
         struct expr *place = expr_memory(dcc, expr_bound(dcc, let, word), offset, word);
-        rest = expr_sequence(dcc, expr_assign(dcc, place, argument_word(dcc, at, arg, offset / word->size)), rest);
+        index.word = offset / word->size;
+        rest = expr_sequence(dcc, expr_assign(dcc, place, word_of(dcc, at, array, index)), rest);
     }
     return expr_let_in(let, rest);
+}
+
+static struct expr *as_scalar(struct dcc *dcc, struct expr *word, struct type *type)
+{
+    return type_resolve(type)->is_bool ? expr_retype(dcc, expr_narrow(dcc, word, BASIC(dcc, UCHAR)), type)
+                                       : expr_narrow(dcc, word, type);
 }
 
 static struct expr *native_argument(struct dcc *dcc, struct position at, const struct dcc_probe_arg *arg)
@@ -105,18 +112,17 @@ static struct expr *native_argument(struct dcc *dcc, struct position at, const s
     if (type_is_record(type) && size > 0 && size <= sizeof(uint64_t))
         type = scalar_for(dcc, type) ?: type;
 
-    struct expr *word = argument_word(dcc, at, arg, 0);
-    if (type_is_scalar(type) && type_resolve(type)->is_bool)
-        return expr_retype(dcc, expr_narrow(dcc, word, BASIC(dcc, UCHAR)), type);
+    const struct dif_argument index = {arg->mapping, 0, arg->shape};
+    struct expr *word = word_of(dcc, at, DIF_VAR_ARGS, index);
     if (type_is_scalar(type))
-        return expr_narrow(dcc, word, type);
+        return as_scalar(dcc, word, type);
     /* An array that a provider spells out is a pointer, as in C. One from the types is a vector. */
     if (!type_is_by_reference(type) || type_is(type, TYPE_STRING) || (type_is(type, TYPE_ARRAY) && !arg->type.btf))
         return expr_retype(dcc, word, type);
     if (!arg->type.btf && size > sizeof(uint64_t))
         dcc_fail(dcc, at, "D_ARGS_TYPE", "args[%u] is of type %s, which is not passed in one register", arg->mapping,
                  type_name(dcc, type));
-    return expr_memory(dcc, size > DIF_ARGUMENT_MAX_COPIED ? word : gather(dcc, at, arg, size), 0, type);
+    return expr_memory(dcc, size > DIF_ARGUMENT_MAX_COPIED ? word : gather(dcc, at, DIF_VAR_ARGS, index, size), 0, type);
 }
 
 struct expr *check_probe_argument(struct dcc *dcc, const struct node *node)
@@ -147,4 +153,41 @@ struct expr *check_probe_argument(struct dcc *dcc, const struct node *node)
         dcc_fail(dcc, at, "D_ARGS_XLATOR", "translator for args[%llu] from %s to %s is not defined",
                  (unsigned long long)index->value, expr_type_name(dcc, expr), arg->translated);
     return translated;
+}
+
+/* ---- Local variables ---- */
+
+bool check_names_local(struct dcc *dcc, const struct node *node)
+{
+    const struct node *const base = node->left;
+    return node->kind == NODE_MEMBER && node->op != TOKEN_ARROW && base->kind == NODE_NAME && base->op == TOKEN_IDENTIFIER &&
+           streq(base->text, "locals") && name_is_unknown(dcc, base);
+}
+
+struct expr *check_local(struct dcc *dcc, const struct node *node, bool in_memory)
+{
+    const struct position at = node->position;
+    struct dcc_local local;
+    if (!dcc->now.probe || !dcc->host.local)
+        dcc_fail(dcc, at, "D_ARGS_NONE", "locals may not be referenced outside of a probe clause");
+    if (!dcc->host.local(dcc->host.context, &dcc->now.probe->description->fields, node->text, &local, &dcc->types.cause))
+        dcc_fail(dcc, at, "D_IDENT_UNDEF", "locals.%s may not be referenced for %s: %s", node->text, description_text(dcc),
+                 dcc->types.cause.message);
+
+    struct type *const type = local.shape ? type_import(dcc, local.type) : type_standard(dcc, "int64_t");
+    const uint64_t size = type_size(dcc, type);
+    struct dif_argument index = {local.handle, 0, local.shape};
+    struct expr *expr = word_of(dcc, at, DIF_VAR_LOCALS, index);
+    if (in_memory || size > DIF_ARGUMENT_MAX_COPIED || !size) {
+        index.word = DIF_LOCAL_ADDRESS;
+        expr = expr_memory(dcc, word_of(dcc, at, DIF_VAR_LOCALS, index), 0, type);
+    } else if (type_is_scalar(type)) {
+        expr = as_scalar(dcc, expr, type);
+    } else if (type_is_by_reference(type)) {
+        expr = expr_memory(dcc, gather(dcc, at, DIF_VAR_LOCALS, index, size), 0, type);
+    } else {
+        expr = expr_retype(dcc, expr, type);
+    }
+    expr->is_read_only = true;
+    return expr;
 }

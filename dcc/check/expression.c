@@ -179,6 +179,15 @@ static struct expr *check_string(struct dcc *dcc, const struct node *node)
     return expr;
 }
 
+/* Whether & is applied to the node, or to a member or an element of it. */
+static bool is_addressed(const struct dcc *dcc, const struct node *node)
+{
+    const struct node *part = dcc->now.addressed;
+    while (part && part != node && (part->kind == NODE_INDEX || (part->kind == NODE_MEMBER && part->op != TOKEN_ARROW)))
+        part = part->left;
+    return part == node;
+}
+
 static struct expr *check_node(struct dcc *dcc, const struct node *node)
 {
     switch (node->kind) {
@@ -188,7 +197,7 @@ static struct expr *check_node(struct dcc *dcc, const struct node *node)
     case NODE_AGGREGATION: return check_aggregation_name(dcc, node);
     case NODE_CALL: return check_call(dcc, node);
     case NODE_INDEX: return check_index(dcc, node);
-    case NODE_MEMBER: return check_member(dcc, node);
+    case NODE_MEMBER: return check_names_local(dcc, node) ? check_local(dcc, node, is_addressed(dcc, node)) : check_member(dcc, node);
     case NODE_PREFIX: return check_prefix(dcc, node);
     case NODE_POSTFIX: return check_increment(dcc, node);
     case NODE_BINARY: return check_binary(dcc, node);

@@ -19,7 +19,10 @@ static struct expr *check_address(struct dcc *dcc, const struct node *node)
 {
     const struct node *name = node->left;
     const bool is_symbol = name->kind == NODE_NAME && scoped_name_split(dcc, name->text).scope;
+    const struct node *const outer = dcc->now.addressed;
+    dcc->now.addressed = name;
     struct expr *place = is_symbol ? check_symbol(dcc, name, false) : check_expression(dcc, name);
+    dcc->now.addressed = outer;
     if (place->is_read_only)
         place = expr_as_record(dcc, place);
     if (place->kind == EXPR_VARIABLE || place->kind == EXPR_BUILTIN || place->kind == EXPR_AGGREGATION)

@@ -119,6 +119,8 @@ static bool compute(struct dif_call *call)
     case DIF_SUBR_INET_NTOP: return name_address_of_family(call, a, b);
     case DIF_SUBR_INET_NTOA: return name_internet_address(call, AF_INET, a);
     case DIF_SUBR_INET_NTOA6: return name_internet_address(call, AF_INET6, a);
+    case DIF_SUBR_WATCH: return runtime->guest.watch(runtime->firing.context, a, b, dif_default_fault(runtime));
+    case DIF_SUBR_UNWATCH: runtime->guest.unwatch(runtime->firing.context, a); return true;
     default: return dif_call_string_subroutine(call);
     }
 }

@@ -5,7 +5,9 @@
 #include "symbols/elf/symtab.h"
 #include "symbols/types/types.h"
 
-/* An ELF file with DWARF. It is read from `path`, or from `bytes` if the path is NULL. */
+struct dwarf;
+
+/* An ELF file with DWARF. `path` is NULL unless a file of that name holds just these bytes. */
 struct debug_source {
     const char *path;
     struct span bytes;
@@ -19,6 +21,8 @@ static inline bool debuginfo_present(const struct elf_file *elf)
 /* Converts the file's types to raw BTF, whose `data` the caller frees. A C++ function gets its mangled name. */
 bool debuginfo_to_btf(struct debug_source source, struct span *raw, struct error *err);
 struct types *debuginfo_types(struct debug_source source, struct error *err);
+/* Converts one type of an open file, with all that it leads to. */
+struct types *debuginfo_type_at(struct dwarf *dwarf, uint64_t offset, uint32_t *id, struct error *err);
 
 /*
  * Returns a table with a symbol at the entry of each inlined copy of a function, or NULL if the DWARF cannot be read.

@@ -1,68 +1,84 @@
-#include "symbols/dwarf/die.h"
-
 #include <fcntl.h>
-#include <libdwarf/libdwarf.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "symbols/cursor.h"
+#include "symbols/dwarf/reader.h"
 
 /* A concrete instance, its abstract instance, and that one's declaration, with room to spare. */
 #define MAX_ORIGINS 8
+/* Marks the offset of an entry in the supplementary file that dwz makes. */
+#define IN_SUPPLEMENT (UINT64_C(1) << 62)
 
-#ifdef DW_LIBDWARF_VERSION_MAJOR
-#define INIT(fd, ...) dwarf_init_b(fd, DW_GROUPNUMBER_ANY, __VA_ARGS__)
-#define FINISH(debug) dwarf_finish(debug)
-#define FREE_RANGES dwarf_dealloc_ranges
-#define FREE_LOCATIONS dwarf_dealloc_loc_head_c
-#else
-#define INIT(fd, ...) dwarf_init_b(fd, DW_DLC_READ, DW_GROUPNUMBER_ANY, __VA_ARGS__)
-#define FINISH(debug) dwarf_finish(debug, NULL)
-#define FREE_RANGES dwarf_ranges_dealloc
-#define FREE_LOCATIONS dwarf_loc_head_c_dealloc
-#endif
-
-struct dwarf {
-    int fd;
-    Dwarf_Debug debug;
-    bool failed;
-    struct error error;
+struct die {
+    Dwarf_Die entry;
+    struct dwarf *dwarf;
 };
 
-static void free_attribute(const Dwarf_Attribute *attribute)
+/* ---- The file ---- */
+
+static int give_file(__attribute__((unused)) Dwfl_Module *module, void **context, __attribute__((unused)) const char *name,
+                     __attribute__((unused)) Dwarf_Addr base, __attribute__((unused)) char **path,
+                     __attribute__((unused)) Elf **elf)
 {
-    if (*attribute)
-        dwarf_dealloc_attribute(*attribute);
+    return dup(((const struct dwarf *)*context)->fd);
 }
 
-#define AUTO_ATTRIBUTE __attribute__((cleanup(free_attribute)))
-
-static void note_error(Dwarf_Error error, Dwarf_Ptr context)
+static int give_no_other_file(__attribute__((unused)) Dwfl_Module *module, __attribute__((unused)) void **context,
+                              __attribute__((unused)) const char *name, __attribute__((unused)) Dwarf_Addr base,
+                              __attribute__((unused)) const char *file, __attribute__((unused)) const char *link,
+                              __attribute__((unused)) GElf_Word checksum, __attribute__((unused)) char **path)
 {
-    struct dwarf *dwarf = context;
-    if (!dwarf->failed)
-        error_format(&dwarf->error, "cannot read its DWARF: %s", dwarf_errmsg(error));
-    dwarf->failed = true;
+    return -1;
+}
+
+static int place_section(__attribute__((unused)) Dwfl_Module *module, void **context,
+                         __attribute__((unused)) const char *name, __attribute__((unused)) Dwarf_Addr base,
+                         __attribute__((unused)) const char *section, GElf_Word index,
+                         __attribute__((unused)) const GElf_Shdr *header, Dwarf_Addr *address)
+{
+    const struct elf_file *const layout = &((const struct dwarf *)*context)->layout;
+    *address = index < layout->section_count ? layout->sections[index].address : 0;
+    return 0;
+}
+
+/* libdw opens that file by itself, and the name may be the guest's. */
+static bool check_supplement(const struct elf_file *elf, struct error *err)
+{
+    const char *const path = elf_string(elf_section_contents(elf, ".gnu_debugaltlink"), 0);
+    const char *const folder = strstr(path, "/.dwz/");
+    return !*path ||
+           (folder && !strstr(folder, "..") && (starts_with(path, "/usr/lib/debug/.dwz/") || starts_with(path, "../"))) ||
+           error_set(err, "its DWARF goes on in a file that is in no .dwz folder");
+}
+
+static bool begin(struct dwarf *dwarf, struct debug_source source, struct error *err)
+{
+    static const Dwfl_Callbacks callbacks = {give_file, give_no_other_file, place_section, NULL};
+    if (!elf_file_init(&dwarf->layout, source.bytes, err) || !check_supplement(&dwarf->layout, err))
+        return false;
+    dwarf->fd = source.path ? open(source.path, O_RDONLY | O_CLOEXEC) : file_in_memory(source.bytes);
+    if (dwarf->fd < 0)
+        return error_errno(err, "cannot open its DWARF");
+
+    void **context;
+    Dwarf_Addr bias;
+    dwarf->session = dwfl_begin(&callbacks);
+    Dwfl_Module *const module = dwarf->session ? dwfl_report_module(dwarf->session, "", 0, UINT64_MAX) : NULL;
+    if (module && dwfl_module_info(module, &context, NULL, NULL, NULL, NULL, NULL, NULL)) {
+        *context = dwarf;
+        dwarf->debug = dwfl_module_getdwarf(module, &bias);
+    }
+    return dwarf->debug || error_set(err, "cannot read its DWARF: %s", dwfl_errmsg(-1));
 }
 
 struct dwarf *die_reader_open(struct debug_source source, struct error *err)
 {
-    const int fd = source.path ? open(source.path, O_RDONLY | O_CLOEXEC) : file_in_memory(source.bytes);
-    if (fd < 0) {
-        error_format_errno(err, "cannot open its DWARF");
-        return NULL;
-    }
     struct dwarf *dwarf = must_calloc(1, sizeof *dwarf);
-    dwarf->fd = fd;
-    Dwarf_Error error = NULL;
-    const int status = INIT(fd, note_error, dwarf, &dwarf->debug, &error);
-    if (status == DW_DLV_OK)
+    dwarf->fd = -1;
+    if (begin(dwarf, source, err))
         return dwarf;
-    error_format(err, "cannot read its DWARF: %s", status == DW_DLV_ERROR ? dwarf_errmsg(error) : "there is none");
-    if (status == DW_DLV_ERROR)
-        dwarf_dealloc_error(NULL, error);
-    close(fd);
-    free(dwarf);
+    die_reader_close(dwarf, err);
     return NULL;
 }
 
@@ -71,240 +87,162 @@ bool die_reader_close(struct dwarf *dwarf, struct error *err)
     const bool ok = !dwarf->failed;
     if (!ok)
         *err = dwarf->error;
-    FINISH(dwarf->debug);
-    close(dwarf->fd);
+    dwfl_end(dwarf->session);
+    elf_file_free(&dwarf->layout);
+    file_close_indirect(&dwarf->fd);
     free(dwarf);
     return ok;
 }
 
+/* ---- Entries ---- */
+
+/* `status` is libdw's: 0 for success, 1 if there is none, and -1 for damage. */
+static struct die *kept(struct dwarf *dwarf, int status, const Dwarf_Die *entry)
+{
+    if (status < 0 && !dwarf->failed)
+        error_format(&dwarf->error, "cannot read its DWARF: %s", dwarf_errmsg(-1));
+    dwarf->failed |= status < 0;
+    if (status != 0)
+        return NULL;
+    struct die *const die = must_malloc(sizeof *die);
+    *die = (struct die){*entry, dwarf};
+    return die;
+}
+
 struct die *die_next_unit(struct dwarf *dwarf)
 {
-    Dwarf_Unsigned next;
-    Dwarf_Half type;
-    Dwarf_Die unit;
-    if (dwarf->failed ||
-        dwarf_next_cu_header_d(dwarf->debug, true, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, &next, &type,
-                               NULL) != DW_DLV_OK ||
-        dwarf_siblingof_b(dwarf->debug, NULL, true, &unit, NULL) != DW_DLV_OK)
-        return NULL;
-    return (struct die *)unit;
+    const Dwarf_Off offset = dwarf->next_unit;
+    size_t header_size;
+    const int status =
+        dwarf->failed ? 1 : dwarf_nextcu(dwarf->debug, offset, &dwarf->next_unit, &header_size, NULL, NULL, NULL);
+    return status ? kept(dwarf, status, NULL) : die_at(dwarf, offset + header_size);
 }
 
 struct die *die_at(struct dwarf *dwarf, uint64_t offset)
 {
-    Dwarf_Die die;
-    if (!offset || dwarf->failed || dwarf_offdie_b(dwarf->debug, offset, true, &die, NULL) != DW_DLV_OK)
-        return NULL;
-    return (struct die *)die;
+    Dwarf *const file = offset & IN_SUPPLEMENT ? dwarf_getalt(dwarf->debug) : dwarf->debug;
+    Dwarf_Die entry;
+    return offset && file ? kept(dwarf, dwarf_offdie(file, offset & ~IN_SUPPLEMENT, &entry) ? 0 : -1, &entry) : NULL;
 }
 
 struct die *die_child(struct die *parent)
 {
     Dwarf_Die child;
-    return dwarf_child((Dwarf_Die)parent, &child, NULL) == DW_DLV_OK ? (struct die *)child : NULL;
+    return kept(parent->dwarf, dwarf_child(&parent->entry, &child), &child);
 }
 
 struct die *die_next(struct dwarf *dwarf, struct die *die)
 {
-    Dwarf_Die sibling = NULL;
-    if (dwarf->failed || dwarf_siblingof_b(dwarf->debug, (Dwarf_Die)die, true, &sibling, NULL) != DW_DLV_OK)
-        sibling = NULL;
-    struct die *next = (struct die *)sibling;
-    if (next && die_offset(next) <= die_offset(die)) {
-        die_free(&next);
-        next = NULL;
-    }
-    die_free(&die);
-    return next;
+    const int status = dwarf_siblingof(&die->entry, &die->entry);
+    if (status == 0)
+        return die;
+    free(die);
+    return kept(dwarf, status, NULL);
 }
 
 void die_free(struct die *const *die)
 {
-    if (*die)
-        dwarf_dealloc_die((Dwarf_Die)*die);
+    free(*die);
 }
 
 uint32_t die_tag(struct die *die)
 {
-    Dwarf_Half tag;
-    return dwarf_tag((Dwarf_Die)die, &tag, NULL) == DW_DLV_OK ? tag : 0;
+    return dwarf_tag(&die->entry);
+}
+
+uint64_t die_offset_of(const struct dwarf *dwarf, Dwarf_Die *entry)
+{
+    return dwarf_dieoffset(entry) | (dwarf_cu_getdwarf(entry->cu) == dwarf->debug ? 0 : IN_SUPPLEMENT);
 }
 
 uint64_t die_offset(struct die *die)
 {
-    Dwarf_Off offset;
-    return dwarf_dieoffset((Dwarf_Die)die, &offset, NULL) == DW_DLV_OK ? offset : 0;
+    return die_offset_of(die->dwarf, &die->entry);
 }
+
+/* ---- Attributes ---- */
 
 bool die_has(struct die *die, uint32_t attribute)
 {
-    Dwarf_Bool present;
-    return dwarf_hasattr((Dwarf_Die)die, attribute, &present, NULL) == DW_DLV_OK && present;
-}
-
-/* Its form is 0 if it is not there. */
-static Dwarf_Attribute get(struct die *die, uint32_t name, Dwarf_Half *form)
-{
-    Dwarf_Attribute attribute;
-    *form = 0;
-    if (dwarf_attr((Dwarf_Die)die, name, &attribute, NULL) != DW_DLV_OK)
-        return NULL;
-    dwarf_whatform(attribute, form, NULL);
-    return attribute;
+    return dwarf_hasattr(&die->entry, attribute);
 }
 
 const char *die_string(struct die *die, uint32_t attribute)
 {
-    Dwarf_Half form;
-    AUTO_ATTRIBUTE Dwarf_Attribute value = get(die, attribute, &form);
-    char *string;
-    /* Strings and entries in a supplementary file, as dwz makes, are left out. */
-    if (!value || form == DW_FORM_GNU_strp_alt || form == DW_FORM_strp_sup)
-        return NULL;
-    return dwarf_formstring(value, &string, NULL) == DW_DLV_OK ? string : NULL;
+    Dwarf_Attribute value;
+    return dwarf_formstring(dwarf_attr(&die->entry, attribute, &value));
 }
 
 /* DWARF 2 gives a member's offset as an expression that adds it. */
-static uint64_t added_constant(Dwarf_Attribute value)
+static uint64_t added_constant(Dwarf_Attribute *value)
 {
-    Dwarf_Block *block;
-    if (dwarf_formblock(value, &block, NULL) != DW_DLV_OK)
+    Dwarf_Block block;
+    if (dwarf_formblock(value, &block) != 0)
         return 0;
-    struct cursor code = {.rest = {block->bl_data, block->bl_len}};
+    struct cursor code = {.rest = {block.data, block.length}};
     return cursor_unsigned(&code, 1) == DW_OP_plus_uconst ? cursor_uleb(&code) : 0;
 }
 
 uint64_t die_number(struct die *die, uint32_t attribute)
 {
-    Dwarf_Half form;
-    AUTO_ATTRIBUTE Dwarf_Attribute value = get(die, attribute, &form);
-    Dwarf_Signed with_sign;
-    Dwarf_Unsigned number;
-    switch (form) {
+    Dwarf_Attribute value;
+    Dwarf_Sword with_sign;
+    Dwarf_Word number;
+    switch (dwarf_whatform(dwarf_attr(&die->entry, attribute, &value))) {
     case DW_FORM_sdata:
-    case DW_FORM_implicit_const: return dwarf_formsdata(value, &with_sign, NULL) == DW_DLV_OK ? with_sign : 0;
+    case DW_FORM_implicit_const: return dwarf_formsdata(&value, &with_sign) == 0 ? with_sign : 0;
     case DW_FORM_data1:
     case DW_FORM_data2:
     case DW_FORM_data4:
     case DW_FORM_data8:
-    case DW_FORM_udata: return dwarf_formudata(value, &number, NULL) == DW_DLV_OK ? number : 0;
-    case DW_FORM_block1: return added_constant(value);
+    case DW_FORM_udata: return dwarf_formudata(&value, &number) == 0 ? number : 0;
+    case DW_FORM_block1: return added_constant(&value);
     default: return 0;
     }
 }
 
+/* A type unit of DWARF 4 lies in another section, whose offsets would be taken for these. */
 uint64_t die_reference(struct die *die, uint32_t attribute)
 {
-    Dwarf_Half form;
-    AUTO_ATTRIBUTE Dwarf_Attribute value = get(die, attribute, &form);
-    Dwarf_Off offset;
-    const bool in_this_file = form >= DW_FORM_ref_addr && form <= DW_FORM_ref_udata;
-    return in_this_file && dwarf_global_formref(value, &offset, NULL) == DW_DLV_OK ? offset : 0;
+    Dwarf_Attribute value;
+    Dwarf_Die target;
+    return dwarf_attr(&die->entry, attribute, &value) && value.form != DW_FORM_ref_sig8 && dwarf_formref_die(&value, &target)
+               ? die_offset_of(die->dwarf, &target)
+               : 0;
 }
 
-static uint64_t address_in(struct die *die, uint32_t attribute)
+uint64_t die_entry_of(Dwarf_Die *entry)
 {
-    Dwarf_Half form;
-    AUTO_ATTRIBUTE Dwarf_Attribute value = get(die, attribute, &form);
-    Dwarf_Addr address;
-    const bool is_address =
-        form == DW_FORM_addr || form == DW_FORM_addrx || (form >= DW_FORM_addrx1 && form <= DW_FORM_addrx4);
-    return is_address && dwarf_formaddr(value, &address, NULL) == DW_DLV_OK ? address : 0;
-}
-
-uint64_t die_low_address(struct die *die)
-{
-    return address_in(die, DW_AT_low_pc);
-}
-
-static uint64_t first_in_range_list(Dwarf_Attribute ranges, Dwarf_Half form, uint64_t place)
-{
-    Dwarf_Rnglists_Head head;
-    Dwarf_Unsigned count, unused, start = 0;
-    if (dwarf_rnglists_get_rle_head(ranges, form, place, &head, &count, &unused, NULL) != DW_DLV_OK)
+    Dwarf_Attribute value;
+    Dwarf_Addr address = 0, base, end;
+    Dwarf_Word offset = 0;
+    if (dwarf_attr(entry, DW_AT_entry_pc, &value) && dwarf_formaddr(&value, &address) == 0)
+        return address;
+    if (dwarf_ranges(entry, 0, &base, &address, &end) <= 0 && dwarf_lowpc(entry, &address) != 0)
         return 0;
-    for (Dwarf_Unsigned i = 0; i < count && !start; i++) {
-        unsigned length, kind;
-        Dwarf_Bool unknown;
-        if (dwarf_get_rnglists_entry_fields_a(head, i, &length, &kind, &unused, &unused, &unknown, &start, &unused,
-                                              NULL) != DW_DLV_OK ||
-            unknown || kind == DW_RLE_base_address || kind == DW_RLE_base_addressx || kind == DW_RLE_end_of_list)
-            start = 0;
-    }
-    dwarf_dealloc_rnglists_head(head);
-    return start;
+    dwarf_formudata(dwarf_attr(entry, DW_AT_entry_pc, &value), &offset);
+    return address ? address + offset : 0;
 }
 
-static uint64_t first_in_old_ranges(struct dwarf *dwarf, struct die *die, uint64_t place, uint64_t base)
+uint64_t die_entry_address(struct die *die)
 {
-    Dwarf_Ranges *ranges;
-    Dwarf_Signed count;
-    Dwarf_Off real_offset;
-    Dwarf_Unsigned size;
-    uint64_t start = 0;
-    if (dwarf_get_ranges_b(dwarf->debug, place, (Dwarf_Die)die, &real_offset, &ranges, &count, &size, NULL) !=
-        DW_DLV_OK)
-        return 0;
-    for (Dwarf_Signed i = 0; i < count && !start; i++) {
-        if (ranges[i].dwr_type == DW_RANGES_ADDRESS_SELECTION)
-            base = ranges[i].dwr_addr2;
-        else if (ranges[i].dwr_type == DW_RANGES_ENTRY)
-            start = base + ranges[i].dwr_addr1;
-    }
-    FREE_RANGES(dwarf->debug, ranges, count);
-    return start;
+    return die_entry_of(&die->entry);
 }
 
-static uint64_t first_range(struct dwarf *dwarf, struct die *die, uint64_t unit_base)
+int32_t die_register_at(struct die *die, uint64_t address)
 {
-    Dwarf_Half form, version, offset_size;
-    AUTO_ATTRIBUTE Dwarf_Attribute ranges = get(die, DW_AT_ranges, &form);
-    Dwarf_Unsigned place;
-    if (!ranges || dwarf_get_version_of_die((Dwarf_Die)die, &version, &offset_size) != DW_DLV_OK ||
-        (form == DW_FORM_sec_offset ? dwarf_global_formref : dwarf_formudata)(ranges, &place, NULL) != DW_DLV_OK)
-        return 0;
-    return version >= 5 ? first_in_range_list(ranges, form, place) : first_in_old_ranges(dwarf, die, place, unit_base);
-}
-
-uint64_t die_entry_address(struct dwarf *dwarf, struct die *die, uint64_t unit_base)
-{
-    const uint64_t entry = address_in(die, DW_AT_entry_pc);
-    if (entry)
-        return entry;
-    const uint64_t base = die_low_address(die) ?: first_range(dwarf, die, unit_base);
-    return base ? base + die_number(die, DW_AT_entry_pc) : 0;
-}
-
-int32_t die_register_at(struct dwarf *dwarf, struct die *die, uint64_t address)
-{
-    Dwarf_Half form;
-    AUTO_ATTRIBUTE Dwarf_Attribute location = get(die, DW_AT_location, &form);
-    Dwarf_Loc_Head_c head;
-    Dwarf_Unsigned count = 0;
-    int32_t found = DIE_NO_REGISTER;
-    /* An expression that libdwarf does not know is no damage. */
-    const bool failed = dwarf->failed;
-    const bool listed = location && dwarf_get_loclist_c(location, &head, &count, NULL) == DW_DLV_OK;
-    for (Dwarf_Unsigned i = 0; listed && i < count; i++) {
-        Dwarf_Small kind, source, operation;
-        Dwarf_Unsigned start, operations, unused;
-        Dwarf_Bool unknown;
-        Dwarf_Locdesc_c entry;
-        if (dwarf_get_locdesc_entry_d(head, i, &kind, &unused, &unused, &unknown, &start, &unused, &operations, &entry,
-                                      &source, &unused, &unused, NULL) != DW_DLV_OK ||
-            !operations || (source != DW_LKIND_expression && (unknown || start != address)))
-            continue;
-        if (operations == 1 &&
-            dwarf_get_location_op_value_c(entry, 0, &operation, &unused, &unused, &unused, &unused, NULL) ==
-                DW_DLV_OK &&
-            operation >= DW_OP_reg0 && operation <= DW_OP_reg31)
-            found = operation - DW_OP_reg0;
-        break;
-    }
-    if (listed)
-        FREE_LOCATIONS(head);
-    dwarf->failed = failed;
-    return found;
+    Dwarf_Attribute location;
+    Dwarf_Addr base, start, end;
+    Dwarf_Op *operations;
+    size_t count;
+    if (!dwarf_attr(&die->entry, DW_AT_location, &location))
+        return DIE_NO_REGISTER;
+    for (ptrdiff_t at = 0; (at = dwarf_getlocations(&location, at, &base, &start, &end, &operations, &count)) > 0;)
+        if (count && (start == address || (start == 0 && end == UINT64_MAX)))
+            return count == 1 && operations->atom >= DW_OP_reg0 && operations->atom <= DW_OP_reg31
+                       ? operations->atom - DW_OP_reg0
+                       : DIE_NO_REGISTER;
+    return DIE_NO_REGISTER;
 }
 
 /* The nearest entry, from the one at `offset` on, that has the attribute. */

@@ -1,7 +1,7 @@
-/* DWARF's tree of entries. libdwarf's interface changes between releases, so die.c alone calls it. */
+/* DWARF's tree of entries. */
 #pragma once
 
-#include <libdwarf/dwarf.h>
+#include <dwarf.h>
 
 #include "symbols/dwarf/debuginfo.h"
 
@@ -32,8 +32,7 @@ const char *die_string(struct die *die, uint32_t attribute);
 uint64_t die_number(struct die *die, uint32_t attribute);
 uint64_t die_reference(struct die *die, uint32_t attribute);
 /* Returns the address at which the entry's code is entered. */
-uint64_t die_entry_address(struct dwarf *dwarf, struct die *die, uint64_t unit_base);
-uint64_t die_low_address(struct die *die);
+uint64_t die_entry_address(struct die *die);
 
 #define DIE_NO_REGISTER (-1)
 
@@ -41,7 +40,7 @@ uint64_t die_low_address(struct die *die);
  * Returns DWARF's number for the register that holds all of a variable, either throughout or in a range that starts at
  * `address`. Returns DIE_NO_REGISTER if there is none.
  */
-int32_t die_register_at(struct dwarf *dwarf, struct die *die, uint64_t address);
+int32_t die_register_at(struct die *die, uint64_t address);
 
 /*
  * Returns the abstract instance that a concrete one stems from, or NULL. It follows the chains that link-time

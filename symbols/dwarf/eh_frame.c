@@ -5,7 +5,7 @@
 #include "symbols/dwarf/eh_frame.h"
 
 #include <elf.h>
-#include <libdwarf/dwarf.h>
+#include <dwarf.h>
 
 #include "base/vec.h"
 #include "symbols/cursor.h"

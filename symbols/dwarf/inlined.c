@@ -5,7 +5,6 @@
 
 struct finder {
     struct dwarf *dwarf;
-    uint64_t unit_base;
     struct map names; /* by the offset of the abstract instance */
     struct symtab_builder copies;
 };
@@ -16,7 +15,7 @@ static void add_copy(struct finder *finder, struct die *copy)
     const char *name = map_get(&finder->names, origin);
     if (!name && (name = die_symbol_name(finder->dwarf, copy)))
         map_put(&finder->names, origin, (void *)name);
-    const uint64_t address = die_entry_address(finder->dwarf, copy, finder->unit_base);
+    const uint64_t address = die_entry_address(copy);
     if (name && address)
         symtab_add(&finder->copies, name, address, 0, 't');
 }
@@ -42,7 +41,6 @@ struct symtab *debuginfo_inlined_copies(struct debug_source source)
     if (!finder.dwarf)
         return NULL;
     for (struct die *unit; (unit = die_next_unit(finder.dwarf)); die_free(&unit)) {
-        finder.unit_base = die_low_address(unit);
         search(&finder, unit, 0);
         map_free(&finder.names);
     }

@@ -43,7 +43,6 @@ struct converter {
     VEC(struct pending_struct) pending;
     bool is_c;
     uint32_t unit_traits;
-    uint64_t unit_base;
     int depth;
 };
 
@@ -416,7 +415,7 @@ static void convert_function(struct converter *converter, struct die *die)
     const uint32_t id =
         intern_flagged(converter, (struct btf_type){name, info(BTF_KIND_FUNC, 0, false), {prototype}}, NULL, 0,
                        converter->unit_traits | dwarf_function_traits(die, abstract ?: die, converter->is_c));
-    const uint64_t entry = die_entry_address(converter->dwarf, die, converter->unit_base);
+    const uint64_t entry = die_entry_address(die);
     if (!entry)
         return;
     const struct entry_evidence evidence =
@@ -459,17 +458,37 @@ static void convert_scope(struct converter *converter, struct die *scope, int de
     }
 }
 
+static void fill_pending(struct converter *converter)
+{
+    while (converter->pending.count)
+        fill_struct(converter, converter->pending.items[--converter->pending.count]);
+    map_free(&converter->ids_by_offset);
+}
+
 static void convert_unit(struct converter *converter, struct die *unit)
 {
     if (die_number(unit, DW_AT_language) == DW_LANG_Mips_Assembler)
         return;
     converter->is_c = dwarf_unit_is_c(unit);
     converter->unit_traits = dwarf_unit_traits(unit);
-    converter->unit_base = die_low_address(unit);
     convert_scope(converter, unit, 0);
-    while (converter->pending.count)
-        fill_struct(converter, converter->pending.items[--converter->pending.count]);
-    map_free(&converter->ids_by_offset);
+    fill_pending(converter);
+}
+
+static void start_converter(struct converter *converter)
+{
+    text_putc(&converter->strings, '\0');
+    add_record(converter, (struct btf_type){0}, NULL, 0);
+}
+
+static void free_converter(struct converter *converter)
+{
+    VEC_FREE(&converter->records);
+    VEC_FREE(&converter->pending);
+    text_free(&converter->strings);
+    map_free(&converter->string_offsets);
+    map_free(&converter->ids_by_key);
+    arena_free(&converter->arena);
 }
 
 bool debuginfo_to_btf(struct debug_source source, struct span *raw, struct error *err)
@@ -477,20 +496,27 @@ bool debuginfo_to_btf(struct debug_source source, struct span *raw, struct error
     struct converter converter = {.dwarf = die_reader_open(source, err)};
     if (!converter.dwarf)
         return false;
-    text_putc(&converter.strings, '\0');
-    add_record(&converter, (struct btf_type){0}, NULL, 0);
+    start_converter(&converter);
     for (struct die *unit; (unit = die_next_unit(converter.dwarf)); die_free(&unit))
         convert_unit(&converter, unit);
 
     const bool ok = die_reader_close(converter.dwarf, err);
     *raw = ok ? serialize(&converter) : (struct span){0};
-    VEC_FREE(&converter.records);
-    VEC_FREE(&converter.pending);
-    text_free(&converter.strings);
-    map_free(&converter.string_offsets);
-    map_free(&converter.ids_by_key);
-    arena_free(&converter.arena);
+    free_converter(&converter);
     return ok;
+}
+
+struct types *debuginfo_type_at(struct dwarf *dwarf, uint64_t offset, uint32_t *id, struct error *err)
+{
+    struct converter converter = {.dwarf = dwarf};
+    start_converter(&converter);
+    *id = convert_at(&converter, offset);
+    fill_pending(&converter);
+    const struct span raw = serialize(&converter);
+    struct types *types = types_from_btf(raw, NULL, err);
+    free((void *)raw.data);
+    free_converter(&converter);
+    return types;
 }
 
 struct types *debuginfo_types(struct debug_source source, struct error *err)

@@ -3,7 +3,7 @@
 #define MAX_QUALIFIERS 8
 #define FIRST_CLANG_WITH_ABI_INT128 18
 
-/* These are newer than libdwarf's header. */
+/* These are newer than some releases of <dwarf.h>. */
 enum {
     LANGUAGE_CXX17 = 0x2a,
     LANGUAGE_CXX20 = 0x2b,
@@ -83,7 +83,7 @@ struct entry_evidence dwarf_entry_evidence(struct dwarf *dwarf, struct die *func
         if (tag != DW_TAG_formal_parameter)
             continue;
         AUTO_DIE struct die *instance = instance_of(dwarf, function, parameter);
-        const int32_t number = instance ? die_register_at(dwarf, instance, entry) : DIE_NO_REGISTER;
+        const int32_t number = instance ? die_register_at(instance, entry) : DIE_NO_REGISTER;
         if (unit_traits & TRAIT_DROPS_UNUSED && !(instance && die_has(instance, DW_AT_location)))
             evidence.unpassed |= 1 << count;
         count++;

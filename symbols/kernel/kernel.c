@@ -31,8 +31,9 @@ struct kernel_image {
     struct arena strings;
     VEC(struct cache_entry) cached;
 
-    struct symtab *symbols, *inlined_copies;
-    bool looked_for_symbols, looked_for_inlined_copies;
+    struct symtab *symbols, *inlined_copies, *source_index;
+    bool looked_for_symbols, looked_for_inlined_copies, looked_for_source;
+    struct source_file *source;
     struct types *types;
     struct error *types_error;
     struct orc_table orc;
@@ -241,6 +242,8 @@ void kernel_close(struct kernel_image *kernel)
         return;
     symtab_free(kernel->symbols);
     symtab_free(kernel->inlined_copies);
+    source_close(kernel->source);
+    symtab_free(kernel->source_index);
     types_free(kernel->types);
     close_debug_file(&kernel->debug);
     elf_file_free(&kernel->elf);
@@ -371,6 +374,34 @@ const struct symtab *kernel_inlined_copies(struct kernel_image *kernel)
         kernel->inlined_copies = cached_symtab(kernel, "inlined", make_inlined_copies);
     kernel->looked_for_inlined_copies = true;
     return kernel->inlined_copies;
+}
+
+static struct symtab *make_source_index(struct kernel_image *kernel)
+{
+    return source_index_files(kernel_debug_file(kernel));
+}
+
+struct source_file *kernel_source(struct kernel_image *kernel, bool for_search)
+{
+    struct debug_source source;
+    struct error none;
+    if (!kernel->looked_for_source && find_dwarf(kernel, &source, &none))
+        kernel->source = source_open(source, &kernel->elf, &none);
+    kernel->looked_for_source = true;
+    if (kernel->source && for_search && !kernel->source_index) {
+        kernel->source_index = cached_symtab(kernel, "sources", make_source_index);
+        source_use_index(kernel->source, kernel->source_index);
+    }
+    return kernel->source;
+}
+
+struct debug_source kernel_debug_file(struct kernel_image *kernel)
+{
+    const bool is_plain_elf = kernel->file.is_plain && !kernel->info.setup_header.size;
+    struct debug_source source = {is_plain_elf ? kernel->info.path : NULL, kernel->info.elf};
+    struct error none;
+    find_dwarf(kernel, &source, &none);
+    return source;
 }
 
 const struct orc_table *kernel_orc(struct kernel_image *kernel)

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "symbols/dwarf/source.h"
 #include "symbols/elf/elf.h"
 #include "symbols/elf/symtab.h"
 #include "symbols/kernel/orc.h"
@@ -52,6 +53,11 @@ const struct orc_table *kernel_orc(struct kernel_image *kernel);
 
 /* Returns a symbol, with no size, at the entry of each inlined copy of a function. Returns NULL without DWARF. */
 const struct symtab *kernel_inlined_copies(struct kernel_image *kernel);
+
+/* Returns NULL without DWARF. Its addresses have no slide. `for_search` says that lines will be looked for by file. */
+struct source_file *kernel_source(struct kernel_image *kernel, bool for_search);
+/* Returns the best ELF file for a debugger: one with DWARF, or else the kernel's own. */
+struct debug_source kernel_debug_file(struct kernel_image *kernel);
 
 /* Returns the folder or the package that has the kernel's own modules, or NULL. */
 const char *kernel_default_modules(struct kernel_image *kernel);

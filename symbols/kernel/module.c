@@ -22,6 +22,8 @@ struct module_file {
     struct elf_file elf;
     struct symtab *symbols;
     struct types *types, *dwarf_types;
+    struct source_file *source;
+    bool looked_for_source;
 };
 
 static bool read_module(struct module_file *module, struct span bytes, struct error *err)
@@ -51,6 +53,7 @@ void module_file_close(struct module_file *module)
 {
     if (!module)
         return;
+    source_close(module->source);
     types_free(module->types);
     types_free(module->dwarf_types);
     symtab_free(module->symbols);
@@ -118,4 +121,18 @@ struct types *module_file_variable_types(struct module_file *module, struct type
     if (!module->dwarf_types && elf_section_named(&module->elf, ".BTF") && debuginfo_present(&module->elf))
         module->dwarf_types = debuginfo_types((struct debug_source){.bytes = module->elf.bytes}, &none);
     return module->dwarf_types ?: module_file_types(module, kernel_types, &none);
+}
+
+struct debug_source module_file_debug_file(const struct module_file *module)
+{
+    return (struct debug_source){module->file.data == module->elf.bytes.data ? module->path : NULL, module->elf.bytes};
+}
+
+struct source_file *module_file_source(struct module_file *module)
+{
+    struct error none;
+    if (!module->looked_for_source && debuginfo_present(&module->elf))
+        module->source = source_open(module_file_debug_file(module), &module->elf, &none);
+    module->looked_for_source = true;
+    return module->source;
 }

@@ -1,6 +1,7 @@
 /* Kernel modules as files on the host: NAME.ko, or that compressed. */
 #pragma once
 
+#include "symbols/dwarf/source.h"
 #include "symbols/elf/elf.h"
 #include "symbols/elf/symtab.h"
 #include "symbols/types/types.h"
@@ -30,3 +31,7 @@ const struct symtab *module_file_symbols(struct module_file *module);
 struct types *module_file_types(struct module_file *module, struct types *kernel_types, struct error *err);
 /* Returns types that may describe its variables: those from its DWARF, since BTF seldom does. NULL if it has none. */
 struct types *module_file_variable_types(struct module_file *module, struct types *kernel_types);
+/* Returns NULL without DWARF. Its addresses are those of module_file_elf's sections. */
+struct source_file *module_file_source(struct module_file *module);
+/* Returns the file as a debugger can read it. */
+struct debug_source module_file_debug_file(const struct module_file *module);

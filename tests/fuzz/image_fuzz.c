@@ -1,7 +1,7 @@
 /*
  * Kernel images and user programs. The first byte picks a sound file: a digit for a kernel with that layout of
  * kallsyms, z for a bzImage, p for a library. The rest changes it, four bytes at a time: how, where, and a value.
- * Any other first byte makes the input the file itself. DWARF is parsed by libdwarf, and is left out.
+ * Any other first byte makes the input the file itself. DWARF is parsed by libdw, and is left out.
  */
 #include <elf.h>
 #include <unistd.h>

@@ -6,8 +6,8 @@
 #include "vmm/channel/input.h"
 #include "vmm/devices/storage.h"
 #include "vmm/devices/uart.h"
+#include "vmm/history/internal.h"
 #include "vmm/memory/virtual.h"
-#include "vmm/vm/internal.h"
 
 #define MAX_DELAY (10 * NS_PER_MS)
 #define MAX_QUEUED_SCRIPTS (16 * MIB)
@@ -159,8 +159,8 @@ static int32_t set_up(struct channel_call *call)
     struct channel *const channel = call->channel;
     struct error err;
     channel->phase = PHASE_RUNNING;
-    channel->started = call->vm->config.console_shell && !channel->command_count;
-    if (channel->command_count) {
+    channel->started |= call->vm->config.console_shell && !channel->command_count;
+    if (channel->command_count && !vm_in_past(call->vm)) {
         channel->exec_breakpoint =
             vm_breakpoint_set(call->vm, vcpu_register(call->cpu, VM_CR3), call->argument, on_exec, channel, &err);
         if (!channel->exec_breakpoint)
@@ -174,7 +174,7 @@ static int32_t output(struct channel_call *call)
 {
     const struct vm_hooks *const hooks = &call->vm->hooks;
     const bool known = call->argument >= VM_STREAM_STDOUT && call->argument <= VM_STREAM_SYSTEM_STDERR;
-    if (hooks->output && call->size)
+    if (hooks->output && call->size && !vm_in_past(call->vm))
         hooks->output(hooks->context, known ? (enum vm_stream)call->argument : VM_STREAM_STDERR, call->data,
                       call->size);
     return 0;
@@ -186,7 +186,7 @@ static int32_t get_input(struct channel_call *call)
     if (!vm->config.input || !vm->hooks.input)
         return 0;
     const ptrdiff_t size =
-        channel_input_next(&call->channel->input, &vm->hooks, vm->config.engine == VM_ENGINE_EMU, call->data);
+        channel_input_next(&call->channel->input, vm, vm->config.engine == VM_ENGINE_EMU, call->data);
     call->answer_size = MAX(size, 0);
     vmm_note_input(vm, INPUT_STDIN, call->data, call->answer_size);
     return (int32_t)size;
@@ -206,7 +206,7 @@ static int32_t exited(struct channel_call *call)
     } else {
         return REFUSED;
     }
-    if (call->vm->hooks.command_exited)
+    if (call->vm->hooks.command_exited && !vm_in_past(call->vm))
         call->vm->hooks.command_exited(call->vm->hooks.context, pid, (int)load_u32(call->data));
     return 0;
 }
@@ -364,6 +364,12 @@ static void ring_doorbell(struct channel *channel)
         uart_receive(channel->doorbell, (const uint8_t *)"\n", 1);
 }
 
+static void queue_script(struct vm *vm, struct span script)
+{
+    text_append(&vm->channel->scripts, script.data, script.size);
+    ring_doorbell(vm->channel);
+}
+
 bool vm_init_system(struct vm *vm, const char *script, struct error *err)
 {
     struct channel *const channel = vm->channel;
@@ -373,9 +379,14 @@ bool vm_init_system(struct vm *vm, const char *script, struct error *err)
         return error_set(err, "a command for the guest's shell must be under %d bytes", CHANNEL_DATA_SIZE);
     if (channel->scripts.length > MAX_QUEUED_SCRIPTS)
         return error_set(err, "too many commands are waiting for the guest's shell");
-    put_string(&channel->scripts, script);
-    ring_doorbell(channel);
-    return true;
+    return history_intervene(vm, INTERVENTION_AS_REQUEST, queue_script,
+                             (struct span){(const uint8_t *)script, strlen(script) + 1}, err);
+}
+
+static void ask_for_flush(struct vm *vm, __attribute__((unused)) struct span nothing)
+{
+    vm->channel->flush_wanted = true;
+    ring_doorbell(vm->channel);
 }
 
 bool vm_init_flush(struct vm *vm)
@@ -383,8 +394,9 @@ bool vm_init_flush(struct vm *vm)
     struct channel *const channel = vm->channel;
     if (!channel || !channel->started || !storage_is_writable(&vm->config))
         return false;
-    channel->flush_wanted = true;
-    ring_doorbell(channel);
+    struct error err;
+    if (!history_intervene(vm, INTERVENTION_AS_REQUEST, ask_for_flush, (struct span){(const uint8_t *)"", 0}, &err))
+        vmm_fail(vm, "%s", err.message);
     return true;
 }
 
@@ -407,7 +419,21 @@ void channel_transfer_modules(struct channel *channel, struct snapshot *snapshot
 
 static void transfer(struct device *device, struct snapshot *snapshot)
 {
-    SNAPSHOT_FIELD(snapshot, CONTAINER_OF(device, struct channel, device)->phase);
+    struct channel *const channel = CONTAINER_OF(device, struct channel, device);
+    SNAPSHOT_FIELD(snapshot, channel->phase);
+    SNAPSHOT_FIELD(snapshot, channel->exit_count);
+    SNAPSHOT_FIELD(snapshot, channel->exited);
+    SNAPSHOT_FIELD(snapshot, channel->done);
+    SNAPSHOT_FIELD(snapshot, channel->flush_wanted);
+    snapshot_text(snapshot, &channel->scripts);
+    SNAPSHOT_FIELD(snapshot, channel->scripts_taken);
+    SNAPSHOT_FIELD(snapshot, channel->scripts_running);
+    SNAPSHOT_FIELD(snapshot, channel->input.pieces);
+    if (!snapshot->is_checkpoint)
+        return;
+    SNAPSHOT_FIELD(snapshot, channel->input.ended);
+    SNAPSHOT_FIELD(snapshot, channel->input.length);
+    snapshot_bytes(snapshot, channel->input.buffer, channel->input.length);
 }
 
 static void destroy(struct device *device)
@@ -422,7 +448,7 @@ static void destroy(struct device *device)
 struct channel *channel_create(struct vm *vm)
 {
     struct channel *const channel = must_calloc(1, sizeof *channel);
-    channel->device = (struct device){transfer, destroy};
+    channel->device = (struct device){transfer, .destroy = destroy};
     channel->vm = vm;
     vmm_add_device(vm, &channel->device);
     vmm_claim(vm, BUS_PORT, CHANNEL_PORT, sizeof(uint32_t), handle, channel);

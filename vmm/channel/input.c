@@ -1,5 +1,7 @@
 #include "vmm/channel/input.h"
 
+#include "vmm/device.h"
+
 #define DIALOGUE_LINES 256
 
 /* 0 if more is needed. */
@@ -11,11 +13,11 @@ static size_t whole_piece(const struct channel_input *input, bool exact)
     return !exact || input->length == sizeof input->buffer ? input->length : 0;
 }
 
-ptrdiff_t channel_input_next(struct channel_input *input, const struct vm_hooks *hooks, bool exact, char *piece)
+ptrdiff_t channel_input_next(struct channel_input *input, struct vm *vm, bool exact, char *piece)
 {
     while (!input->ended && !whole_piece(input, exact)) {
         const ptrdiff_t size =
-            hooks->input(hooks->context, input->buffer + input->length, sizeof input->buffer - input->length);
+            vmm_read_input(vm, input->buffer + input->length, sizeof input->buffer - input->length);
         if (size < 0)
             break;
         input->ended = size == 0;

@@ -17,4 +17,4 @@ struct channel_input {
  * Fills `piece`, which holds CHANNEL_DATA_SIZE bytes, and returns what hooks.input would. Without `exact` it passes on
  * whatever has arrived, so the cuts may depend on the host's timing.
  */
-ptrdiff_t channel_input_next(struct channel_input *input, const struct vm_hooks *hooks, bool exact, char *piece);
+ptrdiff_t channel_input_next(struct channel_input *input, struct vm *vm, bool exact, char *piece);

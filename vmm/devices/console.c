@@ -2,7 +2,7 @@
 
 #include "vmm/channel/protocol.h"
 #include "vmm/devices/uart.h"
-#include "vmm/vm/internal.h"
+#include "vmm/history/internal.h"
 
 #define LINE_SIZE 512
 #define MAX_BOOT_LOG MIB
@@ -38,7 +38,7 @@ static const struct {
 static void deliver(const struct serial_console *console, const char *data, size_t size)
 {
     const struct vm_hooks *const hooks = &console->vm->hooks;
-    if (size && hooks->output)
+    if (size && hooks->output && !vm_in_past(console->vm))
         hooks->output(hooks->context, VM_STREAM_CONSOLE, data, size);
 }
 
@@ -95,7 +95,7 @@ static void poll_input(void *context)
 
     uint8_t data[UINT8_MAX];
     const size_t room = MIN(uart_room(console->uart), sizeof data);
-    const ptrdiff_t size = room ? vm->hooks.input(vm->hooks.context, data, room) : -1;
+    const ptrdiff_t size = room ? vmm_read_input(vm, data, room) : -1;
     if (size > 0) {
         vmm_note_input(vm, INPUT_STDIN, data, size);
         uart_receive(console->uart, data, size);
@@ -106,10 +106,17 @@ static void poll_input(void *context)
         uart_receive(console->uart, (const uint8_t[]){CTRL_D}, 1);
 }
 
-void vm_send_sysrq(struct vm *vm, char key)
+static void send_sysrq(struct vm *vm, struct span key)
 {
     uart_break(vm->console->uart);
-    uart_receive(vm->console->uart, &(uint8_t){key}, 1);
+    uart_receive(vm->console->uart, key.data, key.size);
+}
+
+void vm_send_sysrq(struct vm *vm, char key)
+{
+    struct error err;
+    if (!history_intervene(vm, INTERVENTION_AS_REQUEST, send_sysrq, (struct span){&(uint8_t){key}, 1}, &err))
+        vmm_fail(vm, "%s", err.message);
 }
 
 void console_replay(struct serial_console *console)
@@ -132,7 +139,14 @@ void console_end_boot(struct serial_console *console)
 
 static void transfer(struct device *device, struct snapshot *snapshot)
 {
-    snapshot_text(snapshot, &CONTAINER_OF(device, struct serial_console, device)->boot_log);
+    struct serial_console *const console = CONTAINER_OF(device, struct serial_console, device);
+    snapshot_text(snapshot, &console->boot_log);
+    if (!snapshot->is_checkpoint)
+        return;
+    SNAPSHOT_FIELD(snapshot, console->booting);
+    SNAPSHOT_FIELD(snapshot, console->line);
+    SNAPSHOT_FIELD(snapshot, console->length);
+    SNAPSHOT_FIELD(snapshot, console->delivered);
 }
 
 static void destroy(struct device *device)
@@ -146,7 +160,7 @@ struct serial_console *console_create(struct vm *vm)
 {
     struct serial_console *const console = must_malloc(sizeof *console);
     *console =
-        (struct serial_console){.device = {transfer, destroy}, .vm = vm, .booting = vmm_runs_commands(&vm->config)};
+        (struct serial_console){.device = {transfer, .destroy = destroy}, .vm = vm, .booting = vmm_runs_commands(&vm->config)};
     vmm_add_device(vm, &console->device);
     console->uart = uart_create(vm, CONSOLE_PORT, CONSOLE_IRQ, transmit, console);
     console->input_event = vmm_add_event(vm, poll_input, console);

@@ -10,8 +10,6 @@
 
 #include "base/file.h"
 
-#define KEPT_BLOCK_SIZE 4096
-
 /* Formats that people take for disks, by their first bytes and their names in qemu-img. */
 static const struct {
     const char *magic, *name;
@@ -84,12 +82,17 @@ bool disk_open(struct disk *disk, const struct vm_disk *config, struct error *er
     return false;
 }
 
-void disk_close(struct disk *disk)
+static void drop_blocks(struct disk *disk)
 {
     MAP_FOREACH (entry, &disk->blocks) {
         free(entry->value);
     }
     map_free(&disk->blocks);
+}
+
+void disk_close(struct disk *disk)
+{
+    drop_blocks(disk);
     close(disk->fd);
 }
 
@@ -132,10 +135,25 @@ static uint8_t *keep_block(struct disk *disk, uint64_t number, struct error *err
 
 bool disk_write(struct disk *disk, uint64_t offset, const uint8_t *data, size_t size, struct error *err)
 {
-    if (disk->config->writable)
-        return (lseek(disk->fd, (off_t)offset, SEEK_SET) >= 0 && file_write_all(disk->fd, data, size)) ||
-               error_errno(err, "cannot write to the disk %s", disk->config->path);
+    if (!disk->config->writable)
+        return disk_keep(disk, offset, data, size, err);
+    return (lseek(disk->fd, (off_t)offset, SEEK_SET) >= 0 && file_write_all(disk->fd, data, size)) ||
+           error_errno(err, "cannot write to the disk %s", disk->config->path);
+}
 
+bool disk_settle(struct disk *disk, bool file_differs, struct error *err)
+{
+    MAP_FOREACH (entry, &disk->blocks) {
+        const uint64_t offset = entry->key * KEPT_BLOCK_SIZE;
+        if (file_differs && !disk_write(disk, offset, entry->value, piece_size(offset, disk->size - offset), err))
+            return false;
+    }
+    drop_blocks(disk);
+    return true;
+}
+
+bool disk_keep(struct disk *disk, uint64_t offset, const uint8_t *data, size_t size, struct error *err)
+{
     for (size_t done = 0, piece; done < size; done += piece, offset += piece) {
         uint8_t *block = keep_block(disk, offset / KEPT_BLOCK_SIZE, err);
         if (!block)

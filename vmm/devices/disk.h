@@ -5,6 +5,7 @@
 #include "vmm/vm.h"
 
 #define SECTOR_SIZE 512
+#define KEPT_BLOCK_SIZE VM_PAGE_SIZE
 #define DISK_MAX_KEPT (4 * GIB) /* the most that a disk keeps of writes in memory */
 
 struct disk {
@@ -20,4 +21,8 @@ void disk_close(struct disk *disk);
 /* The caller checks that the bytes lie inside the disk. */
 bool disk_read(const struct disk *disk, uint64_t offset, uint8_t *out, size_t size, struct error *err);
 bool disk_write(struct disk *disk, uint64_t offset, const uint8_t *data, size_t size, struct error *err);
+/* Writes to memory, whether or not the disk is writable. */
+bool disk_keep(struct disk *disk, uint64_t offset, const uint8_t *data, size_t size, struct error *err);
+/* For a writable disk: lets go of what is kept, after writing it to the file if that differs. */
+bool disk_settle(struct disk *disk, bool file_differs, struct error *err);
 bool disk_flush(const struct disk *disk, struct error *err);

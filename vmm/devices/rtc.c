@@ -78,7 +78,7 @@ static void destroy(struct device *device)
 void rtc_add(struct vm *vm)
 {
     struct rtc *const rtc = must_malloc(sizeof *rtc);
-    *rtc = (struct rtc){.device = {transfer, destroy}, .vm = vm};
+    *rtc = (struct rtc){.device = {transfer, .destroy = destroy}, .vm = vm};
     vmm_add_device(vm, &rtc->device);
     vmm_claim(vm, BUS_PORT, RTC_PORT, 2, handle, rtc);
 }

@@ -176,7 +176,7 @@ struct uart *uart_create(struct vm *vm, uint16_t port, uint32_t irq, void (*tran
                          void *context)
 {
     struct uart *const uart = must_malloc(sizeof *uart);
-    *uart = (struct uart){{transfer, destroy}, vm, irq, transmit, context, .state.divisor = {1}};
+    *uart = (struct uart){{transfer, .destroy = destroy}, vm, irq, transmit, context, .state.divisor = {1}};
     vmm_add_device(vm, &uart->device);
     vmm_claim(vm, BUS_PORT, port, UART_PORT_COUNT, handle, uart);
     return uart;

@@ -9,6 +9,8 @@
 #include "vmm/devices/content_digest.h"
 #include "vmm/devices/disk.h"
 #include "vmm/devices/virtio.h"
+#include "vmm/history.h"
+#include "vmm/history/versions.h"
 
 #define CHUNK_SIZE (128 * KIB)
 #define FRAMING_BUFFERS 2 /* a request's header and status */
@@ -20,6 +22,7 @@
 struct virtio_blk {
     struct virtio virtio;
     struct disk disk;
+    struct versions versions; /* in the past, even a writable disk is changed only in memory */
     char serial[VIRTIO_BLK_ID_BYTES];
     uint64_t writes_digest;
     uint64_t random; /* draws the latencies */
@@ -63,7 +66,7 @@ static uint8_t read_sectors(struct virtio_blk *blk, struct virtio_request *reque
 static uint8_t flush(const struct virtio_blk *blk)
 {
     struct error err;
-    return disk_flush(&blk->disk, &err) ? VIRTIO_BLK_S_OK : host_failed(blk, &err);
+    return vm_in_past(blk->virtio.vm) || disk_flush(&blk->disk, &err) ? VIRTIO_BLK_S_OK : host_failed(blk, &err);
 }
 
 /* A driver that cannot flush takes each write to be stable. */
@@ -75,11 +78,14 @@ static uint8_t write_sectors(struct virtio_blk *blk, struct virtio_request *requ
         return VIRTIO_BLK_S_IOERR;
     vmm_note_input(blk->virtio.vm, INPUT_STORAGE, &blk->disk.size, sizeof blk->disk.size);
     vmm_note_stored(blk->virtio.vm, size);
+    for (uint64_t at = align_down(sector * SECTOR_SIZE, KEPT_BLOCK_SIZE); at < sector * SECTOR_SIZE + size;
+         at += KEPT_BLOCK_SIZE)
+        versions_open(&blk->versions, at / KEPT_BLOCK_SIZE);
     for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
         const size_t piece = MIN(CHUNK_SIZE, size - done);
         virtio_request_read(request, blk->chunk, piece);
         blk->writes_digest = XXH3_64bits_withSeed(blk->chunk, piece, blk->writes_digest + sector);
-        if (!disk_write(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
+        if (!(vm_in_past(blk->virtio.vm) ? disk_keep : disk_write)(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
             return host_failed(blk, &err);
     }
     return blk->virtio.state.driver_features >> VIRTIO_BLK_F_FLUSH & 1 ? VIRTIO_BLK_S_OK : flush(blk);
@@ -133,10 +139,37 @@ static void read_config(struct virtio *virtio, struct bus_access *access)
 static void transfer(struct virtio *virtio, struct snapshot *snapshot)
 {
     SNAPSHOT_FIELD(snapshot, blk_of(virtio)->writes_digest);
+    if (snapshot->is_checkpoint)
+        SNAPSHOT_FIELD(snapshot, blk_of(virtio)->random);
+}
+
+static void read_block(void *context, uint64_t number, uint8_t *block)
+{
+    const struct virtio_blk *const blk = context;
+    struct error err;
+    if (!disk_read(&blk->disk, number * KEPT_BLOCK_SIZE, block, KEPT_BLOCK_SIZE, &err))
+        host_failed(blk, &err);
+}
+
+static void restore_block(void *context, uint64_t number, const uint8_t *block)
+{
+    struct virtio_blk *const blk = context;
+    struct error err;
+    if (!disk_keep(&blk->disk, number * KEPT_BLOCK_SIZE, block, KEPT_BLOCK_SIZE, &err))
+        host_failed(blk, &err);
+}
+
+static void leave_past(struct virtio *virtio, bool new_future)
+{
+    struct virtio_blk *const blk = blk_of(virtio);
+    struct error err;
+    if (blk->disk.config->writable && !disk_settle(&blk->disk, new_future, &err))
+        host_failed(blk, &err);
 }
 
 static void destroy(struct virtio *virtio)
 {
+    versions_free(&blk_of(virtio)->versions);
     disk_close(&blk_of(virtio)->disk);
     content_digest_free(&blk_of(virtio)->seen);
     free(blk_of(virtio));
@@ -152,6 +185,7 @@ static const struct virtio_kind blk_kind = {
     .latency = latency,
     .read_config = read_config,
     .transfer = transfer,
+    .leave_past = leave_past,
     .destroy = destroy,
 };
 
@@ -166,6 +200,8 @@ bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *di
     snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
     content_digest_add(&blk->seen, disk->writable, &blk->disk.size, sizeof blk->disk.size);
     vmm_name_input(vm, blk->serial, &blk->seen.digest);
+    blk->versions.source = (struct page_source){blk, blk->disk.size / KEPT_BLOCK_SIZE + 1, read_block, .write = restore_block};
+    vmm_add_versions(vm, &blk->versions);
     virtio_add(vm, bus, &blk->virtio, &blk_kind);
     return true;
 }

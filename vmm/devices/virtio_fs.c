@@ -1,6 +1,11 @@
-/* The virtio file system device (Virtio 1.2, 5.11): FUSE messages in virtqueues. The server sees only copies. */
+/*
+ * The virtio file system device (Virtio 1.2, 5.11): FUSE messages in virtqueues. The server sees only copies.
+ *
+ * The server belongs to the host, and stays in the present: a replay takes its answers from the log.
+ */
 #include <linux/virtio_fs.h>
 #include <linux/virtio_ids.h>
+#include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/cache.h"
@@ -11,12 +16,25 @@ struct virtio_fs {
     struct virtio virtio;
     struct virtio_fs_config config;
     struct fs_server *server;
+    uint64_t traffic_digest; /* stands for the server's state, which follows from it */
     uint8_t message[FS_MAX_MESSAGE], reply[FS_MAX_MESSAGE];
 };
 
 static struct virtio_fs *fs_of(struct virtio *virtio)
 {
     return CONTAINER_OF(virtio, struct virtio_fs, virtio);
+}
+
+static size_t answer(const struct virtio_fs *fs, const struct fs_exchange *exchange)
+{
+    ptrdiff_t recalled;
+    if (vmm_recall_answer(fs->virtio.vm, exchange->reply, exchange->room, &recalled))
+        return recalled;
+    const uint64_t changes = fs_server_changes(fs->server);
+    const size_t size = fs_serve(fs->server, exchange);
+    vmm_log_answer(fs->virtio.vm, fs_server_changes(fs->server) == changes ? ANSWER_OF_QUESTION : ANSWER_OF_CHANGE,
+                   exchange->reply, (ptrdiff_t)size);
+    return size;
 }
 
 static void serve(void *context, struct virtio_request *request)
@@ -30,7 +48,8 @@ static void serve(void *context, struct virtio_request *request)
         .now = vm_boot_walltime(vm) + vm_time(vm),
     };
     virtio_request_read(request, fs->message, exchange.message.size);
-    const size_t size = fs_serve(fs->server, &exchange);
+    const size_t size = answer(fs, &exchange);
+    fs->traffic_digest = XXH3_64bits_withSeed(fs->message, exchange.message.size, fs->traffic_digest + size);
     vmm_note_input(vm, INPUT_STORAGE, fs->reply, size);
     vmm_note_stored(vm, exchange.message.size);
     virtio_request_write(request, fs->reply, size);
@@ -39,6 +58,17 @@ static void serve(void *context, struct virtio_request *request)
 static void read_config(struct virtio *virtio, struct bus_access *access)
 {
     pci_read_bytes(access, access->offset, &fs_of(virtio)->config, sizeof(struct virtio_fs_config));
+}
+
+static void transfer(struct virtio *virtio, struct snapshot *snapshot)
+{
+    SNAPSHOT_FIELD(snapshot, fs_of(virtio)->traffic_digest);
+}
+
+static void leave_past(struct virtio *virtio, bool new_future)
+{
+    if (new_future)
+        fs_server_reopen_on_demand(fs_of(virtio)->server);
 }
 
 static void destroy(struct virtio *virtio)
@@ -54,6 +84,8 @@ static const struct virtio_kind fs_kind = {
     .queue_count = 2,       /* one for FORGET and INTERRUPT, and one for the rest */
     .serve = serve,
     .read_config = read_config,
+    .transfer = transfer,
+    .leave_past = leave_past,
     .destroy = destroy,
 };
 

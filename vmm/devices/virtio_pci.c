@@ -219,6 +219,13 @@ static void transfer(struct device *device, struct snapshot *snapshot)
         virtio->kind->transfer(virtio, snapshot);
 }
 
+static void leave_past(struct device *device, bool new_future)
+{
+    struct virtio *virtio = CONTAINER_OF(device, struct virtio, device);
+    if (virtio->kind->leave_past)
+        virtio->kind->leave_past(virtio, new_future);
+}
+
 static void destroy(struct device *device)
 {
     struct virtio *virtio = CONTAINER_OF(device, struct virtio, device);
@@ -246,7 +253,7 @@ void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const
                                           .device = VIRTIO_FIRST_DEVICE + kind->id,
                                           .class_code = kind->class_code,
                                           .revision = 1};
-    virtio->device = (struct device){.transfer = transfer, .destroy = destroy};
+    virtio->device = (struct device){.transfer = transfer, .destroy = destroy, .leave_past = leave_past};
     virtio->kind = kind;
     if (kind->latency && vmm_config(vm)->engine == VM_ENGINE_EMU)
         virtio->completion = vmm_add_event(vm, end_request, virtio);

@@ -23,6 +23,7 @@ bool virtio_request_read(struct virtio_request *request, void *out, size_t size)
         return false;
     for (size_t done = 0; done < size;) {
         const struct request_buffer piece = take(&request->in, size - done);
+        vmm_before_dma(request->vm, piece.address, piece.size, false);
         memcpy((uint8_t *)out + done, vmm_ram(request->vm)->base + piece.address, piece.size);
         done += piece.size;
     }
@@ -31,8 +32,8 @@ bool virtio_request_read(struct virtio_request *request, void *out, size_t size)
 
 static void write_ram(struct vm *vm, uint64_t address, const void *data, size_t size)
 {
+    vmm_before_dma(vm, address, size, true);
     memcpy(vmm_ram(vm)->base + address, data, size);
-    vmm_ram_written(vm, address, size);
 }
 
 bool virtio_request_write(struct virtio_request *request, const void *data, size_t size)
@@ -139,8 +140,8 @@ static void complete(struct virtqueue *queue, const struct virtio_request *reque
     const uint64_t index = queue->used + offsetof(struct vring_used, idx);
     const uint64_t elements = queue->used + offsetof(struct vring_used, ring);
     write_ram(request->vm, elements + queue->next % queue->size * sizeof element, &element, sizeof element);
+    vmm_before_dma(request->vm, index, sizeof queue->next, true);
     *ring_field(vmm_ram(request->vm), index) = ++queue->next;
-    vmm_ram_written(request->vm, index, sizeof queue->next);
 }
 
 static bool count_waiting(const struct virtqueue *queue, const struct ram *ram, uint16_t *waiting, struct error *err)

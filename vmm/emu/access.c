@@ -37,10 +37,11 @@ static uint32_t bus_width(size_t size)
 
 /* ---- Physical memory, within a page ---- */
 
-static void physical_read(struct emu *emu, uint64_t physical, uint8_t *out, size_t size)
+static void physical_read(struct emu *emu, uint64_t address, uint64_t physical, uint8_t *out, size_t size)
 {
     const uint8_t *host = ram_at(emu->ram, physical, size);
     if (host) {
+        emu_before_access(emu, address, physical, size, false);
         memcpy(out, host, size);
         return;
     }
@@ -51,11 +52,11 @@ static void physical_read(struct emu *emu, uint64_t physical, uint8_t *out, size
     }
 }
 
-static void physical_write(struct emu *emu, uint64_t physical, const uint8_t *data, size_t size)
+static void physical_write(struct emu *emu, uint64_t address, uint64_t physical, const uint8_t *data, size_t size)
 {
     uint8_t *host = ram_at(emu->ram, physical, size);
     if (host) {
-        mmu_before_write(emu, physical, size);
+        emu_before_access(emu, address, physical, size, true);
         memmove(host, data, size);
         return;
     }
@@ -99,18 +100,18 @@ void mem_read_as(struct cpu *cpu, enum privilege privilege, uint64_t address, vo
 {
     const struct pieces pieces = translate(cpu, privilege, address, size, ACCESS_READ);
     check_watchpoints(cpu, address, size, false);
-    physical_read(cpu->emu, pieces.first, out, pieces.first_size);
+    physical_read(cpu->emu, address, pieces.first, out, pieces.first_size);
     if (pieces.first_size < size)
-        physical_read(cpu->emu, pieces.second, (uint8_t *)out + pieces.first_size, size - pieces.first_size);
+        physical_read(cpu->emu, address + pieces.first_size, pieces.second, (uint8_t *)out + pieces.first_size, size - pieces.first_size);
 }
 
 void mem_write_as(struct cpu *cpu, enum privilege privilege, uint64_t address, const void *data, size_t size)
 {
     const struct pieces pieces = translate(cpu, privilege, address, size, ACCESS_WRITE);
     check_watchpoints(cpu, address, size, true);
-    physical_write(cpu->emu, pieces.first, data, pieces.first_size);
+    physical_write(cpu->emu, address, pieces.first, data, pieces.first_size);
     if (pieces.first_size < size)
-        physical_write(cpu->emu, pieces.second, (const uint8_t *)data + pieces.first_size, size - pieces.first_size);
+        physical_write(cpu->emu, address + pieces.first_size, pieces.second, (const uint8_t *)data + pieces.first_size, size - pieces.first_size);
 }
 
 void mem_fetch(struct cpu *cpu, uint64_t address, void *out, size_t size)

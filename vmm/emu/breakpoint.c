@@ -42,7 +42,8 @@ void breakpoint_fire(struct cpu *cpu, struct vm_breakpoint *breakpoint)
 {
     struct emu *emu = cpu->emu;
     emu->breakpoint_hits++;
-    breakpoint->hit(breakpoint->context, &current_vcpu(emu)->vcpu);
+    emu->breakpoint_fired = true;
+    vmm_hit(&current_vcpu(emu)->vcpu, breakpoint);
     emu->breakpoint_fired = cpu->budget <= 0;
 }
 

@@ -8,6 +8,7 @@
 #include "vmm/emu/mmu.h"
 #include "vmm/emu/schedule.h"
 #include "vmm/emu/sharing.h"
+#include "vmm/emu/watchpoint.h"
 #include "vmm/engine.h"
 
 enum activity {
@@ -55,6 +56,8 @@ struct emu {
     uint64_t debug_traps; /* DR6 bits for a #DB that follows the current instruction */
     bool fetching;        /* an instruction is being fetched, so a fault comes before it starts */
     bool shut_down;       /* by a triple fault */
+    uint64_t other_steps; /* the steps of vm_moment that are no completed instruction */
+    bool in_focus;        /* the instruction that runs is the debugger's step */
 
     struct map breakpoints;
     struct map unfinished; /* by thread, the address of an instruction that has fired but not finished */
@@ -62,6 +65,9 @@ struct emu {
     uint64_t breakpoint_hits;
     bool is_running, stop_requested;
     _Atomic bool interrupted;
+
+    struct watchpoints watchpoints;
+    struct versions ram_versions, sharing_versions;
 
     struct mmu mmu;
     struct page_sharing *sharing; /* by physical page number; NULL if there is one vCPU */
@@ -88,6 +94,20 @@ static inline struct lapic *current_lapic(struct emu *emu)
     return &emu->irqchip.lapics[emu->cpu->regs.index];
 }
 
+static inline struct mmu_page *mmu_page_at(const struct emu *emu, uint64_t physical)
+{
+    return &emu->mmu.pages[physical / VM_PAGE_SIZE];
+}
+
+/* Must come before each access to RAM by an instruction that has missed in the TLB. The bytes lie in one page. */
+static inline void emu_before_access(struct emu *emu, uint64_t address, uint64_t physical, size_t size, bool write)
+{
+    if (unlikely(mmu_page_at(emu, physical)->watchers))
+        watchpoints_note(emu, physical, size, write, BY_INSTRUCTION, address);
+    if (write)
+        mmu_before_write(emu, physical, size);
+}
+
 /* The linear address of the next instruction. */
 static inline uint64_t fetch_address(const struct cpu_regs *regs, uint64_t rip)
 {
@@ -97,6 +117,7 @@ static inline uint64_t fetch_address(const struct cpu_regs *regs, uint64_t rip)
 /* ---- run.c ---- */
 
 enum engine_stop emu_run(struct emu *emu, uint64_t until);
+struct vm_moment emu_moment(struct engine *engine);
 /* Leaves the current instruction unfinished, to go on after any interrupt. */
 void cpu_repeat(struct cpu *cpu);
 /* Abandons the current instruction as a fault does. It starts again, at no cost, when its vCPU next has a turn. */

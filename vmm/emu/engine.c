@@ -3,9 +3,10 @@
 #include <sys/mman.h>
 
 #include "vmm/emu/emu.h"
-#include "vmm/emu/fp/x87.h"
+#include "vmm/emu/fp/saved_state.h"
 #include "vmm/emu/interp/system.h"
 #include "vmm/emu/jit/jit.h"
+#include "vmm/emu/state.h"
 
 static struct emu_vcpu *vcpu_of(struct vcpu *cpu)
 {
@@ -25,6 +26,9 @@ static void emu_destroy(struct engine *engine)
     if (emu->cpu->jit)
         jit_destroy(emu->cpu->jit);
     breakpoint_free_all(emu);
+    watchpoints_free(emu);
+    versions_free(&emu->ram_versions);
+    versions_free(&emu->sharing_versions);
     arena_free(&emu->blocks.memory);
     sharing_deinit(emu);
     mmu_deinit(emu);
@@ -39,44 +43,6 @@ static bool emu_boot(struct engine *engine, const struct boot_state *state, stru
     emu->vcpus[0].activity = ACTIVITY_RUNNING;
     mmu_sync(emu->cpu);
     return true;
-}
-
-static void transfer_vcpu(struct emu_vcpu *vcpu, struct snapshot *snapshot)
-{
-    struct cpu *const cpu = &vcpu->cpu;
-    bool in_shadow = cpu->shadow_time == cpu->deadline;
-    SNAPSHOT_FIELD(snapshot, cpu->deadline);
-    SNAPSHOT_FIELD(snapshot, cpu->uncounted);
-    SNAPSHOT_FIELD(snapshot, in_shadow);
-    SNAPSHOT_FIELD(snapshot, vcpu->activity);
-    SNAPSHOT_FIELD(snapshot, vcpu->waits);
-    SNAPSHOT_FIELD(snapshot, cpu->regs);
-    SNAPSHOT_FIELD(snapshot, cpu->emu->irqchip.lapics[vcpu->vcpu.index]);
-    if (!snapshot->restoring || snapshot->failed)
-        return;
-    cpu->shadow_time = in_shadow ? cpu->deadline : VM_NEVER;
-    mmu_flush(cpu);
-    mmu_sync(cpu);
-}
-
-/* The TLBs and the blocks are pure caches, and so no part of the state. Reseeding resets the sharing of pages. */
-static void emu_transfer(struct engine *engine, struct snapshot *snapshot)
-{
-    struct emu *emu = emu_of(engine);
-    uint32_t current = emu->cpu->regs.index;
-
-    SNAPSHOT_FIELD(snapshot, current);
-    SNAPSHOT_FIELD(snapshot, emu->schedule);
-    SNAPSHOT_FIELD(snapshot, emu->irqchip.ioapic);
-    for (uint32_t index = 0; index < emu->vcpu_count; index++)
-        transfer_vcpu(&emu->vcpus[index], snapshot);
-    if (!snapshot->restoring || snapshot->failed)
-        return;
-
-    emu->cpu = &emu->vcpus[current].cpu;
-    emu->breakpoint_fired = emu->shut_down = false;
-    if (emu->blocks.bytes)
-        block_flush_all(emu);
 }
 
 static void emu_reseed(struct engine *engine, uint64_t seed)
@@ -127,14 +93,26 @@ static void emu_send_msi(struct engine *engine, uint64_t address, uint32_t data)
     schedule_note_news(emu);
 }
 
-static void emu_ram_written(struct engine *engine, uint64_t physical, uint64_t size)
+static void emu_before_outside_access(struct engine *engine, uint64_t physical, uint64_t size, enum outside_access access)
 {
     struct emu *emu = emu_of(engine);
     for (uint64_t done = 0, piece; done < size; done += piece) {
         piece = MIN(size - done, bytes_left_in_page(physical + done));
-        if (ram_at(emu->ram, physical + done, piece))
-            mmu_after_write(emu, physical + done, piece);
+        watchpoints_note(emu, physical + done, piece, access != DEVICE_READ,
+                         access == OUTSIDE_CHANGE ? BY_OBSERVER : BY_DEVICE, 0);
+        if (access != DEVICE_READ)
+            mmu_before_write(emu, physical + done, piece);
     }
+}
+
+static void emu_count_step(struct engine *engine)
+{
+    struct emu *emu = emu_of(engine);
+    emu->other_steps++;
+    /* The budget was reckoned without this step. */
+    cpu_yield(emu->cpu);
+    if (!emu->is_running && emu->watchpoints.has_news)
+        watchpoints_report(emu);
 }
 
 /* ---- Observing ---- */
@@ -166,13 +144,26 @@ static uint64_t emu_cpu_register(struct vcpu *cpu, enum vm_register which)
 
 static bool emu_cpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out)
 {
-    const struct fp_state *fp = &vcpu_of(cpu)->cpu.regs.fp;
-    *out = (struct vm_float_registers){0};
-    for (uint32_t i = 0; i < ARRAY_LEN(out->x87); i++)
-        memcpy(out->x87[i], &fp->x87[x87_physical(fp, i)], X87_REGISTER_BYTES);
-    for (uint32_t i = 0; i < ARRAY_LEN(out->xmm); i++)
-        memcpy(out->xmm[i], fp->ymm[i], sizeof out->xmm[i]);
+    saved_state_export(&vcpu_of(cpu)->cpu.regs.fp, out);
     return true;
+}
+
+static void emu_cpu_set_registers(struct vcpu *vcpu, const struct vm_registers *registers)
+{
+    struct cpu *const cpu = &vcpu_of(vcpu)->cpu;
+    if (registers->rip != cpu->regs.rip) {
+        vcpu_of(vcpu)->waits = false;
+        cpu->emu->breakpoint_fired &= cpu != cpu->emu->cpu;
+    }
+    memcpy(cpu->regs.gpr, registers->gpr, sizeof registers->gpr);
+    cpu->regs.rip = registers->rip;
+    cpu->regs.status = registers->rflags & RFLAGS_STATUS;
+    cpu->regs.flags = registers->rflags & ~RFLAGS_STATUS;
+    cpu->regs.segment[SEG_FS].base = registers->fs_base;
+    cpu->regs.segment[SEG_GS].base = registers->gs_base;
+    saved_state_import(&cpu->regs.fp, &registers->floats);
+    if (vcpu_of(vcpu)->activity != ACTIVITY_RUNNING)
+        schedule_note_news(cpu->emu);
 }
 
 static bool emu_cpu_online(struct vcpu *cpu)
@@ -229,9 +220,10 @@ static const struct engine_ops emu_ops = {
     .time = emu_time,
     .set_irq = emu_set_irq,
     .send_msi = emu_send_msi,
-    .ram_written = emu_ram_written,
+    .before_access = emu_before_outside_access,
     .cpu_register = emu_cpu_register,
     .cpu_float_registers = emu_cpu_float_registers,
+    .cpu_set_registers = emu_cpu_set_registers,
     .cpu_online = emu_cpu_online,
     .cpu_time = emu_cpu_time,
     .cpu_instructions = emu_cpu_instructions,
@@ -239,7 +231,14 @@ static const struct engine_ops emu_ops = {
     .cpu_stall = emu_cpu_stall,
     .breakpoint_set = emu_breakpoint_set,
     .breakpoint_clear = emu_breakpoint_clear,
+    .watchpoint_set = emu_watchpoint_set,
+    .watchpoint_clear = emu_watchpoint_clear,
     .get_stats = emu_get_stats,
+    .moment = emu_moment,
+    .count_step = emu_count_step,
+    .transfer_observations = emu_transfer_observations,
+    .forget_translations = emu_forget_translations,
+    .digest_pages = emu_digest_pages,
 };
 
 static void create_vcpus(struct emu *emu, uint32_t count, struct jit *jit)
@@ -280,5 +279,7 @@ struct engine *emu_engine_create(const struct engine_config *config, struct erro
         emu_destroy(&emu->engine);
         return NULL;
     }
+    if (config->history)
+        emu_add_versions(emu);
     return &emu->engine;
 }

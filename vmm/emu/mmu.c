@@ -9,11 +9,6 @@
 #define ENTRY_SIZE 8
 #define ROOT_HALF_SIZE (VM_PAGE_SIZE / 2)
 
-static struct mmu_page *page_at(struct emu *emu, uint64_t physical)
-{
-    return &emu->mmu.pages[physical / VM_PAGE_SIZE];
-}
-
 static enum half half_of(uint64_t address)
 {
     return address >> 63;
@@ -131,7 +126,7 @@ static void revoke(struct cpu *cpu, size_t index, enum access access, uint64_t p
 
 void mmu_protect(struct emu *emu, uint64_t physical)
 {
-    const struct mmu_page *page = page_at(emu, physical);
+    const struct mmu_page *page = mmu_page_at(emu, physical);
     struct cpu *const keeper = sharing_keeper(emu, physical);
     for (size_t i = 0; keeper && i < ARRAY_LEN(page->writers); i++)
         revoke(keeper, page->writers[i], ACCESS_WRITE, physical);
@@ -139,7 +134,7 @@ void mmu_protect(struct emu *emu, uint64_t physical)
 
 void mmu_withhold(struct cpu *cpu, uint64_t physical)
 {
-    struct mmu_page *const page = page_at(cpu->emu, physical);
+    struct mmu_page *const page = mmu_page_at(cpu->emu, physical);
     const uint64_t own = X86_BIT(cpu->regs.index);
     for (uint64_t left = page->readers & ~own; left;) {
         struct cpu *const other = next_of(cpu->emu, &left);
@@ -148,6 +143,18 @@ void mmu_withhold(struct cpu *cpu, uint64_t physical)
     }
     page->readers &= own;
     page->read_anywhere &= page->readers != 0;
+}
+
+void mmu_withhold_watched(struct emu *emu)
+{
+    for (uint32_t index = 0; index < emu->vcpu_count; index++) {
+        for (size_t i = 0; i < 2 * TLB_ENTRIES; i++) {
+            struct tlb_entry *const entry = &emu->vcpus[index].cpu.tlb[i / TLB_ENTRIES][i % TLB_ENTRIES];
+            const uint64_t physical = entry->tag[ACCESS_READ] + entry->addend - (uintptr_t)emu->ram->base;
+            if (entry->tag[ACCESS_READ] && mmu_page_at(emu, physical)->watches_reads)
+                entry->tag[ACCESS_READ] = entry->tag[ACCESS_WRITE] = 0;
+        }
+    }
 }
 
 /* ---- Writes to watched pages ---- */
@@ -180,7 +187,8 @@ static void table_entry_changes(struct emu *emu, struct mmu_page *page, uint64_t
 
 void mmu_before_write(struct emu *emu, uint64_t physical, size_t size)
 {
-    struct mmu_page *page = page_at(emu, physical);
+    struct mmu_page *page = mmu_page_at(emu, physical);
+    versions_open(&emu->ram_versions, physical / VM_PAGE_SIZE);
     if (page->blocks)
         block_drop_written(emu, physical, size);
     if (!page->roots && !table_users(emu, page))
@@ -189,22 +197,12 @@ void mmu_before_write(struct emu *emu, uint64_t physical, size_t size)
         table_entry_changes(emu, page, address);
 }
 
-void mmu_after_write(struct emu *emu, uint64_t physical, size_t size)
-{
-    struct mmu_page *page = page_at(emu, physical);
-    if (page->blocks)
-        block_drop_written(emu, physical, size);
-    if (page->roots || table_users(emu, page))
-        for (uint32_t index = 0; index < emu->vcpu_count; index++)
-            mmu_flush(&emu->vcpus[index].cpu);
-}
-
 /* ---- Filling ---- */
 
 static void watch_table(struct cpu *cpu, const struct mmu_walk_step *step, uint64_t address)
 {
     struct emu *emu = cpu->emu;
-    struct mmu_page *page = page_at(emu, step->entry_address);
+    struct mmu_page *page = mmu_page_at(emu, step->entry_address);
     const uint64_t start = align_down(address, VM_PAGE_SIZE << 9 * step->level);
     const uint8_t level = cpu->regs.efer & EFER_LMA ? step->level : TABLE_SHARED;
 
@@ -222,8 +220,9 @@ static void watch_table(struct cpu *cpu, const struct mmu_walk_step *step, uint6
 
 static bool allow_writes(struct cpu *cpu, size_t index, uint64_t physical)
 {
-    struct mmu_page *page = page_at(cpu->emu, physical);
-    if (page->blocks || page->roots || table_users(cpu->emu, page) || !sharing_lets_write(cpu, physical))
+    struct mmu_page *page = mmu_page_at(cpu->emu, physical);
+    if (page->blocks || page->roots || page->watchers || table_users(cpu->emu, page) || !sharing_lets_write(cpu, physical) ||
+ !versions_may_change(&cpu->emu->ram_versions, physical / VM_PAGE_SIZE))
         return false;
     if (page->writers[0] != index) {
         if (page->writers[1] != index)
@@ -262,11 +261,13 @@ static void note_reading(struct emu *emu, struct mmu_page *page, size_t index, u
 static bool allow_reads(struct cpu *cpu, size_t index, uint64_t physical)
 {
     struct emu *const emu = cpu->emu;
+    struct mmu_page *const page = mmu_page_at(emu, physical);
+    if (unlikely(emu->watchpoints.first) && page->watches_reads)
+        return false;
     if (!emu->sharing)
         return true;
     if (!sharing_lets_read(cpu, physical))
         return false;
-    struct mmu_page *const page = page_at(emu, physical);
     if (!page->read_anywhere)
         note_reading(emu, page, index, physical);
     page->readers |= X86_BIT(cpu->regs.index);
@@ -320,7 +321,8 @@ static void set_entry_bit(struct emu *emu, const struct mmu_walk_step *step, uin
     uint8_t *low_byte = emu->ram->base + step->entry_address;
     if (*low_byte & bit)
         return;
-    if (unlikely(page_at(emu, step->entry_address)->blocks))
+    versions_open(&emu->ram_versions, step->entry_address / VM_PAGE_SIZE);
+    if (unlikely(mmu_page_at(emu, step->entry_address)->blocks))
         block_drop_written(emu, step->entry_address, 1);
     *low_byte |= bit;
 }
@@ -359,6 +361,7 @@ static uint64_t translate_slow_write(struct cpu *cpu, struct tlb_entry *entry, u
 {
     const uint64_t physical = entry->addend + address - (uintptr_t)cpu->emu->ram->base;
     sharing_claim(cpu, physical, true);
+    versions_open(&cpu->emu->ram_versions, physical / VM_PAGE_SIZE);
     if (allow_writes(cpu, tlb_index(address), physical))
         entry->tag[ACCESS_WRITE] = tlb_tag(address);
     return physical;
@@ -397,6 +400,8 @@ uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, en
         else
             schedule_order(cpu);
     }
+    if (access == ACCESS_WRITE && ram_at(emu->ram, walk.physical, 1))
+        versions_open(&emu->ram_versions, walk.physical / VM_PAGE_SIZE);
     fill(cpu, address, user || guarded, &walk);
     return walk.physical;
 }
@@ -432,9 +437,9 @@ static bool share_upper_half(const struct emu *emu, uint64_t root, uint64_t othe
 static void move_root(struct emu *emu, uint64_t from, uint64_t to)
 {
     if (ram_at(emu->ram, from, VM_PAGE_SIZE))
-        page_at(emu, from)->roots--;
+        mmu_page_at(emu, from)->roots--;
     if (ram_at(emu->ram, to, VM_PAGE_SIZE)) {
-        page_at(emu, to)->roots++;
+        mmu_page_at(emu, to)->roots++;
         mmu_protect(emu, to);
     }
 }

@@ -22,6 +22,7 @@ enum half {
 /* What the MMU knows of one page of RAM. It starts as all zeros. */
 struct mmu_page {
     struct block *blocks;
+    struct watch_node *watchers;
     uint64_t code_lines;  /* a bit for each 64 bytes that may hold a block */
     uint64_t table_users; /* a bit for each vCPU for which it may be a page table */
     uint64_t table_epoch; /* it is one for those that have not flushed its half since */
@@ -30,6 +31,7 @@ struct mmu_page {
     uint16_t reading[3];  /* the only TLB indices at which they may, unless `read_anywhere` */
     uint16_t writers[2];  /* the only TLB indices that may let it be written, newest first */
     bool read_anywhere;
+    bool watches_reads;
     uint8_t table_level; /* 1 for a leaf; TABLE_SHARED if it is used in more than one place */
     uint8_t roots;       /* how many vCPUs in long mode have it as their root table */
 };
@@ -89,14 +91,12 @@ bool mmu_peek_fetch(struct cpu *cpu, uint64_t address, uint64_t *physical);
 
 /* Makes all other vCPUs' reads of a page take the slow path. */
 void mmu_withhold(struct cpu *cpu, uint64_t physical);
-/* Makes all writes to a page take the slow path, for as long as it holds code or a table. */
+/* The same for every vCPU's reads of each page that is watched for them. */
+void mmu_withhold_watched(struct emu *emu);
+/* Makes all writes to a page take the slow path, for as long as it holds code or a table, is watched or is closed. */
 void mmu_protect(struct emu *emu, uint64_t physical);
-/*
- * One of these must accompany each write to a page that may hold code or a page table. The bytes lie within one page of
- * RAM. mmu_after_write cannot see the old bytes, so it has to drop more.
- */
+/* Must come before each write that has missed in the TLB. The bytes lie within one page of RAM. */
 void mmu_before_write(struct emu *emu, uint64_t physical, size_t size);
-void mmu_after_write(struct emu *emu, uint64_t physical, size_t size);
 
 void mem_read_as(struct cpu *cpu, enum privilege privilege, uint64_t address, void *out, size_t size);
 void mem_write_as(struct cpu *cpu, enum privilege privilege, uint64_t address, const void *data, size_t size);

@@ -39,6 +39,9 @@ _Noreturn void cpu_wait(struct cpu *cpu)
     cpu->regs.delayed_traps = cpu->emu->debug_traps & DR6_MATCHES;
     cpu->emu->debug_traps = 0;
     vcpu_of_cpu(cpu)->waits = true;
+    cpu->emu->in_focus = false;
+    cpu->emu->other_steps++;
+    watchpoints_forget_reads(cpu->emu);
     longjmp(*cpu->on_exception, BY_WAIT);
 }
 
@@ -70,6 +73,7 @@ static void deliver(struct emu *emu, struct cpu_event event)
     emu->delivering = event.kind == EVENT_EXTERNAL ? X86_NMI : event.vector;
     interrupt_deliver(emu->cpu, event);
     emu->delivering = NO_VECTOR;
+    emu->other_steps++;
 }
 
 static void take_fault(struct emu *emu)
@@ -87,6 +91,7 @@ static void take_fault(struct emu *emu)
         }
     }
     cpu_yield(cpu);
+    watchpoints_forget_reads(emu);
     emu->fetching = emu->breakpoint_fired = false;
     emu->debug_traps = cpu->regs.delayed_traps = 0;
 
@@ -95,6 +100,7 @@ static void take_fault(struct emu *emu)
     if (emu->delivering == X86_DF) {
         emu->delivering = NO_VECTOR;
         emu->shut_down = true;
+        emu->other_steps++;
         return;
     }
     if (is_double_fault(emu->delivering, event.vector))
@@ -205,11 +211,12 @@ static void run_blocks(struct emu *emu)
 static bool needs_single_step(const struct emu *emu)
 {
     const struct cpu_regs *regs = &emu->cpu->regs;
-    return emu->breakpoint_fired || regs->flags & (RFLAGS_TF | RFLAGS_RF) || regs->delayed_traps ||
+    return emu->breakpoint_fired || emu->in_focus || regs->flags & (RFLAGS_TF | RFLAGS_RF) || regs->delayed_traps ||
            (debug_registers_armed(regs) && debug_watches_fetches(regs)) || cpu_checks_alignment(regs);
 }
 
-static void run_vcpu(struct emu *emu, uint64_t until)
+/* Each step takes time, so a budget of `most_steps` cannot go past them. */
+static void run_vcpu(struct emu *emu, uint64_t until, uint64_t most_steps)
 {
     struct cpu *cpu = emu->cpu;
     struct emu_vcpu *const vcpu = current_vcpu(emu);
@@ -229,7 +236,8 @@ static void run_vcpu(struct emu *emu, uint64_t until)
         emu->breakpoint_fired = breakpoint_at(emu, cpu->regs.rip) || debug_registers_armed(&cpu->regs);
     }
     cpu->interrupt_waiting = apic->pending_vector;
-    cpu->budget = held_back || end <= now ? 1 : (int64_t)MIN(end - now, MAX_BUDGET);
+    emu->in_focus = emu->engine.focus.steps && emu->engine.focus.cpu == &vcpu->vcpu;
+    cpu->budget = held_back || end <= now || emu->in_focus ? 1 : (int64_t)MIN(end - now, most_steps);
     cpu->deadline = now + cpu->budget;
     if (needs_single_step(emu))
         run_one(emu);
@@ -248,23 +256,66 @@ static bool wait_idle(struct emu *emu, uint64_t until)
     return emu->schedule.now == wake;
 }
 
-static __attribute__((noinline)) enum engine_stop run_until(struct emu *emu, uint64_t until)
+struct vm_moment emu_moment(struct engine *engine)
 {
+    const struct emu *const emu = emu_of(engine);
+    struct vm_moment moment = {emu->other_steps, emu->schedule.now, emu->breakpoint_fired};
+    for (uint32_t index = 0; index < emu->vcpu_count; index++)
+        moment.step += cpu_instructions(&emu->vcpus[index].cpu);
+    return moment;
+}
+
+static void tell_observers(struct emu *emu)
+{
+    const bool has_stepped = emu->in_focus && !emu->breakpoint_fired;
+    emu->in_focus = false;
+    if (emu->watchpoints.has_news)
+        watchpoints_report(emu);
+    if (has_stepped)
+        vmm_stepped(&current_vcpu(emu)->vcpu);
+}
+
+/* The instruction was about to run when this moment was noted, so nothing comes between and its fetch cannot fault. */
+static void enter_hit(struct emu *emu)
+{
+    struct insn insn;
+    block_fetch_insn(emu->cpu, &insn);
+    pass_breakpoints(emu);
+    emu->breakpoint_fired = true;
+}
+
+static enum engine_stop stop_at_goal(struct emu *emu, const struct vm_moment *goal)
+{
+    if (goal->in_hit && !emu->breakpoint_fired && emu_moment(&emu->engine).step == goal->step)
+        enter_hit(emu);
+    current_vcpu(emu)->mid_block = true;
+    return emu->stop_requested ? ENGINE_STOP_REQUESTED : ENGINE_STOP_TIME;
+}
+
+static __attribute__((noinline)) enum engine_stop run_until(struct emu *emu, const uint64_t last_time)
+{
+    const struct vm_moment *const goal = emu->engine.goal;
     for (;;) {
         if (emu->debug_traps)
             raise_debug(emu, emu->debug_traps);
+        if (unlikely(emu->in_focus || emu->watchpoints.has_news))
+            tell_observers(emu);
+        const int64_t steps_left = goal ? (int64_t)(goal->step - emu_moment(&emu->engine).step) : INT64_MAX;
+        const uint64_t until = steps_left > 0 ? last_time : MIN(last_time, goal->time);
         schedule_advance(emu, until);
         if (emu->shut_down)
             return ENGINE_STOP_TRIPLE_FAULT;
         if (emu->stop_requested || atomic_load_explicit(&emu->interrupted, memory_order_relaxed))
             return ENGINE_STOP_REQUESTED;
+        if (unlikely(steps_left < 0 || (steps_left == 0 && emu->schedule.now >= goal->time)))
+            return stop_at_goal(emu, goal);
         if (emu->schedule.now >= until || cpu_time(emu->cpu) >= current_vcpu(emu)->vcpu.alarm)
             return ENGINE_STOP_TIME;
 
         const enum schedule_choice choice = emu->breakpoint_fired ? SCHEDULE_RUN : schedule_choose(emu);
         if (choice == SCHEDULE_RUN) {
             if (emu->breakpoint_fired || emu->cpu->shadow_time == cpu_time(emu->cpu) || !take_interrupt(emu))
-                run_vcpu(emu, until);
+                run_vcpu(emu, until, MIN((uint64_t)MAX(steps_left, 1), MAX_BUDGET));
         } else if (choice == SCHEDULE_IDLE) {
             if (schedule_all_dead(emu) || MIN(until, schedule_next_timer(emu)) == VM_NEVER)
                 return ENGINE_STOP_HALTED;

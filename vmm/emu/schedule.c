@@ -75,6 +75,7 @@ static void take_news(struct emu *emu)
 {
     struct schedule *const schedule = &emu->schedule;
     schedule->has_news = false;
+    emu->other_steps++;
     for (uint32_t index = 0; index < emu->vcpu_count; index++) {
         struct emu_vcpu *const vcpu = &emu->vcpus[index];
         struct lapic *const apic = &emu->irqchip.lapics[index];
@@ -121,6 +122,7 @@ static enum schedule_choice pass_turn(struct emu *emu)
         schedule->quantum = MIN(schedule->quantum + schedule->quantum / 8, MOST_QUANTUM);
     }
     uint32_t index = 0;
+    emu->other_steps++;
     schedule->due[leaving->vcpu.index] = own;
     while (schedule->due[index] != first)
         index++;
@@ -149,8 +151,11 @@ enum schedule_choice schedule_choose(struct emu *emu)
     struct lapic *const apic = current_lapic(emu);
     const uint64_t clock = cpu_time(&vcpu->cpu);
 
-    if (clock >= apic->timer_deadline)
+    if (unlikely(clock >= apic->timer_deadline)) {
         lapic_advance(apic, clock);
+        emu->other_steps++;
+        return SCHEDULE_AGAIN;
+    }
     if (unlikely(schedule->has_news)) {
         take_news(emu);
         return SCHEDULE_AGAIN;
@@ -221,6 +226,7 @@ void schedule_reseed(struct emu *emu, uint64_t seed)
 {
     uint64_t latest = 0;
     emu->schedule.random = random_start(seed, RANDOM_SCHEDULER);
+    emu->other_steps++;
     if (emu->vcpu_count == 1)
         return;
     for (uint32_t index = 0; index < emu->vcpu_count; index++)

@@ -16,9 +16,9 @@ static uint8_t number_of(const struct cpu *cpu)
     return (uint8_t)(cpu->regs.index + 1);
 }
 
-static size_t table_size(const struct emu *emu)
+size_t sharing_table_size(const struct emu *emu)
 {
-    return emu->mmu.page_count * sizeof *emu->sharing;
+    return align_up(emu->mmu.page_count * sizeof *emu->sharing, VM_PAGE_SIZE);
 }
 
 bool sharing_init(struct emu *emu, struct error *err)
@@ -26,7 +26,7 @@ bool sharing_init(struct emu *emu, struct error *err)
     if (emu->vcpu_count == 1)
         return true;
     void *const table =
-        mmap(NULL, table_size(emu), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+        mmap(NULL, sharing_table_size(emu), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (table == MAP_FAILED)
         return error_errno(err, "cannot allocate the emulator's list of shared pages");
     emu->sharing = table;
@@ -36,13 +36,15 @@ bool sharing_init(struct emu *emu, struct error *err)
 void sharing_deinit(struct emu *emu)
 {
     if (emu->sharing)
-        munmap(emu->sharing, table_size(emu));
+        munmap(emu->sharing, sharing_table_size(emu));
 }
 
 void sharing_reset(struct emu *emu)
 {
+    for (uint64_t number = 0; number < emu->sharing_versions.source.page_count; number++)
+        versions_open(&emu->sharing_versions, number);
     if (emu->sharing)
-        madvise(emu->sharing, table_size(emu), MADV_DONTNEED);
+        madvise(emu->sharing, sharing_table_size(emu), MADV_DONTNEED);
     for (uint32_t index = 0; index < emu->vcpu_count; index++)
         mmu_flush(&emu->vcpus[index].cpu);
 }
@@ -94,6 +96,8 @@ void sharing_claim(struct cpu *cpu, uint64_t physical, bool write)
     if (sharing_lets_write(cpu, physical))
         return;
     struct page_sharing *const page = sharing_of(cpu->emu, physical);
+    if (page->keeper || write)
+        versions_open(&cpu->emu->sharing_versions, (size_t)(page - cpu->emu->sharing) * sizeof *page / VM_PAGE_SIZE);
     if (page->keeper)
         hand_over(cpu, page, physical);
     if (page->settled > start_time(cpu)) {

@@ -24,6 +24,8 @@ struct emu;
 
 bool sharing_init(struct emu *emu, struct error *err);
 void sharing_deinit(struct emu *emu);
+/* In bytes, and whole pages. */
+size_t sharing_table_size(const struct emu *emu);
 /* Makes every page shared. No vCPU's clock may be behind another's. */
 void sharing_reset(struct emu *emu);
 

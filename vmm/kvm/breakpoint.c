@@ -194,6 +194,7 @@ bool kvm_find_site(struct kvm_cpu *cpu, struct trap_site *site)
 size_t kvm_read_code(struct kvm_cpu *cpu, const struct trap_site *site, uint8_t code[X86_MAX_INSTRUCTION_LENGTH])
 {
     const size_t size = vcpu_read(&cpu->vcpu, kvm_sregs(cpu)->cr3, site->address, code, X86_MAX_INSTRUCTION_LENGTH);
-    code[0] = site->breakpoint->original;
+    if (site->breakpoint)
+        code[0] = site->breakpoint->original;
     return size;
 }

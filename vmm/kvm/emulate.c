@@ -54,6 +54,8 @@ static uint8_t *map_address(void *context, uint64_t address, bool write)
     const struct kvm_sregs *sregs = kvm_sregs(mmu->cpu);
     const struct paging paging = paging_of(mmu->cpu->kvm->ram, sregs->cr0, sregs->cr3, sregs->cr4, sregs->efer);
     struct paging_walk walk;
+    if (kvm_watches_near(mmu->cpu->kvm, address))
+        return NULL;
     const enum paging_result result = paging_walk(&paging, address, &walk);
     if (result != PAGING_MAPPED)
         return result == PAGING_INVALID ? NULL : page_fault(mmu, address, write, false);

@@ -160,10 +160,13 @@ static const struct engine_ops kvm_ops = {
     .hide_breakpoints = kvm_hide_breakpoints,
     .cpu_register = kvm_cpu_register,
     .cpu_float_registers = kvm_cpu_float_registers,
+    .cpu_set_registers = kvm_cpu_set_registers,
     .cpu_online = kvm_cpu_online,
     .cpu_stall = kvm_cpu_stall,
     .breakpoint_set = kvm_breakpoint_set,
     .breakpoint_clear = kvm_breakpoint_clear,
+    .watchpoint_set = kvm_watchpoint_set,
+    .watchpoint_clear = kvm_watchpoint_clear,
     .get_stats = kvm_get_stats,
 };
 

@@ -22,6 +22,7 @@
 #define GUEST_DEBUG_BASE (KVM_GUESTDBG_ENABLE | KVM_GUESTDBG_USE_SW_BP)
 #define SIGNATURE_SIZE 32
 #define MAX_RESTARTS 64
+#define DEBUG_REGISTERS 4
 
 struct kvm_cpu {
     struct vcpu vcpu;
@@ -38,6 +39,7 @@ struct kvm_cpu {
     bool owes_step;
     uint64_t owed_address;
     uint64_t entered_at; /* coarse host time of the last KVM_RUN */
+    uint64_t debug_version; /* of the debug registers that it has */
 };
 
 /*
@@ -62,6 +64,14 @@ struct planted_breakpoint {
 struct kvm_restart {
     uint64_t rip;
     uint64_t gpr[VM_GPR_COUNT];
+};
+
+struct debug_register {
+    struct vm_watchpoint *watchpoint; /* NULL if it is free */
+    uint64_t address, size;
+    bool on_reads;
+    uint64_t value; /* as it was last seen */
+    uint64_t since; /* the debug_version that has given it this range */
 };
 
 struct kvm {
@@ -93,6 +103,8 @@ struct kvm {
     struct stepper *stepper;
     struct kvm_restart restarts[MAX_RESTARTS];
     uint32_t restart_count;
+    struct debug_register debug_registers[DEBUG_REGISTERS];
+    uint64_t debug_version;
     uint64_t exits, hits, hit_exits;
 };
 
@@ -177,6 +189,7 @@ bool kvm_read_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t *value);
 bool kvm_write_msr(const struct kvm_cpu *cpu, uint32_t index, uint64_t value);
 uint64_t kvm_cpu_register(struct vcpu *vcpu, enum vm_register which);
 bool kvm_cpu_float_registers(struct vcpu *vcpu, struct vm_float_registers *out);
+void kvm_cpu_set_registers(struct vcpu *vcpu, const struct vm_registers *registers);
 bool kvm_cpu_online(struct vcpu *vcpu);
 /* Whether this vCPU will never run again unless another one wakes it. */
 bool kvm_cpu_dead(struct kvm_cpu *cpu);
@@ -216,7 +229,7 @@ void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *base);
 void kvm_hide_breakpoints(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
 void kvm_free_breakpoints(struct kvm *kvm);
 
-/* One of our int3s, at which a vCPU has stopped. `byte` is the host's pointer to it. */
+/* One of our int3s, at which a vCPU has stopped. `byte` is the host's pointer to it. A debugger's step needs none. */
 struct trap_site {
     struct planted_breakpoint *breakpoint;
     uint64_t address;
@@ -233,12 +246,27 @@ uint8_t *kvm_byte_at(struct kvm_cpu *cpu, uint64_t address);
 /* Copies the displaced instruction and what follows it. Returns how many bytes are mapped. */
 size_t kvm_read_code(struct kvm_cpu *cpu, const struct trap_site *site, uint8_t code[X86_MAX_INSTRUCTION_LENGTH]);
 
+/* ---- watchpoint.c ---- */
+
+struct vm_watchpoint *kvm_watchpoint_set(struct engine *engine, const struct vm_watch_request *request,
+                                         struct error *err);
+void kvm_watchpoint_clear(struct engine *engine, struct vm_watchpoint *watchpoint);
+/* Gives the vCPU the debug registers, with these further KVM_GUESTDBG_ flags. */
+bool kvm_set_debug(struct kvm_cpu *cpu, uint32_t flags);
+/* Whether an access of up to 8 bytes there may be watched. */
+bool kvm_watches_near(const struct kvm *kvm, uint64_t address);
+/* After an exit for #DB. The second also hands the guest a trap that is its own. */
+void kvm_report_watches(struct kvm_cpu *cpu);
+void kvm_handle_debug_trap(struct kvm_cpu *cpu);
+
 /* ---- trap.c ---- */
 
 /* Handles a debug exit: fires our breakpoint there, or hands the guest's own int3 back to it. */
 void kvm_handle_trap(struct kvm_cpu *cpu);
 /* Runs the displaced instruction of a breakpoint that has already fired (see `owes_step`). */
 void kvm_pay_step(struct kvm_cpu *cpu);
+/* Runs one instruction for the debugger, after any breakpoint there has fired. */
+void kvm_step_in_focus(struct kvm_cpu *cpu);
 /*
  * Notes that the displaced instruction at `rip` has faulted, with the vCPU's present registers and this stack pointer,
  * so that the guest's retry does not fire the breakpoint again.

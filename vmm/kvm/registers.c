@@ -1,4 +1,5 @@
 /* What can be asked of a vCPU that stands still. */
+#include "vmm/emu/fp/fp.h"
 #include "vmm/kvm/kvm.h"
 
 /* clang-format off */
@@ -7,8 +8,8 @@
     X(R8, r8) X(R9, r9) X(R10, r10) X(R11, r11) X(R12, r12) X(R13, r13) X(R14, r14) X(R15, r15)
 /* clang-format on */
 
-/* From here on an XSAVE area is laid out as struct vm_float_registers. */
-#define XSAVE_REGISTERS_OFFSET 32
+#define XSAVE_LEGACY_SIZE offsetof(struct vm_float_registers, ymm_upper)
+#define XSAVE_COMPONENTS_OFFSET 512
 
 union one_msr {
     struct kvm_msrs list;
@@ -98,8 +99,38 @@ bool kvm_cpu_float_registers(struct vcpu *vcpu, struct vm_float_registers *out)
     struct kvm_xsave state;
     if (ioctl(kvm_cpu_of(vcpu)->fd, KVM_GET_XSAVE, &state) != 0)
         return false;
-    memcpy(out, (const uint8_t *)state.region + XSAVE_REGISTERS_OFFSET, sizeof *out);
+    memcpy(out, state.region, XSAVE_LEGACY_SIZE);
+    memcpy(out->ymm_upper, (const uint8_t *)state.region + XSAVE_AVX_OFFSET, sizeof out->ymm_upper);
     return true;
+}
+
+static void set_float_registers(struct kvm_cpu *cpu, const struct vm_float_registers *registers)
+{
+    struct kvm_xsave state;
+    uint8_t *const area = (uint8_t *)state.region;
+    if (!KVM_CPU_CALL(cpu, KVM_GET_XSAVE, &state))
+        return;
+    const bool changes_upper = memcmp(area + XSAVE_AVX_OFFSET, registers->ymm_upper, sizeof registers->ymm_upper) != 0;
+    memcpy(area, registers, XSAVE_LEGACY_SIZE);
+    memcpy(area + XSAVE_AVX_OFFSET, registers->ymm_upper, sizeof registers->ymm_upper);
+    area[XSAVE_COMPONENTS_OFFSET] |= XCR0_X87 | XCR0_SSE | (changes_upper ? XCR0_AVX : 0);
+    KVM_CPU_CALL(cpu, KVM_SET_XSAVE, &state);
+}
+
+void kvm_cpu_set_registers(struct vcpu *vcpu, const struct vm_registers *registers)
+{
+    struct kvm_cpu *cpu = kvm_cpu_of(vcpu);
+    struct kvm_sregs *sregs = kvm_sregs(cpu);
+    memcpy(cpu->regs.gpr, registers->gpr, sizeof registers->gpr);
+    cpu->regs.rip = registers->rip;
+    cpu->regs.rflags = registers->rflags;
+    kvm_store_regs(cpu);
+    set_float_registers(cpu, &registers->floats);
+    if (cpu->regs.fs_base == registers->fs_base && cpu->regs.gs_base == registers->gs_base)
+        return;
+    sregs->fs.base = cpu->regs.fs_base = registers->fs_base;
+    sregs->gs.base = cpu->regs.gs_base = registers->gs_base;
+    KVM_CPU_CALL(cpu, KVM_SET_SREGS, sregs);
 }
 
 static uint32_t mp_state(const struct kvm_cpu *cpu)

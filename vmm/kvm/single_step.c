@@ -29,6 +29,7 @@ struct single_step {
     uint64_t rip;
     bool trap_flag; /* ours */
     bool guest_trap_flag;
+    bool has_debug_trap; /* the last exit was for #DB, so a watchpoint may have been hit */
     struct landing landings[MAX_LANDINGS];
     uint32_t landing_count;
 };
@@ -100,12 +101,6 @@ static bool add_targets(struct single_step *step)
     }
 }
 
-static bool set_debug(struct kvm_cpu *cpu, uint32_t flags)
-{
-    struct kvm_guest_debug debug = {.control = GUEST_DEBUG_BASE | flags};
-    return kvm_flush_regs(cpu) && KVM_CPU_CALL(cpu, KVM_SET_GUEST_DEBUG, &debug);
-}
-
 /* False if the run stopped first. */
 static bool run_to_landing(struct single_step *step)
 {
@@ -117,6 +112,10 @@ static bool run_to_landing(struct single_step *step)
         if (exit != EXIT_DEBUG)
             continue;
         cpu->kvm->hit_exits++;
+        step->has_debug_trap = cpu->run->debug.arch.exception == X86_DB;
+        if (step->has_debug_trap && cpu->regs.rip == step->rip)
+            kvm_report_watches(cpu);
+        step->has_debug_trap &= cpu->regs.rip != step->rip;
         if (cpu->regs.rip != step->rip || ++idle_steps == MAX_IDLE_STEPS)
             return true;
     }
@@ -156,10 +155,11 @@ bool kvm_single_step(struct kvm_cpu *cpu, const struct trap_site *site)
         add_handler(&step, vector);
 
     cpu->kvm->stepping = site->breakpoint;
-    *site->byte = site->breakpoint->original;
+    if (site->breakpoint)
+        *site->byte = site->breakpoint->original;
     const bool done =
-        set_debug(cpu, KVM_GUESTDBG_BLOCKIRQ | (step.trap_flag ? KVM_GUESTDBG_SINGLESTEP : 0)) && run_to_landing(&step);
-    set_debug(cpu, 0);
+        kvm_set_debug(cpu, KVM_GUESTDBG_BLOCKIRQ | (step.trap_flag ? KVM_GUESTDBG_SINGLESTEP : 0)) && run_to_landing(&step);
+    kvm_set_debug(cpu, 0);
     remove_landings(&step);
     if (cpu->kvm->stepping) /* else a device's hook has cleared it */
         *site->byte = X86_INT3;
@@ -171,5 +171,7 @@ bool kvm_single_step(struct kvm_cpu *cpu, const struct trap_site *site)
         cpu->regs.rflags |= RFLAGS_TF;
         kvm_store_regs(cpu);
     }
+    if (step.has_debug_trap)
+        kvm_report_watches(cpu);
     return done;
 }

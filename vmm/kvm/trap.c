@@ -37,9 +37,7 @@ static bool is_restart(const struct kvm_cpu *cpu)
 /* KVM pushes the address after the instruction. */
 static void hand_back(struct kvm_cpu *cpu)
 {
-    struct kvm_guest_debug debug = {.control = GUEST_DEBUG_BASE | KVM_GUESTDBG_INJECT_BP};
-    if (kvm_flush_regs(cpu))
-        KVM_CPU_CALL(cpu, KVM_SET_GUEST_DEBUG, &debug);
+    kvm_set_debug(cpu, KVM_GUESTDBG_INJECT_BP);
 }
 
 /* If the byte has gone since it trapped, the vCPU just runs what is there now. AMD traps `int $3` too. */
@@ -66,10 +64,46 @@ void kvm_pay_step(struct kvm_cpu *cpu)
         cpu->owes_step = !kvm_single_step(cpu, &site);
 }
 
+/* False if it has fired for this instruction already. */
+static bool fire(struct kvm_cpu *cpu, const struct trap_site *site)
+{
+    cpu->owes_step = true;
+    cpu->owed_address = site->address;
+    if (is_restart(cpu))
+        return false;
+    cpu->kvm->hits++;
+    vmm_hit(&cpu->vcpu, &site->breakpoint->base);
+    return true;
+}
+
+void kvm_step_in_focus(struct kvm_cpu *cpu)
+{
+    struct trap_site site;
+    bool is_done = true;
+    cpu->kvm->current = cpu;
+    if (kvm_find_site(cpu, &site)) {
+        if (!cpu->owes_step || cpu->owed_address != site.address)
+            fire(cpu, &site);
+        if (cpu->kvm->stop != ENGINE_STOP_TIME)
+            return;
+        kvm_pay_step(cpu);
+        is_done = !cpu->owes_step;
+    } else if (stands_at_int3(cpu)) {
+        hand_back(cpu);
+    } else {
+        cpu->owes_step = false;
+        is_done = kvm_single_step(cpu, &(struct trap_site){NULL, site.address, kvm_byte_at(cpu, site.address)});
+    }
+    if (is_done)
+        vmm_stepped(&cpu->vcpu);
+}
+
 void kvm_handle_trap(struct kvm_cpu *cpu)
 {
     struct kvm *kvm = cpu->kvm;
     struct trap_site site;
+    if (cpu->run->debug.arch.exception == X86_DB)
+        kvm_handle_debug_trap(cpu);
     if (cpu->run->debug.arch.exception != X86_BP)
         return;
     if (!kvm_find_site(cpu, &site)) {
@@ -81,13 +115,9 @@ void kvm_handle_trap(struct kvm_cpu *cpu)
     kvm->hit_exits++;
     if (kvm->stop != ENGINE_STOP_TIME)
         return; /* another vCPU has ended the run; this one traps again in the next */
-    cpu->owes_step = true;
-    cpu->owed_address = site.address;
-    if (is_restart(cpu))
-        return;
     const uint64_t clearings = kvm->clearings;
-    kvm->hits++;
-    site.breakpoint->base.hit(site.breakpoint->base.context, &cpu->vcpu);
+    if (!fire(cpu, &site))
+        return;
 
     /* Mostly the hit has left all as it was, and kvm_pay_step need not look again. */
     if (kvm->clearings == clearings && kvm->stop == ENGINE_STOP_TIME && kvm_pc(cpu) == site.address &&

@@ -188,9 +188,16 @@ enum kvm_exit kvm_cpu_run_alone(struct kvm_cpu *cpu)
 static void run_until_stopped(struct kvm_cpu *cpu)
 {
     struct kvm *kvm = cpu->kvm;
+    const struct vm_focus focus = kvm->engine.focus;
+    if (focus.alone && focus.cpu != &cpu->vcpu)
+        return;
     for (;;) {
-        if (cpu->owes_step && kvm->stop == ENGINE_STOP_TIME)
+        if (focus.steps && focus.cpu == &cpu->vcpu && !kvm->stopping)
+            kvm_step_in_focus(cpu);
+        else if (cpu->owes_step && kvm->stop == ENGINE_STOP_TIME)
             kvm_pay_step(cpu);
+        if (cpu->debug_version != kvm->debug_version)
+            kvm_set_debug(cpu, 0);
         announce_entry(cpu);
         pthread_mutex_unlock(&kvm->lock);
         const int errnum = enter_guest(cpu);

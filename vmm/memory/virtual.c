@@ -98,14 +98,23 @@ size_t vmm_write_virtual(struct vcpu *cpu, uint64_t cr3, uint64_t address, const
     size_t done = 0;
     for (uint64_t physical, piece; (piece = next_piece(&paging, address + done, size - done, true, &physical));
          done += piece) {
+        vmm_before_dma(cpu->vm, physical, piece, true);
         memcpy(cpu->vm->ram.base + physical, (const uint8_t *)data + done, piece);
-        vmm_ram_written(cpu->vm, physical, piece);
     }
     return done;
 }
 
 size_t vcpu_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size)
 {
-    cpu->vm->cacheable = false;
-    return vmm_write_virtual(cpu, cr3, address, data, size);
+    const struct paging paging = vcpu_paging(cpu, cr3);
+    struct error err;
+    size_t done = 0;
+    for (uint64_t physical, piece; (piece = next_piece(&paging, address + done, size - done, true, &physical));
+         done += piece) {
+        if (!vm_write_physical(cpu->vm, physical, (const uint8_t *)data + done, piece, &err)) {
+            vmm_fail(cpu->vm, "%s", err.message);
+            break;
+        }
+    }
+    return done;
 }

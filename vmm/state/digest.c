@@ -95,5 +95,5 @@ uint64_t vm_state_digest(struct vm *vm)
 
     for (uint64_t page = 0; vm_next_used_page(vm, &page); page += VM_PAGE_SIZE)
         digest = XXH3_64bits_withSeed(vm->ram.base + page, VM_PAGE_SIZE, digest + page);
-    return digest;
+    return vm->engine->ops->digest_pages ? vm->engine->ops->digest_pages(vm->engine, digest) : digest;
 }

@@ -10,6 +10,7 @@
 
 struct snapshot {
     bool restoring;
+    bool is_checkpoint; /* it also takes what a boot does not have, or what depends on the host's timing */
     bool failed;        /* the input ran out, or a part could not save or restore itself */
     struct text output; /* when saving or digesting */
     struct span input;  /* what is left to restore */

@@ -66,8 +66,13 @@ const struct ram *vmm_ram(struct vm *vm)
     return &vm->ram;
 }
 
-void vmm_ram_written(struct vm *vm, uint64_t physical, uint64_t size)
+void vmm_before_dma(struct vm *vm, uint64_t physical, uint64_t size, bool write)
 {
-    if (vm->engine->ops->ram_written)
-        vm->engine->ops->ram_written(vm->engine, physical, size);
+    if (vm->engine->ops->before_access)
+        vm->engine->ops->before_access(vm->engine, physical, size, write ? DEVICE_WRITE : DEVICE_READ);
+}
+
+void vmm_add_versions(struct vm *vm, struct versions *versions)
+{
+    VEC_PUSH(&vm->paged, versions);
 }

@@ -6,8 +6,8 @@
 #include "vmm/devices/console.h"
 #include "vmm/devices/platform.h"
 #include "vmm/devices/storage.h"
+#include "vmm/history/internal.h"
 #include "vmm/state/boot_cache.h"
-#include "vmm/vm/internal.h"
 
 /* 2035-01-01 00:00 UTC. It is later than any file that a guest is given, as make expects, and fits 32 bits. */
 #define EMULATOR_EPOCH (UINT64_C(2051222400) * NS_PER_SECOND)
@@ -23,7 +23,7 @@ const char *vm_config_getenv(const struct vm_config *config, const char *name)
 static bool add_engine(struct vm *vm, struct error *err)
 {
     const struct engine_config config = {
-        .vm = vm, .ram = &vm->ram, .cpus = vm->config.cpus, .isa = vm->config.isa, .jit = vm->config.jit};
+        .vm = vm, .ram = &vm->ram, .cpus = vm->config.cpus, .isa = vm->config.isa, .jit = vm->config.jit, .history = vm->config.history};
     vm->engine = vm->config.engine == VM_ENGINE_KVM ? kvm_engine_create(&config, err) : emu_engine_create(&config, err);
     return vm->engine != NULL;
 }
@@ -45,7 +45,8 @@ static struct vm *assemble(const struct vm_config *config, const struct vm_hooks
     vm->hooks = *hooks;
     vm->cacheable = config->boot_cache && vmm_runs_commands(config);
     sem_init(&vm->wake, 0, 0);
-    if (ram_init(&vm->ram, config->memory, err) && add_engine(vm, err) && add_devices(vm, err))
+    if (ram_init(&vm->ram, config->memory, err) && add_engine(vm, err) && add_devices(vm, err) &&
+ (!config->history || history_create(vm, err)))
         return vm;
     vm_destroy(vm);
     return NULL;
@@ -117,6 +118,8 @@ void vm_destroy(struct vm *vm)
 {
     if (!vm)
         return;
+    if (vm->history)
+        history_destroy(vm);
     while (vm->devices.count) {
         struct device *const device = vm->devices.items[--vm->devices.count];
         device->destroy(device);
@@ -131,6 +134,8 @@ void vm_destroy(struct vm *vm)
         free(input->name);
     VEC_FREE(&vm->named_inputs);
     VEC_FREE(&vm->devices);
+    VEC_FREE(&vm->paged);
+    map_free(&vm->stop_points);
     VEC_FREE(&vm->events);
     VEC_FREE(&vm->timers);
     for (int space = 0; space < BUS_SPACE_COUNT; space++)

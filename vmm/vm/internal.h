@@ -1,9 +1,10 @@
 /*
  * The machine's own state, for the files that implement vm.h.
  *
- * In this folder, create.c builds a machine, run.c runs it and fires its timers, bus.c routes accesses to devices, and
- * vcpu.c passes requests on to the engine. Beside it, memory/ holds RAM and reads it through the page tables, boot/
- * loads a kernel, channel/ talks to the bundled init, and state/ saves, restores, digests and dumps the machine.
+ * In this folder, create.c builds a machine, run.c runs it and fires its timers, bus.c routes accesses to devices,
+ * vcpu.c and debugging.c pass requests on to the engine, and changes.c alters the guest. Beside it, memory/ holds RAM
+ * and reads it through the page tables, boot/ loads a kernel, channel/ talks to the bundled init, state/ saves, restores,
+ * digests and dumps the machine, and history/ takes it back in time.
  */
 #pragma once
 
@@ -34,6 +35,7 @@ struct vm_timer {
     uint32_t cpu;
     vm_hit_fn *fire;
     void *context;
+    bool of_debugger;
 };
 
 /* Digests of what the guest was given since power-on. */
@@ -59,6 +61,11 @@ struct vm {
     VEC(struct vm_timer *) timers;
     struct serial_console *console;
     struct channel *channel; /* NULL without the bundled init */
+
+    struct history *history; /* NULL unless the configuration asks for one */
+    VEC(struct versions *) paged;
+    struct vm_debugger debugger;
+    struct map stop_points;
 
     bool in_engine;
     uint64_t deadline; /* of the engine's present run */

@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "vmm/channel/channel.h"
 #include "vmm/devices/console.h"
+#include "vmm/history/internal.h"
 #include "vmm/state/boot_cache.h"
-#include "vmm/vm/internal.h"
 
 /* A realtime guest that has fallen further behind the host than this does not try to catch up. */
 #define MAX_LAG (100 * NS_PER_MS)
@@ -49,11 +49,23 @@ struct vm_timer *vm_timer_start(struct vm *vm, uint32_t cpu, uint64_t first, uin
                                 void *context)
 {
     struct vm_timer *const timer = must_malloc(sizeof *timer);
-    *timer = (struct vm_timer){first, period, cpu, fire, context};
+    *timer = (struct vm_timer){first, period, cpu, fire, context, .of_debugger = false};
     VEC_PUSH(&vm->timers, timer);
     if (first < vm_cpu(vm, cpu)->alarm)
         leave_engine(vm);
     return timer;
+}
+
+struct vm_timer *vm_debugger_timer_start(struct vm *vm, uint32_t cpu, uint64_t when, vm_hit_fn *fire, void *context)
+{
+    struct vm_timer *const timer = vm_timer_start(vm, cpu, when, 0, fire, context);
+    timer->of_debugger = true;
+    return timer;
+}
+
+static uint64_t time_of_timer(const struct vm *vm, const struct vm_timer *timer)
+{
+    return timer->of_debugger || !history_is_quiet(vm) ? timer->when : VM_NEVER;
 }
 
 void vm_timer_cancel(struct vm *vm, struct vm_timer *timer)
@@ -86,7 +98,7 @@ static struct vm_timer *due_timer(struct vm *vm, uint64_t stopped_at)
 {
     struct vm_timer *next = NULL;
     VEC_FOREACH (timer, &vm->timers)
-        if ((*timer)->when < (next ? next->when : VM_NEVER) && (*timer)->when <= time_for(vm, *timer, stopped_at))
+        if (time_of_timer(vm, *timer) < (next ? next->when : VM_NEVER) && (*timer)->when <= time_for(vm, *timer, stopped_at))
             next = *timer;
     return next;
 }
@@ -99,18 +111,23 @@ static uint64_t set_alarms(struct vm *vm)
         vm_cpu(vm, i)->alarm = VM_NEVER;
     VEC_FOREACH (timer, &vm->timers) {
         struct vcpu *const cpu = vm_cpu(vm, (*timer)->cpu);
-        cpu->alarm = MIN(cpu->alarm, (*timer)->when);
+        cpu->alarm = MIN(cpu->alarm, time_of_timer(vm, *timer));
         first = MIN(first, cpu->alarm);
     }
     return first;
 }
 
-static void fire_events(struct vm *vm, uint64_t now)
+/* False if none is due. */
+static bool fire_event(struct vm *vm, uint64_t now)
 {
-    for (struct device_event *event; (event = next_event(vm)) && event->when <= now;) {
-        event->when = VM_NEVER;
-        event->fire(event->context);
-    }
+    struct device_event *const event = next_event(vm);
+    if (!event || event->when > now)
+        return false;
+    event->when = VM_NEVER;
+    event->fire(event->context);
+    if (vm->engine->ops->count_step)
+        vm->engine->ops->count_step(vm->engine);
+    return true;
 }
 
 /* A timer that is late by whole periods fires once, or its firings alone could keep a KVM guest from running. */
@@ -180,7 +197,7 @@ static bool sleep_until(struct vm *vm, uint64_t host_time)
 uint64_t vmm_idle(struct vm *vm, uint64_t now, uint64_t wake)
 {
     const bool booting = vm->channel && channel_booting(vm->channel);
-    if (wake <= now || (wake != VM_NEVER && (!vm->config.realtime || booting)))
+    if (wake <= now || (wake != VM_NEVER && (!vm->config.realtime || booting || vm_in_past(vm))))
         return wake;
 
     const uint64_t start = host_time_ns();
@@ -193,8 +210,14 @@ uint64_t vmm_idle(struct vm *vm, uint64_t now, uint64_t wake)
     return vm->config.realtime ? MIN(now + (host_time_ns() - start), wake - 1) : now;
 }
 
-static void run_engine(struct vm *vm, uint64_t until)
+static void run_engine(struct vm *vm, const struct vm_moment *goal, uint64_t until)
 {
+    struct vm_moment next_stop;
+    if (history_is_kept(vm)) {
+        history_consider_checkpoint(vm, goal);
+        next_stop = history_next_stop(vm, goal);
+        vm->engine->goal = &next_stop;
+    }
     const struct device_event *const event = next_event(vm);
     const uint64_t alarm = set_alarms(vm);
     vm->deadline = MIN(until, MIN(event ? event->when : VM_NEVER, alarm));
@@ -204,6 +227,7 @@ static void run_engine(struct vm *vm, uint64_t until)
     vm->in_engine = true;
     const enum engine_stop stop = vm->engine->ops->run(vm->engine, vm->deadline, &cpu, &err);
     vm->in_engine = false;
+    vm->engine->goal = NULL;
 
     if (stop == ENGINE_STOP_TRIPLE_FAULT)
         vmm_stop(vm, vm_cpu(vm, cpu), VM_STOP_TRIPLE_FAULT);
@@ -218,7 +242,7 @@ static enum vm_stop take_stop(struct vm *vm, struct error *err)
     if (vm->stop == VM_STOP_INIT_READY) {
         if (vm->restored)
             console_replay(vm->console);
-        else
+        else if (!vm_in_past(vm))
             boot_cache_save(vm);
         console_end_boot(vm->console);
         if (vm->engine->ops->reseed)
@@ -230,27 +254,70 @@ static enum vm_stop take_stop(struct vm *vm, struct error *err)
     return vm->stop;
 }
 
-static enum vm_stop run_until_stop(struct vm *vm, uint64_t until, struct error *err)
+/* A guest that can go no further before the present has not repeated its past. */
+static bool is_old_news(struct vm *vm, enum vm_stop stop)
 {
-    for (;; run_engine(vm, until)) {
+    const bool is_final = stop == VM_STOP_HALTED || stop == VM_STOP_TRIPLE_FAULT;
+    return history_is_quiet(vm) && stop != VM_STOP_ERROR && (!is_final || history_is_caught_up(vm));
+}
+
+/* Does the next thing that needs no engine. False if there is none, or if the machine stands at a goal. */
+static bool catch_up(struct vm *vm, const struct vm_moment *goal, uint64_t now)
+{
+    if (goal && history_has_reached(vm, *goal))
+        return false;
+    if (!vm->stop_pending && history_has_due_intervention(vm)) {
+        history_repeat_intervention(vm);
+        return true;
+    }
+    return !history_is_caught_up(vm) && fire_event(vm, now);
+}
+
+static enum vm_stop run_until_stop(struct vm *vm, const struct vm_moment *goal, uint64_t until, struct error *err)
+{
+    for (;;) {
         const uint64_t now = vm_time(vm);
-        fire_events(vm, now);
-        if (!vm->stop_pending)
-            fire_timers(vm, now);
-        if (vm->stop_pending)
-            return take_stop(vm, err);
-        if (atomic_exchange(&vm->interrupted, false) || vm->stop_requested) {
-            vm->stop_requested = false;
-            return VM_STOP_REQUESTED;
+        while (catch_up(vm, goal, now))
+            continue;
+        if (vm->stop_pending) {
+            const enum vm_stop stop = take_stop(vm, err);
+            if (!is_old_news(vm, stop))
+                return stop;
+            continue;
         }
+        fire_timers(vm, now);
+        if (vm->stop_pending)
+            continue;
+        const bool has_arrived = history_is_caught_up(vm);
+        if (has_arrived)
+            history_arrive(vm);
+        if (goal && history_has_reached(vm, *goal))
+            return VM_STOP_GOAL;
+        if (has_arrived)
+            return VM_STOP_PRESENT;
+        if (atomic_exchange(&vm->interrupted, false) || vm->stop_requested)
+            return VM_STOP_REQUESTED;
         if (now >= until)
             return VM_STOP_TIME;
+        run_engine(vm, goal, until);
     }
+}
+
+static enum vm_stop run_and_flush(struct vm *vm, const struct vm_moment *goal, uint64_t until, struct error *err)
+{
+    const enum vm_stop stop = run_until_stop(vm, goal, until, err);
+    if (stop == VM_STOP_REQUESTED || stop == VM_STOP_GOAL || stop == VM_STOP_PRESENT)
+        vm->stop_requested = false;
+    console_flush(vm->console);
+    return stop;
 }
 
 enum vm_stop vm_run(struct vm *vm, uint64_t until, struct error *err)
 {
-    const enum vm_stop stop = run_until_stop(vm, until, err);
-    console_flush(vm->console);
-    return stop;
+    return run_and_flush(vm, NULL, until, err);
+}
+
+enum vm_stop vm_run_to(struct vm *vm, struct vm_moment goal, uint64_t until, struct error *err)
+{
+    return run_and_flush(vm, &goal, until, err);
 }

@@ -21,12 +21,6 @@ bool vcpu_online(struct vcpu *cpu)
     return cpu->vm->engine->ops->cpu_online(cpu);
 }
 
-void vcpu_stall(struct vcpu *cpu, uint64_t duration)
-{
-    cpu->vm->cacheable = false;
-    cpu->vm->engine->ops->cpu_stall(cpu, duration);
-}
-
 uint64_t vm_time(struct vm *vm)
 {
     return vm->engine->ops->time(vm->engine);
@@ -62,21 +56,6 @@ uint32_t vcpu_swap_nesting(struct vcpu *cpu, uint32_t depth)
 bool vm_breakpoints_visible(const struct vm *vm)
 {
     return vm->engine->ops->visible_breakpoints;
-}
-
-struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
-                                        struct error *err)
-{
-    struct vm_breakpoint *const breakpoint =
-        vm->engine->ops->breakpoint_set(vm->engine, cr3, address, hit, context, err);
-    vm->breakpoint_count += breakpoint != NULL;
-    return breakpoint;
-}
-
-void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint)
-{
-    vm->engine->ops->breakpoint_clear(vm->engine, breakpoint);
-    vm->breakpoint_count--;
 }
 
 void vm_get_stats(struct vm *vm, struct vm_stats *stats)

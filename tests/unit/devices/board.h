@@ -13,6 +13,8 @@
 #include "base/alloc.h"
 #include "vmm/devices/pci.h"
 #include "vmm/devices/storage.h"
+#include "vmm/history.h"
+#include "vmm/history/versions.h"
 
 #define BOARD_RAM_SIZE (64 * KIB)
 #define BOARD_SLOT 1
@@ -68,7 +70,28 @@ const struct ram *vmm_ram(struct vm *vm)
     return &vm->ram;
 }
 
-void vmm_ram_written(struct vm *vm, uint64_t physical, uint64_t size)
+/* The board keeps no history. */
+void vmm_add_versions(__attribute__((unused)) struct vm *vm, __attribute__((unused)) struct versions *versions)
+{
+}
+
+bool vm_in_past(__attribute__((unused)) const struct vm *vm)
+{
+    return false;
+}
+
+bool vmm_recall_answer(__attribute__((unused)) struct vm *vm, __attribute__((unused)) void *data,
+                       __attribute__((unused)) size_t room, __attribute__((unused)) ptrdiff_t *result)
+{
+    return false;
+}
+
+void vmm_log_answer(__attribute__((unused)) struct vm *vm, __attribute__((unused)) enum answer_kind kind,
+                    __attribute__((unused)) const void *data, __attribute__((unused)) ptrdiff_t result)
+{
+}
+
+void vmm_before_dma(struct vm *vm, uint64_t physical, uint64_t size, __attribute__((unused)) bool write)
 {
     if (!ram_at(&vm->ram, physical, size))
         abort();

@@ -12,6 +12,7 @@ struct fs_server {
     struct fs_tree tree;
     struct content_digest seen;
     bool writable;
+    bool reopens;
     struct map listings; /* of open folders, by handle */
     uint64_t last_handle;
     size_t listed_bytes;

@@ -71,12 +71,21 @@ int fs_read(struct fs_call *call)
     return 0;
 }
 
+/* Returns -1 if the node is not open for writing. */
+static int writer_of(const struct fs_call *call)
+{
+    const int fd = call->node->writer < 0 && call->server->reopens ? fs_node_open_writer(call->tree, call->node) : -1;
+    if (fd >= 0)
+        fs_node_add_writer(call->tree, call->node, fd);
+    return call->node->writer;
+}
+
 int fs_write(struct fs_call *call)
 {
     struct fuse_write_in in;
     if (!TAKE(call, in) || in.size > call->arguments.size)
         return -EINVAL;
-    const int written = fs_result(pwrite(call->node->writer, call->arguments.data, in.size, (off_t)in.offset));
+    const int written = fs_result(pwrite(writer_of(call), call->arguments.data, in.size, (off_t)in.offset));
     if (written < 0)
         return written;
     fs_node_date(call->node, call->now);
@@ -92,7 +101,7 @@ int fs_fallocate(struct fs_call *call)
     if (in.mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
         return -EOPNOTSUPP;
     fs_node_date(call->node, call->now);
-    return fs_result(fallocate(call->node->writer, (int)in.mode, (off_t)in.offset, (off_t)in.length));
+    return fs_result(fallocate(writer_of(call), (int)in.mode, (off_t)in.offset, (off_t)in.length));
 }
 
 int fs_fsync(struct fs_call *call)

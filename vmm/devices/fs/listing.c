@@ -111,6 +111,8 @@ int fs_readdir(struct fs_call *call)
     if (!TAKE(call, in) || call->node->type != S_IFDIR)
         return -EINVAL;
     struct fs_listing *listing = map_get(&call->server->listings, in.fh);
+    if (!listing && call->server->reopens && call->server->listings.count < MAX_LISTINGS)
+        map_put(&call->server->listings, in.fh, listing = must_calloc(1, sizeof *listing));
     if (!listing)
         return -EBADF;
     const int result = in.offset == 0 || !listing->bytes ? fill(call, listing) : 0;

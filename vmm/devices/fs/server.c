@@ -176,6 +176,7 @@ static int dispatch(struct fs_call *call, const struct operation *operation)
         if ((operation->flags & CHANGES) && call->node->sealed)
             return -EROFS;
     }
+    call->tree->changes += (operation->flags & CHANGES) != 0;
     return operation->run(call);
 }
 
@@ -230,4 +231,14 @@ void fs_server_destroy(struct fs_server *server)
 struct content_digest *fs_server_seen(struct fs_server *server)
 {
     return &server->seen;
+}
+
+uint64_t fs_server_changes(const struct fs_server *server)
+{
+    return server->tree.changes;
+}
+
+void fs_server_reopen_on_demand(struct fs_server *server)
+{
+    server->reopens = true;
 }

@@ -19,6 +19,10 @@ struct fs_server *fs_server_create(const char *path, bool writable, const char *
 void fs_server_destroy(struct fs_server *server);
 /* Returns the digest of what the client has learnt of the host's files. */
 struct content_digest *fs_server_seen(struct fs_server *server);
+/* Counts the requests that may have changed the host's files for good. */
+uint64_t fs_server_changes(const struct fs_server *server);
+/* The client has gone back to a time at which it had files and folders open that it has closed since. */
+void fs_server_reopen_on_demand(struct fs_server *server);
 
 /* Serves one message. Returns the size of the reply, which is 0 for a message that has none. */
 size_t fs_serve(struct fs_server *server, const struct fs_exchange *exchange);

@@ -181,6 +181,7 @@ void fs_node_forget(struct fs_tree *tree, struct fs_node *node, uint64_t count)
     node->lookups -= MIN(count, node->lookups);
     if (node->lookups)
         return;
+    tree->changes += node->pin >= 0;
     release(tree, &node->pin);
     if (node->deleted)
         free_node(tree, map_remove(&tree->by_id, node->id));

@@ -46,6 +46,7 @@ struct fs_tree {
     int root_fd;
     struct map by_id, by_identity;
     uint64_t last_id;
+    uint64_t changes; /* see fs_server_changes */
     time_t mounted_at;
     uint32_t held, max_held; /* pins and writers */
     struct {

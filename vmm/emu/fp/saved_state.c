@@ -95,6 +95,15 @@ static void set_mxcsr(struct cpu *cpu, uint32_t mxcsr)
     cpu->regs.fp.mxcsr = mxcsr;
 }
 
+static void load_x87(struct fp_state *fp, const struct saved_area *area)
+{
+    fp->status = area->status;
+    fp->valid = area->valid;
+    x87_set_control(fp, area->control);
+    for (uint32_t i = 0; i < 8; i++)
+        memcpy(&fp->x87[x87_physical(fp, i)], &area->stack[i], X87_REGISTER_BYTES);
+}
+
 /* The components that are `wanted` but not `saved` get their initial state. */
 static void load(struct cpu *cpu, const struct saved_area *area, uint64_t wanted, uint64_t saved)
 {
@@ -102,11 +111,7 @@ static void load(struct cpu *cpu, const struct saved_area *area, uint64_t wanted
     if (wanted & (XCR0_SSE | XCR0_AVX))
         set_mxcsr(cpu, area->mxcsr);
     if (wanted & saved & XCR0_X87) {
-        fp->status = area->status;
-        fp->valid = area->valid;
-        x87_set_control(fp, area->control);
-        for (uint32_t i = 0; i < 8; i++)
-            memcpy(&fp->x87[x87_physical(fp, i)], &area->stack[i], X87_REGISTER_BYTES);
+        load_x87(fp, area);
     } else if (wanted & XCR0_X87) {
         x87_initialize(fp);
         memset(fp->x87, 0, sizeof fp->x87);
@@ -127,6 +132,31 @@ static void xrstor(struct cpu *cpu, uint64_t address, uint64_t wanted)
     if (wanted & area.components & XCR0_AVX)
         mem_read(cpu, address + AT(upper_halves), area.upper_halves, vector_bytes(cpu));
     load(cpu, &area, wanted, area.components);
+}
+
+/* ---- For a debugger ---- */
+
+_Static_assert(offsetof(struct vm_float_registers, ymm_upper) == AT(for_software), "they start alike");
+
+void saved_state_export(const struct fp_state *fp, struct vm_float_registers *out)
+{
+    struct saved_area area;
+    fill(fp, &area);
+    memcpy(out, &area, AT(for_software));
+    memcpy(out->ymm_upper, area.upper_halves, sizeof out->ymm_upper);
+}
+
+void saved_state_import(struct fp_state *fp, const struct vm_float_registers *registers)
+{
+    struct saved_area area;
+    memcpy(&area, registers, AT(for_software));
+    load_x87(fp, &area);
+    fp->mxcsr = area.mxcsr & MXCSR_WRITABLE;
+    for (uint32_t i = 0; i < 16; i++) {
+        fp->ymm[i][0] = area.xmm[i];
+        memcpy(&fp->ymm[i][1], registers->ymm_upper[i], sizeof fp->ymm[i][1]);
+        fp->uses_upper_halves |= registers->ymm_upper[i][0] || registers->ymm_upper[i][1];
+    }
 }
 
 /* ---- The way in ---- */

@@ -175,9 +175,12 @@ static void write_elements(struct cpu *cpu, const struct insn *insn, uint8_t *to
                            uint64_t elements)
 {
     const size_t bytes = elements * insn->size, back = goes_down(cpu) ? bytes - insn->size : 0;
+    const uint64_t source = source_address(cpu, insn), destination = destination_address(cpu, insn);
 
-    if (!tlb_lookup(cpu, destination_address(cpu, insn), 1, ACCESS_WRITE))
-        mmu_before_write(cpu->emu, to - back - cpu->emu->ram->base, bytes);
+    if (from && !tlb_lookup(cpu, source, 1, ACCESS_READ))
+        emu_before_access(cpu->emu, source - back, from - back - cpu->emu->ram->base, bytes, false);
+    if (!tlb_lookup(cpu, destination, 1, ACCESS_WRITE))
+        emu_before_access(cpu->emu, destination - back, to - back - cpu->emu->ram->base, bytes, true);
     if (from)
         copy_elements(to - back, from - back, insn->size, bytes, goes_down(cpu));
     else
@@ -231,6 +234,7 @@ static void string(struct cpu *cpu, const struct insn *insn)
         left = reg_read(cpu, VM_RCX, insn->address_size);
         if (!left || comparison_ends(cpu, insn))
             return;
+        cpu->emu->other_steps++;
         if (cpu->budget <= 0) {
             cpu_repeat(cpu);
             return;
