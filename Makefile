@@ -23,7 +23,7 @@ sources_in = $(sort $(shell find $1 -name '*.c' 2>/dev/null))
 objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$1)
 
 CLI_SOURCES := $(call sources_in,consumer/cli)
-LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources_in,base symbols dif vmm dcc probes os session consumer))
+LIBRARY_SOURCES := $(filter-out $(CLI_SOURCES),$(call sources_in,base symbols dif vmm dcc probes os debug session consumer))
 CLI_OBJECTS := $(call objects_of,$(CLI_SOURCES))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES)) $(BUILD)/obj/build_id.o
 # Unlike the installed libraries, this archive keeps internal symbols visible, for tests.

@@ -58,6 +58,7 @@ struct compilation {
     struct position use;          /* where the script uses the system library's code that is being compiled */
     struct probe_context *probe;  /* NULL outside a clause */
     struct dcc_binding *bindings; /* the parameters of the inline or translator that is being expanded */
+    const struct node *addressed; /* the operand of the innermost & that is being checked */
     bool actions_may_declare;     /* a predicate is being tried before its clause's actions */
     bool is_unreached;            /* the arm that a constant ?: does not take is being checked: it declares nothing */
     dtrace_attribute_t attributes, description_attributes; /* the lowest stability of anything used so far */

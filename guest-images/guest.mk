@@ -61,6 +61,17 @@ $(GUESTS)/%: guest-images/hostile/%.c guest-images/hostile/virtio.h vmm/channel/
 	@mkdir -p $(@D)
 	$(call say,CC,$@) $(GUEST_COMPILE) -static $< -o $@
 
-.PHONY: test-guests
-test-guests: $(addprefix $(GUESTS)/,small-pvh small-multiboot small-multiboot2 hostile forge scribble)
+# A module with planted bugs, for the default guest's kernel. Its DWARF names its source from the top of this tree.
+$(BUILD)/headers/build/Makefile: $(GUEST)/boot/vmlinuz
+	@$(UNPACK) headers $$(ls $(GUEST)/lib/modules) $(BUILD)/headers && touch $@
+
+$(GUESTS)/planted.ko: guest-images/planted/planted.c $(BUILD)/headers/build/Makefile
+	@mkdir -p $(@D)/planted && cp $< $(@D)/planted && echo 'obj-m := planted.o' >$(@D)/planted/Kbuild
+	$(call say,CC,$@) env -i PATH="$$PATH" make -s -C $(BUILD)/headers/build M=$(abspath $(@D))/planted modules \
+		CONFIG_DEBUG_INFO_BTF_MODULES= KCFLAGS='-g -fdebug-prefix-map=$(abspath $(@D))=guest-images'
+	@cp $(@D)/planted/planted.ko $@
+
+.PHONY: planted test-guests
+planted: all $(GUESTS)/planted.ko
+test-guests: $(addprefix $(GUESTS)/,small-pvh small-multiboot small-multiboot2 hostile forge scribble planted.ko)
 test-inputs: test-guests

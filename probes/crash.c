@@ -15,6 +15,7 @@ void crash_free(struct crash *crash)
 static void crash_copy(struct crash *to, const struct crash *from)
 {
     crash_free(to);
+    to->began = from->began;
     text_puts(&to->title, text_string(&from->title));
     VEC_FOREACH (site, &from->sites) {
         struct crash_site copy = {site->cpu, site->thread, site->is_blocked, site->regs,
@@ -78,7 +79,7 @@ void crash_tell_hang(struct probes *probes, const struct crash *crash)
 void crash_on_request(const struct firing *firing)
 {
     const struct probe_info *const at = &firing->probe->info;
-    struct crash crash = {0};
+    struct crash crash = {.began = vm_now(firing->probes->vm)};
     text_printf(&crash.title, "panic action at probe %s:%s:%s:%s", at->provider, at->module, at->function, at->name);
     struct firing own = *firing;
     own.probes->panic_requested = false;

@@ -19,6 +19,7 @@ struct crash_site {
 /* A zeroed one is empty. The first site is the culprit's. */
 struct crash {
     struct text title;
+    struct vm_moment began;
     VEC(struct crash_site) sites;
 };
 

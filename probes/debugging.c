@@ -2,6 +2,11 @@
 #include "probes/crash.h"
 #include "probes/source/placed.h"
 
+uint32_t probes_current_cpu(const struct probes *probes)
+{
+    return probes->cpu->index;
+}
+
 uint64_t probes_page_table(struct probes *probes, struct vcpu *cpu, uint64_t address, bool lasting)
 {
     struct guest_view view = view_of(&probes->guest, cpu);
@@ -52,6 +57,7 @@ bool probes_fault(struct probes *probes, struct probes_fault *out)
     if (!crash || !crash->sites.count)
         return false;
     const struct crash_site *const site = crash->sites.items;
-    *out = (struct probes_fault){site->cpu, site->regs, site->has_all_regs && !site->is_blocked, crash->began};
+    const bool is_exception = site->has_all_regs && site->frames.count && !dif_frame_returns(site->frames.items[0]);
+    *out = (struct probes_fault){site->cpu, site->regs, is_exception, crash->began};
     return true;
 }

@@ -10,6 +10,8 @@
 #include "probes/probes.h"
 
 struct firing;
+struct module_file;
+struct placed_source;
 struct provider;
 struct trap;
 struct unit_request;
@@ -48,9 +50,14 @@ struct os_modules {
     void (*provide_named)(const struct unit_request *request);
     /* The same from the files that have a symbol which fits the pattern `symbol`. */
     void (*provide_by_symbol)(const struct unit_request *request, const char *symbol);
+    /* The same from the files that the user has added. */
+    void (*provide_added)(const struct unit_request *request);
     struct types *(*types)(struct probes *probes, const char *module, struct error *err);
     bool (*symbol)(struct probes *probes, const char *module, const char *name, struct probes_module_symbol *out,
                    struct error *err);
+    /* Each is NULL if the module's file is not known. */
+    struct module_file *(*file)(struct probes *probes, const char *module);
+    const struct module_image *(*image)(struct probes *probes, const struct guest_module *module);
 };
 
 /* For a kernel with threads. A thread is known by the address of the kernel's record of it. */
@@ -79,6 +86,10 @@ struct os_programs {
     /* These two are those of struct dif_guest. */
     size_t (*stack)(struct firing *firing, uint64_t *frames, size_t most);
     uint64_t (*space)(struct firing *firing);
+    /* The DWARF of the code at an address in such a space. */
+    bool (*source)(struct probes *probes, uint64_t space, uint64_t address, struct placed_source *out);
+    /* Runs `trap` whenever an address space ends, with the physical address of its page tables as arg0. */
+    void (*trap_space_ends)(struct probes *probes, const struct trap *trap);
 
     struct probes_symbol (*symbol)(struct probes *probes, uint64_t space, uint64_t address);
     void (*expect_command)(struct probes *probes, uint32_t pid, const char *program);
@@ -130,6 +141,11 @@ struct os {
     /* Each member from here on may be NULL. */
 
     void (*destroy)(struct probes *probes);
+    /* Page tables that map the kernel and are never freed, or 0 if they cannot be found. */
+    uint64_t (*lasting_page_table)(struct guest_view *view);
+    /* These two serve probes_need_whole_past and probes_go_back. With `into_boot`, the boot's code is there again. */
+    bool (*needs_whole_past)(struct probes *probes);
+    void (*go_back)(struct probes *probes, bool into_boot);
     /* Whether the symbol at that address has a copy for each CPU. */
     bool (*is_per_cpu)(struct guest *guest, uint64_t address);
     /* There is a machine now. */

@@ -3,7 +3,10 @@
 #include "probes/crash.h"
 #include "probes/guest/scratch.h"
 #include "probes/providers/dtrace.h"
+#include "probes/providers/watch.h"
+#include "probes/source/locals.h"
 #include "probes/starvation.h"
+#include "probes/window.h"
 
 #define MAX_WARNINGS 200
 
@@ -16,6 +19,7 @@ struct probes *probes_create(const struct probes_config *config, struct error *e
     probes->config = *config;
     probes->guest = (struct guest){.os = config->os, .kernel = config->kernel, .symbols = symbols};
     probes->stop_requests = UINT32_MAX;
+    probes->first_armed_at = VM_NEVER;
     probes->functions = function_index_create();
     probes->sites = sites_create(probes);
     probes->scratch = scratch_create();
@@ -32,6 +36,8 @@ void probes_destroy(struct probes *probes)
         probes->guest.os->destroy(probes);
     if (probes->crash)
         crash_free(probes->crash);
+    watch_free_ranges(probes->ranges);
+    locals_free(probes->locals);
     scratch_destroy(probes->scratch);
     sites_destroy(probes->sites);
     function_index_destroy(probes->functions);
@@ -59,7 +65,7 @@ void probes_stop_on(struct probes *probes, uint32_t requests)
 
 void probes_tell(struct probes *probes, enum probes_event event, const char *message)
 {
-    if (event != PROBES_WARNING && event != PROBES_HINT && event != PROBES_OOPS && event != PROBES_HUNG &&
+    if ((event == PROBES_PANIC || event == PROBES_STARVED || event == PROBES_BREAKPOINT || event == PROBES_EXITED) &&
         !probes->between_runs)
         vm_request_stop(probes->vm);
     if (probes->config.event)
@@ -124,6 +130,8 @@ bool probes_arm(struct probes *probes, struct error *err)
     if (!probes->vm)
         return error_set(err, "probes cannot be armed before there is a machine");
     probes->armed = true;
+    probes->first_armed_at = MIN(probes->first_armed_at, vm_latest_time(probes->vm));
+    window_update(probes);
     probes_plant_all(probes);
     starvation_update(probes);
     return true;
@@ -134,6 +142,7 @@ void probes_disarm(struct probes *probes)
     if (!probes->armed)
         return;
     probes->armed = false;
+    window_update(probes);
     probes_unplant_all(probes);
     starvation_update(probes);
 }

@@ -17,13 +17,16 @@
 
 #include "base/text.h"
 #include "probes/firing/arguments.h"
+#include "probes/guest/guest.h"
+#include "symbols/dwarf/source.h"
 #include "symbols/elf/symtab.h"
-#include "vmm/vm.h"
+#include "vmm/history.h"
 
 struct dif_clause;
 struct dif_guest;
 struct dif_runtime;
 struct kernel_image;
+struct module_image;
 struct module_set;
 struct os;
 struct probes;
@@ -40,6 +43,8 @@ enum probes_event {
     PROBES_STARVED,    /* probes leave the guest no time to run; the machine was asked to stop */
     PROBES_BREAKPOINT, /* a clause called breakpoint(); the machine was asked to stop */
     PROBES_EXITED,     /* the last of the watched processes is exiting; the machine was asked to stop */
+    PROBES_OPENED,     /* the time that was given to probes_wait_until has come */
+    PROBES_MODULE,     /* a module has been loaded, and is about to start */
 };
 
 /* What it points to outlives the probes. */
@@ -96,6 +101,17 @@ const struct probe_info *probes_by_id(struct probes *probes, uint32_t id);
 
 void probes_argument_types(struct probes *probes, const struct probe_info *probe, struct probe_args *out);
 
+/* D's locals.NAME at the probes of a pattern. */
+struct probes_local {
+    uint16_t handle;
+    uint32_t shape; /* 0 if it can be any integer or pointer, and then there is no type */
+    const struct types *types;
+    uint32_t type;
+};
+
+bool probes_local(struct probes *probes, const struct probe_pattern *pattern, const char *name,
+                  struct probes_local *out, struct error *err);
+
 /* The types of a module, from its file; NULL, with the cause, if there are none. */
 struct types *probes_module_types(struct probes *probes, const char *module, struct error *err);
 
@@ -151,6 +167,43 @@ void probes_disarm(struct probes *probes);
 void probes_fire_begin(struct probes *probes);
 void probes_fire_end(struct probes *probes);
 
+/* ---- Tracing part of a run ---- */
+
+enum probes_opening {
+    PROBES_OPEN_BY_TIMESTAMP, /* no firing with an earlier timestamp counts */
+    PROBES_OPEN_TOGETHER,     /* from the first with that timestamp on, all count, also on a vCPU whose clock lags */
+};
+
+/* Before probes_arm or probes_go_back: until `time`, which may be VM_NEVER, only BEGIN and END fire. */
+void probes_wait_until(struct probes *probes, uint64_t time, enum probes_opening opening);
+/* Whether a probe needs to have seen the run from its start, as a return needs its call. Otherwise a moment will do. */
+bool probes_need_whole_past(struct probes *probes);
+/* The machine has gone back in time: forgets what has not happened yet, and arms the probes anew. */
+bool probes_go_back(struct probes *probes, bool keeps_crash, struct error *err);
+
+/* ---- For a debugger ---- */
+
+/* The vCPU of the event under way, or of the last one. */
+uint32_t probes_current_cpu(const struct probes *probes);
+/* The page tables through which the vCPU sees the address. A kernel's that are `lasting` outlive every process. */
+uint64_t probes_page_table(struct probes *probes, struct vcpu *cpu, uint64_t address, bool lasting);
+
+/* `has_init` is false once other code has taken the place of its init sections. */
+typedef void probes_module_fn(void *context, const struct module_image *image, bool has_init);
+
+/* Visits the modules whose files are known, as of where the machine stands. */
+void probes_visit_modules(struct probes *probes, probes_module_fn *visit, void *context);
+
+struct probes_fault {
+    uint32_t cpu;
+    struct guest_regs regs;
+    bool is_exception; /* which has stopped an instruction with these registers */
+    struct vm_moment began; /* when the kernel began to report it */
+};
+
+/* Where the crash of the event under way has happened, or else the kept one. False if there is no such place. */
+bool probes_fault(struct probes *probes, struct probes_fault *out);
+
 /* ---- Crashes ---- */
 
 /* During PROBES_OOPS, PROBES_PANIC or PROBES_HUNG: this ends the run, so the functions below are about it from now on.
@@ -193,6 +246,9 @@ bool probes_is_per_cpu(struct probes *probes, uint64_t address);
 struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t address);
 /* `space` is what a record holds (dif_guest.user_space), or a bare pid for that process's latest. */
 struct probes_symbol probes_user_symbol(struct probes *probes, uint64_t space, uint64_t address);
+
+/* The source of the instruction at an address of the kernel, or of that space. It lives as long as the probes. */
+struct source_place probes_source_place(struct probes *probes, uint64_t space, uint64_t address);
 
 /* Whether the pattern with which this clause was enabled has ever matched a probe. */
 bool probes_clause_matched(const struct probes *probes, const struct dif_clause *clause);

@@ -19,6 +19,7 @@
 
 /* Fixed ids follow from the kernel's image alone. An OS's providers have those in the gaps. The rest go in turn. */
 enum {
+    FIRST_WATCH_ID = 90,
     FIRST_OS_ID = 100,
     FIRST_PROFILE_ID = 5500,
     FIRST_HIGH_OS_ID = 6000,
@@ -40,6 +41,16 @@ struct probe {
     uint64_t number;
 };
 
+struct locals_survey;
+
+/* How long before its first firing a probe must be planted, to fire just as if it always had been. */
+enum probe_lead {
+    LEAD_NONE,
+    LEAD_BRIEF,
+    LEAD_WHOLE_PAST,    /* it ends what may have begun at any time */
+    LEAD_CHANGES_GUEST, /* the guest runs differently with it, so it is planted even if it is never to fire */
+};
+
 /* Only `provide` is required. */
 struct provider {
     /* Adds at least the probes that the pattern matches, with probe_add. No field of the pattern is NULL. */
@@ -52,6 +63,9 @@ struct provider {
     void (*argument_types)(struct probe *probe, struct probe_args *args);
     /* The same for one function, from a provider whose firings name their `copy`. */
     void (*copy_argument_types)(struct probe *probe, const struct probe_copy *copy, struct probe_args *args);
+    /* Names the instructions at which it fires, for the types of `locals`: see source/locals.h. */
+    void (*survey)(struct probe *probe, struct locals_survey *survey);
+    enum probe_lead (*lead)(const struct probe *probe);
 
     /* From now on it fires. What cannot be done is told with probes_warn. */
     void (*plant)(struct probe *probe);
@@ -67,13 +81,21 @@ struct provider {
 };
 
 /* The providers that need no OS. */
-extern const struct provider dtrace_provider, fbt_provider, profile_provider, kinst_provider;
+extern const struct provider dtrace_provider, fbt_provider, profile_provider, kinst_provider, line_provider, watch_provider;
 
 /* A clause, and the description with which it was enabled. It is kept for the probes that come later. */
 struct enabling {
     struct probe_pattern pattern;
     const struct dif_clause *clause;
     size_t matched;
+};
+
+/* See probes_wait_until. */
+struct probes_window {
+    uint64_t since; /* 0 once every firing counts */
+    enum probes_opening opening;
+    bool is_shut; /* no vCPU has come to that time, and only the probes that need a lead are planted */
+    struct vm_timer *timers[VM_MAX_CPUS];
 };
 
 struct probes {
@@ -83,6 +105,8 @@ struct probes {
     struct function_index *functions;
     struct sites *sites;
     struct starvation *starvation;
+    struct locals *locals;
+    struct watched_ranges *ranges;
     struct scratch *scratch;       /* for one firing at a time */
     struct guest_module *arriving; /* while it is set, the providers look at this module alone */
 
@@ -101,6 +125,8 @@ struct probes {
     struct vcpu *cpu;  /* one that stands still now */
     uint64_t init;     /* the bundled init's thread, or 0 */
     bool armed;
+    uint64_t first_armed_at; /* VM_NEVER before then */
+    struct probes_window window;
     const struct crash *told_crash; /* while its event is passed on */
     struct crash *crash;            /* that has ended the run, or NULL */
     bool panicked;                  /* PANIC has fired */

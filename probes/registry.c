@@ -3,6 +3,7 @@
 
 #include "dif/runtime.h"
 #include "probes/traps/traps.h"
+#include "probes/window.h"
 
 /* ---- Patterns ---- */
 
@@ -55,7 +56,7 @@ struct probe_pattern pattern_normalized(const struct probe_pattern *pattern)
 
 static void plant(struct probe *probe)
 {
-    if (!probe->clauses || probe->planted || !probe->probes->armed)
+    if (!probe->clauses || probe->planted || !probe->probes->armed || !window_lets_plant(probe))
         return;
     probe->planted = true;
     if (probe->provider->plant)

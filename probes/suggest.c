@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "probes/code/functions.h"
+#include "probes/providers/line.h"
 
 #define MAX_COMPARED 64
 
@@ -78,7 +79,7 @@ static const char *known_cause(struct probes *probes, const struct probe_pattern
         return "that function is only ever inlined: its copies have the fbt probe named inline";
     if (streq(pattern->provider, "kinst") && !*pattern->function)
         return "kinst needs a function, as in kinst::vfs_read:";
-    return probes->guest.os->why_unmatched(probes, pattern);
+    return line_why_unmatched(probes, pattern) ?: probes->guest.os->why_unmatched(probes, pattern);
 }
 
 bool probes_suggest(struct probes *probes, const struct probe_pattern *pattern, struct text *out)

@@ -27,14 +27,19 @@ static void write_stack(void *context, const struct probes_stack *stack)
         writer->shown_cpus |= UINT64_C(1) << stack->cpu;
     }
     for (size_t i = 0; i < MIN(stack->depth, SHOWN_FRAMES); i++) {
-        const uint64_t address = dif_frame_address(stack->frames[i]);
-        const struct probes_symbol symbol = probes_kernel_symbol(machine_watcher(writer->session->machine),
-                                                                 address - dif_frame_returns(stack->frames[i]));
-        text_puts(out, "\n    ");
-        writer->session->consumer.name_address(symbol, address, out);
+        struct probes *const probes = machine_watcher(writer->session->machine);
+        const uint64_t address = dif_frame_address(stack->frames[i]), inside = address - dif_frame_returns(stack->frames[i]);
+        writer->session->consumer.name_address(probes_kernel_symbol(probes, inside), probes_source_place(probes, 0, inside), address, "\n    ", out);
     }
     if (stack->depth > SHOWN_FRAMES)
         text_printf(out, "\n    and %zu more", stack->depth - SHOWN_FRAMES);
+}
+
+void session_describe_cpu(struct session *session, uint32_t cpu, struct text *out)
+{
+    AUTO_TEXT struct text lines = {0};
+    probes_visit_cpu(session->machine->probes, cpu, write_stack, &(struct stack_writer){session, .out = &lines});
+    text_printf(out, "%s\n", lines.data + 1);
 }
 
 /* ---- Incidents ---- */
@@ -95,6 +100,11 @@ void session_on_oops(struct session *session, const char *title)
         session_on_panic(session, title);
         return;
     }
+    if (vm_in_past(session->machine->vm))
+        return;
+    session->past.oops_time = vm_time(session->machine->vm);
+    if (session->gdb != GDB_ABSENT)
+        debugger_note_crash(session->debugger, title);
     AUTO_TEXT struct text lines = {0};
     machine_foresee_console(session->machine);
     console_quote_oops(&session->machine->console, &lines);

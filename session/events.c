@@ -94,10 +94,12 @@ static ptrdiff_t on_input(void *context, void *data, size_t size)
     return got;
 }
 
-static void note_exit(struct session_process *process, int wait_status)
+static void note_exit(const struct session *session, struct session_process *process, int wait_status)
 {
-    if (!process->exited)
-        process->wait_status = wait_status;
+    if (process->exited)
+        return;
+    process->wait_status = wait_status;
+    process->exited_at = vm_now(session->machine->vm);
     process->exited = true;
 }
 
@@ -110,7 +112,7 @@ static void on_command_exited(void *context, uint32_t pid, int wait_status)
         session_note_system_exit(session);
     VEC_FOREACH (process, &session->processes)
         if ((*process)->pid == (pid_t)pid)
-            note_exit(*process, wait_status);
+            note_exit(session, *process, wait_status);
     machine_foresee_console(session->machine);
     /* A program that goes on to succeed was only trying how much it could get. */
     if (pid != 0 && wait_status != 0 && session->machine->console.refused_memory &&
@@ -125,7 +127,7 @@ static void on_grabbed_exited(struct session *session)
         return;
     VEC_FOREACH (process, &session->processes)
         if (!(*process)->created)
-            note_exit(*process, -1);
+            note_exit(session, *process, -1);
     if (!session_first_command(session))
         session_end(session, VDTRACE_PROCESSES_EXITED);
 }
@@ -145,7 +147,17 @@ static void on_probes_event(void *context, enum probes_event event, const char *
         session_fail(session, VDTRACE_FAILED, &cause);
         break;
     case PROBES_EXITED: on_grabbed_exited(session); break;
-    case PROBES_BREAKPOINT: session_state_advance(&session->state, SESSION_ON_BREAKPOINT); break;
+    case PROBES_BREAKPOINT:
+        if (session->gdb == GDB_ABSENT)
+            session_state_advance(&session->state, SESSION_ON_BREAKPOINT);
+        else
+            debugger_note_breakpoint(session->debugger, message);
+        break;
+    case PROBES_OPENED: session_note_opening(session); return;
+    case PROBES_MODULE:
+        if (session->gdb != GDB_ABSENT && !vm_in_past(session->machine->vm))
+            debugger_note_module(session->debugger);
+        return;
     }
     vm_request_stop(session->machine->vm);
 }

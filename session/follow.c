@@ -86,6 +86,7 @@ void session_catch_up(struct session *session)
 static void fire_end(struct session *session)
 {
     struct probes *const probes = session->machine->probes;
+    session_leave_past(session);
     if (session->outcome == VDTRACE_CRASHED || session->outcome == VDTRACE_TIMED_OUT) {
         probes_fire_panic(probes, session->failure.message);
         session_write_report(session);
@@ -102,7 +103,9 @@ static void fire_end(struct session *session)
 
 void session_stop(struct session *session)
 {
+    session_let_debugger_go(session);
     session_check_clocks(session);
+    session_finish_rewind(session);
     session_end(session, VDTRACE_STOPPED);
     if (session->state == SESSION_ENDING)
         fire_end(session);
@@ -134,7 +137,9 @@ void session_flush(struct session *session)
 {
     if (!session_state_has_begun(session->state))
         return;
+    session->past.rewind = REWIND_NONE;
     session_end(session, VDTRACE_STOPPED);
+    session_leave_past(session);
     probes_disarm(session->machine->probes);
     if (flush_begin(session->machine))
         session_state_advance(&session->state, SESSION_ON_FLUSH);
@@ -149,4 +154,6 @@ void session_shut_down(struct session *session)
     session_finish_log(session);
     session_check_strictly(session);
     session_tell(session);
+    debugger_close(session->debugger, (uint8_t)session_exit_status(session));
+    session->debugger = NULL;
 }

@@ -22,7 +22,7 @@ struct session_visit session_enter(struct session *session);
 void session_leave(const struct session_visit *visit);
 void session_feed_deadman(struct session *session);
 
-/* Gives the run its outcome, unless it has one. Returns whether this was the end. */
+/* Gives the run its outcome, unless it has one. Returns whether it has taken this one, if only for later. */
 bool session_end(struct session *session, vdtrace_outcome_t outcome);
 /* Does the same, and keeps the cause. */
 bool session_fail(struct session *session, vdtrace_outcome_t outcome, const struct error *cause);
@@ -42,6 +42,43 @@ extern const struct handover_ops session_thread_ops;
 void session_step(struct session *session);
 /* Fires BEGIN. */
 void session_begin(struct session *session);
+
+/* ---- past.c ---- */
+
+bool session_check_past(const struct session *session, struct error *err);
+/* Arms the probes. The machine's history starts here. */
+bool session_arm(struct session *session, struct error *err);
+/* Tracing starts where the guest stands now. */
+void session_note_opening(struct session *session);
+
+enum session_delay {
+    END_NOW,
+    END_LATER,
+    END_IS_KNOWN,     /* a replay has come to the end that is put off */
+    END_NOW_AS_KNOWN, /* `outcome` has become that one */
+};
+
+enum session_delay session_delay_end(struct session *session, vdtrace_outcome_t *outcome);
+/* If a new future has begun since the last call, forgets the old one and returns true. */
+bool session_notice_new_future(struct session *session);
+/* Before a run: acts on an end that is put off, and returns whether it has. */
+bool session_settle_end(struct session *session);
+/* For a consumer that stops the run: traces the last stretch, if that is still to do. */
+void session_finish_rewind(struct session *session);
+/* The run has ended, and what remains to do needs the guest as it was last. */
+void session_leave_past(struct session *session);
+
+/* ---- debugging.c ---- */
+
+/* Once there is a machine: waits until gdb has connected. */
+bool session_await_debugger(struct session *session, struct error *err);
+void session_attach_debugger(struct session *session);
+void session_let_debugger_go(struct session *session);
+bool session_debugger_holds(const struct session *session);
+/* While it does: waits for a request, and serves it. */
+void session_serve_debugger(struct session *session);
+/* After each run. */
+void session_follow_debugger(struct session *session, enum vm_stop stop);
 
 /* ---- output.c ---- */
 
@@ -102,5 +139,7 @@ void session_on_panic(struct session *session, const char *title);
 void session_on_hang(struct session *session, const char *title);
 /* After a crash or a timeout: fills `report` with the cause, the console's last lines and the stacks. */
 void session_write_report(struct session *session);
+/* Appends the stack that a vCPU has now, as a report shows it. */
+void session_describe_cpu(struct session *session, uint32_t cpu, struct text *out);
 /* Writes a core, if the option core asks for one. */
 void session_write_core(struct session *session);

@@ -103,6 +103,7 @@ static int64_t parse_number(const struct option_row *row, const char *text)
     case OPTION_CHOICE: return word_index(row->words, text);
     case OPTION_SIZE: return scale_by_unit(number, suffix, size_units);
     case OPTION_DURATION: return parse_duration(text);
+    case OPTION_INSTANT: return suffix[0] ? parse_duration(text) : number;
     case OPTION_RATE:
         if (word_index("|hz", suffix) >= 0)
             return number > 0 ? (int64_t)NS_PER_SECOND / number : number;
@@ -120,6 +121,7 @@ static const char *expected_form(const struct option_row *row)
     case OPTION_SIZE: return "a size such as 64k or 2g";
     case OPTION_RATE: return "a rate such as 10hz or 100ms";
     case OPTION_DURATION: return "a duration such as 30s or 5m";
+    case OPTION_INSTANT: return "a timestamp such as 1500000000 or 1.5s";
     case OPTION_CHOICE: return row->words;
     default: return "a value";
     }

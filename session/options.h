@@ -14,6 +14,7 @@ enum option_kind {
     OPTION_SIZE,     /* 16k, 4m */
     OPTION_RATE,     /* 10hz or 100ms, kept as a period; a bare number is in hertz */
     OPTION_DURATION, /* 100ms; a bare number is in seconds */
+    OPTION_INSTANT,  /* the same, but a bare number is in nanoseconds, as `timestamp` is */
     OPTION_CHOICE,   /* kept as an index into the row's words */
     OPTION_STRING,
     OPTION_LIST,    /* a string that adds to the earlier ones */
@@ -76,6 +77,7 @@ enum option_setter {
     X(FLOWINDENT,    "flowindent",    FLAG,     AT_RUN_TIME, 0, 0, NULL) \
     X(FORMAT,        "format",        CHOICE,   BY_PRAGMA,   0, 0, "text|json|folded|flamegraph|perfetto") \
     X(FROM_BOOT,     "from-boot",     FLAG,     BY_PRAGMA,   0, 0, NULL) \
+    X(GDB,           "gdb",           STRING,   BY_USER,     0, 0, NULL) \
     X(HOST,          "host",          FLAG,     BY_USER,     0, 0, NULL) \
     X(INCDIR,        "incdir",        LIST,     BY_USER,     0, 0, NULL) \
     X(INITRD,        "initrd",        STRING,   BY_USER,     0, 0, NULL) \
@@ -105,10 +107,13 @@ enum option_setter {
     X(QUIET,         "quiet",         FLAG,     AT_RUN_TIME, 0, 0, NULL) \
     X(RAWBYTES,      "rawbytes",      FLAG,     AT_RUN_TIME, 0, 0, NULL) \
     X(REALTIME,      "realtime",      SWITCH,   BY_PRAGMA,   0, 0, NULL) \
+    X(REWIND,        "rewind",        DURATION, BY_PRAGMA,   1, 0, NULL) \
     X(ROOT,          "root",          STRING,   BY_PRAGMA,   0, 0, NULL) \
     X(SEED,          "seed",          NUMBER,   BY_PRAGMA,   0, 0, NULL) \
     X(SHARE,         "share",         LIST,     BY_USER,     0, 0, NULL) \
+    X(SINCE,         "since",         INSTANT,  BY_PRAGMA,   0, 0, NULL) \
     X(SPECSIZE,      "specsize",      SIZE,     BY_PRAGMA,   0, 0, NULL) \
+    X(SRCLINES,      "srclines",      FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(STACKFRAMES,   "stackframes",   NUMBER,   BY_PRAGMA,   0, UINT16_MAX, NULL) \
     X(STACKINDENT,   "stackindent",   NUMBER,   AT_RUN_TIME, 0, UINT16_MAX, NULL) \
     X(STATS,         "stats",         FLAG,     BY_PRAGMA,   0, 0, NULL) \

@@ -9,6 +9,7 @@
 /* In guest time. The host's clocks are looked at between slices. */
 #define BOOT_SLICE (20 * NS_PER_MS)
 #define TRACE_SLICE (100 * NS_PER_MS)
+#define DEBUGGED_SLICE (10 * NS_PER_MS)
 #define FLUSH_SLICE (10 * NS_PER_MS)
 #define DEFAULT_PERIOD (100 * NS_PER_MS)
 #define SHORTEST_PERIOD (100 * NS_PER_US)
@@ -28,7 +29,7 @@ static bool arms_at_exec(const struct session *session)
 static void arm(struct session *session)
 {
     struct error err;
-    if (session_state_is_live(session->state) && !probes_arm(session->machine->probes, &err))
+    if (session_state_is_live(session->state) && !session_arm(session, &err))
         session_fail(session, VDTRACE_FAILED, &err);
 }
 
@@ -49,10 +50,13 @@ static void powered_off(struct session *session, const char *how)
 static enum vm_stop run_guest(struct session *session, uint64_t until, struct error *err)
 {
     struct vm *const vm = session->machine->vm;
-    const enum vm_stop stop = vm_run(vm, until, err);
+    const struct vm_moment *const goal = session->gdb == GDB_ATTACHED ? debugger_goal(session->debugger) : NULL;
+    const enum vm_stop stop = goal ? vm_run_to(vm, *goal, until, err) : vm_run(vm, until, err);
     switch (stop) {
     case VM_STOP_TIME:
     case VM_STOP_REQUESTED:
+    case VM_STOP_GOAL:
+    case VM_STOP_PRESENT:
     case VM_STOP_INIT_READY:
     case VM_STOP_FLUSHED: break;
     case VM_STOP_INIT_SET_UP: session_state_advance(&session->state, SESSION_ON_BOOTED); break;
@@ -127,7 +131,7 @@ static bool should_drain(const struct session *session, const struct session_sch
     const bool has_more_to_show =
         session_has_notices(session) || session->output.bytes > 0 || session->system.output.bytes > 0;
     const bool early = (requests & DIF_WANTS_DRAIN) || (consumer_waits && has_more_to_show);
-    return (requests & DIF_MUST_DRAIN) || session->state == SESSION_PAUSED ||
+    return (requests & DIF_MUST_DRAIN) || session->state == SESSION_PAUSED || session_debugger_holds(session) ||
            (early && !option_is_set(session->options, OPT_SWITCHRATE)) ||
            (consumer_waits && guest_time(session) >= schedule->drain);
 }
@@ -174,14 +178,20 @@ static void step_boot(struct session *session)
 
 static void step_trace(struct session *session)
 {
+    if (!session_state_is_live(session->state))
+        session_leave_past(session);
     const struct session_schedule schedule = plan(session);
     const bool paced = option_is_set(session->options, OPT_SWITCHRATE);
     const bool leaving =
         session_state_is_live(session->state) && (dif_requests(session->runtime) & (DIF_EXITED | DIF_FILLED));
     const uint64_t until = MIN(MIN(schedule.drain, schedule.snap), leaving ? schedule.status : VM_NEVER);
+    const uint64_t slice = session->gdb == GDB_ABSENT ? TRACE_SLICE : DEBUGGED_SLICE;
     struct error err;
     probes_stop_on(session->machine->probes, paced ? ~(uint32_t)DIF_WANTS_DRAIN : UINT32_MAX);
-    run_guest(session, MIN(until, guest_time(session) + TRACE_SLICE), &err);
+    if (session_debugger_holds(session))
+        session_serve_debugger(session);
+    else if (!session_state_is_live(session->state) || !session_settle_end(session))
+        session_follow_debugger(session, run_guest(session, MIN(until, guest_time(session) + slice), &err));
     serve_requests(session, &schedule);
     deliver(session, &schedule);
 }

@@ -31,6 +31,8 @@ bool session_init(struct session *session, struct machine *machine, const struct
 void session_deinit(struct session *session)
 {
     handover_deinit(&session->handover);
+    session_let_debugger_go(session);
+    debugger_close(session->debugger, EXIT_FAILURE);
     if (session->machine->probes)
         probes_disarm(session->machine->probes);
     session->machine->listener = NULL;
@@ -110,12 +112,15 @@ bool session_end(struct session *session, vdtrace_outcome_t outcome)
 {
     if (session->outcome != VDTRACE_RUNNING)
         return false;
+    const enum session_delay delay = session_delay_end(session, &outcome);
+    if (delay == END_LATER || delay == END_IS_KNOWN)
+        return delay == END_LATER;
     session->outcome = outcome;
     session_state_advance(&session->state, SESSION_ON_OUTCOME);
     if (session->machine->vm)
         vm_interrupt(session->machine->vm);
     bell_ring(session->handover.consumer_bell);
-    return true;
+    return delay == END_NOW;
 }
 
 bool session_fail(struct session *session, vdtrace_outcome_t outcome, const struct error *cause)

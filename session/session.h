@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 #include <vdtrace.h>
 
+#include "debug/debugger.h"
 #include "session/delivery.h"
 #include "session/handover.h"
 #include "session/machine/machine.h"
@@ -28,6 +29,7 @@ struct session_process {
     bool exited;     /* and then `wait_status` is set */
     bool reported;   /* the consumer has heard of its exit, or does not want to */
     int wait_status; /* -1 if it is not known, as for a process that was grabbed */
+    struct vm_moment exited_at;
 };
 
 struct session_program {
@@ -51,8 +53,8 @@ struct session_consumer {
     void (*notice)(void *context, vdtrace_notice_t kind, const char *message);
     void (*process_exited)(void *context, struct session_process *process);
     void (*incident)(void *context, const struct session_incident *incident);
-    /* Appends "module`function+0x1c", for a crash report. */
-    void (*name_address)(struct probes_symbol symbol, uint64_t address, struct text *out);
+    /* For a crash report: appends a line "module`function+0x1c at file:12" after `indent`, and one for each inlined call. */
+    void (*name_address)(struct probes_symbol symbol, struct source_place place, uint64_t address, const char *indent, struct text *out);
     /* How many errors and drops it has reported, for --strict. */
     void (*count_problems)(void *context, uint64_t *errors, uint64_t *drops);
 };
@@ -77,6 +79,23 @@ struct session_system {
     uint32_t interrupts;        /* the session's count when the newest began; one more cuts it short */
     uint64_t first_later;       /* the number of the first delivery that was traced after the newest began */
     struct stream_queue output; /* what they have printed */
+};
+
+/* See past.c. */
+struct session_past {
+    enum {
+        REWIND_NONE,
+        REWIND_RUNNING_AHEAD,
+        REWIND_TRACING,
+    } rewind;
+    bool is_armed, has_opened;
+    struct vm_moment opened_at; /* where tracing has started */
+    uint64_t oops_time;         /* of the last one, or 0 */
+    uint64_t future_number;
+
+    vdtrace_outcome_t outcome; /* that is put off, or VDTRACE_RUNNING */
+    bool was_down;             /* the machine, at that end */
+    bool is_news;              /* to the debugger */
 };
 
 struct session {
@@ -111,6 +130,13 @@ struct session {
     uint64_t input_asked_at;    /* the guest time at which a command last waited for stdin, or 0 */
     struct stream_queue output; /* the commands', which waits for the records that came before it */
     struct session_system system;
+    struct session_past past;
+    struct debugger *debugger; /* NULL without --gdb */
+    enum {
+        GDB_ABSENT,
+        GDB_WAITING, /* for the guest to come to where tracing starts */
+        GDB_ATTACHED,
+    } gdb;
 
     enum session_verdict verdict;
     struct error failure; /* behind VDTRACE_FAILED, VDTRACE_CRASHED or VDTRACE_TIMED_OUT */
@@ -194,6 +220,11 @@ void session_stop(struct session *session);
 void session_flush(struct session *session);
 /* Stops, flushes, and tells the consumer what has gone wrong in that. */
 void session_shut_down(struct session *session);
+
+/* ---- debugging.c ---- */
+
+/* Starts to listen for gdb, if the options ask for that. Calling it before anything slow keeps gdb from giving up. */
+bool session_open_debugger(struct session *session, struct error *err);
 
 /* ---- system.c ---- */
 

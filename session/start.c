@@ -189,11 +189,11 @@ static bool attach(struct session *session, struct error *err)
 
 static bool start(struct session *session, bool record_threads, struct error *err)
 {
-    if (!machine_configure(session->machine, err))
+    if (!session_check_past(session, err) || !session_open_debugger(session, err) || !machine_configure(session->machine, err))
         return false;
     if (!create_runtime(session, record_threads, err))
         return error_prefix(err, "could not enable tracing");
-    if (!boot(session, err) || !attach(session, err))
+    if (!boot(session, err) || !attach(session, err) || !session_await_debugger(session, err))
         return false;
     session_tell(session);
 

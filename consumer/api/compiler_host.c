@@ -153,6 +153,18 @@ static bool get_probe_args(void *context, const struct dcc_probe_desc *desc, str
     return true;
 }
 
+static bool get_local(void *context, const struct dcc_probe_desc *desc, const char *name, struct dcc_local *local,
+                      struct error *err)
+{
+    dtrace_hdl_t *const dtp = context;
+    const struct probe_pattern pattern = pattern_of(desc);
+    struct probes_local found;
+    if (!api_open_machine(dtp, err) || !probes_local(dtp->machine.probes, &pattern, name, &found, err))
+        return false;
+    *local = (struct dcc_local){found.handle, found.shape, {found.types ? types_btf(found.types) : NULL, found.type}};
+    return true;
+}
+
 struct dcc_host api_compiler_host(dtrace_hdl_t *dtp)
 {
     return (struct dcc_host){
@@ -163,6 +175,7 @@ struct dcc_host api_compiler_host(dtrace_hdl_t *dtp)
         .macro = get_macro,
         .match = match,
         .probe_args = get_probe_args,
+        .local = get_local,
         .symbol = api_scope_symbol,
         .type = api_scope_type,
         .kernel_btf = api_scope_kernel_btf,

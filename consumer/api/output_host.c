@@ -1,13 +1,14 @@
 /* What the output asks of the handle: names for addresses, and the action setopt(). */
 #include "consumer/api/handle.h"
 
-static struct output_symbol convert(struct probes_symbol found)
+static struct output_symbol convert(dtrace_hdl_t *dtp, struct probes_symbol found, uint64_t space, uint64_t address)
 {
     return (struct output_symbol){
         .module = found.module,
         .module_start = found.name ? 0 : found.start,
         .name = found.name,
         .start = found.start,
+        .place = found.module && option_is_set(&dtp->options, OPT_SRCLINES) ? probes_source_place(dtp->machine.probes, space, address) : (struct source_place){0},
     };
 }
 
@@ -17,7 +18,7 @@ static void kernel_symbol(void *context, uint64_t address, struct output_symbol 
     struct error ignored;
     SESSION_HELD(&dtp->session);
     if (api_open_machine(dtp, &ignored))
-        *symbol = convert(probes_kernel_symbol(dtp->machine.probes, address));
+        *symbol = convert(dtp, probes_kernel_symbol(dtp->machine.probes, address), 0, address);
 }
 
 static void user_symbol(void *context, uint64_t space, uint64_t address, struct output_symbol *symbol)
@@ -25,7 +26,7 @@ static void user_symbol(void *context, uint64_t space, uint64_t address, struct 
     dtrace_hdl_t *const dtp = context;
     SESSION_HELD(&dtp->session);
     if (dtp->machine.probes)
-        *symbol = convert(probes_user_symbol(dtp->machine.probes, space, address));
+        *symbol = convert(dtp, probes_user_symbol(dtp->machine.probes, space, address), space, address);
 }
 
 static bool set_option(void *context, const char *name, const char *value, struct error *err)

@@ -3,10 +3,10 @@
 
 #include "consumer/api/handle.h"
 
-/* fbt, kinst and pid show the insides of a program, and tracepoints are the kernel's to change. */
+/* fbt, kinst, line and pid show the insides of a program, and tracepoints are the kernel's to change. */
 static bool shows_internals(const char *provider)
 {
-    return streq(provider, "fbt") || streq(provider, "kinst") || streq(provider, "sdt") ||
+    return streq(provider, "fbt") || streq(provider, "kinst") || streq(provider, "line") || streq(provider, "sdt") ||
            isdigit((unsigned char)provider[strlen(provider) - 1]);
 }
 

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "consumer/cli/say.h"
@@ -18,6 +19,7 @@ enum need {
     NEED_SHARE = 1 << 1,
     NEED_CREATE = 1 << 2,
     NEED_CHANGE = 1 << 3,
+    NEED_LISTEN = 1 << 4,
 };
 
 static const struct {
@@ -36,6 +38,7 @@ static const struct {
     {NEED_SHARE, "openat2 fstatfs statfs fgetxattr flistxattr getxattr listxattr"},
     {NEED_CREATE, "openat mkdir mkdirat rename renameat renameat2 link linkat unlink unlinkat utimensat fchmod"},
     {NEED_CHANGE, "symlinkat mknodat chmod fchmodat fchownat fchown truncate fallocate"},
+    {NEED_LISTEN, "bind listen accept4 getsockopt"},
 #ifdef SANITIZED
     {NEED_NOTHING, "clone ptrace prctl wait4 open getdents getppid prlimit64"}, /* the leak check at exit */
 #endif
@@ -74,12 +77,15 @@ static bool allow_with_limits(scmp_filter_ctx filter, enum need needs)
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCGETS2) &&
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCSETS2) &&
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCGWINSZ) &&
+           (!(needs & NEED_LISTEN) || allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_UNIX)) &&
            ((needs & NEED_CREATE) || allow_if(filter, SCMP_SYS(openat), 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY));
 }
 
 static enum need needs_of(dtrace_hdl_t *dtp, enum confinement stage)
 {
     enum need needs = stage == CONFINE_FOR_BOOT ? NEED_BOOT | NEED_CREATE : NEED_NOTHING;
+    if (stage == CONFINE_FOR_BOOT && option_on(dtp, "gdb"))
+        needs |= NEED_LISTEN;
     if (option_on(dtp, "core") || option_on(dtp, "destructive"))
         needs |= NEED_CREATE;
     if (option_on(dtp, "share") || option_on(dtp, "host"))

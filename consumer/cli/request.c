@@ -32,6 +32,7 @@ static const struct option long_flags[] = {
     {"fail-on-oops", no_argument, NULL, FLAG_OPTION},
     {"format", required_argument, NULL, FLAG_OPTION},
     {"from-boot", no_argument, NULL, FLAG_OPTION},
+    {"gdb", required_argument, NULL, FLAG_OPTION},
     {"help", no_argument, NULL, FLAG_HELP},
     {"host", no_argument, NULL, FLAG_OPTION},
     {"initrd", required_argument, NULL, FLAG_OPTION},
@@ -40,9 +41,11 @@ static const struct option long_flags[] = {
     {"memory", required_argument, NULL, FLAG_OPTION},
     {"modules", required_argument, NULL, FLAG_OPTION},
     {"realtime", optional_argument, NULL, FLAG_OPTION},
+    {"rewind", required_argument, NULL, FLAG_OPTION},
     {"root", required_argument, NULL, FLAG_OPTION},
     {"seed", required_argument, NULL, FLAG_OPTION},
     {"share", required_argument, NULL, FLAG_OPTION},
+    {"since", required_argument, NULL, FLAG_OPTION},
     {"stats", no_argument, NULL, FLAG_OPTION},
     {"strict", no_argument, NULL, FLAG_OPTION},
     {"timeout", required_argument, NULL, FLAG_OPTION},
@@ -69,12 +72,12 @@ void request_print_help(FILE *out)
           "Running   -c COMMAND in the guest   -p PID   --console   --from-boot\n"
           "          --workdir DIR   --env NAME[=VALUE]   --strict\n"
           "          --timeout DURATION   --exit-status   --fail-on-oops   --core FILE\n"
+          "Debugging --gdb -|SOCKET   --since TIME   --rewind DURATION   -x srclines\n"
           "Output    -q only traced data   -F indent by flow   -o FILE   -b BUFSIZE\n"
           "          --format text|json|folded|flamegraph|perfetto\n"
           "          --stats   --console-log FILE   -x OPTION[=VALUE]   -V version\n"
           "Machine   --engine auto|kvm|emu   --cpus N   --memory SIZE   --seed N\n"
-          "          --isa x86-64-v2|x86-64-v3\n"
-          "          --realtime   --kaslr\n"
+          "          --isa x86-64-v2|x86-64-v3   --realtime   --kaslr\n"
           "Guest     --kernel FILE   --modules PATH   --debuginfo FILE   --append WORDS\n"
           "          --initrd FILE   --disk FILE[:rw]   --root DEVICE   --check-kernel\n"
           "          --share DIR[:GUESTDIR][:rw]   --host (the host's files, unharmed)\n"
@@ -212,22 +215,31 @@ static bool take_flags(struct cli_request *request, int argc, char **argv)
     return true;
 }
 
+static bool has_setting(const struct cli_request *request, const char *name)
+{
+    VEC_FOREACH (setting, &request->settings)
+        if (streq(setting->name, name))
+            return true;
+    return false;
+}
+
 bool request_parse(struct cli_request *request, int argc, char **argv)
 {
     split_interpreter_line(&request->arena, &argc, &argv);
     VEC_PUSH(&request->macro_arguments, argv[0]);
     if (!take_flags(request, argc, argv))
         return false;
-    VEC_FOREACH (setting, &request->settings)
-        if (streq(setting->name, "check-kernel") && !set_mode(request, MODE_CHECK))
-            return false;
+    if (has_setting(request, "check-kernel") && !set_mode(request, MODE_CHECK))
+        return false;
+    if (has_setting(request, "gdb") && request->mode < MODE_VERSION && (request->mode != MODE_TRACE || request->compile_only))
+        return complain("--gdb needs a run, so it does not go with -e, -l, -h, -G or --check-kernel");
     if (request->mode == MODE_CHECK && request->sources.count + request->processes.count > 0)
         return complain("--check-kernel runs programs and a command of its own");
     if (request->sources.count == 0 && (request->mode == MODE_HEADER || request->mode == MODE_OBJECT))
         return complain("-h and -G need a provider definition: give it with -s");
     if (request->ilp32 && request->mode != MODE_HEADER && request->mode != MODE_OBJECT)
         return complain("-32 goes only with -h or -G: D's data model is LP64");
-    if (request->sources.count == 0 && request->mode == MODE_TRACE)
+    if (request->sources.count == 0 && request->mode == MODE_TRACE && !has_setting(request, "gdb"))
         return complain("no probes specified: give a program with -n or -s");
     return true;
 }

@@ -18,10 +18,13 @@ struct gathering {
 
 static void put_frame(struct output *output, const struct dif_value *stack, size_t frame, struct text *path)
 {
-    text_putc(path, FRAME_SEPARATOR);
-    if (stack->type.kind == DIF_VALUE_STACK)
-        text_putc(path, KERNEL_MARK);
-    name_frame(output, stack, frame, false, path);
+    const struct output_frame named = name_frame(output, stack, frame);
+    for (size_t line = output_frame_lines(&named); line-- > 0;) {
+        text_putc(path, FRAME_SEPARATOR);
+        if (stack->type.kind == DIF_VALUE_STACK)
+            text_putc(path, KERNEL_MARK);
+        output_put_frame_line(&named, line, false, path);
+    }
 }
 
 static void put_key(struct output *output, const struct dif_value *key, struct text *path)

@@ -278,8 +278,10 @@ struct output_symbol name_look_up(struct output *output, enum dif_value_kind kin
 void name_integer(struct output *output, enum dif_value_kind kind, const struct dif_value *value, struct text *out);
 /* Appends the name for a value of sym(), mod(), usym(), umod() or uaddr(). */
 void name_symbol(struct output *output, const struct dif_value *value, struct text *out);
-/* Appends the name of one frame of a stack. Frame 0 is the innermost. */
-void name_frame(struct output *output, const struct dif_value *stack, size_t frame, bool with_offset, struct text *out);
+/* Looks up one frame of a stack. Frame 0 is the innermost. */
+struct output_frame name_frame(struct output *output, const struct dif_value *stack, size_t frame);
+/* Appends where in the source the symbol's address lies, if that is shown. */
+void name_place(const struct output_symbol *symbol, struct text *out);
 
 /* clean.c */
 /* Which control characters pass unchanged. */

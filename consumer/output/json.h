@@ -33,3 +33,4 @@ static inline json_object *json_tagged(const char *key, const char *tag)
 
 /* Appends the object on one line, with no newline, and frees it. */
 void json_write(struct text *out, json_object *object);
+json_object *json_of_stack(struct output *output, const struct dif_value *stack);

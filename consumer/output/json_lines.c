@@ -24,18 +24,14 @@ static void start(struct output *output)
 
 static void note_incident(struct output *output, const struct output_incident *incident)
 {
-    json_object *line = json_tagged("type", incident->is_fatal ? "crash" : "oops"), *stack = json_object_new_array();
+    json_object *line = json_tagged("type", incident->is_fatal ? "crash" : "oops");
+    const struct dif_value stack = {.type.kind = DIF_VALUE_STACK, .data = incident->frames, .length = incident->depth};
     json_put(line, "timestamp", json_object_new_uint64(incident->timestamp));
     if (incident->cpu >= 0)
         json_put_number(line, "cpu", incident->cpu);
     json_put(line, "title", json_of_name(incident->title));
     json_put(line, "task", json_of_name(incident->task));
-    for (size_t i = 0; i < incident->depth; i++) {
-        AUTO_TEXT struct text frame = {0};
-        output_kernel_frame(output, incident->frames[i], &frame);
-        json_object_array_add(stack, json_of_name(text_string(&frame)));
-    }
-    json_put(line, "stack", stack);
+    json_put(line, "stack", json_of_stack(output, &stack));
     struct text text = {0};
     json_write(&text, line);
     VEC_PUSH(&output->pending, (struct pending_line){incident->timestamp, text_take(&text)});

@@ -35,14 +35,17 @@ static json_object *json_of_bytes(const uint8_t *bytes, size_t size)
     return json_tagged("hex", text_string(&digits));
 }
 
-static json_object *json_of_stack(struct output *output, const struct dif_value *stack)
+json_object *json_of_stack(struct output *output, const struct dif_value *stack)
 {
     json_object *frames = json_object_new_array();
     AUTO_TEXT struct text name = {0};
     for (size_t frame = 0; frame < stack->length; frame++) {
-        text_truncate(&name, 0);
-        name_frame(output, stack, frame, true, &name);
-        json_object_array_add(frames, json_object_new_string(name.data));
+        const struct output_frame named = name_frame(output, stack, frame);
+        for (size_t line = 0; line < output_frame_lines(&named); line++) {
+            text_truncate(&name, 0);
+            output_put_frame_line(&named, line, true, &name);
+            json_object_array_add(frames, json_object_new_string(name.data));
+        }
     }
     return frames;
 }

@@ -13,12 +13,6 @@ static struct output_symbol look_up(struct output *output, enum dif_value_kind k
     return symbol;
 }
 
-static struct output_symbol look_up_frame(struct output *output, enum dif_value_kind kind, uint64_t space,
-                                          uint64_t frame)
-{
-    return look_up(output, kind, space, dif_frame_address(frame) - dif_frame_returns(frame));
-}
-
 struct output_symbol name_look_up(struct output *output, enum dif_value_kind kind, const struct dif_value *value,
                                   uint64_t *inside)
 {
@@ -26,7 +20,7 @@ struct output_symbol name_look_up(struct output *output, enum dif_value_kind kin
     return look_up(output, kind, value->space, *inside);
 }
 
-static void name_address(struct output_symbol symbol, uint64_t address, bool with_offset, struct text *out)
+static void name_function(struct output_symbol symbol, uint64_t address, bool with_offset, struct text *out)
 {
     if (symbol.module) {
         put_name(out, symbol.module);
@@ -41,14 +35,41 @@ static void name_address(struct output_symbol symbol, uint64_t address, bool wit
         text_printf(out, "+0x%" PRIx64, address - symbol.start);
 }
 
-void output_address_in(struct output_symbol symbol, uint64_t address, struct text *text)
+static void put_line(const struct source_frame *frame, struct text *out)
 {
-    name_address(symbol, address, true, text);
+    text_puts(out, " at ");
+    put_name(out, frame->path);
+    text_printf(out, ":%" PRIu32, frame->line);
 }
 
-void output_kernel_frame(struct output *output, uint64_t frame, struct text *text)
+void name_place(const struct output_symbol *symbol, struct text *out)
 {
-    name_address(look_up_frame(output, DIF_VALUE_STACK, 0, frame), dif_frame_address(frame), true, text);
+    for (size_t i = symbol->place.depth; i-- > 0;) {
+        if (i + 1 < symbol->place.depth) {
+            text_puts(out, ", in ");
+            put_name(out, symbol->place.frames[i].function ?: "?");
+        }
+        put_line(&symbol->place.frames[i], out);
+    }
+}
+
+static void name_address(struct output_symbol symbol, uint64_t address, bool with_offset, struct text *out)
+{
+    name_function(symbol, address, with_offset, out);
+    name_place(&symbol, out);
+}
+
+void output_put_frame_line(const struct output_frame *frame, size_t line, bool with_offset, struct text *text)
+{
+    const struct source_place *const place = &frame->symbol.place;
+    if (line + 1 < place->depth) {
+        name_function((struct output_symbol){frame->symbol.module, .name = place->frames[line].function ?: "?"}, 0, false, text);
+        text_puts(text, " (inlined)");
+    } else {
+        name_function(frame->symbol, frame->address, with_offset, text);
+    }
+    if (place->depth)
+        put_line(&place->frames[line], text);
 }
 
 void output_kernel_address(struct output *output, uint64_t address, struct text *text)
@@ -78,9 +99,8 @@ void name_symbol(struct output *output, const struct dif_value *value, struct te
         name_address(symbol, value->integer, kind == DIF_VALUE_UADDR, out);
 }
 
-void name_frame(struct output *output, const struct dif_value *stack, size_t frame, bool with_offset, struct text *out)
+struct output_frame name_frame(struct output *output, const struct dif_value *stack, size_t frame)
 {
-    const uint64_t word = ((const uint64_t *)stack->data)[frame];
-    name_address(look_up_frame(output, stack->type.kind, stack->space, word), dif_frame_address(word), with_offset,
-                 out);
+    const uint64_t word = ((const uint64_t *)stack->data)[frame], address = dif_frame_address(word);
+    return (struct output_frame){look_up(output, stack->type.kind, stack->space, address - dif_frame_returns(word)), address};
 }

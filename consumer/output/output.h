@@ -9,6 +9,7 @@
 
 #include "dif/runtime.h"
 #include "session/options.h"
+#include "symbols/dwarf/source.h"
 
 /* What is known of an address. The strings need last only until the next look-up. */
 struct output_symbol {
@@ -16,6 +17,7 @@ struct output_symbol {
     uint64_t module_start;
     const char *name; /* NULL if it is in no symbol */
     uint64_t start;
+    struct source_place place; /* empty unless it is to be shown */
 };
 
 /* What the output asks of the one who has created it. */
@@ -137,8 +139,22 @@ bool output_print_aggregations(struct output *output, FILE *out, enum output_ord
  */
 bool output_finish(struct output *output, FILE *out, struct error *err);
 
-/* These append "module`function+0x1c", as %a and %A print it. A frame is a word of a recorded stack. */
-void output_address_in(struct output_symbol symbol, uint64_t address, struct text *text);
-void output_kernel_frame(struct output *output, uint64_t frame, struct text *text);
+/*
+ * A frame of a stack has a line for each call that is inlined there, the innermost first, and then one for the function
+ * itself. Without a source place that is the only one: "module`function+0x1c".
+ */
+struct output_frame {
+    struct output_symbol symbol;
+    uint64_t address;
+};
+
+static inline size_t output_frame_lines(const struct output_frame *frame)
+{
+    return MAX(frame->symbol.place.depth, 1);
+}
+
+void output_put_frame_line(const struct output_frame *frame, size_t line, bool with_offset, struct text *text);
+
+/* These append an address as %a and %A print it. */
 void output_kernel_address(struct output *output, uint64_t address, struct text *text);
 void output_user_address(struct output *output, uint64_t space, uint64_t address, struct text *text);

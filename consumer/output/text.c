@@ -62,9 +62,12 @@ void output_print_stack(struct output *output, const struct dif_value *stack, in
     AUTO_TEXT struct text name = {0};
     text_putc(out, '\n');
     for (size_t frame = 0; frame < stack->length; frame++) {
-        text_truncate(&name, 0);
-        name_frame(output, stack, frame, true, &name);
-        text_printf(out, "%*s%*s\n", indent, "", width, name.data);
+        const struct output_frame named = name_frame(output, stack, frame);
+        for (size_t line = 0; line < output_frame_lines(&named); line++) {
+            text_truncate(&name, 0);
+            output_put_frame_line(&named, line, true, &name);
+            text_printf(out, "%*s%*s\n", indent, "", width, name.data);
+        }
     }
 }
 

@@ -27,10 +27,10 @@ void totals_free(struct output *output)
 
 /* ---- Merging ---- */
 
-/* The first address that was seen in a module stands for all of them. */
-static uint64_t module_address(struct output *output, const char *module, uint64_t space, uint64_t inside)
+/* The first address that was seen in a module, or in a source line, stands for all of them. */
+static uint64_t first_address(struct output *output, const char *region, uint64_t space, uint64_t inside)
 {
-    AUTO_FREE char *name = must_asprintf("%" PRIx64 " %s", space, module);
+    AUTO_FREE char *name = must_asprintf("%" PRIx64 " %s", space, region);
     uint64_t *address = map_get_name(&output->modules, name);
     if (!address) {
         address = arena_memdup(&output->arena, &inside, sizeof *address);
@@ -57,7 +57,13 @@ static bool round_symbols(struct output *output, const struct dif_layout *keys, 
         if (!(by_module ? symbol.module : symbol.name))
             continue;
         packed[0] |= DIF_SYMBOL_ROUNDED;
-        packed[2] = by_module ? module_address(output, symbol.module, value.space, inside) : symbol.start;
+        AUTO_TEXT struct text line = {0};
+        if (symbol.place.depth) {
+            text_printf(&line, "%" PRIx64, symbol.start);
+            name_place(&symbol, &line);
+        }
+        const char *const region = by_module ? symbol.module : line.data;
+        packed[2] = region ? first_address(output, region, value.space, inside) : symbol.start;
         changed = true;
     }
     return changed;

@@ -185,11 +185,11 @@ struct expr *check_symbol(struct dcc *dcc, const struct node *node, bool needs_t
 
 /* ---- argument.c ---- */
 
-/* Checks args[index]. */
 /* Whether the node is locals.NAME, in a script that has no `locals` of its own. */
 bool check_names_local(struct dcc *dcc, const struct node *node);
 /* Unless it is `in_memory`, a small variable is a copy, so that it may be in registers. */
 struct expr *check_local(struct dcc *dcc, const struct node *node, bool in_memory);
+/* Checks args[index]. */
 struct expr *check_probe_argument(struct dcc *dcc, const struct node *node);
 /*
  * An argument that is a struct of one word is held as a number. This returns it as the struct, and any other value

@@ -267,7 +267,16 @@ char lexer_peek_byte(struct lexer *lexer)
     return *lexer->position.at;
 }
 
+#define IN_FIELD LETTERS "0123456789_-$.`?*\\[]!+~"
+
+/* A slash starts a predicate, except in the path that is the third field of a line probe. */
 size_t lexer_description_length(const struct lexer *lexer)
 {
-    return strspn(lexer->position.at, LETTERS "0123456789_-$:.`?*\\[]!+~");
+    const char *const start = lexer->position.at, *at = start;
+    for (uint32_t field = 0;; field++, at++) {
+        const size_t path = field == 2 && starts_with(start, "line") ? strspn(at, IN_FIELD "/") : 0;
+        at += path && at[path] == ':' ? path : strspn(at, IN_FIELD);
+        if (*at != ':')
+            return (size_t)(at - start);
+    }
 }

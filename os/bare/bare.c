@@ -18,7 +18,7 @@ static const char *why_unmatched(__attribute__((unused)) struct probes *probes, 
 {
     if (streq(pattern->provider, "fbt") || streq(pattern->provider, "kinst"))
         return NULL;
-    return "a kernel that is not Linux has only dtrace, profile, fbt and kinst probes";
+    return "a kernel that is not Linux has only dtrace, profile, fbt, kinst, line and watch probes";
 }
 
 static uint64_t page_table(struct guest_view *view)
@@ -112,7 +112,7 @@ const struct os bare_os = {
     .core_name = CORE_NAME,
     .create = create,
     .providers =
-        (const struct provider *const[]){&dtrace_provider, &fbt_provider, &profile_provider, &kinst_provider, NULL},
+        (const struct provider *const[]){&dtrace_provider, &fbt_provider, &profile_provider, &kinst_provider, &line_provider, &watch_provider, NULL},
     .why_unmatched = why_unmatched,
     .page_table = page_table,
     .unwind = unwind,

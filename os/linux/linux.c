@@ -8,6 +8,7 @@
 #include "os/linux/read/code.h"
 #include "os/linux/read/module.h"
 #include "os/linux/read/module_files.h"
+#include "os/linux/read/module_images.h"
 #include "os/linux/read/system_calls.h"
 #include "os/linux/user/user.h"
 #include "os/linux/watch/attempts.h"
@@ -47,7 +48,9 @@ static void destroy(struct probes *probes)
     patching_destroy(state->patching);
     tracepoints_destroy(state->tracepoints);
     module_files_destroy(state->module_files);
+    module_images_free(state->module_images);
     linux_modules_free(&probes->guest);
+    VEC_FREE(&state->ended_pids);
     VEC_FREE(&state->watched_pids);
     free(state);
 }
@@ -63,6 +66,25 @@ static void attach(struct probes *probes, enum probes_stage stage)
     process_ends_attach(probes);
     user_attach(probes);
     run_times_attach(probes);
+}
+
+static bool needs_whole_past(struct probes *probes)
+{
+    return user_follows_processes(probes) || lives_follow_ancestry(probes) || run_times_count_instructions(probes);
+}
+
+static void go_back(struct probes *probes, bool into_boot)
+{
+    struct linux_state *const state = linux_of(&probes->guest);
+    memset(state->cpus, 0, sizeof state->cpus);
+    if (into_boot)
+        patching_attach(probes, PROBES_AT_RESET);
+    crashes_go_back(state->crashes);
+    hangs_go_back(state->hangs);
+    lives_go_back(probes);
+    run_times_go_back(probes);
+    process_ends_go_back(probes);
+    user_go_back(probes);
 }
 
 static void prepare_clause(struct probes *probes, const struct dif_clause *clause)
@@ -103,7 +125,7 @@ static bool is_user_address(uint64_t address)
 
 static const struct provider *const providers[] = {
     &dtrace_provider,  &syscall_provider, &stable_provider, &sdt_provider, &fbt_provider,
-    &profile_provider, &kinst_provider,   &user_provider,   NULL,
+    &profile_provider, &kinst_provider,   &line_provider, &watch_provider, &user_provider, NULL,
 };
 
 static const struct os_threads threads = {
@@ -122,6 +144,8 @@ static const struct os_programs programs = {
     .regs = linux_user_regs,
     .stack = user_stack,
     .space = user_space,
+    .source = user_source,
+    .trap_space_ends = user_trap_space_ends,
     .symbol = user_symbol,
     .expect_command = user_expect_command,
     .types = user_module_types,
@@ -146,6 +170,9 @@ const struct os linux_os = {
     .unwind = linux_unwind,
     .dialect = &linux_dialect,
     .destroy = destroy,
+    .lasting_page_table = linux_lasting_page_table,
+    .needs_whole_past = needs_whole_past,
+    .go_back = go_back,
     .is_per_cpu = linux_is_per_cpu,
     .attach = attach,
     .prepare_clause = prepare_clause,

@@ -33,8 +33,13 @@ struct linux_state {
     bool supported[LINUX_FEATURE_COUNT]; /* false also until the feature is first asked about */
     struct linux_cpu cpus[VM_MAX_CPUS];
     VEC(uint32_t) watched_pids; /* those of -p that have not exited */
+    VEC(struct ended_pid {
+        uint32_t pid;
+        struct vm_moment at;
+    }) ended_pids;
 
     struct module_files *module_files;
+    struct module_images *module_images; /* NULL until a module is loaded */
     struct tracepoints *tracepoints;
     struct patching *patching;
     struct run_times *run_times;
@@ -84,6 +89,8 @@ static inline bool is_kernel_address(uint64_t address)
 struct guest_view linux_view_as(struct guest_view *view, uint64_t task);
 /* Page tables that map both the kernel and the current process, even in user mode under KPTI. */
 uint64_t linux_page_table(struct guest_view *view);
+/* This is os.lasting_page_table. */
+uint64_t linux_lasting_page_table(struct guest_view *view);
 
 /* Reads a member of up to 8 bytes of the struct at `base`, zero-extended. */
 bool linux_load(struct guest_view *view, uint64_t base, enum linux_fact member, uint64_t *value);

@@ -156,16 +156,29 @@ bool firing_argument(struct firing *firing, uint64_t number, uint64_t *value)
     return true;
 }
 
-bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *value, struct dif_fault *fault)
+static const struct argument_reader *reader_of(struct firing *firing)
 {
-    const struct dif_argument wanted = dif_argument_at(index);
     const struct argument_reader **const reader = firing->copy ? &firing->copy->reader : &firing->probe->reader;
     if (unlikely(!*reader))
         *reader = make_reader(firing->probe, firing->copy);
-    if (wanted.number >= (*reader)->count)
-        return refuse(firing, true, wanted.number, (*reader)->why_untyped ?: "it has no such argument");
+    return *reader;
+}
 
-    const struct readable *const arg = &(*reader)->args[wanted.number];
+bool firing_passed_word(struct firing *firing, uint32_t number, uint32_t word, uint64_t *value, struct dif_fault *fault)
+{
+    const struct argument_reader *const reader = reader_of(firing);
+    const uint32_t shape = number < reader->count ? reader->args[number].shape : 0;
+    return firing_typed_argument(firing, dif_argument_index((struct dif_argument){number, word, shape}), value, fault);
+}
+
+bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *value, struct dif_fault *fault)
+{
+    const struct dif_argument wanted = dif_argument_at(index);
+    const struct argument_reader *const reader = reader_of(firing);
+    if (wanted.number >= reader->count)
+        return refuse(firing, true, wanted.number, reader->why_untyped ?: "it has no such argument");
+
+    const struct readable *const arg = &reader->args[wanted.number];
     const uint32_t bit = wanted.number < PROBE_MAX_ARGS ? UINT32_C(1) << wanted.number : 0;
     if (arg->refusal || firing->unknown & bit)
         return refuse(firing, true, wanted.number, arg->refusal ?: firing->why_unknown);

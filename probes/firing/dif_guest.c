@@ -4,6 +4,8 @@
 #include "dif/guest.h"
 #include "probes/crash.h"
 #include "probes/firing/stacks.h"
+#include "probes/providers/watch.h"
+#include "probes/source/locals.h"
 #include "vmm/x86.h"
 
 #define MAX_CHILL (500 * NS_PER_MS)
@@ -43,7 +45,12 @@ static bool register_at(struct firing *firing, bool user, uint64_t index, uint64
     const struct os_programs *const programs = firing->view.guest->os->programs;
     if (user && !(programs && programs->regs(&firing->view, &regs)))
         return false;
-    if (!user && firing->pc)
+    if (firing->place == FIRING_PAST_ACCESS && !firing->pc && index * sizeof *value == offsetof(struct guest_regs, ip)) {
+        probes_warn(firing->probes, "R_RIP of an access is not known: KVM tells only where the processor has gone on");
+        return false;
+    }
+    if (user ? firing->pc && guest_is_user_address(firing->view.guest, firing->pc)
+             : firing->pc || firing->place == FIRING_OF_DEVICE)
         regs.ip = firing->pc;
     *value = load_u64((const uint8_t *)&regs + index * sizeof *value);
     return true;
@@ -64,6 +71,7 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     switch (which) {
     case DIF_VAR_ARG0 ... DIF_VAR_ARG9: return firing_argument(firing, which - DIF_VAR_ARG0, value);
     case DIF_VAR_ARGS: return firing_typed_argument(firing, index, value, fault);
+    case DIF_VAR_LOCALS: return locals_read(firing, index, value, fault);
     case DIF_VAR_REGS: return register_at(firing, false, index, value);
     case DIF_VAR_UREGS: return register_at(firing, true, index, value);
     case DIF_VAR_TIMESTAMP: *value = firing_time(firing); break;
@@ -132,6 +140,8 @@ const struct dif_guest *probes_guest(__attribute__((unused)) struct probes *prob
         .stack = firing_kernel_stack,
         .user_stack = firing_user_stack,
         .user_space = process_space,
+        .watch = watch_start,
+        .unwatch = watch_stop,
         .act = act,
     };
     return &callbacks;

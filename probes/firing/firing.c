@@ -1,11 +1,14 @@
 #include "dif/runtime.h"
 #include "probes/crash.h"
 #include "probes/guest/scratch.h"
+#include "probes/window.h"
 
 void probe_run_clauses(struct probe *probe, struct firing *firing)
 {
     struct probes *const probes = probe->probes;
     firing->probe = probe;
+    if (unlikely(probes->window.since) && !window_lets_fire(probes, firing))
+        return;
     probe->firings++;
     probes->firings++;
     const uint32_t requests = dif_fire(probes->runtime, probe->clauses, firing->view.cpu->index, firing);

@@ -13,6 +13,8 @@ enum firing_place {
     FIRING_IN_BODY,    /* anywhere: the stack begins at RIP */
     FIRING_AT_EDGE,    /* at a function's entry or its ret: the stack begins with the return address */
     FIRING_JUST_AFTER, /* at the return address of the function that has returned */
+    FIRING_PAST_ACCESS, /* the instruction at `pc`, which is 0 if unknown, has just run */
+    FIRING_OF_DEVICE,   /* a device has acted, and the vCPU has nothing to do with that */
 };
 
 /* The context of dif_fire. */
@@ -32,6 +34,7 @@ struct firing {
     struct probe_copy *copy;       /* the function whose types args[] has, or NULL for the probe's */
     int32_t error_number;          /* D's errno */
     uint64_t pc;                   /* what regs[] shows as RIP, if not 0 */
+    uint32_t function_line;        /* in inlined code: whose `locals` are meant, as in struct variable_query */
     const struct scratch *scratch; /* pages that the clauses see in place of the guest's, or NULL */
     const struct crash_site *site; /* what regs[] and stack() show in place of the vCPU's, or NULL */
     uint64_t args[PROBE_MAX_ARGS];
@@ -48,6 +51,7 @@ static inline void firing_reset(struct firing *firing)
     firing->copy = NULL;
     firing->error_number = 0;
     firing->pc = 0;
+    firing->function_line = 0;
     firing->scratch = NULL;
     firing->site = NULL;
 }
@@ -55,6 +59,8 @@ static inline void firing_reset(struct firing *firing)
 /* For clauses: argN, and a word of args[] by an index of dif/argument.h. */
 bool firing_argument(struct firing *firing, uint64_t number, uint64_t *value);
 bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *value, struct dif_fault *fault);
+/* A word of a parameter at its function's entry, whatever its type. */
+bool firing_passed_word(struct firing *firing, uint32_t number, uint32_t word, uint64_t *value, struct dif_fault *fault);
 
 /* These are dif_guest.read and dif_guest.write. The context is a struct firing. */
 size_t firing_read(void *context, uint64_t address, void *buffer, size_t size);

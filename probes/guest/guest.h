@@ -6,7 +6,7 @@
 
 #include "base/vec.h"
 #include "symbols/kernel/kernel.h"
-#include "vmm/vm.h"
+#include "vmm/history.h"
 
 #define GUEST_MODULE_NAME_SIZE 64
 #define GUEST_MODULE_REGIONS 8
@@ -18,6 +18,7 @@ struct guest_module {
     struct orc_table orc; /* a module's unwind table; the core's is in its image */
     bool loaded;
     bool init_freed;
+    struct vm_moment loaded_at, init_freed_at, unloaded_at; /* each is 0 unless it has been seen */
 
     struct guest_region {
         uint64_t start, end;
@@ -90,6 +91,8 @@ static inline struct guest_view view_of(struct guest *guest, struct vcpu *cpu)
 
 /* The physical address of page tables that map both the kernel and the current thread. */
 uint64_t view_page_table(struct guest_view *view);
+/* That of page tables which map the kernel and are never freed, or 0 if they cannot be found. */
+uint64_t view_lasting_page_table(struct guest_view *view);
 /* 0 if the OS has no threads. */
 uint64_t view_thread(struct guest_view *view);
 

@@ -31,6 +31,8 @@ void units_provide(struct probes *probes, const struct probe_pattern *pattern, c
         return;
     if (!pattern_field_matches_all(pattern->module))
         files->provide_named(&request);
+    else if (!wanted)
+        files->provide_added(&request);
     else if (!found && *pattern->provider)
         files->provide_by_symbol(&request, wanted);
 }

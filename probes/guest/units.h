@@ -26,7 +26,7 @@ struct unit_request {
 
 /*
  * Calls `provide` for the units that the pattern names. If it names no module and nothing is found, the files are
- * searched for a symbol that fits the pattern `wanted`.
+ * searched for a symbol that fits the pattern `wanted`. If that is NULL, all files that the user has added are tried.
  */
 void units_provide(struct probes *probes, const struct probe_pattern *pattern, const char *wanted,
                    unit_provide_fn *provide);

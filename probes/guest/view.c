@@ -8,6 +8,11 @@ uint64_t view_page_table(struct guest_view *view)
     return view->page_table;
 }
 
+uint64_t view_lasting_page_table(struct guest_view *view)
+{
+    return view->guest->os->lasting_page_table ? view->guest->os->lasting_page_table(view) : view_page_table(view);
+}
+
 uint64_t view_thread(struct guest_view *view)
 {
     const struct os_threads *const threads = view->guest->os->threads;

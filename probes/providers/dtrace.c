@@ -35,7 +35,14 @@ void dtrace_probe_fire(struct firing *firing, enum dtrace_probe which, const cha
     probe_run_clauses(probe, firing);
 }
 
+/* OOPS fires at the end of a report, which must have been followed from its heading on. */
+static enum probe_lead lead(const struct probe *probe)
+{
+    return probe->info.id == DTRACE_PROBE_OOPS ? LEAD_WHOLE_PAST : LEAD_NONE;
+}
+
 const struct provider dtrace_provider = {
     .provide = provide,
     .argument_types = argument_types,
+    .lead = lead,
 };

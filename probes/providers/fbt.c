@@ -5,6 +5,8 @@
 #include "probes/code/functions.h"
 #include "probes/firing/prototype.h"
 #include "probes/guest/units.h"
+#include "probes/source/locals.h"
+#include "probes/source/placed.h"
 
 #define INLINE_NAME "inline"
 
@@ -192,6 +194,24 @@ static void learn_result(struct fbt_copy *own)
     }
 }
 
+static void survey(struct probe *probe, struct locals_survey *survey)
+{
+    struct probes *const probes = probe->probes;
+    struct named_source source;
+    struct symbol each;
+    if (!placed_source_named(probes, probe->info.module, false, &source)) {
+        locals_survey_place(survey, NULL, 0, 0);
+    } else if (((const struct fbt_probe *)probe->data)->symbols) {
+        for (struct copy_walk walk = function_copies(probes, source.symbols, probe->info.function);
+             function_next_copy(&walk, &each);)
+            locals_survey_place(survey, source.file, each.address - source.bias, VARIABLES_OF_OUTERMOST);
+    } else {
+        const struct symtab *const copies = kernel_inlined_copies(probes->guest.kernel);
+        for (bool more = symtab_find(copies, probe->info.function, &each); more; more = symtab_find_next(copies, &each))
+            locals_survey_place(survey, source.file, each.address - source.bias, VARIABLES_OF_ANY);
+    }
+}
+
 /* ---- Firing ---- */
 
 TRAP(on_entry)
@@ -237,8 +257,14 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
         if (own->edge == EDGE_ENTRY)
             trap_entry(probes, each.address, (struct trap){on_entry, .context = copy});
         else
-            trap_exits(probes, each.address, (struct trap){on_return, .context = copy});
+            (probes->window.is_shut ? trap_tail_calls : trap_exits)(probes, each.address, (struct trap){on_return, .context = copy});
     }
+}
+
+/* A function that has ended in a tail call returns when its callee does. */
+static enum probe_lead lead(const struct probe *probe)
+{
+    return ((const struct fbt_probe *)probe->data)->edge == EDGE_RETURN ? LEAD_WHOLE_PAST : LEAD_NONE;
 }
 
 const struct provider fbt_provider = {
@@ -246,6 +272,8 @@ const struct provider fbt_provider = {
     .matches = matches,
     .argument_types = argument_types,
     .copy_argument_types = copy_argument_types,
+    .survey = survey,
+    .lead = lead,
     .plant = probe_plant_in_own_module,
     .plant_in_module = plant_in_module,
     .in_kernel_text = true,

@@ -4,6 +4,8 @@
 #include "probes/code/decode.h"
 #include "probes/code/functions.h"
 #include "probes/guest/units.h"
+#include "probes/source/locals.h"
+#include "probes/source/placed.h"
 #include "vmm/x86.h"
 
 #define MAX_FUNCTION_SIZE MIB
@@ -69,6 +71,19 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
         units_provide(probes, pattern, pattern->function, provide_unit);
 }
 
+static void survey(struct probe *probe, struct locals_survey *survey)
+{
+    struct named_source source;
+    struct symbol copy;
+    if (!placed_source_named(probe->probes, probe->info.module, false, &source)) {
+        locals_survey_place(survey, NULL, 0, 0);
+        return;
+    }
+    for (bool more = symtab_find(source.symbols, probe->info.function, &copy); more;
+         more = symtab_find_next(source.symbols, &copy))
+        locals_survey_place(survey, source.file, copy.address + probe->number - source.bias, VARIABLES_OF_ANY);
+}
+
 TRAP(on_instruction)
 {
     firing->pc = datum;
@@ -91,6 +106,7 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
 const struct provider kinst_provider = {
     .provide = provide,
     .matches = matches,
+    .survey = survey,
     .plant = probe_plant_in_own_module,
     .plant_in_module = plant_in_module,
     .in_kernel_text = true,

@@ -12,7 +12,7 @@
 #define LONGEST_PERIOD (UINT64_C(1) << 62)
 
 struct timers {
-    uint64_t period, first;
+    uint64_t period, origin, first;
     uint32_t count;
     struct vm_timer *running[VM_MAX_CPUS];
 };
@@ -84,7 +84,10 @@ static void plant(struct probe *probe)
     struct probes *const probes = probe->probes;
     struct timers *const timers = probe->data = probe->data ?: ARENA_NEW(&probes->arena, struct timers);
     timers->period = probe->number;
-    timers->first = vm_latest_time(probes->vm) + timers->period;
+    /* It keeps its phase when the machine has gone back in time. */
+    const uint64_t now = vm_latest_time(probes->vm);
+    timers->origin = timers->origin ?: probes->window.since ? probes->first_armed_at : now;
+    timers->first = now + timers->period - (now - MIN(now, timers->origin)) % timers->period;
     const int32_t only = dif_only_cpu(probes->runtime);
     const uint32_t first_cpu = only == DIF_UNSET ? 0 : (uint32_t)only;
     timers->count = only != DIF_UNSET || starts_with(probe->info.name, "tick-") ? 1 : probes->guest.cpu_count;
@@ -99,8 +102,14 @@ static void unplant(struct probe *probe)
         vm_timer_cancel(probe->probes->vm, timers->running[i]);
 }
 
+static enum probe_lead lead(__attribute__((unused)) const struct probe *probe)
+{
+    return LEAD_BRIEF;
+}
+
 const struct provider profile_provider = {
     .provide = provide,
+    .lead = lead,
     .plant = plant,
     .unplant = unplant,
 };

@@ -190,7 +190,7 @@ static void trap_fixups(const struct function_code *code, struct trap trap)
     }
 }
 
-void trap_exits(struct probes *probes, uint64_t address, struct trap trap)
+static void trap_ways_out(struct probes *probes, uint64_t address, bool with_returns, struct trap trap)
 {
     struct function_code code;
     const uint64_t failure = code_decode_function(probes, address, &code);
@@ -203,10 +203,20 @@ void trap_exits(struct probes *probes, uint64_t address, struct trap trap)
 
     VEC_FOREACH (insn, &code.jumps) {
         struct function_exit exit = {.trap = trap, .offset = insn->address - address, .condition = insn->condition};
-        if (classify_exit(&code, insn, &exit))
+        if (classify_exit(&code, insn, &exit) && (with_returns || exit.tail_call))
             trap_exit(probes, insn->address, &exit);
     }
     trap_end(&code, trap);
     trap_fixups(&code, trap);
     VEC_FREE(&code.jumps);
+}
+
+void trap_exits(struct probes *probes, uint64_t address, struct trap trap)
+{
+    trap_ways_out(probes, address, true, trap);
+}
+
+void trap_tail_calls(struct probes *probes, uint64_t address, struct trap trap)
+{
+    trap_ways_out(probes, address, false, trap);
 }

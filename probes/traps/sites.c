@@ -213,6 +213,12 @@ void sites_remove_probes(struct sites *sites)
     for_sites_in(sites, 0, UINT64_MAX, remove_probes);
 }
 
+void sites_forget_calls(struct sites *sites)
+{
+    returns_forget_into(sites, 0, UINT64_MAX);
+    map_free(&sites->loops);
+}
+
 static void drop(struct site *site)
 {
     free_traps(site, true);

@@ -60,6 +60,8 @@ bool trap_entry_named(struct probes *probes, const char *name, struct trap trap)
 /* When it returns, also from its .cold part or from code that it goes on to: arg0 is the exit's offset, and arg1 RAX.
  */
 void trap_exits(struct probes *probes, uint64_t address, struct trap trap);
+/* The same but for its own ret instructions. */
+void trap_tail_calls(struct probes *probes, uint64_t address, struct trap trap);
 
 /*
  * From a trap at an entry or a tail call, where RSP points at the return address: runs `trap` once, when this very
@@ -74,6 +76,8 @@ bool trap_return_of_exit(struct firing *firing, uint64_t slot, uint64_t offset, 
 void sites_remove_probes(struct sites *sites);
 /* Forgets the returns that probes wait for. */
 void returns_forget_probes(struct sites *sites);
+/* Forgets all that is under way, for watches too. */
+void sites_forget_calls(struct sites *sites);
 /* The text in [start, end) is about to be freed. */
 void sites_drop(struct sites *sites, uint64_t start, uint64_t end);
 

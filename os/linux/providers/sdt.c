@@ -187,9 +187,15 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
     plant_uses(probe, module);
 }
 
+static enum probe_lead lead(const struct probe *probe)
+{
+    return streq(probe->info.name, "sys_exit") || streq(probe->info.name, "sys_enter") ? LEAD_WHOLE_PAST : LEAD_NONE;
+}
+
 const struct provider sdt_provider = {
     .provide = provide,
     .argument_types = argument_types,
+    .lead = lead,
     .plant = plant,
     .plant_in_module = plant_in_module,
     .in_kernel_text = true,

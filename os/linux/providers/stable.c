@@ -72,9 +72,17 @@ static void plant(struct probe *probe)
 static void unplant(struct probe *probe)
 {
     struct stable_state *const state = probe->data;
+    if (probe->probes->armed) /* it is about to be planted again */
+        return;
     MAP_FOREACH (entry, &state->notes)
         free(entry->value);
     map_free(&state->notes);
+}
+
+/* All but sched have probes that end what an earlier hook has seen begin. */
+static enum probe_lead lead(const struct probe *probe)
+{
+    return streq(probe->info.provider, "sched") ? LEAD_NONE : LEAD_WHOLE_PAST;
 }
 
 void stable_fire_plain(struct firing *firing, void *context, __attribute__((unused)) uint64_t datum)
@@ -108,6 +116,7 @@ void stable_forget(struct probe *probe, uint64_t key)
 const struct provider stable_provider = {
     .provide = provide,
     .argument_types = argument_types,
+    .lead = lead,
     .plant = plant,
     .unplant = unplant,
     .in_kernel_text = true,

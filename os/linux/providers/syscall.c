@@ -216,6 +216,12 @@ static void plant(struct probe *probe)
                          (struct trap){on_handler, probe, .datum = call.is_return});
 }
 
+/* A call is seen at its gate, a moment before its handler. */
+static enum probe_lead lead(const struct probe *probe)
+{
+    return call_of(probe->info.id).is_return ? LEAD_WHOLE_PAST : LEAD_BRIEF;
+}
+
 /* ---- Hints ---- */
 
 static bool is_named_by_script(struct probes *probes, const char *name)
@@ -252,6 +258,7 @@ static void report(struct probes *probes)
 const struct provider syscall_provider = {
     .provide = provide,
     .argument_types = argument_types,
+    .lead = lead,
     .plant = plant,
     .report = report,
     .in_kernel_text = true,

@@ -32,6 +32,13 @@ uint64_t linux_page_table(struct guest_view *view)
     return (cr3 & KPTI_USER_TABLES) && hides_kernel(view, cr3) ? cr3 & ~KPTI_USER_TABLES : cr3;
 }
 
+uint64_t linux_lasting_page_table(struct guest_view *view)
+{
+    const uint64_t tables = linux_find(view->guest, LINUX_KERNEL_TABLES)->value;
+    uint64_t physical;
+    return tables && vcpu_translate(view->cpu, view_page_table(view), tables, &physical) ? physical : 0;
+}
+
 bool linux_load(struct guest_view *view, uint64_t base, enum linux_fact member, uint64_t *value)
 {
     *value = 0;

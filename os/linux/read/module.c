@@ -47,6 +47,8 @@ void linux_modules_free(struct guest *guest)
         free((void *)module->base.orc.entries.data);
         free((void *)module->ftrace_sites.data);
         free((void *)module->jumps.data);
+        map_free(&module->sections);
+        VEC_FREE(&module->image.sections);
         free(module);
     }
     VEC_FREE(&guest->modules);
@@ -86,7 +88,7 @@ static void read_regions(struct linux_module *module, struct guest_view *view)
         read_region(module, view, memory->value + i * stride, i >= first_init->value);
 }
 
-static struct symtab *read_symbols(const struct linux_module *module, struct guest_view *view)
+static struct symtab *read_symbols(struct linux_module *module, struct guest_view *view)
 {
     const uint64_t source = linux_get(view, module->address, LINUX_MODULE_SYMBOLS);
     const uint64_t strings = linux_get(view, source, LINUX_SYMBOLS_STRINGS);
@@ -106,6 +108,8 @@ static struct symtab *read_symbols(const struct linux_module *module, struct gue
         char name[MAX_SYMBOL_NAME];
         const bool is_own =
             guest_module_region_at(&module->base, symbol->st_value) || symbol->st_value - per_cpu < per_cpu_size;
+        if (is_own && !symbol->st_name && symbol->st_shndx != SHN_UNDEF)
+            map_put(&module->sections, symbol->st_shndx, (void *)(uintptr_t)symbol->st_value);
         if (symbol->st_shndx == SHN_UNDEF || !is_own ||
             !view_read_string(view, strings + symbol->st_name, name, sizeof name) || !*name)
             continue;

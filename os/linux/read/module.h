@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/linux/linux.h"
+#include "probes/source/placed.h"
 
 struct linux_module {
     struct guest_module base;
@@ -9,6 +10,12 @@ struct linux_module {
     struct span ftrace_sites; /* 64-bit addresses; the core's are known by their bytes in the image */
     struct span jumps;        /* its table of static branches */
     uint64_t jumps_address;
+
+    /* For module_images.c. */
+    struct map sections;          /* their addresses, by their numbers in the file */
+    struct module_file *captured; /* the file that the kernel was given, if that has DWARF */
+    bool looked_for_image;
+    struct module_image image;
 };
 
 static inline const struct linux_module *linux_module_of(const struct guest_module *module)

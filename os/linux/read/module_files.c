@@ -4,7 +4,7 @@
 
 #include "base/build_id.h"
 #include "base/cache.h"
-#include "os/linux/linux.h"
+#include "os/linux/read/module_images.h"
 #include "probes/code/functions.h"
 #include "symbols/kernel/module_set.h"
 
@@ -61,6 +61,12 @@ static struct module_file *open_named(struct probes *probes, const char *module,
     if (!path)
         error_format(err, "the module %s has no file to take types from: name it or its folder with --modules", module);
     return path ? open_file(probes, path, err) : NULL;
+}
+
+struct module_file *module_files_open(struct probes *probes, const char *name)
+{
+    struct error unreadable;
+    return open_named(probes, name, &unreadable);
 }
 
 static struct types *types_of_module(struct probes *probes, const char *module, struct error *err)
@@ -197,11 +203,22 @@ static void provide_named(const struct unit_request *request)
         provide_file(request, path);
 }
 
+static void provide_added(const struct unit_request *request)
+{
+    const struct module_set *const set = request->probes->config.modules;
+    for (size_t i = 0; i < set->modules.count; i++)
+        if (set->sources.items[set->modules.items[i].source].is_added)
+            provide_file(request, &set->modules.items[i]);
+}
+
 const struct os_modules linux_module_files = {
     .provide_named = provide_named,
     .provide_by_symbol = search_files,
+    .provide_added = provide_added,
     .types = types_of_module,
     .symbol = symbol_of_module,
+    .file = module_images_file,
+    .image = module_images_find,
 };
 
 /* ---- Pointers ---- */

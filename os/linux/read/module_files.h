@@ -10,6 +10,8 @@ struct module_files *module_files_create(void);
 void module_files_destroy(struct module_files *files);
 /* Whether there is a file for the module of that name. */
 bool module_files_include(struct probes *probes, const char *name);
+/* That file, or NULL. */
+struct module_file *module_files_open(struct probes *probes, const char *name);
 
 /* The pointer that is stored at that address of the unit once it is loaded, or 0. */
 uint64_t module_files_pointer(struct probes *probes, const struct code_unit *unit, uint64_t address);

@@ -20,13 +20,14 @@ struct probe *catalog_add_probe(const struct offer *offer, const char *provider,
                                 const struct user_probe *own);
 void catalog_add_binding(const struct offer *offer, const struct user_binding *model);
 
-/* ---- pid.c and usdt.c ---- */
+/* ---- pid.c, usdt.c and lines.c ---- */
 
 void pid_offer(const struct offer *offer);
 void pid_argument_types(struct probe *probe, struct probe_args *args);
 void pid_copy_argument_types(struct probe *probe, const struct probe_copy *copy, struct probe_args *args);
 void usdt_offer(const struct offer *offer);
 void usdt_argument_types(const struct user_probe *own, struct probe_args *args);
+void lines_offer(const struct offer *offer);
 
 /* ---- expect.c ---- */
 

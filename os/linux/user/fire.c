@@ -12,7 +12,7 @@ struct hit {
     struct user *user;
     struct process *process;
     struct firing firing;
-    uint64_t *gpr;
+    const uint64_t *gpr;
     uint64_t bias;
     bool is_32_bit;
 };
@@ -227,7 +227,7 @@ static void note_loop(struct hit *hit, const struct user_binding *loop)
 static void check_resolver(struct hit *hit, const struct user_binding *binding)
 {
     const uint64_t choice = hit->gpr[VM_RAX];
-    if (binding_exists(binding->image, binding->probe, BINDING_CHOICE, choice - hit->bias))
+    if (binding_find(binding->image, binding->probe, BINDING_CHOICE, choice - hit->bias))
         return;
     const struct probes_symbol symbol = user_symbol(hit->user->probes, hit->process->space->key, choice);
     probes_warn(hit->user->probes, PROBE_FORMAT " will not fire: this IFUNC has chosen %s`%s",
@@ -245,6 +245,11 @@ static void fire_binding(struct hit *hit, const struct user_binding *binding)
         firing->arg_source = ARGS_OF_CALL;
         firing->copy = binding->copy;
         probe_fire(binding->probe, firing);
+        break;
+    case BINDING_LINE:
+        firing->function_line = binding->function_line;
+        for (uint32_t i = 0; i < binding->starts; i++)
+            probe_fire(binding->probe, firing);
         break;
     case BINDING_USDT: fire_usdt(hit, binding); break;
     case BINDING_EXIT: fire_exit(hit, binding); break;

@@ -22,6 +22,7 @@ static void free_object(struct object *object)
     VEC_FREE(&object->earlier_symbols);
     eh_frame_free(object->frames);
     types_free(object->types);
+    source_close(object->source);
     elf_file_free(&object->elf);
     if (object->bytes_mapped)
         file_unmap(&object->bytes);
@@ -283,15 +284,34 @@ const struct eh_frame *object_frames(struct object *object)
     return object->frames;
 }
 
+static const struct object *dwarf_holder(struct object *object)
+{
+    return debuginfo_present(&object->elf) ? object : debug_file(object);
+}
+
+static struct debug_source dwarf_of(const struct object *holder)
+{
+    return (struct debug_source){holder->bytes_mapped ? holder->host_path : NULL, holder->bytes};
+}
+
+struct source_file *object_source(struct object *object)
+{
+    const struct object *const holder = object->looked_for_source || object->partial ? NULL : dwarf_holder(object);
+    struct error unreadable;
+    object->looked_for_source |= !object->partial;
+    if (holder)
+        object->source = source_open(dwarf_of(holder), &object->elf, &unreadable);
+    return object->source;
+}
+
 struct types *object_types(struct object *object)
 {
     if (object->types || object->why_no_types)
         return object->types;
-    const struct object *source = debuginfo_present(&object->elf) ? object : debug_file(object);
+    const struct object *source = dwarf_holder(object);
     struct error err;
     if (source)
-        object->types = debuginfo_types(
-            (struct debug_source){source->bytes_mapped ? source->host_path : NULL, source->bytes}, &err);
+        object->types = debuginfo_types(dwarf_of(source), &err);
     else
         error_format(&err, "it has no DWARF: build it with -g, or install its debug package");
     if (!object->types)

@@ -10,6 +10,7 @@
 #include "base/vec.h"
 #include "os/linux/user/host_files.h"
 #include "symbols/dwarf/eh_frame.h"
+#include "symbols/dwarf/source.h"
 
 struct objects {
     const struct vm_config *machine;
@@ -51,6 +52,8 @@ struct object {
     struct eh_frame *frames;
     struct types *types;
     const char *why_no_types;
+    bool looked_for_source;
+    struct source_file *source;
 };
 
 void objects_free(struct objects *objects);
@@ -71,3 +74,5 @@ const struct function_name *object_function_name(struct object *object, uint32_t
 const struct eh_frame *object_frames(struct object *object);
 /* If NULL, `why_no_types` tells the cause. */
 struct types *object_types(struct object *object);
+/* NULL without DWARF. */
+struct source_file *object_source(struct object *object);

@@ -196,7 +196,7 @@ static uint64_t text_to_copy(const struct mm_view *space, struct image *image, c
 static void on_fault(struct firing *firing, void *context, __attribute__((unused)) uint64_t datum)
 {
     struct user *user = context;
-    uint64_t *gpr = firing->view.cpu->gpr;
+    const uint64_t *gpr = firing->view.cpu->gpr;
     struct mm_view space;
     struct mm_mapping mapping;
     struct process *process = followed_process(user, firing, &space);
@@ -212,8 +212,8 @@ static void on_fault(struct firing *firing, void *context, __attribute__((unused
     const uint64_t address = page ? page->address : text_to_copy(&space, image, &mapping);
     if (!address)
         return;
-    gpr[VM_RSI] = address;
-    gpr[VM_RDX] |= FAULT_FLAG_WRITE;
+    vcpu_set_gpr(firing->view.cpu, VM_RSI, address);
+    vcpu_set_gpr(firing->view.cpu, VM_RDX, gpr[VM_RDX] | FAULT_FLAG_WRITE);
     if (page) {
         page->forced_faults++;
         trap_return(firing, (struct trap){on_page_copied, user, address, .watch = true});
@@ -233,6 +233,21 @@ static void on_address_space_end(struct firing *firing, void *context, __attribu
         process->is_probed = false;
         user->probed.items[i] = user->probed.items[--user->probed.count];
     }
+}
+
+TRAP(on_space_end_told)
+{
+    const struct trap *const told = context;
+    struct guest_view *const view = &firing->view;
+    const uint64_t tables = linux_get(view, trap_argument(firing, 0), LINUX_MM_PGD);
+    if (vcpu_translate(view->cpu, view_page_table(view), tables, &firing->args[0]))
+        told->run(firing, told->context, told->datum);
+}
+
+void user_trap_space_ends(struct probes *probes, const struct trap *trap)
+{
+    void *const kept = arena_memdup(&probes->arena, trap, sizeof *trap);
+    linux_trap(probes, LINUX_FN_ADDRESS_SPACE_END, (struct trap){on_space_end_told, kept, .watch = trap->watch});
 }
 
 void user_pages_watch(struct user *user)

@@ -113,9 +113,11 @@ static void offer_instruction(const struct function_offer *function, uint64_t ad
     char name[HEX_NAME_SIZE];
     snprintf(name, sizeof name, "%" PRIx64, number);
     struct probe *probe = probe_named(function, name, BINDING_INSTRUCTION);
-    if (probe)
-        catalog_add_binding(function->offer,
-                            &(struct user_binding){.probe = probe, .kind = BINDING_INSTRUCTION, .address = address});
+    if (!probe)
+        return;
+    ((struct user_probe *)probe->data)->address = address;
+    catalog_add_binding(function->offer,
+                        &(struct user_binding){.probe = probe, .kind = BINDING_INSTRUCTION, .address = address});
 }
 
 static bool is_hexadecimal(const char *text)

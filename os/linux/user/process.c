@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "os/linux/user/user.h"
+#include "probes/source/placed.h"
 
 #define MAX_IMAGES 4096
 #define MAX_PLACEMENTS (16 * KIB)
@@ -63,20 +64,32 @@ static const struct space *space_of_key(const struct user *user, uint64_t key)
     return process ? process->space : NULL;
 }
 
-struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t address)
+static const struct placement *placement_at(struct probes *probes, uint64_t key, uint64_t address)
 {
     const struct space *space = space_of_key(user_of(probes), key);
-    for (size_t i = space ? space->placements.count : 0; i-- > 0;) {
-        const struct placement *at = &space->placements.items[i];
-        struct symbol symbol;
-        if (!placement_holds(at, address))
-            continue;
-        if (!symtab_at(object_symbols(at->object), address - at->bias, &symbol))
-            return (struct probes_symbol){.module = at->object->name, .start = at->start};
-        const char *full = probes->config.mangled ? NULL : object_function_name(at->object, symbol.index)->full;
-        return (struct probes_symbol){at->object->name, full ?: symbol.name, symbol.address + at->bias};
-    }
-    return (struct probes_symbol){0};
+    for (size_t i = space ? space->placements.count : 0; i-- > 0;)
+        if (placement_holds(&space->placements.items[i], address))
+            return &space->placements.items[i];
+    return NULL;
+}
+
+struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t address)
+{
+    const struct placement *const at = placement_at(probes, key, address);
+    struct symbol symbol;
+    if (!at)
+        return (struct probes_symbol){0};
+    if (!symtab_at(object_symbols(at->object), address - at->bias, &symbol))
+        return (struct probes_symbol){.module = at->object->name, .start = at->start};
+    const char *full = probes->config.mangled ? NULL : object_function_name(at->object, symbol.index)->full;
+    return (struct probes_symbol){at->object->name, full ?: symbol.name, symbol.address + at->bias};
+}
+
+bool user_source(struct probes *probes, uint64_t key, uint64_t address, struct placed_source *out)
+{
+    const struct placement *const at = placement_at(probes, key, address);
+    *out = (struct placed_source){at ? object_source(at->object) : NULL, .bias = at ? at->bias : 0};
+    return out->file;
 }
 
 /* ---- Images ---- */

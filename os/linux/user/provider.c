@@ -6,6 +6,8 @@
 #include <xxhash.h>
 
 #include "os/linux/user/catalog.h"
+#include "probes/providers/line.h"
+#include "probes/source/locals.h"
 
 #define NO_PROCESS 0
 #define ANY_PROCESS UINT32_MAX
@@ -14,7 +16,7 @@
 static bool names_kernel_provider(const char *pattern)
 {
     static const char *const names[] = {"dtrace", "syscall", "fbt", "kinst",  "sdt",     "profile",
-                                        "proc",   "sched",   "io",  "vminfo", "lockstat"};
+                                        "proc",   "sched",   "io",  "vminfo", "lockstat", "watch"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (pattern_field_matches(pattern, names[i]))
             return true;
@@ -46,6 +48,9 @@ static bool matches(const struct probe *probe, const struct probe_pattern *patte
     if (!pattern_field_matches(pattern->provider, probe->info.provider) ||
         !pattern_field_matches(pattern->name, probe->info.name))
         return false;
+    if (own->kind == BINDING_LINE)
+        return starts_with(pattern->provider, "line") && line_pattern_matches(pattern, &probe->info) &&
+               object_is_named(own->object, own->is_program, pattern->module);
     for (uint32_t i = 0; i < own->name_count; i++)
         if (own->names[i].symbol && catalog_name_matches(&own->names[i], pattern->function))
             return i == own->name_count - 1 && object_is_named(own->object, own->is_program, pattern->module);
@@ -73,6 +78,7 @@ static void offer_object(const struct offer *offer)
         return;
     pid_offer(offer);
     usdt_offer(offer);
+    lines_offer(offer);
 }
 
 static void provide_expected(struct user *user, struct expected_command *command, const struct probe_pattern *pattern)
@@ -170,6 +176,25 @@ void user_attach(struct probes *probes)
         probes_provide_enabled(probes, &user_provider);
 }
 
+bool user_follows_processes(struct probes *probes)
+{
+    return user_of(probes)->followed.count;
+}
+
+void user_go_back(struct probes *probes)
+{
+    struct user *const user = user_of(probes);
+    MAP_FOREACH (entry, &user->processes) {
+        struct process *const process = entry->value;
+        process_exited(process);
+        process_sweep(user, process);
+        process->is_probed = process->is_namesake = false;
+    }
+    user->probed.count = 0;
+    map_free(&user->intrusions);
+    user_attach(probes);
+}
+
 /* ---- Probes ---- */
 
 static void argument_types(struct probe *probe, struct probe_args *args)
@@ -179,6 +204,26 @@ static void argument_types(struct probe *probe, struct probe_args *args)
         usdt_argument_types(own, args);
     else
         pid_argument_types(probe, args);
+}
+
+static void survey(struct probe *probe, struct locals_survey *survey)
+{
+    const struct user_probe *own = probe->data;
+    if (own->kind == BINDING_LINE)
+        locals_survey_line(survey, object_source(own->object), probe->info.function, probe->number);
+    else if (own->address)
+        locals_survey_place(survey, object_source(own->object), own->address, VARIABLES_OF_ANY);
+    for (const struct user_copy *code = own->copies; code; code = code->next)
+        locals_survey_place(survey, object_source(code->object), code->copy.address, VARIABLES_OF_OUTERMOST);
+}
+
+/* What is written to a process needs a page of its own, which can be had only as the process maps it. */
+static enum probe_lead lead(const struct probe *probe)
+{
+    const struct user_probe *own = probe->data;
+    if (own->kind == BINDING_USDT || vm_breakpoints_visible(probe->probes->vm))
+        return LEAD_CHANGES_GUEST;
+    return own->kind == BINDING_EXIT ? LEAD_WHOLE_PAST : LEAD_NONE;
 }
 
 static void plant(struct probe *probe)
@@ -243,6 +288,8 @@ const struct provider user_provider = {
     .matches = matches,
     .argument_types = argument_types,
     .copy_argument_types = pid_copy_argument_types,
+    .survey = survey,
+    .lead = lead,
     .plant = plant,
     .unplant = unplant,
     .report = report,

@@ -105,7 +105,7 @@ static uint64_t binding_key(const struct probe *probe, enum binding_kind kind, u
     return XXH3_64bits(parts, sizeof parts);
 }
 
-bool binding_exists(const struct image *image, const struct probe *probe, enum binding_kind kind, uint64_t address)
+struct user_binding *binding_find(const struct image *image, const struct probe *probe, enum binding_kind kind, uint64_t address)
 {
     return map_get(&image->bindings, binding_key(probe, kind, address));
 }
@@ -115,7 +115,7 @@ void binding_add(struct image *image, const struct user_binding *model)
     struct probe *probe = model->probe;
     struct user_probe *own = probe->data;
     own->was_mapped = true;
-    if (binding_exists(image, probe, model->kind, model->address) ||
+    if (binding_find(image, probe, model->kind, model->address) ||
         !object_has_code_at(image->at.object, model->address))
         return;
     struct user_binding *binding = arena_memdup(&probe->probes->arena, model, sizeof *model);

@@ -16,6 +16,7 @@
 enum binding_kind {
     BINDING_UNDECODED, /* the entry of a function whose exits are not all known: worth a warning if it ever runs */
     BINDING_ENTRY,
+    BINDING_LINE,
     BINDING_INSTRUCTION,
     BINDING_USDT,
     BINDING_EXIT,
@@ -33,6 +34,9 @@ struct user_binding {
 
     struct instruction exit;  /* or the jump of a loop or an intrusion */
     struct function function; /* of an exit */
+
+    uint32_t function_line; /* of a line, as in struct source_occurrence */
+    uint32_t starts;        /* how often the line starts there */
 
     uint64_t semaphore;
     const struct stapsdt_argument *arguments;
@@ -58,6 +62,7 @@ struct user_probe {
     uint32_t name_count;
     enum binding_kind kind;
     struct user_copy *copies;
+    uint64_t address; /* of an instruction's probe, as linked */
     /* The types that suit all of a USDT probe's sites in that object. */
     struct stapsdt_argument *arguments;
     uint32_t argument_count;
@@ -99,7 +104,7 @@ struct user_page {
 
 /* Gives the probe a copy of `model` in the image, unless it has one there. */
 void binding_add(struct image *image, const struct user_binding *model);
-bool binding_exists(const struct image *image, const struct probe *probe, enum binding_kind kind, uint64_t address);
+struct user_binding *binding_find(const struct image *image, const struct probe *probe, enum binding_kind kind, uint64_t address);
 void binding_plant(struct user_binding *binding);
 
 struct user_trap *user_trap_at(struct user *user, struct image *image, uint64_t address);

@@ -35,6 +35,12 @@ void crashes_destroy(struct crashes *crashes)
     free(crashes);
 }
 
+void crashes_go_back(struct crashes *crashes)
+{
+    crashes->heading = NULL;
+    crashes->is_open = crashes->follows_rule = false;
+}
+
 static struct crashes *crashes_of(const struct firing *firing)
 {
     return linux_of(firing->view.guest)->crashes;
@@ -84,6 +90,7 @@ static void open_report(struct firing *firing, const struct report_heading *head
     crashes->is_open = true;
     crashes->has_dump = false;
     crashes->number++;
+    crashes->crash.began = vm_now(firing->probes->vm);
     crashes->reporter = linux_current(view);
 
     AUTO_TEXT struct text message = {0};
@@ -141,7 +148,7 @@ static bool is_called_from(struct firing *firing, enum linux_fact function)
 /* Before the kernel has handlers for exceptions, it answers one by dumping the registers and halting. */
 static void panic_early(struct firing *firing)
 {
-    struct crash crash = {0};
+    struct crash crash = {.began = vm_now(firing->probes->vm)};
     VEC_PUSH(&crash.sites, (struct crash_site){0});
     culprit_of_saved_regs(&firing->view, trap_argument(firing, 0), crash.sites.items);
     text_puts(&crash.title, "kernel panic: early exception");
@@ -206,7 +213,7 @@ TRAP(on_panic)
         crash_tell_panic(firing, with_title(firing->probes, crashes_of(firing)));
         return;
     }
-    struct crash crash = {0};
+    struct crash crash = {.began = vm_now(firing->probes->vm)};
     text_puts(&crash.title, "kernel panic: ");
     linux_format_message(view, &crash.title);
     VEC_PUSH(&crash.sites, (struct crash_site){0});

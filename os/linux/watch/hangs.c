@@ -37,6 +37,12 @@ void hangs_destroy(struct hangs *hangs)
     free(hangs);
 }
 
+void hangs_go_back(struct hangs *hangs)
+{
+    if (hangs)
+        hangs->quiet_looks = 0;
+}
+
 /* ---- Timers ---- */
 
 static bool note_housekeeping(void *context, struct linux_timer timer)
@@ -91,7 +97,7 @@ static void take_census(struct guest_view *view, struct census *census)
 static void tell(struct guest_view *view, const struct census *census)
 {
     struct probes *const probes = linux_of(view->guest)->probes;
-    struct crash crash = {0};
+    struct crash crash = {.began = vm_now(probes->vm)};
     for (int stuck = 1; stuck >= 0; stuck--) {
         for (size_t i = census->sleepers.count; i-- > 0 && crash.sites.count < MAX_SHOWN_TASKS;) {
             const uint64_t thread = census->sleepers.items[i];

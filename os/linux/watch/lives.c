@@ -47,15 +47,22 @@ static void release(struct life *life)
     }
 }
 
-void lives_destroy(struct lives *lives)
+static void forget_processes(struct lives *lives)
 {
     MAP_FOREACH (entry, &lives->processes)
         release(entry->value);
-    MAP_FOREACH (entry, &lives->targets)
+    map_free(&lives->processes);
+    MAP_FOREACH (entry, &lives->targets) {
         if (entry->value != lives)
             release(entry->value);
+        entry->value = lives;
+    }
+}
+
+void lives_destroy(struct lives *lives)
+{
+    forget_processes(lives);
     map_free(&lives->threads);
-    map_free(&lives->processes);
     map_free(&lives->targets);
     free(lives);
 }
@@ -116,6 +123,17 @@ void lives_attach(struct probes *probes)
     uint64_t task = 0;
     for (uint32_t i = 0; i < LINUX_MAX_PIDS && (task = linux_next_process(&view, task)); i++)
         life_of(linux_of(&probes->guest)->lives, &view, task, 0);
+}
+
+void lives_go_back(struct probes *probes)
+{
+    forget_processes(linux_of(&probes->guest)->lives);
+    lives_attach(probes);
+}
+
+bool lives_follow_ancestry(struct probes *probes)
+{
+    return linux_of(&probes->guest)->lives->needs_ancestry;
 }
 
 void lives_need_ancestry(struct probes *probes)

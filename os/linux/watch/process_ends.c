@@ -21,6 +21,8 @@ TRAP(on_exiting)
     for (size_t i = before; i-- > 0;)
         if (state->watched_pids.items[i] == pid)
             state->watched_pids.items[i] = state->watched_pids.items[--state->watched_pids.count];
+    if (state->watched_pids.count < before)
+        VEC_PUSH(&state->ended_pids, (struct ended_pid){pid, vm_now(firing->probes->vm)});
     if (before > 0 && state->watched_pids.count == 0) {
         AUTO_FREE char *message = must_asprintf("pid %" PRIu64 " has exited", pid);
         probes_tell(firing->probes, PROBES_EXITED, message);
@@ -31,6 +33,13 @@ void process_ends_attach(struct probes *probes)
 {
     if (linux_of(&probes->guest)->watched_pids.count && linux_require(&probes->guest, LINUX_PROCESS_ENDS))
         linux_trap(probes, LINUX_FN_TASK_LEAVES_MEMORY, (struct trap){on_exiting, .watch = true});
+}
+
+void process_ends_go_back(struct probes *probes)
+{
+    struct linux_state *const state = linux_of(&probes->guest);
+    while (state->ended_pids.count && vm_moment_precedes(vm_now(probes->vm), VEC_LAST(&state->ended_pids).at))
+        VEC_PUSH(&state->watched_pids, state->ended_pids.items[--state->ended_pids.count].pid);
 }
 
 void process_ends_watch(struct probes *probes, uint32_t pid)

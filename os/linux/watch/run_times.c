@@ -82,22 +82,40 @@ TRAP(on_switch)
     times->switched_at[cpu->index] = amounts_of(cpu);
 }
 
+static void start_turns(struct probes *probes)
+{
+    for (uint32_t i = 0; i < probes->guest.cpu_count; i++) {
+        vcpu_swap_nesting(vm_cpu(probes->vm, i), 0);
+        linux_of(&probes->guest)->run_times->switched_at[i] = amounts_of(vm_cpu(probes->vm, i));
+    }
+}
+
 static void follow(struct probes *probes)
 {
     struct run_times *const times = linux_of(&probes->guest)->run_times;
     if (times->watching)
         return;
     times->watching = true;
-    for (uint32_t i = 0; i < probes->guest.cpu_count; i++) {
-        vcpu_swap_nesting(vm_cpu(probes->vm, i), 0);
-        times->switched_at[i] = amounts_of(vm_cpu(probes->vm, i));
-    }
+    start_turns(probes);
     linux_trap(probes, LINUX_FN_SWITCH, (struct trap){on_switch, times, .watch = true});
 }
 
 void run_times_need_instructions(struct probes *probes)
 {
     linux_of(&probes->guest)->run_times->counts_instructions = true;
+}
+
+bool run_times_count_instructions(struct probes *probes)
+{
+    return linux_of(&probes->guest)->run_times->counts_instructions;
+}
+
+void run_times_go_back(struct probes *probes)
+{
+    struct run_times *const times = linux_of(&probes->guest)->run_times;
+    map_free(&times->by_task);
+    if (times->watching)
+        start_turns(probes);
 }
 
 void run_times_attach(struct probes *probes)
