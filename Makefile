@@ -79,8 +79,8 @@ deps:
 
 lint:
 	@scripts/install-deps build test lint
-	@+$(MAKE) objects
-	@OBJECTS='$(LIBRARY_OBJECTS) $(CLI_OBJECTS)' scripts/lint $(LANGUAGE)
+	@+$(MAKE) objects planted
+	@BUILD=$(BUILD) OBJECTS='$(LIBRARY_OBJECTS) $(CLI_OBJECTS)' scripts/lint $(LANGUAGE)
 
 clean:
 	rm -rf $(BUILD)

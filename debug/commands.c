@@ -4,7 +4,8 @@
 #include "debug/internal.h"
 
 #define FEATURES                                                                                                       \
-    "QStartNoAckMode+;swbreak+;hwbreak+;vContSupported+;qXfer:features:read+;qXfer:exec-file:read+;qXfer:libraries:read+"
+    "QStartNoAckMode+;swbreak+;hwbreak+;vContSupported+;qXfer:features:read+;qXfer:exec-file:read+;qXfer:libraries:"   \
+    "read+"
 #define SHOWN_BYTES 40
 
 /* By gdb's own numbering. */
@@ -88,7 +89,8 @@ static bool write_memory(struct debugger *debugger, uint64_t address, const stru
 
 /* ---- Documents ---- */
 
-static bool answer_document(struct debugger *debugger, const struct gdb_request *request, struct text *reply, struct error *err)
+static bool answer_document(struct debugger *debugger, const struct gdb_request *request, struct text *reply,
+                            struct error *err)
 {
     AUTO_TEXT struct text whole = {0};
     const char *name;
@@ -127,7 +129,21 @@ static void describe_thread(struct debugger *debugger, uint32_t cpu, struct text
 
 static uint32_t cpu_of(const struct debugger *debugger, uint64_t thread)
 {
-    return thread == GDB_NO_THREAD ? debugger->cpu : (uint32_t)thread - 1;
+    return thread == GDB_NO_THREAD ? debugger->selection.cpu : (uint32_t)thread - 1;
+}
+
+static void follow_selection(struct debugger *debugger, const struct gdb_request *request)
+{
+    struct debug_selection *const selection = &debugger->selection;
+    if (request->verb == GDB_THREAD_INFO) {
+        selection->cpu = selection->before_request;
+        selection->has_listed = true;
+    }
+    if (request->verb == GDB_CHOOSE_THREAD && !selection->has_listed)
+        selection->cpu = cpu_of(debugger, request->thread);
+    selection->before_request = selection->cpu;
+    if (request->verb == GDB_THREAD_IS_ALIVE)
+        selection->cpu = cpu_of(debugger, request->thread);
 }
 
 /* Going backward has no vCont, so gdb names a thread that is to move alone beforehand. */
@@ -158,13 +174,15 @@ static void run_monitor(struct debugger *debugger, const struct gdb_request *req
 /* ---- Requests ---- */
 
 /* An answer that stays empty becomes "OK". */
-static bool carry_out(struct debugger *debugger, const struct gdb_request *request, struct text *reply, struct error *err)
+static bool carry_out(struct debugger *debugger, const struct gdb_request *request, struct text *reply,
+                      struct error *err)
 {
     const struct vm_config *const config = debugger->host.config;
     const uint64_t slide = kernel_slide(debugger->host.kernel);
     AUTO_TEXT struct text bytes = {0};
     if (request->thread > config->cpus)
         return error_set(err, "there is no thread %" PRIu64, request->thread);
+    follow_selection(debugger, request);
     switch (request->verb) {
     case GDB_FEATURES:
         text_printf(reply, "PacketSize=%" PRIx64 ";" FEATURES "%s", PACKET_MAX_SIZE,
@@ -191,7 +209,8 @@ static bool carry_out(struct debugger *debugger, const struct gdb_request *reque
 
     case GDB_READ_REGISTERS:
     case GDB_READ_REGISTER:
-        if (!registers_read(debugger, request->verb == GDB_READ_REGISTER ? request->address : REGISTERS_ALL, &bytes, err))
+        if (!registers_read(debugger, request->verb == GDB_READ_REGISTER ? request->address : REGISTERS_ALL, &bytes,
+                            err))
             return false;
         packet_put_hex(reply, bytes.data, bytes.length);
         break;

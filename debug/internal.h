@@ -60,14 +60,25 @@ enum debug_motion {
 /* Looks for the last event before `origin`, in one window after another. */
 struct debug_search {
     struct vm_moment origin, start, end;
-    uint64_t width;  /* of a window in steps, while a vCPU is stepped through it */
-    bool for_fault;  /* the event is the vCPU's last arrival at the place of the crash */
+    uint64_t width; /* of a window in steps, while a vCPU is stepped through it */
+    bool for_fault; /* the event is the vCPU's last arrival at the place of the crash */
     struct debug_stop found;
 };
 
 struct debug_crash {
     struct debug_stop stop; /* STOP_NONE once it has been dealt with */
     struct probes_fault fault;
+};
+
+/*
+ * The thread that the user has selected. The protocol never names it, yet a monitor command and a step backward are
+ * meant for it. gdb asks whether a thread lives before it selects it, and asks for the details only of one that it
+ * lists.
+ */
+struct debug_selection {
+    uint32_t cpu;
+    uint32_t before_request;
+    bool has_listed; /* since the last stop, so that gdb's choice of registers no longer tells */
 };
 
 struct debugger {
@@ -89,7 +100,8 @@ struct debugger {
         OWES_KILL,
     } owes;
 
-    uint32_t cpu;           /* whose registers and memory are meant */
+    uint32_t cpu; /* whose registers and memory are meant */
+    struct debug_selection selection;
     uint64_t moving_thread; /* for a resumption that names none */
     bool is_physical;
     VEC(struct debug_point *) points;
@@ -103,7 +115,8 @@ struct debugger {
     struct vm_timer *timer;
     struct debug_search search;
     struct debug_stop stop;
-    /* The emulator runs all vCPUs while gdb steps one alone. gdb hears of this event of another at its next resumption. */
+    /* The emulator runs all vCPUs while gdb steps one alone. gdb hears of this event of another at its next resumption.
+     */
     struct debug_stop missed;
     bool has_jumped; /* gdb still shows the place from before `monitor goto` */
 
@@ -116,6 +129,11 @@ struct debugger {
 static inline struct vcpu *debugger_cpu(const struct debugger *debugger)
 {
     return vm_cpu(debugger->host.vm, debugger->cpu);
+}
+
+static inline struct vcpu *debugger_selected_cpu(const struct debugger *debugger)
+{
+    return vm_cpu(debugger->host.vm, debugger->selection.cpu);
 }
 
 /* ---- debugger.c ---- */

@@ -28,12 +28,12 @@ static void go_to(struct debugger *debugger, const char *argument, struct text *
 void monitor_run(struct debugger *debugger, const char *command, struct text *out)
 {
     if (streq(command, "timestamp")) {
-        text_printf(out, "%" PRIu64 "\n", vcpu_time(debugger_cpu(debugger)));
+        text_printf(out, "%" PRIu64 "\n", vcpu_time(debugger_selected_cpu(debugger)));
     } else if (streq(command, "goto") || starts_with(command, "goto ")) {
         const char *const rest = command + strlen("goto");
         go_to(debugger, rest + strspn(rest, " "), out);
     } else if (streq(command, "stack")) {
-        debugger->host.describe_stack(debugger->host.context, debugger->cpu, out);
+        debugger->host.describe_stack(debugger->host.context, debugger->selection.cpu, out);
     } else if (streq(command, "info version")) {
         text_puts(out, "vdtrace " VDTRACE_VERSION "\n");
     } else {
@@ -45,5 +45,5 @@ void monitor_run(struct debugger *debugger, const char *command, struct text *ou
 void monitor_arrive(struct debugger *debugger, struct text *out)
 {
     text_printf(out, "The guest stands at %" PRIu64 ". Type stepi, which this once only has gdb look again.\n",
-                vcpu_time(debugger_cpu(debugger)));
+                vcpu_time(debugger_selected_cpu(debugger)));
 }

@@ -21,6 +21,7 @@ static void hold(struct debugger *debugger)
 {
     motion_set(debugger, MOTION_HELD, VM_MOMENT_NEVER);
     debugger->cpu = debugger->stop.cpu;
+    debugger->selection = (struct debug_selection){debugger->cpu, debugger->cpu, false};
     debugger->first_place = VM_MOMENT_NEVER;
 }
 
@@ -111,7 +112,8 @@ void debugger_note_crash(struct debugger *debugger, const char *title)
 
 static void go_to_first_place(struct debugger *debugger)
 {
-    motion_go_to_stop(debugger, (struct debug_stop){STOP_STEPPED, debugger->first_place, .cpu = probes_current_cpu(debugger->host.probes)});
+    motion_go_to_stop(debugger, (struct debug_stop){STOP_STEPPED, debugger->first_place,
+                                                    .cpu = vm_stop_cpu(debugger->host.vm)->index});
 }
 
 void motion_show_crash(struct debugger *debugger, const struct debug_stop *place)
@@ -180,7 +182,8 @@ static void go_forward(struct debugger *debugger)
 static void follow_forward(struct debugger *debugger, enum vm_stop stop)
 {
     VEC_FOREACH (mark, &debugger->marks)
-        if (stop == VM_STOP_GOAL && mark->moment.step == debugger->goal.step && mark->moment.in_hit == debugger->goal.in_hit)
+        if (stop == VM_STOP_GOAL && mark->moment.step == debugger->goal.step &&
+            mark->moment.in_hit == debugger->goal.in_hit)
             motion_note(debugger, *mark, false);
     if (debugger->stop.reason)
         hold(debugger);
@@ -190,7 +193,8 @@ static void follow_forward(struct debugger *debugger, enum vm_stop stop)
 
 void motion_resume(struct debugger *debugger, struct vm_focus focus, bool is_backward)
 {
-    const struct debug_stop missed = is_backward == debugger->is_backward && !focus.alone ? debugger->missed : (struct debug_stop){0};
+    const struct debug_stop missed =
+        is_backward == debugger->is_backward && !focus.alone ? debugger->missed : (struct debug_stop){0};
     const bool only_looks = debugger->has_jumped && focus.steps;
     debugger->missed = debugger->stop = (struct debug_stop){0};
     debugger->shows_fault = debugger->has_jumped = false;
@@ -223,10 +227,10 @@ void motion_go_to_time(struct debugger *debugger, uint64_t time)
     debugger->missed = debugger->stop = (struct debug_stop){0};
     debugger->shows_fault = false;
     debugger->has_jumped = true;
-    if (vm_in_past(debugger->host.vm) || time < vcpu_time(debugger_cpu(debugger)))
+    if (vm_in_past(debugger->host.vm) || time < vcpu_time(debugger_selected_cpu(debugger)))
         motion_head_for(debugger, MOTION_TO_TIME, vm_checkpoint_before_time(debugger->host.vm, time));
     motion_set(debugger, MOTION_TO_TIME, VM_MOMENT_NEVER);
-    debugger->timer = vm_debugger_timer_start(debugger->host.vm, debugger->cpu, time, on_time, debugger);
+    debugger->timer = vm_debugger_timer_start(debugger->host.vm, debugger->selection.cpu, time, on_time, debugger);
 }
 
 /* ---- Between runs ---- */
@@ -260,10 +264,11 @@ void motion_follow(struct debugger *debugger, enum vm_stop stop)
 /* A search ends at the earliest place that it has been through, so that the next one loses nothing. */
 void motion_interrupt(struct debugger *debugger)
 {
-    struct debug_stop stop = {STOP_INTERRUPTED, now(debugger), .cpu = debugger->cpu};
+    struct debug_stop stop = {STOP_INTERRUPTED, now(debugger), .cpu = debugger->selection.cpu};
     const bool searches = debugger->motion == MOTION_TO_WINDOW || debugger->motion == MOTION_SCANNING;
     stop.moment = searches ? debugger->search.end : stop.moment;
-    if (searches ? !debugger->search.for_fault : debugger->motion == MOTION_FORWARD || debugger->motion == MOTION_TO_TIME)
+    if (searches ? !debugger->search.for_fault
+                 : debugger->motion == MOTION_FORWARD || debugger->motion == MOTION_TO_TIME)
         motion_go_to_stop(debugger, stop);
 }
 

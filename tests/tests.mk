@@ -10,6 +10,10 @@ $(BUILD)/tests/unit/%_test: $(BUILD)/obj/tests/unit/%_test.o $(UNIT_HELPERS) $(I
 	@mkdir -p $(@D)
 	$(call say,LINK,$@) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -lcmocka -o $@
 
+NO_DEVICES := $(foreach name,mmio_read mmio_write port_read port_write idle,-Xlinker --wrap=vmm_$(name))
+$(BUILD)/tests/unit/jit/%_test: LIBS += $(NO_DEVICES)
+$(BUILD)/jit_fuzz: LIBS += $(NO_DEVICES)
+
 # Each tests/programs/NAME.c is a static program for end-to-end tests to run in the guest.
 TEST_PROGRAMS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
 

@@ -12,7 +12,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "tests/unit/devices/scratch.h"
+#include "tests/unit/devices/folder.h"
 #include "vmm/devices/fs/server.h"
 
 #define MAX_REQUESTS 64
@@ -62,7 +62,7 @@ static int check_entry(__attribute__((unused)) const char *path, const struct st
     return 0;
 }
 
-static bool is_unchanged(const struct scratch *host, const char *name, const struct stat *before)
+static bool is_unchanged(const struct folder *host, const char *name, const struct stat *before)
 {
     struct stat after;
     return fstatat(host->fd, name, &after, 0) == 0 && after.st_mode == before->st_mode &&
@@ -72,18 +72,18 @@ static bool is_unchanged(const struct scratch *host, const char *name, const str
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct scratch host;
+    struct folder host;
     struct stat outside, secret;
     struct error err;
-    scratch_create(&host);
-    AUTO_FREE char *share = scratch_path(&host, "share");
-    AUTO_FREE char *hidden = scratch_path(&host, "share/h");
+    folder_create(&host);
+    AUTO_FREE char *share = folder_path(&host, "share");
+    AUTO_FREE char *hidden = folder_path(&host, "share/h");
     if (mkdir(share, 0755) || mkdir(hidden, 0755) || mkdirat(host.fd, "share/d", 0755) ||
         symlinkat("../s", host.fd, "share/l") || symlinkat("..", host.fd, "share/u") ||
         mkfifoat(host.fd, "share/p", 0644))
         abort();
-    scratch_write(&host, "s", "\1\2\3\4;5", 6); /* no line can spell this */
-    scratch_write(&host, "share/f", "file", 4);
+    folder_write(&host, "s", "\1\2\3\4;5", 6); /* no line can spell this */
+    folder_write(&host, "share/f", "file", 4);
     struct fs_server *server = fs_server_create(share, true, hidden, &err);
     if (!server || fstat(host.fd, &outside) || fstatat(host.fd, "s", &secret, 0))
         abort();
@@ -100,6 +100,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!is_unchanged(&host, ".", &outside) || !is_unchanged(&host, "s", &secret))
         abort();
     nftw(share, check_entry, 16, FTW_PHYS);
-    scratch_remove(&host);
+    folder_remove(&host);
     return 0;
 }

@@ -5,7 +5,7 @@
 #include <ctype.h>
 
 #include "tests/unit/devices/board.h"
-#include "tests/unit/devices/scratch.h"
+#include "tests/unit/devices/folder.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -52,12 +52,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const uint8_t image[9000];
     struct span input = {data, size};
-    struct scratch host;
+    struct folder host;
     struct error err;
     struct vm vm;
-    scratch_create(&host);
-    scratch_write(&host, "disk", image, sizeof image);
-    AUTO_FREE char *path = scratch_path(&host, "disk");
+    folder_create(&host);
+    folder_write(&host, "disk", image, sizeof image);
+    AUTO_FREE char *path = folder_path(&host, "disk");
     const uint8_t kind = take_byte(&input) % 3;
     const struct vm_disk disk = {.path = path, .writable = kind == 1};
     const struct vm_share share = {.host_path = host.path};
@@ -69,6 +69,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     while (input.size)
         run_command(&vm, &input);
     board_destroy(&vm);
-    scratch_remove(&host);
+    folder_remove(&host);
     return 0;
 }

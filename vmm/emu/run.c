@@ -284,9 +284,13 @@ static void enter_hit(struct emu *emu)
     emu->breakpoint_fired = true;
 }
 
+/* The machine's time is brought up to date only now and then, so it may have been further behind the first time. */
 static enum engine_stop stop_at_goal(struct emu *emu, const struct vm_moment *goal)
 {
-    if (goal->in_hit && !emu->breakpoint_fired && emu_moment(&emu->engine).step == goal->step)
+    const bool is_exact = emu_moment(&emu->engine).step == goal->step;
+    if (is_exact && goal->time)
+        emu->schedule.now = goal->time;
+    if (is_exact && goal->in_hit && !emu->breakpoint_fired)
         enter_hit(emu);
     current_vcpu(emu)->mid_block = true;
     return emu->stop_requested ? ENGINE_STOP_REQUESTED : ENGINE_STOP_TIME;

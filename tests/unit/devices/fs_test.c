@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "tests/unit/devices/scratch.h"
+#include "tests/unit/devices/folder.h"
 #include "tests/unit/unit.h"
 #include "vmm/devices/fs/server.h"
 
@@ -17,7 +17,7 @@
 #define GUEST_SECONDS 1234
 
 /* The scratch folder holds `secret` and `share`, and that holds `file`, `folder/inner` and the hidden `cache`. */
-static struct scratch host;
+static struct folder host;
 static struct fs_server *server;
 static struct {
     struct fuse_out_header header;
@@ -56,8 +56,8 @@ static int request(uint32_t opcode, uint64_t node, const void *in, size_t size, 
 static void mount_share(bool writable)
 {
     struct error err;
-    AUTO_FREE char *share = scratch_path(&host, "share");
-    AUTO_FREE char *cache = scratch_path(&host, "share/cache");
+    AUTO_FREE char *share = folder_path(&host, "share");
+    AUTO_FREE char *cache = folder_path(&host, "share/cache");
     if (server)
         fs_server_destroy(server);
     server = fs_server_create(share, writable, cache, &err);
@@ -67,13 +67,13 @@ static void mount_share(bool writable)
 
 static int set_up(__attribute__((unused)) void **state)
 {
-    scratch_create(&host);
+    folder_create(&host);
     mkdirat(host.fd, "share", 0755);
     mkdirat(host.fd, "share/folder", 0755);
     mkdirat(host.fd, "share/cache", 0755);
-    scratch_write(&host, "secret", "secret", 6);
-    scratch_write(&host, "share/file", "hello", 5);
-    scratch_write(&host, "share/folder/inner", "inner", 5);
+    folder_write(&host, "secret", "secret", 6);
+    folder_write(&host, "share/file", "hello", 5);
+    folder_write(&host, "share/folder/inner", "inner", 5);
     mount_share(true);
     return 0;
 }
@@ -82,8 +82,8 @@ static int tear_down(__attribute__((unused)) void **state)
 {
     fs_server_destroy(server);
     server = NULL;
-    assert_true(scratch_holds(&host, "secret", "secret"));
-    scratch_remove(&host);
+    assert_true(folder_holds(&host, "secret", "secret"));
+    folder_remove(&host);
     return 0;
 }
 
@@ -162,7 +162,7 @@ UNIT_TEST(reads_and_writes)
     assert_reads(lookup(lookup(ROOT, "folder"), "inner"), "inner");
     const uint64_t made = create(ROOT, "made", 0444);
     assert_int_equal(write_node(made, "written"), 0);
-    assert_true(scratch_holds(&host, "share/made", "written"));
+    assert_true(folder_holds(&host, "share/made", "written"));
     assert_int_equal(request(FUSE_SETATTR, made, IN(setattr, .valid = FATTR_SIZE, .size = 5), NULL, NULL), 0);
     assert_reads(made, "writt");
     assert_int_equal(write_node(lookup(ROOT, "file"), "not open"), EBADF);
@@ -271,7 +271,7 @@ UNIT_TEST(changes_nothing_when_read_only)
     assert_int_equal(open_node(file, O_WRONLY), EROFS);
     assert_int_equal(open_node(file, O_RDWR), EROFS);
     assert_int_equal(open_node(file, O_RDONLY | O_TRUNC), 0);
-    assert_true(scratch_holds(&host, "share/file", "hello"));
+    assert_true(folder_holds(&host, "share/file", "hello"));
 }
 
 UNIT_TEST(keeps_files_through_renames_and_removal)
@@ -279,7 +279,7 @@ UNIT_TEST(keeps_files_through_renames_and_removal)
     const uint64_t file = lookup(ROOT, "file"), folder = lookup(ROOT, "folder"), inner = lookup(folder, "inner");
     assert_int_equal(rename_node(ROOT, "folder", ROOT, "file", RENAME_EXCHANGE), 0);
     assert_int_equal(rename_node(ROOT, "folder", folder, "inner", 0), 0);
-    assert_true(scratch_holds(&host, "share/file/inner", "hello"));
+    assert_true(folder_holds(&host, "share/file/inner", "hello"));
     assert_reads(inner, "inner");
 
     assert_int_equal(request(FUSE_LINK, ROOT, IN(link, file), "second", NULL), 0);
@@ -311,7 +311,7 @@ UNIT_TEST(shows_nothing_that_the_host_changes_by_itself)
     struct fuse_attr seen[2][3];
     for (int round = 0; round < 2; round++) {
         const struct timespec times[] = {{.tv_sec = 500 + round}, {.tv_sec = 99, .tv_nsec = 7}};
-        scratch_write(&host, "share/copy", "hello", 5);
+        folder_write(&host, "share/copy", "hello", 5);
         assert_int_equal(renameat(host.fd, "share/copy", host.fd, "share/file"), 0);
         assert_int_equal(utimensat(host.fd, "share/file", times, 0), 0);
         assert_int_equal(mkdirat(host.fd, round ? "share/folder/a" : "share/folder/b", 0755), 0);
@@ -332,7 +332,7 @@ UNIT_TEST(shows_nothing_that_the_host_changes_by_itself)
 UNIT_TEST(names_a_folder_that_cannot_be_shared)
 {
     struct error err;
-    AUTO_FREE char *file = scratch_path(&host, "secret");
+    AUTO_FREE char *file = folder_path(&host, "secret");
     assert_null(fs_server_create(file, false, NULL, &err));
     assert_true(starts_with(err.message, "cannot share ") && ends_with(err.message, "/secret: Not a directory"));
 }

@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/random.h"
 #include "tests/unit/devices/board.h"
-#include "tests/unit/devices/scratch.h"
+#include "tests/unit/devices/folder.h"
 #include "tests/unit/unit.h"
 
 #define SECTOR 512
@@ -19,7 +19,7 @@
 #define WRITE VRING_DESC_F_WRITE
 #define INDIRECT VRING_DESC_F_INDIRECT
 
-static struct scratch host;
+static struct folder host;
 static struct vm vm;
 static struct vm_disk disk;
 static uint8_t image[DISK_SECTORS * SECTOR];
@@ -40,9 +40,9 @@ static int set_up(__attribute__((unused)) void **state)
     uint64_t seed = 1;
     for (size_t i = 0; i < sizeof image; i++)
         image[i] = (uint8_t)random_next(&seed);
-    scratch_create(&host);
-    scratch_write(&host, "disk", image, sizeof image);
-    disk.path = scratch_path(&host, "disk");
+    folder_create(&host);
+    folder_write(&host, "disk", image, sizeof image);
+    disk.path = folder_path(&host, "disk");
     return !plug_disk(&vm, false);
 }
 
@@ -50,7 +50,7 @@ static int tear_down(__attribute__((unused)) void **state)
 {
     board_destroy(&vm);
     free((char *)disk.path);
-    scratch_remove(&host);
+    folder_remove(&host);
     return 0;
 }
 
@@ -153,10 +153,10 @@ UNIT_TEST(locks_the_image)
 
 UNIT_TEST(names_what_is_no_raw_disk)
 {
-    scratch_write(&host, "disk", "QFI\xfb\0\0\0\3", 8);
+    folder_write(&host, "disk", "QFI\xfb\0\0\0\3", 8);
     assert_false(plug_disk(&vm, false));
     assert_non_null(strstr(err.message, "qemu-img convert -f qcow2 -O raw"));
-    scratch_write(&host, "disk", "", 0);
+    folder_write(&host, "disk", "", 0);
     assert_false(plug_disk(&vm, false));
     assert_non_null(strstr(err.message, "is empty"));
     assert_true(unlinkat(host.fd, "disk", 0) == 0 && mkfifoat(host.fd, "disk", 0600) == 0);

@@ -54,9 +54,9 @@ UNIT_TEST(dialect)
 UNIT_TEST(listing)
 {
     LISTS("trace(pid);", "DT_VAR(24), %r1                 ! pid\n");
-    LISTS("trace(leader);", "DT_VAR(38), %r1                 ! leader\n");
-    LISTS("trace(mood);", "DT_VAR(39), %r1                 ! mood\n");
-    LISTS("node_name(NULL);", "DIF_SUBR(36), %r1               ! node_name\n");
+    LISTS("trace(leader);", "DT_VAR(39), %r1                 ! leader\n");
+    LISTS("trace(mood);", "DT_VAR(40), %r1                 ! mood\n");
+    LISTS("node_name(NULL);", "DIF_SUBR(38), %r1               ! node_name\n");
     LISTS("rand();", "DIF_SUBR(0), %r1                ! rand\n");
     LISTS("self->s = \"a\\n\";", "DT_STRING[0], %r1               ! \"a\\n\"\n");
     LISTS("self->s = 1;", "stts    %r1, DT_VAR(1280)               ! self->s\n");
@@ -177,6 +177,17 @@ UNIT_TEST(others)
     RUNS("trace(speculation()); trace(speculation());", "12");
 }
 
+UNIT_TEST(ranges_and_local_variables)
+{
+    RUNS("watch(&`head.next, 8); unwatch(&`head);", "[watch 8 8][unwatch 0]");
+    FAULTS("(watch(24, 8), 0)", "invalid address (0x18)");
+    PRINTS("hit /arg0 < 4/ { trace(locals.round * 2); }", "246");
+    PRINTS("hit /arg0 == 4/ { trace(locals.round); }", "[illegal operation]");
+    PRINTS("BEGIN { locals = `head; watch = 2; trace(locals.value * watch); }", "14");
+    REFUSES_IN(D_IDENT_UNDEF, "trace(locals.other);");
+    REFUSES_IN(D_OP_WRITE, "locals.round = 1;");
+}
+
 UNIT_TEST(every_builtin_has_a_case)
 {
     for (size_t i = 0; i < DIF_BUILTIN_COUNT; i++)
@@ -195,6 +206,7 @@ int main(void)
         SCRIPT_TEST(dialect),
         SCRIPT_TEST(listing),
         SCRIPT_TEST(memory),
+        SCRIPT_TEST(ranges_and_local_variables),
         SCRIPT_TEST(searching_strings),
         SCRIPT_TEST(making_strings),
         SCRIPT_TEST(numbers_as_text),

@@ -185,6 +185,14 @@ static bool get_probe_args(void *context, const struct dcc_probe_desc *desc, str
     return true;
 }
 
+static bool get_local(void *context, const struct dcc_probe_desc *desc, const char *name, struct dcc_local *local,
+                      struct error *err)
+{
+    (void)context, (void)desc;
+    *local = (struct dcc_local){.handle = 1};
+    return streq(name, "round") || error_set(err, "there is no such variable");
+}
+
 static bool get_type(void *context, const char *scope, const char *name, enum dcc_type_kind kind, bool user,
                      struct dcc_btf_type *type, struct error *err)
 {
@@ -242,6 +250,7 @@ struct dcc_host fake_compiler_host(struct fake_guest *guest)
         .macro = get_macro,
         .match = match,
         .probe_args = get_probe_args,
+        .local = get_local,
         .symbol = get_symbol,
         .type = get_type,
         .kernel_btf = kernel_btf,
@@ -279,6 +288,7 @@ static bool variable(void *context, enum dif_builtin which, uint64_t index, uint
     switch (which) {
     case DIF_VAR_ARG0 ... DIF_VAR_ARG9: *value = 10 * (uint64_t)(which - DIF_VAR_ARG0) + guest->hit; return true;
     case DIF_VAR_ARGS: *value = dif_argument_at(index).number ? ADDRESS_OF(head) : -guest->hit; return true;
+    case DIF_VAR_LOCALS: *value = guest->hit; return guest->hit < FAKE_HITS;
     case DIF_VAR_REGS: *value = 0x100 + index; return index < 16;
     case DIF_VAR_UREGS: *value = 0x200 + index; return index < 16;
     case DIF_VAR_TIMESTAMP: *value = now; return true;
@@ -325,7 +335,24 @@ static bool act(void *context, enum dif_action_kind action, uint64_t argument, s
     return true;
 }
 
+static bool watch(void *context, uint64_t address, uint64_t size, struct dif_fault *fault)
+{
+    *fault = (struct dif_fault){DIF_FAULT_BADADDR, address};
+    if (address < MEMORY_START)
+        return false;
+    fprintf(((struct fake_guest *)context)->transcript, "[watch %" PRIu64 " %" PRIu64 "]", address - MEMORY_START,
+            size);
+    return true;
+}
+
+static void unwatch(void *context, uint64_t address)
+{
+    fprintf(((struct fake_guest *)context)->transcript, "[unwatch %" PRIu64 "]", address - MEMORY_START);
+}
+
 const struct dif_guest fake_callbacks = {
+    .watch = watch,
+    .unwatch = unwatch,
     .read = read_memory,
     .write = write_memory,
     .variable = variable,
@@ -342,14 +369,14 @@ static void kernel_symbol(void *context, uint64_t address, struct output_symbol 
 {
     (void)context;
     if (address - WORK < FUNCTION_SIZE)
-        *symbol = (struct output_symbol){"core", WORK, "work", WORK};
+        *symbol = (struct output_symbol){"core", WORK, "work", .start = WORK};
 }
 
 static void user_symbol(void *context, uint64_t space, uint64_t address, struct output_symbol *symbol)
 {
     (void)context;
     if (space == PID && address - MAIN < FUNCTION_SIZE)
-        *symbol = (struct output_symbol){"a.out", MAIN, "main", MAIN};
+        *symbol = (struct output_symbol){"a.out", MAIN, "main", .start = MAIN};
 }
 
 struct output_host fake_output_host(struct fake_guest *guest)

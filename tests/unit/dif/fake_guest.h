@@ -21,7 +21,7 @@
  * The probe fake:core:work:hit fires FAKE_HITS times. In hit N, counted from 1, argK is 10 * K + N, the time is
  * 1000 * N, and the thread is 101 on CPU 1 if N is odd and else 102 on CPU 0. BEGIN and END count as hit 0.
  * args[] has the types int and struct node *. The probes `unreadable`, `wide` and `untranslated` never fire, and have
- * an args[0] that the compiler must refuse.
+ * an args[0] that the compiler must refuse. locals.round is N, except that the last hit cannot read it.
  */
 #pragma once
 

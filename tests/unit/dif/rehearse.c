@@ -86,7 +86,20 @@ static bool act(void *context, enum dif_action_kind action, uint64_t argument, s
     return argument < 64;
 }
 
+static bool watch(void *context, uint64_t address, uint64_t size, struct dif_fault *fault)
+{
+    (void)context, (void)address, (void)fault;
+    return size > 0;
+}
+
+static void unwatch(void *context, uint64_t address)
+{
+    (void)context, (void)address;
+}
+
 static const struct dif_guest guest = {
+    .watch = watch,
+    .unwatch = unwatch,
     .read = read_memory,
     .write = write_memory,
     .variable = variable,

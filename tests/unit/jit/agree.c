@@ -8,35 +8,6 @@
 #include "vmm/emu/jit/cache.h"
 #include "vmm/emu/jit/jit.h"
 
-/* ---- A machine with no devices, for programs that overwrite their page table ---- */
-
-uint64_t vmm_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size)
-{
-    (void)cpu, (void)address;
-    return size_mask(size);
-}
-
-void vmm_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value)
-{
-    (void)cpu, (void)address, (void)size, (void)value;
-}
-
-uint32_t vmm_port_read(struct vcpu *cpu, uint16_t port, uint32_t size)
-{
-    return vmm_mmio_read(cpu, port, size);
-}
-
-void vmm_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value)
-{
-    vmm_mmio_write(cpu, port, size, value);
-}
-
-uint64_t vmm_idle(struct vm *vm, uint64_t now, uint64_t wake)
-{
-    (void)vm, (void)now;
-    return wake;
-}
-
 /* ---- Running ---- */
 
 struct observation {

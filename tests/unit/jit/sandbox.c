@@ -106,3 +106,38 @@ void sandbox_deinit(struct sandbox *box)
     box->engine->ops->destroy(box->engine);
     free(box->ram.base);
 }
+
+/* ---- A machine with no devices, for programs that overwrite their page table. tests.mk links these in. ---- */
+
+typeof(vmm_mmio_read) __wrap_vmm_mmio_read;
+typeof(vmm_mmio_write) __wrap_vmm_mmio_write;
+typeof(vmm_port_read) __wrap_vmm_port_read;
+typeof(vmm_port_write) __wrap_vmm_port_write;
+typeof(vmm_idle) __wrap_vmm_idle;
+
+uint64_t __wrap_vmm_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size)
+{
+    (void)cpu, (void)address;
+    return size_mask(size);
+}
+
+void __wrap_vmm_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value)
+{
+    (void)cpu, (void)address, (void)size, (void)value;
+}
+
+uint32_t __wrap_vmm_port_read(struct vcpu *cpu, uint16_t port, uint32_t size)
+{
+    return __wrap_vmm_mmio_read(cpu, port, size);
+}
+
+void __wrap_vmm_port_write(struct vcpu *cpu, uint16_t port, uint32_t size, uint32_t value)
+{
+    __wrap_vmm_mmio_write(cpu, port, size, value);
+}
+
+uint64_t __wrap_vmm_idle(struct vm *vm, uint64_t now, uint64_t wake)
+{
+    (void)vm, (void)now;
+    return wake;
+}

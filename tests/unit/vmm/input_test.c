@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "tests/unit/unit.h"
+#include "vmm/vm/internal.h"
 
 struct writer {
     struct span rest;
@@ -27,12 +28,12 @@ static ptrdiff_t write_at_random(void *context, void *data, size_t size)
 static char *cut(const struct text *stream, uint64_t seed)
 {
     struct writer writer = {{(const uint8_t *)stream->data, stream->length}, seed, false};
-    const struct vm_hooks hooks = {.context = &writer, .input = write_at_random};
+    struct vm vm = {.hooks = {.context = &writer, .input = write_at_random}};
     AUTO_FREE struct channel_input *const input = must_calloc(1, sizeof *input);
     AUTO_FREE char *const piece = must_malloc(CHANNEL_DATA_SIZE);
     struct text sizes = {0};
     size_t done = 0;
-    for (ptrdiff_t size; (size = channel_input_next(input, &hooks, true, piece)) > 0; done += size) {
+    for (ptrdiff_t size; (size = channel_input_next(input, &vm, true, piece)) > 0; done += size) {
         assert_memory_equal(piece, stream->data + done, size);
         text_printf(&sizes, "%td ", size);
     }
@@ -56,10 +57,10 @@ UNIT_TEST(pieces_do_not_depend_on_the_writer)
 UNIT_TEST(a_line_does_not_wait_for_the_next)
 {
     struct writer writer = {{(const uint8_t *)"ask\n", 4}, 0, true};
-    const struct vm_hooks hooks = {.context = &writer, .input = write_at_random};
+    struct vm vm = {.hooks = {.context = &writer, .input = write_at_random}};
     AUTO_FREE struct channel_input *const input = must_calloc(1, sizeof *input);
     AUTO_FREE char *const piece = must_malloc(CHANNEL_DATA_SIZE);
-    assert_int_equal(channel_input_next(input, &hooks, true, piece), 4);
+    assert_int_equal(channel_input_next(input, &vm, true, piece), 4);
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "tests/unit/devices/scratch.h"
+#include "tests/unit/devices/folder.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -17,12 +17,12 @@ static void require(bool done, const char *what)
     abort();
 }
 
-void scratch_create(struct scratch *scratch)
+void folder_create(struct folder *folder)
 {
-    snprintf(scratch->path, sizeof scratch->path, "%s/vdtrace-test-XXXXXX", getenv("TMPDIR") ?: "/tmp");
-    require(mkdtemp(scratch->path), scratch->path);
-    scratch->fd = open(scratch->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    require(scratch->fd >= 0, scratch->path);
+    snprintf(folder->path, sizeof folder->path, "%s/vdtrace-test-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    require(mkdtemp(folder->path), folder->path);
+    folder->fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    require(folder->fd >= 0, folder->path);
 }
 
 /* A guest may have left folders that nobody can read. */
@@ -40,27 +40,27 @@ static void remove_tree(int parent, const char *name)
     require(unlinkat(parent, name, AT_REMOVEDIR) == 0, name);
 }
 
-void scratch_remove(struct scratch *scratch)
+void folder_remove(struct folder *folder)
 {
-    close(scratch->fd);
-    remove_tree(AT_FDCWD, scratch->path);
+    close(folder->fd);
+    remove_tree(AT_FDCWD, folder->path);
 }
 
-char *scratch_path(const struct scratch *scratch, const char *name)
+char *folder_path(const struct folder *folder, const char *name)
 {
-    return must_asprintf("%s/%s", scratch->path, name);
+    return must_asprintf("%s/%s", folder->path, name);
 }
 
-void scratch_write(const struct scratch *scratch, const char *name, const void *data, size_t size)
+void folder_write(const struct folder *folder, const char *name, const void *data, size_t size)
 {
-    AUTO_CLOSE const int fd = openat(scratch->fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    AUTO_CLOSE const int fd = openat(folder->fd, name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     require(fd >= 0 && file_write_all(fd, data, size), name);
 }
 
-bool scratch_holds(const struct scratch *scratch, const char *name, const char *text)
+bool folder_holds(const struct folder *folder, const char *name, const char *text)
 {
     char contents[256];
-    AUTO_CLOSE const int fd = openat(scratch->fd, name, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE const int fd = openat(folder->fd, name, O_RDONLY | O_CLOEXEC);
     const ssize_t size = read(fd, contents, sizeof contents);
     return size == (ssize_t)strlen(text) && memcmp(contents, text, strlen(text)) == 0;
 }
