@@ -8,6 +8,7 @@
 #include "probes/source/placed.h"
 #include "symbols/elf/with_symbols.h"
 #include "symbols/kernel/module.h"
+#include "symbols/kernel/orc_cfi.h"
 
 /* Sections that are not in memory go where no code can be. */
 #define NOWHERE UINT64_C(0x8000000000000000)
@@ -38,8 +39,10 @@ static const char *name_kernel(struct debugger *debugger, struct error *err)
     if (source.bytes.data != elf->bytes.data || elf_section_named(elf, ".symtab"))
         return name_of(debugger, source, err);
     const struct symtab *const symbols = kernel_symbols(kernel, err);
-    AUTO_TEXT struct text file = {0};
-    return symbols && elf_with_symbols(elf, symbols, &file, err)
+    AUTO_TEXT struct text file = {0}, frames = {0};
+    if (kernel_orc(kernel))
+        orc_to_debug_frame(kernel_orc(kernel), kernel_slide(kernel), &frames);
+    return symbols && elf_with_symbols(elf, symbols, &frames, &file, err)
                ? name_in_memory(debugger, (struct span){(const uint8_t *)file.data, file.length}, err)
                : NULL;
 }
@@ -64,8 +67,8 @@ static void list_module(void *context, const struct module_image *image, bool ha
     struct module_listing *const listing = context;
     struct debugger *const debugger = listing->debugger;
     struct error err;
-    const char *const name =
-        map_get(&debugger->file_names, (uintptr_t)image) ?: name_of(debugger, module_file_debug_file(image->file), &err);
+    const char *const name = map_get(&debugger->file_names, (uintptr_t)image)
+                                 ?: name_of(debugger, module_file_debug_file(image->file), &err);
     if (!name) {
         debugger->host.complain(debugger->host.context, err.message);
         return;

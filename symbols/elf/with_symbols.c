@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <elf.h>
 
-#define ADDED_SECTIONS 2
+#define ADDED_SECTIONS 3
 
 /* Appends the bytes, and sets the section's place to theirs. */
 static void add_contents(struct text *out, Elf64_Shdr *section, const struct text *contents)
@@ -28,7 +28,8 @@ static void make_table(const struct elf_file *elf, const struct symtab *symbols,
     add_string(names, "");
     for (uint32_t i = 0; i < symtab_count(symbols); i++) {
         const struct symbol symbol = symtab_get(symbols, i);
-        const struct elf_section *const section = toupper(symbol.kind) == 'A' ? NULL : elf_section_at(elf, symbol.address);
+        const struct elf_section *const section =
+            toupper(symbol.kind) == 'A' ? NULL : elf_section_at(elf, symbol.address);
         const Elf64_Sym entry = {
             .st_name = add_string(names, symbol.name),
             .st_info = ELF64_ST_INFO(STB_GLOBAL, symbol_is_text(&symbol) ? STT_FUNC : STT_OBJECT),
@@ -40,7 +41,8 @@ static void make_table(const struct elf_file *elf, const struct symtab *symbols,
     }
 }
 
-bool elf_with_symbols(const struct elf_file *elf, const struct symtab *symbols, struct text *out, struct error *err)
+bool elf_with_symbols(const struct elf_file *elf, const struct symtab *symbols, const struct text *frames,
+                      struct text *out, struct error *err)
 {
     Elf64_Ehdr header = {0};
     if (elf->is_64_bit)
@@ -55,15 +57,21 @@ bool elf_with_symbols(const struct elf_file *elf, const struct symtab *symbols, 
     const struct span old_names = elf->sections[header.e_shstrndx].contents;
     memcpy(sections, elf->bytes.data + header.e_shoff, count * sizeof *sections);
     text_append(&section_names, old_names.data, old_names.size);
-    sections[count] = (Elf64_Shdr){add_string(&section_names, ".symtab"), SHT_SYMTAB, .sh_link = count + 1, .sh_info = 1,
-                                   .sh_addralign = sizeof(uint64_t), .sh_entsize = sizeof(Elf64_Sym)};
+    sections[count] = (Elf64_Shdr){add_string(&section_names, ".symtab"),
+                                   SHT_SYMTAB,
+                                   .sh_link = count + 1,
+                                   .sh_info = 1,
+                                   .sh_addralign = sizeof(uint64_t),
+                                   .sh_entsize = sizeof(Elf64_Sym)};
     sections[count + 1] = (Elf64_Shdr){add_string(&section_names, ".strtab"), SHT_STRTAB, .sh_addralign = 1};
+    sections[count + 2] = (Elf64_Shdr){add_string(&section_names, ".debug_frame"), SHT_PROGBITS, .sh_addralign = 1};
     make_table(elf, symbols, &table, &names);
 
     Elf64_Shdr place;
     text_append(out, elf->bytes.data, elf->bytes.size);
     add_contents(out, &sections[count], &table);
     add_contents(out, &sections[count + 1], &names);
+    add_contents(out, &sections[count + 2], frames);
     add_contents(out, &sections[header.e_shstrndx], &section_names);
     text_append(&headers, sections, (count + ADDED_SECTIONS) * sizeof *sections);
     add_contents(out, &place, &headers);

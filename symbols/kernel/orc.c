@@ -51,12 +51,12 @@ static void decode_flags(uint8_t flags, struct orc_format format, struct orc_rul
     rule->signal = has_signal ? flags & 4 : rule->frame > ORC_FRAME_CALL;
 }
 
-static uint64_t ip_of(const struct orc_table *table, size_t index)
+uint64_t orc_address_at(const struct orc_table *table, size_t index)
 {
     return table->ips_address + 4 * index + (int32_t)load_u32(table->ips.data + 4 * index);
 }
 
-static size_t entry_count(const struct orc_table *table)
+size_t orc_count(const struct orc_table *table)
 {
     return MIN(table->ips.size / 4, table->entries.size / ORC_ENTRY_SIZE);
 }
@@ -66,17 +66,17 @@ static int compare_places(const void *left, const void *right, void *context)
 {
     const struct orc_table *const table = context;
     const uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    if (ip_of(table, a) != ip_of(table, b))
-        return ip_of(table, a) < ip_of(table, b) ? -1 : 1;
+    if (orc_address_at(table, a) != orc_address_at(table, b))
+        return orc_address_at(table, a) < orc_address_at(table, b) ? -1 : 1;
     return !!(table->entries.data[(size_t)a * ORC_ENTRY_SIZE + 4] & 0xf) -
            !!(table->entries.data[(size_t)b * ORC_ENTRY_SIZE + 4] & 0xf);
 }
 
 void *orc_sort(struct orc_table *table)
 {
-    const size_t count = entry_count(table);
+    const size_t count = orc_count(table);
     size_t in_order = 1;
-    while (in_order < count && ip_of(table, in_order - 1) <= ip_of(table, in_order))
+    while (in_order < count && orc_address_at(table, in_order - 1) <= orc_address_at(table, in_order))
         in_order++;
     if (in_order >= count)
         return NULL;
@@ -88,7 +88,7 @@ void *orc_sort(struct orc_table *table)
     uint32_t *const ips = must_calloc(count, sizeof *ips + ORC_ENTRY_SIZE);
     uint8_t *const entries = (uint8_t *)(ips + count);
     for (size_t i = 0; i < count; i++) {
-        ips[i] = (uint32_t)(ip_of(table, order[i]) - table->ips_address - i * sizeof *ips);
+        ips[i] = (uint32_t)(orc_address_at(table, order[i]) - table->ips_address - i * sizeof *ips);
         memcpy(entries + i * ORC_ENTRY_SIZE, table->entries.data + (size_t)order[i] * ORC_ENTRY_SIZE, ORC_ENTRY_SIZE);
     }
     table->ips = (struct span){(const uint8_t *)ips, count * sizeof *ips};
@@ -96,27 +96,31 @@ void *orc_sort(struct orc_table *table)
     return ips;
 }
 
-bool orc_find(const struct orc_table *table, uint64_t address, struct orc_rule *rule)
+struct orc_rule orc_rule_at(const struct orc_table *table, size_t index)
 {
-    size_t above = 0;
-    for (size_t high = entry_count(table); above < high;) {
-        const size_t middle = above + (high - above) / 2;
-        if (ip_of(table, middle) <= address)
-            above = middle + 1;
-        else
-            high = middle;
-    }
-    if (!above)
-        return false;
-
-    const uint8_t *entry = table->entries.data + (above - 1) * ORC_ENTRY_SIZE;
+    const uint8_t *entry = table->entries.data + index * ORC_ENTRY_SIZE;
     const enum orc_base *registers = table->format.has_ax ? new_registers : old_registers;
-    *rule = (struct orc_rule){
+    struct orc_rule rule = {
         .sp_offset = (int16_t)load_u16(entry),
         .bp_offset = (int16_t)load_u16(entry + 2),
         .sp_base = registers[entry[4] & 0xf],
         .bp_base = registers[entry[4] >> 4],
     };
-    decode_flags(entry[5], table->format, rule);
-    return true;
+    decode_flags(entry[5], table->format, &rule);
+    return rule;
+}
+
+bool orc_find(const struct orc_table *table, uint64_t address, struct orc_rule *rule)
+{
+    size_t above = 0;
+    for (size_t high = orc_count(table); above < high;) {
+        const size_t middle = above + (high - above) / 2;
+        if (orc_address_at(table, middle) <= address)
+            above = middle + 1;
+        else
+            high = middle;
+    }
+    if (above)
+        *rule = orc_rule_at(table, above - 1);
+    return above;
 }

@@ -54,6 +54,11 @@ struct orc_table {
     struct orc_format format;
 };
 
+size_t orc_count(const struct orc_table *table);
+/* A rule holds from its address to that of the next. */
+uint64_t orc_address_at(const struct orc_table *table, size_t index);
+struct orc_rule orc_rule_at(const struct orc_table *table, size_t index);
+
 /* Finds the rule for an instruction. The caller checks that `address` is in the text that the table describes. */
 bool orc_find(const struct orc_table *table, uint64_t address, struct orc_rule *rule);
 /* Infers the format from the entries themselves. */
