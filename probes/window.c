@@ -31,6 +31,7 @@ static void open_window(void *context, struct vcpu *cpu)
     struct probes *const probes = context;
     probes->cpu = cpu;
     probes->window.is_shut = false;
+    vm_expect_breakpoints(probes->vm, false);
     cancel_timers(probes);
     probes_replant_kernel(probes);
     probes_tell(probes, PROBES_OPENED, "");
@@ -41,6 +42,7 @@ void window_update(struct probes *probes)
     struct probes_window *const window = &probes->window;
     cancel_timers(probes);
     window->is_shut = probes->armed && window->since > vm_latest_time(probes->vm);
+    vm_expect_breakpoints(probes->vm, window->is_shut);
     for (uint32_t i = 0; window->is_shut && i < probes->guest.cpu_count; i++)
         window->timers[i] = vm_timer_start(probes->vm, i, window->since, 0, open_window, probes);
 }

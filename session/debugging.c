@@ -33,15 +33,18 @@ bool session_await_debugger(struct session *session, struct error *err)
     const struct machine *const machine = session->machine;
     if (!session->debugger)
         return true;
-    debugger_prepare(session->debugger, &(struct debugger_host){machine->vm, &machine->config, machine->probes, machine->kernel,
-                                                                session, complain, describe_stack});
+    debugger_prepare(session->debugger, &(struct debugger_host){machine->vm, &machine->config, machine->probes,
+                                                                machine->kernel, session, complain, describe_stack});
     if (debugger_descriptor(session->debugger) < 0)
-        session_notify(session, VDTRACE_NOTICE_INFO, "waiting for gdb: target remote %s", option_string(session->options, OPT_GDB));
+        session_notify(session, VDTRACE_NOTICE_INFO, "waiting for gdb: target remote %s",
+                       option_string(session->options, OPT_GDB));
     session_tell(session);
     while (debugger_descriptor(session->debugger) < 0) {
-        errno = EINTR;
-        if (session_is_overdue(session))
-            return error_errno(err, "gdb has not connected");
+        if (session_is_overdue(session)) {
+            error_format(err, "gdb has not connected");
+            err->errnum = EINTR;
+            return false;
+        }
         bell_wait(session->handover.consumer_bell, -1, 0, host_time_ns() + CONNECTION_LOOK);
     }
     return true;
@@ -75,7 +78,8 @@ static void act_on(struct session *session, enum debugger_presence presence, str
     session_let_debugger_go(session);
     if (presence == DEBUGGER_VANISHED)
         session_reject(session, "gdb has gone without detaching");
-    if (presence == DEBUGGER_FAILED || (presence == DEBUGGER_DETACHED && !vm_return_to_present(session->machine->vm, err)))
+    if (presence == DEBUGGER_FAILED ||
+        (presence == DEBUGGER_DETACHED && !vm_return_to_present(session->machine->vm, err)))
         session_fail(session, VDTRACE_FAILED, err);
     else if (presence != DEBUGGER_DETACHED)
         session_end(session, VDTRACE_STOPPED);
@@ -90,7 +94,8 @@ void session_serve_debugger(struct session *session)
 {
     struct error err;
     if (!debugger_has_work(session->debugger) &&
-        bell_wait(session->handover.machine_bell, debugger_descriptor(session->debugger), POLLIN, session->timeout_at) != WAIT_READY)
+        bell_wait(session->handover.machine_bell, debugger_descriptor(session->debugger), POLLIN,
+                  session->timeout_at) != WAIT_READY)
         return;
     const enum debugger_presence presence = debugger_serve(session->debugger, &err);
     if (session_notice_new_future(session) && !probes_go_back(session->machine->probes, false, &err))

@@ -45,8 +45,9 @@ struct engine_config {
 struct engine {
     const struct engine_ops *ops;
     struct vcpu *cpus[VM_MAX_CPUS];
-    /* The machine sets these two. */
+    /* The machine sets these. */
     struct vm_focus focus;
+    bool expects_breakpoints;
     const struct vm_moment *goal; /* emulator: a run ends there too, unless it is NULL */
 };
 

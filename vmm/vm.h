@@ -156,7 +156,7 @@ struct vcpu {
     struct vm *vm;
     uint32_t index;
     const uint64_t *gpr; /* by enum vm_gpr */
-    uint64_t alarm; /* the machine sets this: a run ends when the vCPU's own clock comes to it */
+    uint64_t alarm;      /* the machine sets this: a run ends when the vCPU's own clock comes to it */
 };
 
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index);
@@ -202,6 +202,8 @@ bool vm_breakpoints_visible(const struct vm *vm);
 struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
                                         struct error *err);
 void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint);
+/* An instruction that faults while this is on does not fire, when it is restarted, a breakpoint that was set since. */
+void vm_expect_breakpoints(struct vm *vm, bool expects);
 
 /*
  * Guest nanoseconds since power-on. On the emulator each vCPU has its own clock, and they are some microseconds apart.
@@ -280,8 +282,8 @@ enum vm_stop {
     VM_STOP_FLUSHED,       /* see vm_init_flush */
     VM_STOP_POWER_OFF,     /* or reboot */
     VM_STOP_TRIPLE_FAULT,
-    VM_STOP_HALTED, /* nothing can wake the guest again */
-    VM_STOP_ERROR,  /* `err` says what */
+    VM_STOP_HALTED,  /* nothing can wake the guest again */
+    VM_STOP_ERROR,   /* `err` says what */
     VM_STOP_GOAL,    /* see vm_run_to */
     VM_STOP_PRESENT, /* a replay has come to the end of the past */
 };

@@ -55,7 +55,7 @@ static uint64_t thread_of(const struct cpu_regs *regs)
 
 void breakpoint_note_unfinished(struct emu *emu)
 {
-    if (!breakpoint_at(emu, emu->cpu->insn_rip))
+    if (!emu->engine.expects_breakpoints && !breakpoint_at(emu, emu->cpu->insn_rip))
         return;
     if (emu->unfinished.count == MAX_UNFINISHED)
         map_free(&emu->unfinished);

@@ -67,6 +67,11 @@ void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint)
     take_place(vm, point);
 }
 
+void vm_expect_breakpoints(struct vm *vm, bool expects)
+{
+    vm->engine->expects_breakpoints = expects;
+}
+
 bool vm_stop_point_set(struct vm *vm, uint64_t cr3, uint64_t address, struct error *err)
 {
     uint8_t byte;
