@@ -117,6 +117,18 @@ function report_scale(    row, names, count, i) {
         printf row, "  " names[i], growth(names[i], "time"), growth(names[i], "memory")
 }
 
+function report_history(    round, back, run) {
+    report_pair("Seconds", "checkpoints", "forgetful", "boot dd fork gzip sha256sum awk")
+    for (round = 1; round <= rounds; round++) {
+        back[round] = value[round, "back-10", "back"] * 1e3
+        run[round] = value[round, "back-10", "run"] * 1e3
+    }
+    print "\nAfter ten seconds of busy guest time"
+    compare("reverse-stepi", back, "the run", run, "ms")
+    printf "  %-28s %.0f MiB, and %.0f after a hundred: %.2f times\n", "most memory", value[1, "back-10", "memory"] / 1024,
+           value[1, "back-100", "memory"] / 1024, value[1, "back-100", "memory"] / value[1, "back-10", "memory"]
+}
+
 END {
     print "Medians of " rounds " rounds, with the least and the most"
     if ("qemu" in measured)
@@ -135,4 +147,6 @@ END {
         report_memory()
     if ("script-1" in measured)
         report_scale()
+    if ("checkpoints" in measured)
+        report_history()
 }

@@ -17,12 +17,12 @@ _arguments -s \
     '--engine=[choose the engine]:engine:(auto kvm emu)' \
     '--isa=[choose what the emulator offers]:level:(x86-64-v2 x86-64-v3)' \
     '--format=[choose the output format]:format:(text json folded flamegraph perfetto)' \
-    '--'{kernel,debuginfo,initrd,core,console-log}'=:file:_files' \
+    '--'{kernel,debuginfo,initrd,core,console-log,gdb}'=:file:_files' \
     '*--disk=[attach a raw disk]:image:_files' \
     '*--share=[share a host folder]:folder:_directories' \
     '*--modules=[add a folder, a package or a file of modules]:file:_files' \
     '--workdir=[where the commands start]:folder:_directories' \
     '*--env=[set a variable for the commands]:variable:_parameters' \
-    '--'{root,append,cpus,memory,seed,timeout}'=:value:' \
+    '--'{root,append,cpus,memory,seed,timeout,since,rewind}'=:value:' \
     '--'{host,check-kernel,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats,strict} \
     '*:argument:_files'

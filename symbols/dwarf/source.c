@@ -86,7 +86,8 @@ static bool unit_at(struct source_file *file, uint64_t address, Dwarf_Die *unit)
         const size_t middle = low + (high - low) / 2;
         *(file->ranges.items[middle].start <= address ? &low : &high) = middle;
     }
-    return address < file->ranges.items[low].end && dwarf_offdie(file->dwarf->debug, file->ranges.items[low].unit, unit);
+    return address < file->ranges.items[low].end &&
+           dwarf_offdie(file->dwarf->debug, file->ranges.items[low].unit, unit);
 }
 
 static bool may_hold_functions(Dwarf_Die *die)
@@ -100,8 +101,8 @@ static bool find_scope(Dwarf_Die *parent, uint64_t address, uint32_t depth, Dwar
 {
     Dwarf_Die child;
     for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
-        if ((is_function_entry(&child) || dwarf_tag(&child) == DW_TAG_lexical_block) && dwarf_haspc(&child, address) > 0 &&
-            die_entry_of(&child)) {
+        if ((is_function_entry(&child) || dwarf_tag(&child) == DW_TAG_lexical_block) &&
+            dwarf_haspc(&child, address) > 0 && die_entry_of(&child)) {
             *found = child;
             return true;
         }
@@ -133,12 +134,23 @@ static const char *shown_path(Dwarf_Die *unit, const char *path)
     return path;
 }
 
+/* dwarf_decl_file takes the index 0 for none, but in DWARF 5 that is the unit's own file. */
+static const char *file_named_by(Dwarf_Die *entry, uint32_t name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    return dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &index) == 0 &&
+                   dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) &&
+                   dwarf_getsrcfiles(&unit, &files, NULL) == 0
+               ? dwarf_filesrc(files, index, NULL, NULL)
+               : NULL;
+}
+
 static const char *path_of_call(Dwarf_Die *unit, Dwarf_Die *copy)
 {
-    Dwarf_Files *files;
-    return dwarf_getsrcfiles(unit, &files, NULL) == 0
-               ? shown_path(unit, dwarf_filesrc(files, number_of(copy, DW_AT_call_file), NULL, NULL))
-               : NULL;
+    return shown_path(unit, file_named_by(copy, DW_AT_call_file));
 }
 
 static struct source_place find_place(struct source_file *file, uint64_t address)
@@ -348,7 +360,7 @@ static bool is_in_file(struct line_search *search, const char *full_path)
 static void bound_by(struct line_search *search, Dwarf_Die *function)
 {
     const uint32_t line = number_of(function, DW_AT_decl_line);
-    if (line <= search->first || line >= search->limit || !is_in_file(search, dwarf_decl_file(function)))
+    if (line <= search->first || line >= search->limit || !is_in_file(search, file_named_by(function, DW_AT_decl_file)))
         return;
     *(line <= search->line ? &search->first : &search->limit) = line;
 }
@@ -360,8 +372,8 @@ static void find_bounds(struct line_search *search, Dwarf_Die *parent, uint32_t 
     for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child)) {
         if (is_function_entry(&child) && !dwarf_hasattr(&child, DW_AT_declaration))
             bound_by(search, &child);
-        if (depth < MAX_NESTING && (may_hold_functions(&child) || is_function_entry(&child) ||
-                                    dwarf_tag(&child) == DW_TAG_lexical_block))
+        if (depth < MAX_NESTING &&
+            (may_hold_functions(&child) || is_function_entry(&child) || dwarf_tag(&child) == DW_TAG_lexical_block))
             find_bounds(search, &child, depth + 1);
     }
 }
@@ -380,8 +392,8 @@ static void gather_marks(struct line_search *search, Dwarf_Die *function, struct
     struct statement statement;
     struct scopes scopes;
     for (struct statement_walk walk = statements_of(&search->unit); next_statement(&walk, &statement);) {
-        if (statement.line < search->first || statement.line >= search->limit || !is_in_file(search, statement.full_path) ||
-            dwarf_haspc(function, statement.address) <= 0)
+        if (statement.line < search->first || statement.line >= search->limit ||
+            !is_in_file(search, statement.full_path) || dwarf_haspc(function, statement.address) <= 0)
             continue;
         struct source_mark mark = {statement.address, 0};
         if (statement.line == search->line && source_scopes_at(search->file, mark.address, &scopes))
@@ -394,9 +406,8 @@ static void gather_marks(struct line_search *search, Dwarf_Die *function, struct
 
 static void visit_function(struct line_search *search, Dwarf_Die *function, source_occurrence_fn *visit, void *context)
 {
-    struct source_occurrence found = {.entry = die_entry_of(function),
-                                      .function_line = search->first,
-                                      .is_exact = marks_statements(&search->unit)};
+    struct source_occurrence found = {
+        .entry = die_entry_of(function), .function_line = search->first, .is_exact = marks_statements(&search->unit)};
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(function, at, &base, &start, &end)) > 0;)
         VEC_PUSH(&found.ranges, (struct source_range){start, end});

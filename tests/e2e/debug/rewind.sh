@@ -33,7 +33,7 @@ compare 'pid$target:a.out::' 400us --share "$BUILD/tests/programs:/programs" -c 
 WORK='sh -c "ls /bin | sort | wc >/dev/null; sleep 0.1; ls / >/dev/null"'
 vdtrace -q --cpus 2 -n "syscall:::, fbt::vfs_*: $RECORD" -c "$WORK" >full
 since=$(awk '/clock_nanosleep:entry/ { printf "%.0f", $1 + 1000 }' full)
-vdtrace -q --cpus 2 --since "${since}ns" -n "syscall:::, fbt::vfs_*: $RECORD" -c "$WORK" >tail
+vdtrace -q --cpus 2 --since "${since}ns" -n "syscall:::, fbt::vfs_*: $RECORD" -c "$WORK" | grep . >tail
 awk -v since="$since" '$1 >= since' full | cmp - tail
 grep -q clock_nanosleep:return tail
 

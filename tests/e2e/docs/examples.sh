@@ -2,6 +2,7 @@
 # Each example runs by the command in its own heading, and shows what it promises.
 PATH=$ROOT/tests/bin:/usr/bin:/bin # Debian's own programs, whatever else the user has
 cp "$ROOT"/examples/*.d .
+cp "$BUILD/guests/planted.ko" .
 truncate -s 1M disk.img
 echo 'int main(void) { return 0; }' >hello.c
 
@@ -33,6 +34,12 @@ example kernelstacks 0
 xmllint --noout kernel.svg
 grep -q kernfs_ kernel.svg
 example credentials 0 'loads the module dummy' 'goes from user 0 to 1000'
+same '' "$(grep overwrites credentials.out)"
+vdtrace -s credentials.d --modules planted.ko -c 'sh -c "modprobe planted; nsenter -S 1000 sh -c \"ls; (echo root >/proc/planted)\""' >exploit
+same 'overwrites user 1000 with 0, in planted`become_root' "$(grep -o 'overwrites[^+]*' exploit)"
+example whowrites 0 '^sh \(pid 1000\) changes 60 to 7$' 'vmlinux`proc_sys_call_handler'
+example useafterfree 0 '^write of 8 bytes at offset 8 of' 'planted`close_ticket.* at .*planted.c:' 'planted`count_reply.* at .*planted.c:'
+same 2 "$(grep -c 'which was freed' useafterfree.out)"
 
 for script in *.d; do
     [ -e "${script%.d}.out" ] || same "a test of $script" none

@@ -16,7 +16,7 @@ debug() {
     printf '%s\n' "target remote | vdtrace --gdb - $1" >commands
     shift
     printf '%s\n' "$@" >>commands
-    gdb -nx -batch -ex 'set breakpoint pending on' -ex "directory $ROOT" -x commands 2>&1
+    gdb -nx -batch -ex 'set breakpoint pending on' -ex "directory $ROOT" -x commands 2>&1 || echo "gdb has failed"
 }
 
 # has FILE PATTERN...: lines match these, in this order.

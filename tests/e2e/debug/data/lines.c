@@ -34,7 +34,8 @@ int main(int count, char **words)
         if (round % 2)
             total += twice(round);
         else
-            total += twice(total) + scaled(&pair, round);
+            total += scaled(&pair, round);
+        total = twice(total);
         SHOW("total", total);
         pair.second += round;
         SHOW("pair.second", pair.second);
