@@ -42,7 +42,8 @@ const struct vm_moment *debugger_goal(const struct debugger *debugger)
 
 static void send_bytes(struct debugger *debugger, const struct text *bytes)
 {
-    if (debugger->presence != DEBUGGER_VANISHED && !link_send(debugger->link, bytes) && debugger->presence == DEBUGGER_STAYS)
+    if (debugger->presence != DEBUGGER_VANISHED && !link_send(debugger->link, bytes) &&
+        debugger->presence == DEBUGGER_STAYS)
         debugger->presence = DEBUGGER_VANISHED;
 }
 
@@ -115,7 +116,8 @@ static void take_news(struct debugger *debugger, enum packet_news news)
         break;
     case PACKET_DAMAGED:
         if (!debugger->has_complained)
-            debugger->host.complain(debugger->host.context, "gdb has sent a packet that is cut short or has a wrong checksum");
+            debugger->host.complain(debugger->host.context,
+                                    "gdb has sent a packet that is cut short or has a wrong checksum");
         debugger->has_complained = true;
         acknowledge(debugger, '-');
         break;
@@ -165,7 +167,8 @@ static void look_for_interrupt(struct debugger *debugger)
 {
     receive(debugger);
     while (debugger->read_size < debugger->received.length && debugger->received.data[debugger->read_size] != '$')
-        if (packet_read_byte(&debugger->reader, (uint8_t)debugger->received.data[debugger->read_size++]) == PACKET_INTERRUPT)
+        if (packet_read_byte(&debugger->reader, (uint8_t)debugger->received.data[debugger->read_size++]) ==
+            PACKET_INTERRUPT)
             motion_interrupt(debugger);
 }
 

@@ -141,7 +141,8 @@ static bool start_thread(struct gdb_link *link, struct error *err)
 static bool take_standard_streams(struct gdb_link *link, struct error *err)
 {
     if (isatty(STDIN_FILENO))
-        return error_set(err, "--gdb - talks on standard input and output: in gdb, say `target remote | vdtrace --gdb - ...`");
+        return error_set(
+            err, "--gdb - talks on standard input and output: in gdb, say `target remote | vdtrace --gdb - ...`");
     const int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     link->input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     link->output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -158,7 +159,8 @@ static bool listen_at(struct gdb_link *link, const char *path, struct error *err
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlen(path) >= sizeof address.sun_path)
-        return error_set(err, "cannot make the socket %s: its name is over %zu bytes", path, sizeof address.sun_path - 1);
+        return error_set(err, "cannot make the socket %s: its name is over %zu bytes", path,
+                         sizeof address.sun_path - 1);
     memcpy(address.sun_path, path, strlen(path));
     link->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (link->listener >= 0 && fchmod(link->listener, S_IRUSR | S_IWUSR) == 0 &&
@@ -171,8 +173,12 @@ static bool listen_at(struct gdb_link *link, const char *path, struct error *err
 struct gdb_link *link_open(const char *where, struct error *err)
 {
     struct gdb_link *const link = must_malloc(sizeof *link);
-    *link = (struct gdb_link){
-        .listener = -1, .output = -1, .input = -1, .closing = -1, .lock = PTHREAD_MUTEX_INITIALIZER, .owes_answer = true};
+    *link = (struct gdb_link){.listener = -1,
+                              .output = -1,
+                              .input = -1,
+                              .closing = -1,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .owes_answer = true};
     if ((streq(where, "-") ? take_standard_streams(link, err) : listen_at(link, where, err)) && start_thread(link, err))
         return link;
     link_close(link);

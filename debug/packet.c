@@ -44,7 +44,8 @@ enum packet_news packet_read_byte(struct packet_reader *reader, uint8_t byte)
         return was_cut_short ? PACKET_DAMAGED : PACKET_NO_NEWS;
     }
     switch (reader->state) {
-    case BETWEEN_PACKETS: return byte == INTERRUPT_BYTE ? PACKET_INTERRUPT : byte == '-' ? PACKET_RESEND : PACKET_NO_NEWS;
+    case BETWEEN_PACKETS:
+        return byte == INTERRUPT_BYTE ? PACKET_INTERRUPT : byte == '-' ? PACKET_RESEND : PACKET_NO_NEWS;
     case IN_PAYLOAD:
         reader->state = byte == '#' ? BEFORE_CHECKSUM : byte == ESCAPE ? AFTER_ESCAPE : IN_PAYLOAD;
         reader->sum += byte == '#' ? 0 : byte;

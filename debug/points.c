@@ -14,7 +14,8 @@ static bool is_watchpoint(enum gdb_point_kind kind)
 static struct debug_point *find(const struct debugger *debugger, const struct gdb_request *request)
 {
     VEC_FOREACH (point, &debugger->points)
-        if ((*point)->kind == request->point && (*point)->address == request->address && (*point)->size == request->size)
+        if ((*point)->kind == request->point && (*point)->address == request->address &&
+            (*point)->size == request->size)
             return *point;
     return NULL;
 }
@@ -36,7 +37,10 @@ void points_arrive(void *context, struct vcpu *cpu)
     struct debugger *const debugger = context;
     const struct debug_point *const point = breakpoint_at(debugger, vcpu_register(cpu, VM_RIP));
     if (point)
-        motion_note(debugger, (struct debug_stop){STOP_AT_POINT, .cpu = cpu->index, .point = point->kind, .address = point->address}, point->is_removed);
+        motion_note(
+            debugger,
+            (struct debug_stop){STOP_AT_POINT, .cpu = cpu->index, .point = point->kind, .address = point->address},
+            point->is_removed);
 }
 
 static void on_access(void *context, const struct vm_access *access)
@@ -82,8 +86,14 @@ void points_sweep(struct debugger *debugger, bool all)
 static bool watch(struct debugger *debugger, struct debug_point *point, uint64_t cr3, struct error *err)
 {
     const struct vm_watch_request request = {
-        cr3, point->address, point->size, .reads = point->kind != GDB_WATCH_WRITES, .writes = point->kind != GDB_WATCH_READS,
-        .of_debugger = true, .hit = on_access, .context = point,
+        cr3,
+        point->address,
+        point->size,
+        .reads = point->kind != GDB_WATCH_WRITES,
+        .writes = point->kind != GDB_WATCH_READS,
+        .of_debugger = true,
+        .hit = on_access,
+        .context = point,
     };
     uint64_t physical;
     if (point->size > MAX_WATCHED_SIZE)
@@ -114,7 +124,8 @@ bool points_insert(struct debugger *debugger, const struct gdb_request *request,
         return true;
     }
     free(point);
-    return error_prefix(err, is_watchpoint(request->point) ? "a range cannot be watched" : "a breakpoint cannot be set");
+    return error_prefix(err,
+                        is_watchpoint(request->point) ? "a range cannot be watched" : "a breakpoint cannot be set");
 }
 
 void points_remove(struct debugger *debugger, const struct gdb_request *request)

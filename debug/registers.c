@@ -76,8 +76,8 @@ static const struct register_row rows[] = {
 
 static void describe_flags(struct text *xml)
 {
-    static const char *const names[] = {"CF", [2] = "PF", [4] = "AF", [6] = "ZF", "SF", "TF",  "IF", "DF",
-                                        "OF", [14] = "NT", [16] = "RF", "VM", "AC", "VIF", "VIP", "ID"};
+    static const char *const names[] = {"CF", [2] = "PF",  [4] = "AF",  [6] = "ZF", "SF", "TF",  "IF",  "DF",
+                                        "OF", [14] = "NT", [16] = "RF", "VM",       "AC", "VIF", "VIP", "ID"};
     text_puts(xml, "<flags id='flags' size='4'>");
     for (size_t bit = 0; bit < ARRAY_LEN(names); bit++)
         if (names[bit])
@@ -95,7 +95,8 @@ static void describe_vectors(struct text *xml)
         {"v8_int16", "int16", 8},       {"v4_int32", "int32", 4},        {"v2_int64", "int64", 2},
     };
     for (size_t i = 0; i < ARRAY_LEN(views); i++)
-        text_printf(xml, "<vector id='%s' type='%s' count='%" PRIu32 "'/>", views[i].name, views[i].element, views[i].count);
+        text_printf(xml, "<vector id='%s' type='%s' count='%" PRIu32 "'/>", views[i].name, views[i].element,
+                    views[i].count);
     text_puts(xml, "<union id='vec128'>");
     for (size_t i = 0; i < ARRAY_LEN(views); i++)
         text_printf(xml, "<field name='%s' type='%s'/>", views[i].name, views[i].name);
@@ -106,7 +107,8 @@ static void describe_vectors(struct text *xml)
 void registers_describe(struct text *xml)
 {
     text_puts(xml, "<target version='1.0'><architecture>i386:x86-64</architecture><osabi>none</osabi>");
-    FOR_ROWS (row) {
+    FOR_ROWS(row)
+    {
         if (!row->count)
             text_printf(xml, "%s<feature name='%s'>", row == rows ? "" : "</feature>", row->name);
         if (ends_with(row->name, ".core"))
@@ -131,10 +133,10 @@ static uint16_t tags_of(const struct vm_float_registers *floats)
     uint16_t tags = 0;
     for (uint32_t physical = 0; physical < count; physical++) {
         const uint64_t *const value = floats->x87[(physical + count - top) % count], exponent = value[1] & X87_EXPONENT;
-        const enum x87_tag tag = !(floats->valid >> physical & 1)                       ? TAG_EMPTY
-                                 : !exponent && !value[0]                               ? TAG_ZERO
+        const enum x87_tag tag = !(floats->valid >> physical & 1)                         ? TAG_EMPTY
+                                 : !exponent && !value[0]                                 ? TAG_ZERO
                                  : exponent && exponent != X87_EXPONENT && value[0] >> 63 ? TAG_VALID
-                                                                                        : TAG_SPECIAL;
+                                                                                          : TAG_SPECIAL;
         tags |= tag << 2 * physical;
     }
     return tags;
@@ -170,7 +172,8 @@ bool registers_read(struct debugger *debugger, uint64_t number, struct text *byt
     uint64_t index = 0;
     if (!fill(debugger, &file, err))
         return false;
-    FOR_ROWS (row) {
+    FOR_ROWS(row)
+    {
         for (size_t i = 0; i < row->count; i++) {
             if (index++ != number && number != REGISTERS_ALL)
                 continue;
@@ -186,7 +189,8 @@ static bool store(struct register_file *file, uint64_t number, const struct text
 {
     uint64_t index = 0;
     size_t used = 0;
-    FOR_ROWS (row) {
+    FOR_ROWS(row)
+    {
         for (size_t i = 0; i < row->count; i++) {
             if (index++ != number && number != REGISTERS_ALL)
                 continue;

@@ -68,7 +68,8 @@ static void conclude(struct debugger *debugger)
         return;
     }
     if (!found->reason)
-        *found = (struct debug_stop){STOP_AT_BEGINNING, vm_history_start(debugger->host.vm), .cpu = debugger->focus.cpu->index};
+        *found = (struct debug_stop){STOP_AT_BEGINNING, vm_history_start(debugger->host.vm),
+                                     .cpu = debugger->focus.cpu->index};
     if (debugger->missed.moment.step < found->moment.step)
         debugger->missed.reason = STOP_NONE;
     motion_go_to_stop(debugger, *found);

@@ -10,7 +10,8 @@ uint32_t probes_current_cpu(const struct probes *probes)
 uint64_t probes_page_table(struct probes *probes, struct vcpu *cpu, uint64_t address, bool lasting)
 {
     struct guest_view view = view_of(&probes->guest, cpu);
-    const uint64_t kernels = lasting && !guest_is_user_address(&probes->guest, address) ? view_lasting_page_table(&view) : 0;
+    const uint64_t kernels =
+        lasting && !guest_is_user_address(&probes->guest, address) ? view_lasting_page_table(&view) : 0;
     return kernels ?: view_page_table(&view);
 }
 
@@ -24,7 +25,9 @@ static bool overlaps(const struct guest_module *module, uint64_t start, uint64_t
 
 static bool was_loaded(struct probes *probes, const struct guest_module *module)
 {
-    return module->loaded || !vm_breakpoints_visible(probes->vm) ? !vm_moment_precedes(vm_now(probes->vm), module->loaded_at) : false;
+    return module->loaded || !vm_breakpoints_visible(probes->vm)
+               ? !vm_moment_precedes(vm_now(probes->vm), module->loaded_at)
+               : false;
 }
 
 /* Whether a later module has by now taken the name of that one, or the place of such regions of it. */
@@ -33,8 +36,10 @@ static bool is_replaced(struct probes *probes, size_t index, bool init)
     const struct guest_module *const module = probes->guest.modules.items[index];
     for (size_t later = index + 1; later < probes->guest.modules.count; later++) {
         const struct guest_module *const other = probes->guest.modules.items[later];
-        for (const struct guest_region *region = module->regions; was_loaded(probes, other) && region < module->regions + module->region_count; region++)
-            if (streq(module->name, other->name) || (region->init == init && overlaps(other, region->start, region->end)))
+        for (const struct guest_region *region = module->regions;
+             was_loaded(probes, other) && region < module->regions + module->region_count; region++)
+            if (streq(module->name, other->name) ||
+                (region->init == init && overlaps(other, region->start, region->end)))
                 return true;
     }
     return false;
@@ -44,8 +49,9 @@ void probes_visit_modules(struct probes *probes, probes_module_fn *visit, void *
 {
     for (size_t i = 0; i < probes->guest.modules.count; i++) {
         const struct guest_module *const module = probes->guest.modules.items[i];
-        const struct module_image *const image =
-            was_loaded(probes, module) && !is_replaced(probes, i, false) ? probes->guest.os->modules->image(probes, module) : NULL;
+        const struct module_image *const image = was_loaded(probes, module) && !is_replaced(probes, i, false)
+                                                     ? probes->guest.os->modules->image(probes, module)
+                                                     : NULL;
         if (image)
             visit(context, image, !is_replaced(probes, i, true));
     }

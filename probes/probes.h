@@ -197,7 +197,7 @@ void probes_visit_modules(struct probes *probes, probes_module_fn *visit, void *
 struct probes_fault {
     uint32_t cpu;
     struct guest_regs regs;
-    bool is_exception; /* which has stopped an instruction with these registers */
+    bool is_exception;      /* which has stopped an instruction with these registers */
     struct vm_moment began; /* when the kernel began to report it */
 };
 

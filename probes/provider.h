@@ -81,7 +81,8 @@ struct provider {
 };
 
 /* The providers that need no OS. */
-extern const struct provider dtrace_provider, fbt_provider, profile_provider, kinst_provider, line_provider, watch_provider;
+extern const struct provider dtrace_provider, fbt_provider, profile_provider, kinst_provider, line_provider,
+    watch_provider;
 
 /* A clause, and the description with which it was enabled. It is kept for the probes that come later. */
 struct enabling {

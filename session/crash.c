@@ -28,8 +28,10 @@ static void write_stack(void *context, const struct probes_stack *stack)
     }
     for (size_t i = 0; i < MIN(stack->depth, SHOWN_FRAMES); i++) {
         struct probes *const probes = machine_watcher(writer->session->machine);
-        const uint64_t address = dif_frame_address(stack->frames[i]), inside = address - dif_frame_returns(stack->frames[i]);
-        writer->session->consumer.name_address(probes_kernel_symbol(probes, inside), probes_source_place(probes, 0, inside), address, "\n    ", out);
+        const uint64_t address = dif_frame_address(stack->frames[i]),
+                       inside = address - dif_frame_returns(stack->frames[i]);
+        writer->session->consumer.name_address(probes_kernel_symbol(probes, inside),
+                                               probes_source_place(probes, 0, inside), address, "\n    ", out);
     }
     if (stack->depth > SHOWN_FRAMES)
         text_printf(out, "\n    and %zu more", stack->depth - SHOWN_FRAMES);

@@ -67,7 +67,8 @@ bool session_notice_new_future(struct session *session)
 enum session_delay session_delay_end(struct session *session, vdtrace_outcome_t *outcome)
 {
     struct session_past *const past = &session->past;
-    const bool by_guest = *outcome == VDTRACE_CRASHED || *outcome == VDTRACE_PROCESSES_EXITED || *outcome == VDTRACE_POWERED_OFF;
+    const bool by_guest =
+        *outcome == VDTRACE_CRASHED || *outcome == VDTRACE_PROCESSES_EXITED || *outcome == VDTRACE_POWERED_OFF;
     const bool by_host = *outcome == VDTRACE_STOPPED || *outcome == VDTRACE_TIMED_OUT;
     if (!past->is_armed || !(by_guest || by_host))
         return END_NOW;
@@ -109,13 +110,15 @@ static uint64_t time_of_end(const struct session *session)
 static bool rewind_guest(struct session *session, struct error *err)
 {
     struct machine *const machine = session->machine;
-    const uint64_t end = time_of_end(session), since = end - MIN(end, (uint64_t)option_number(session->options, OPT_REWIND, 0));
+    const uint64_t end = time_of_end(session),
+                   since = end - MIN(end, (uint64_t)option_number(session->options, OPT_REWIND, 0));
     const struct vm_moment start = probes_need_whole_past(machine->probes)
                                        ? vm_history_start(machine->vm)
                                        : vm_checkpoint_before_time(machine->vm, since - MIN(since, LEAD_TIME));
     if (session->past.oops_time && session->past.oops_time < since && session->past.outcome != VDTRACE_CRASHED)
-        session_notify(session, VDTRACE_NOTICE_WARNING,
-                       "the oops came before the stretch that is traced; with --fail-on-oops, --rewind counts from there");
+        session_notify(
+            session, VDTRACE_NOTICE_WARNING,
+            "the oops came before the stretch that is traced; with --fail-on-oops, --rewind counts from there");
     session->past.rewind = REWIND_TRACING;
     machine->down = false;
     probes_wait_until(machine->probes, since, PROBES_OPEN_TOGETHER);

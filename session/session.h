@@ -53,8 +53,10 @@ struct session_consumer {
     void (*notice)(void *context, vdtrace_notice_t kind, const char *message);
     void (*process_exited)(void *context, struct session_process *process);
     void (*incident)(void *context, const struct session_incident *incident);
-    /* For a crash report: appends a line "module`function+0x1c at file:12" after `indent`, and one for each inlined call. */
-    void (*name_address)(struct probes_symbol symbol, struct source_place place, uint64_t address, const char *indent, struct text *out);
+    /* For a crash report: appends a line "module`function+0x1c at file:12" after `indent`, and one for each inlined
+     * call. */
+    void (*name_address)(struct probes_symbol symbol, struct source_place place, uint64_t address, const char *indent,
+                         struct text *out);
     /* How many errors and drops it has reported, for --strict. */
     void (*count_problems)(void *context, uint64_t *errors, uint64_t *drops);
 };

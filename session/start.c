@@ -189,7 +189,8 @@ static bool attach(struct session *session, struct error *err)
 
 static bool start(struct session *session, bool record_threads, struct error *err)
 {
-    if (!session_check_past(session, err) || !session_open_debugger(session, err) || !machine_configure(session->machine, err))
+    if (!session_check_past(session, err) || !session_open_debugger(session, err) ||
+        !machine_configure(session->machine, err))
         return false;
     if (!create_runtime(session, record_threads, err))
         return error_prefix(err, "could not enable tracing");

@@ -8,9 +8,9 @@
 /* An access to a watched range. Its address is in that range's terms, whatever mapping it went through. */
 struct vm_access {
     struct vcpu *cpu;
-    uint64_t address, size;  /* of one that is wider than 8 bytes, the part in the range */
-    uint64_t before, after;  /* the first 8 bytes at most */
-    uint64_t pc;             /* of the instruction, or 0 if a device has done it or the engine cannot tell */
+    uint64_t address, size; /* of one that is wider than 8 bytes, the part in the range */
+    uint64_t before, after; /* the first 8 bytes at most */
+    uint64_t pc;            /* of the instruction, or 0 if a device has done it or the engine cannot tell */
     bool write, by_device;
 };
 

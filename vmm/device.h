@@ -100,7 +100,8 @@ enum answer_kind {
 
 /*
  * Whatever a device asks of the host that may get another answer next time, it logs. In the past it recalls the answer
- * instead, and elsewhere vmm_recall_answer returns false. `result` is the size of the data, or negative if there is none.
+ * instead, and elsewhere vmm_recall_answer returns false. `result` is the size of the data, or negative if there is
+ * none.
  */
 bool vmm_recall_answer(struct vm *vm, void *data, size_t room, ptrdiff_t *result);
 void vmm_log_answer(struct vm *vm, enum answer_kind kind, const void *data, ptrdiff_t result);

@@ -100,7 +100,8 @@ const char *dtrace_errmsg(dtrace_hdl_t *dtp, int error)
 
 bool api_open_machine(dtrace_hdl_t *dtp, struct error *err)
 {
-    dtp->open_failed = !session_open_debugger(&dtp->session, &dtp->open_failure) || !machine_open(&dtp->machine, &dtp->open_failure);
+    dtp->open_failed =
+        !session_open_debugger(&dtp->session, &dtp->open_failure) || !machine_open(&dtp->machine, &dtp->open_failure);
     if (dtp->open_failed)
         *err = dtp->open_failure;
     return !dtp->open_failed;

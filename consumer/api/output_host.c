@@ -8,7 +8,9 @@ static struct output_symbol convert(dtrace_hdl_t *dtp, struct probes_symbol foun
         .module_start = found.name ? 0 : found.start,
         .name = found.name,
         .start = found.start,
-        .place = found.module && option_is_set(&dtp->options, OPT_SRCLINES) ? probes_source_place(dtp->machine.probes, space, address) : (struct source_place){0},
+        .place = found.module && option_is_set(&dtp->options, OPT_SRCLINES)
+                     ? probes_source_place(dtp->machine.probes, space, address)
+                     : (struct source_place){0},
     };
 }
 

@@ -15,9 +15,11 @@ static void pass_process_exit(void *context, struct session_process *process)
         dtp->on_process(CONTAINER_OF(process, struct ps_prochandle, process), NULL, dtp->process_arg);
 }
 
-static void name_address(struct probes_symbol symbol, struct source_place place, uint64_t address, const char *indent, struct text *out)
+static void name_address(struct probes_symbol symbol, struct source_place place, uint64_t address, const char *indent,
+                         struct text *out)
 {
-    const struct output_frame frame = {{.module = symbol.module, .name = symbol.name, .start = symbol.start, .place = place}, address};
+    const struct output_frame frame = {
+        {.module = symbol.module, .name = symbol.name, .start = symbol.start, .place = place}, address};
     for (size_t line = 0; line < output_frame_lines(&frame); line++) {
         text_puts(out, indent);
         output_put_frame_line(&frame, line, true, out);

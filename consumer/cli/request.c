@@ -231,7 +231,8 @@ bool request_parse(struct cli_request *request, int argc, char **argv)
         return false;
     if (has_setting(request, "check-kernel") && !set_mode(request, MODE_CHECK))
         return false;
-    if (has_setting(request, "gdb") && request->mode < MODE_VERSION && (request->mode != MODE_TRACE || request->compile_only))
+    if (has_setting(request, "gdb") && request->mode < MODE_VERSION &&
+        (request->mode != MODE_TRACE || request->compile_only))
         return complain("--gdb needs a run, so it does not go with -e, -l, -h, -G or --check-kernel");
     if (request->mode == MODE_CHECK && request->sources.count + request->processes.count > 0)
         return complain("--check-kernel runs programs and a command of its own");

@@ -63,7 +63,8 @@ void output_put_frame_line(const struct output_frame *frame, size_t line, bool w
 {
     const struct source_place *const place = &frame->symbol.place;
     if (line + 1 < place->depth) {
-        name_function((struct output_symbol){frame->symbol.module, .name = place->frames[line].function ?: "?"}, 0, false, text);
+        name_function((struct output_symbol){frame->symbol.module, .name = place->frames[line].function ?: "?"}, 0,
+                      false, text);
         text_puts(text, " (inlined)");
     } else {
         name_function(frame->symbol, frame->address, with_offset, text);
@@ -102,5 +103,6 @@ void name_symbol(struct output *output, const struct dif_value *value, struct te
 struct output_frame name_frame(struct output *output, const struct dif_value *stack, size_t frame)
 {
     const uint64_t word = ((const uint64_t *)stack->data)[frame], address = dif_frame_address(word);
-    return (struct output_frame){look_up(output, stack->type.kind, stack->space, address - dif_frame_returns(word)), address};
+    return (struct output_frame){look_up(output, stack->type.kind, stack->space, address - dif_frame_returns(word)),
+                                 address};
 }

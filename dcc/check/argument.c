@@ -85,7 +85,8 @@ static struct expr *word_of(struct dcc *dcc, struct position at, enum dif_builti
 }
 
 /* The address of a copy in scratch memory. */
-static struct expr *gather(struct dcc *dcc, struct position at, enum dif_builtin array, struct dif_argument index, uint64_t size)
+static struct expr *gather(struct dcc *dcc, struct position at, enum dif_builtin array, struct dif_argument index,
+                           uint64_t size)
 {
     struct type *word = BASIC(dcc, ULONG);
     struct expr *scratch = expr_new(dcc, EXPR_SCRATCH, at, word);
@@ -122,7 +123,8 @@ static struct expr *native_argument(struct dcc *dcc, struct position at, const s
     if (!arg->type.btf && size > sizeof(uint64_t))
         dcc_fail(dcc, at, "D_ARGS_TYPE", "args[%u] is of type %s, which is not passed in one register", arg->mapping,
                  type_name(dcc, type));
-    return expr_memory(dcc, size > DIF_ARGUMENT_MAX_COPIED ? word : gather(dcc, at, DIF_VAR_ARGS, index, size), 0, type);
+    return expr_memory(dcc, size > DIF_ARGUMENT_MAX_COPIED ? word : gather(dcc, at, DIF_VAR_ARGS, index, size), 0,
+                       type);
 }
 
 struct expr *check_probe_argument(struct dcc *dcc, const struct node *node)
@@ -160,8 +162,8 @@ struct expr *check_probe_argument(struct dcc *dcc, const struct node *node)
 bool check_names_local(struct dcc *dcc, const struct node *node)
 {
     const struct node *const base = node->left;
-    return node->kind == NODE_MEMBER && node->op != TOKEN_ARROW && base->kind == NODE_NAME && base->op == TOKEN_IDENTIFIER &&
-           streq(base->text, "locals") && name_is_unknown(dcc, base);
+    return node->kind == NODE_MEMBER && node->op != TOKEN_ARROW && base->kind == NODE_NAME &&
+           base->op == TOKEN_IDENTIFIER && streq(base->text, "locals") && name_is_unknown(dcc, base);
 }
 
 struct expr *check_local(struct dcc *dcc, const struct node *node, bool in_memory)
@@ -170,9 +172,10 @@ struct expr *check_local(struct dcc *dcc, const struct node *node, bool in_memor
     struct dcc_local local;
     if (!dcc->now.probe || !dcc->host.local)
         dcc_fail(dcc, at, "D_ARGS_NONE", "locals may not be referenced outside of a probe clause");
-    if (!dcc->host.local(dcc->host.context, &dcc->now.probe->description->fields, node->text, &local, &dcc->types.cause))
-        dcc_fail(dcc, at, "D_IDENT_UNDEF", "locals.%s may not be referenced for %s: %s", node->text, description_text(dcc),
-                 dcc->types.cause.message);
+    if (!dcc->host.local(dcc->host.context, &dcc->now.probe->description->fields, node->text, &local,
+                         &dcc->types.cause))
+        dcc_fail(dcc, at, "D_IDENT_UNDEF", "locals.%s may not be referenced for %s: %s", node->text,
+                 description_text(dcc), dcc->types.cause.message);
 
     struct type *const type = local.shape ? type_import(dcc, local.type) : type_standard(dcc, "int64_t");
     const uint64_t size = type_size(dcc, type);

@@ -197,7 +197,8 @@ static struct expr *check_node(struct dcc *dcc, const struct node *node)
     case NODE_AGGREGATION: return check_aggregation_name(dcc, node);
     case NODE_CALL: return check_call(dcc, node);
     case NODE_INDEX: return check_index(dcc, node);
-    case NODE_MEMBER: return check_names_local(dcc, node) ? check_local(dcc, node, is_addressed(dcc, node)) : check_member(dcc, node);
+    case NODE_MEMBER:
+        return check_names_local(dcc, node) ? check_local(dcc, node, is_addressed(dcc, node)) : check_member(dcc, node);
     case NODE_PREFIX: return check_prefix(dcc, node);
     case NODE_POSTFIX: return check_increment(dcc, node);
     case NODE_BINARY: return check_binary(dcc, node);

@@ -1,6 +1,6 @@
 /*
- * A module with bugs that are planted for docs/debugging.md and the tests. Writing a bug's name to /proc/planted sets it
- * off. Never load this on a machine that matters.
+ * A module with bugs that are planted for docs/debugging.md and the tests. Writing a bug's name to /proc/planted sets
+ * it off. Never load this on a machine that matters.
  */
 #include <linux/completion.h>
 #include <linux/delay.h>

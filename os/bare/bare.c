@@ -111,8 +111,8 @@ static const struct dif_dialect dialect = {
 const struct os bare_os = {
     .core_name = CORE_NAME,
     .create = create,
-    .providers =
-        (const struct provider *const[]){&dtrace_provider, &fbt_provider, &profile_provider, &kinst_provider, &line_provider, &watch_provider, NULL},
+    .providers = (const struct provider *const[]){&dtrace_provider, &fbt_provider, &profile_provider, &kinst_provider,
+                                                  &line_provider, &watch_provider, NULL},
     .why_unmatched = why_unmatched,
     .page_table = page_table,
     .unwind = unwind,

@@ -124,8 +124,8 @@ static bool is_user_address(uint64_t address)
 }
 
 static const struct provider *const providers[] = {
-    &dtrace_provider,  &syscall_provider, &stable_provider, &sdt_provider, &fbt_provider,
-    &profile_provider, &kinst_provider,   &line_provider, &watch_provider, &user_provider, NULL,
+    &dtrace_provider, &syscall_provider, &stable_provider, &sdt_provider,  &fbt_provider, &profile_provider,
+    &kinst_provider,  &line_provider,    &watch_provider,  &user_provider, NULL,
 };
 
 static const struct os_threads threads = {

@@ -45,7 +45,8 @@ static bool register_at(struct firing *firing, bool user, uint64_t index, uint64
     const struct os_programs *const programs = firing->view.guest->os->programs;
     if (user && !(programs && programs->regs(&firing->view, &regs)))
         return false;
-    if (firing->place == FIRING_PAST_ACCESS && !firing->pc && index * sizeof *value == offsetof(struct guest_regs, ip)) {
+    if (firing->place == FIRING_PAST_ACCESS && !firing->pc &&
+        index * sizeof *value == offsetof(struct guest_regs, ip)) {
         probes_warn(firing->probes, "R_RIP of an access is not known: KVM tells only where the processor has gone on");
         return false;
     }

@@ -10,9 +10,9 @@ struct probe;
 
 /* Where the vCPU stands, which decides where stack() begins and who `caller` is. */
 enum firing_place {
-    FIRING_IN_BODY,    /* anywhere: the stack begins at RIP */
-    FIRING_AT_EDGE,    /* at a function's entry or its ret: the stack begins with the return address */
-    FIRING_JUST_AFTER, /* at the return address of the function that has returned */
+    FIRING_IN_BODY,     /* anywhere: the stack begins at RIP */
+    FIRING_AT_EDGE,     /* at a function's entry or its ret: the stack begins with the return address */
+    FIRING_JUST_AFTER,  /* at the return address of the function that has returned */
     FIRING_PAST_ACCESS, /* the instruction at `pc`, which is 0 if unknown, has just run */
     FIRING_OF_DEVICE,   /* a device has acted, and the vCPU has nothing to do with that */
 };
@@ -60,7 +60,8 @@ static inline void firing_reset(struct firing *firing)
 bool firing_argument(struct firing *firing, uint64_t number, uint64_t *value);
 bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *value, struct dif_fault *fault);
 /* A word of a parameter at its function's entry, whatever its type. */
-bool firing_passed_word(struct firing *firing, uint32_t number, uint32_t word, uint64_t *value, struct dif_fault *fault);
+bool firing_passed_word(struct firing *firing, uint32_t number, uint32_t word, uint64_t *value,
+                        struct dif_fault *fault);
 
 /* These are dif_guest.read and dif_guest.write. The context is a struct firing. */
 size_t firing_read(void *context, uint64_t address, void *buffer, size_t size);

@@ -257,7 +257,8 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
         if (own->edge == EDGE_ENTRY)
             trap_entry(probes, each.address, (struct trap){on_entry, .context = copy});
         else
-            (probes->window.is_shut ? trap_tail_calls : trap_exits)(probes, each.address, (struct trap){on_return, .context = copy});
+            (probes->window.is_shut ? trap_tail_calls : trap_exits)(probes, each.address,
+                                                                    (struct trap){on_return, .context = copy});
     }
 }
 

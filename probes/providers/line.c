@@ -46,7 +46,8 @@ static void list_line(void *context, const char *path, uint32_t line)
     listing->offer(listing->context, path, line, name);
 }
 
-void line_visit_matching(struct source_file *file, const struct probe_pattern *pattern, line_offer_fn *offer, void *context)
+void line_visit_matching(struct source_file *file, const struct probe_pattern *pattern, line_offer_fn *offer,
+                         void *context)
 {
     struct line_listing listing = {pattern, offer, .context = context};
     source_visit_lines(file, pattern->function, list_line, &listing);
@@ -65,7 +66,8 @@ struct line_offer {
 static void offer_line(void *context, const char *path, uint32_t line, const char *name)
 {
     struct line_offer *const offer = context;
-    probe_add(offer->probes, &(struct probe){{0, "line", offer->module, path, name}, .provider = &line_provider, .number = line});
+    probe_add(offer->probes,
+              &(struct probe){{0, "line", offer->module, path, name}, .provider = &line_provider, .number = line});
     offer->found = true;
 }
 
@@ -106,7 +108,8 @@ const char *line_why_unmatched(struct probes *probes, const struct probe_pattern
     if (!pattern_field_is_literal(pattern->module))
         return "no DWARF has a statement at that line: name the module to learn more";
     if (!placed_source_named(probes, pattern->module, true, &source))
-        return "lines need DWARF: name the kernel's with --debuginfo, and a module that was built with -g with --modules";
+        return "lines need DWARF: name the kernel's with --debuginfo, and a module that was built with -g with "
+               "--modules";
     source_visit_lines(source.file, pattern->function, note_line, &has_file);
     return has_file ? "no statement starts at that line: -l lists a file's lines if the number is left out"
                     : "no code comes from a file of that name";
@@ -142,7 +145,8 @@ static size_t read_code(void *context, uint64_t address, void *out, size_t size)
 static void trap_start(void *context, uint64_t address, uint32_t function_line)
 {
     struct probe *const probe = context;
-    void *const site = arena_memdup(&probe->probes->arena, &(struct line_site){probe, function_line}, sizeof(struct line_site));
+    void *const site =
+        arena_memdup(&probe->probes->arena, &(struct line_site){probe, function_line}, sizeof(struct line_site));
     trap_checked_instruction(probe->probes, address, (struct trap){on_line, site, .datum = address});
 }
 
@@ -152,9 +156,11 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
     if (!streq(module->name, probe->info.module))
         return;
     if (placed_source_of(probe->probes, module, true, &placed))
-        line_starts_visit(&(struct line_start_request){&placed, probe->info.function, probe->number, read_code, trap_start, probe});
+        line_starts_visit(
+            &(struct line_start_request){&placed, probe->info.function, probe->number, read_code, trap_start, probe});
     else
-        probes_warn(probe->probes, "the lines of %s are not traced: the guest has loaded another build of it", module->name);
+        probes_warn(probe->probes, "the lines of %s are not traced: the guest has loaded another build of it",
+                    module->name);
 }
 
 const struct provider line_provider = {

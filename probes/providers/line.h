@@ -13,6 +13,7 @@ bool line_pattern_matches(const struct probe_pattern *pattern, const struct prob
 typedef void line_offer_fn(void *context, const char *path, uint32_t line, const char *name);
 
 /* Visits each line that has code and fits the pattern, once. */
-void line_visit_matching(struct source_file *file, const struct probe_pattern *pattern, line_offer_fn *offer, void *context);
+void line_visit_matching(struct source_file *file, const struct probe_pattern *pattern, line_offer_fn *offer,
+                         void *context);
 /* Why a pattern of the kernel's line provider matches nothing, or NULL if it is of another. */
 const char *line_why_unmatched(struct probes *probes, const struct probe_pattern *pattern);

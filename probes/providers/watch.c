@@ -28,8 +28,10 @@ struct watched_ranges {
 
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
 {
-    probe_offer(probes, pattern, &(struct probe){{WATCH_READ_ID, "watch", "", "", "read"}, .provider = &watch_provider});
-    probe_offer(probes, pattern, &(struct probe){{WATCH_WRITE_ID, "watch", "", "", "write"}, .provider = &watch_provider});
+    probe_offer(probes, pattern,
+                &(struct probe){{WATCH_READ_ID, "watch", "", "", "read"}, .provider = &watch_provider});
+    probe_offer(probes, pattern,
+                &(struct probe){{WATCH_WRITE_ID, "watch", "", "", "write"}, .provider = &watch_provider});
 }
 
 /* A script that says only `read` or `:::write` means another provider's. */
@@ -84,7 +86,8 @@ static void on_access(void *context, const struct vm_access *access)
 
 static uint64_t key_of(struct firing *firing, uint64_t address)
 {
-    const uint64_t parts[] = {address, guest_is_user_address(firing->view.guest, address) ? view_page_table(&firing->view) : 0};
+    const uint64_t parts[] = {address,
+                              guest_is_user_address(firing->view.guest, address) ? view_page_table(&firing->view) : 0};
     return XXH3_64bits(parts, sizeof parts);
 }
 
@@ -152,7 +155,8 @@ bool watch_start(void *context, uint64_t address, uint64_t size, struct dif_faul
     const bool is_user = guest_is_user_address(&probes->guest, address);
     const uint64_t cr3 = is_user ? view_page_table(&firing->view) : view_lasting_page_table(&firing->view);
     if (size > MAX_RANGE_SIZE || !cr3) {
-        probes_warn(probes, "a range cannot be watched: %s", cr3 ? "it is over the limit of 8G" : "that needs CONFIG_KALLSYMS_ALL");
+        probes_warn(probes, "a range cannot be watched: %s",
+                    cr3 ? "it is over the limit of 8G" : "that needs CONFIG_KALLSYMS_ALL");
         return false;
     }
     if (!is_mapped(firing, address, size, fault))

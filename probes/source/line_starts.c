@@ -31,7 +31,7 @@ struct flow_graph {
 
 static size_t node_at(const struct flow_graph *graph, uint64_t address)
 {
-    return (uintptr_t)map_get(&graph->by_address, address) - 1;
+    return graph->nodes.items ? (uintptr_t)map_get(&graph->by_address, address) - 1 : NO_NODE;
 }
 
 /* ---- The graph ---- */
@@ -42,12 +42,17 @@ static void add_range(struct flow_graph *graph, const struct line_start_request 
     const size_t wanted = MIN(range.end - range.start, MAX_CODE_SIZE);
     AUTO_FREE uint8_t *bytes = must_malloc(wanted + 1);
     uint64_t start;
-    const size_t size = placed_to_address(request->placed, range.start, &start) ? request->read(request->context, start, bytes, wanted) : 0;
+    const size_t size = placed_to_address(request->placed, range.start, &start)
+                            ? request->read(request->context, start, bytes, wanted)
+                            : 0;
     struct instruction insn;
-    for (size_t at = 0; at < size && decode_instruction((struct span){bytes + at, size - at}, start + at, &insn); at += insn.size) {
-        const bool goes_on = insn.flow == FLOW_NEXT || insn.flow == FLOW_CALL || insn.flow == FLOW_BRANCH || insn.flow == FLOW_TRAP;
-        VEC_PUSH(&graph->nodes, (struct flow_node){insn.address, .successors = {goes_on ? insn.address + insn.size : 0,
-                                                                                insn.flow == FLOW_CALL ? 0 : insn.target}});
+    for (size_t at = 0; at < size && decode_instruction((struct span){bytes + at, size - at}, start + at, &insn);
+         at += insn.size) {
+        const bool goes_on =
+            insn.flow == FLOW_NEXT || insn.flow == FLOW_CALL || insn.flow == FLOW_BRANCH || insn.flow == FLOW_TRAP;
+        VEC_PUSH(&graph->nodes,
+                 (struct flow_node){insn.address, .successors = {goes_on ? insn.address + insn.size : 0,
+                                                                 insn.flow == FLOW_CALL ? 0 : insn.target}});
         map_put(&graph->by_address, insn.address, (void *)(uintptr_t)graph->nodes.count);
     }
 }
@@ -70,7 +75,8 @@ static void find_loops(struct flow_graph *graph, size_t root)
         size_t next = NO_NODE;
         node->state = ON_PATH;
         for (size_t i = 0; i < ARRAY_LEN(node->successors) && next == NO_NODE; i++) {
-            const struct flow_node *const successor = node->successors[i] == NO_NODE ? NULL : &graph->nodes.items[node->successors[i]];
+            const struct flow_node *const successor =
+                node->successors[i] == NO_NODE ? NULL : &graph->nodes.items[node->successors[i]];
             node->closes_loop[i] |= successor && successor->state == ON_PATH;
             next = successor && successor->state == UNSEEN ? node->successors[i] : NO_NODE;
         }

@@ -30,7 +30,8 @@ bool placed_to_address(const struct placed_source *placed, uint64_t linked, uint
     return false;
 }
 
-bool placed_source_of(struct probes *probes, const struct guest_module *module, bool for_search, struct placed_source *out)
+bool placed_source_of(struct probes *probes, const struct guest_module *module, bool for_search,
+                      struct placed_source *out)
 {
     struct guest *const guest = &probes->guest;
     if (module == guest->core) {
@@ -54,7 +55,8 @@ bool placed_source_named(struct probes *probes, const char *module, bool for_sea
 {
     struct guest *const guest = &probes->guest;
     if (streq(module, guest->core->name)) {
-        *out = (struct named_source){kernel_source(guest->kernel, for_search), guest->symbols, kernel_slide(guest->kernel)};
+        *out = (struct named_source){kernel_source(guest->kernel, for_search), guest->symbols,
+                                     kernel_slide(guest->kernel)};
         return out->file;
     }
     struct module_file *const file = guest->os->modules ? guest->os->modules->file(probes, module) : NULL;

@@ -29,7 +29,8 @@ bool placed_to_linked(const struct placed_source *placed, uint64_t address, uint
 bool placed_to_address(const struct placed_source *placed, uint64_t linked, uint64_t *address);
 
 /* Each is false if there is no DWARF. `for_search` is as for kernel_source. */
-bool placed_source_of(struct probes *probes, const struct guest_module *module, bool for_search, struct placed_source *out);
+bool placed_source_of(struct probes *probes, const struct guest_module *module, bool for_search,
+                      struct placed_source *out);
 /* The code at an address of the kernel, or of the address space that `space` names as in probes_user_symbol. */
 bool placed_source_at(struct probes *probes, uint64_t space, uint64_t address, struct placed_source *out);
 

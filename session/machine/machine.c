@@ -212,10 +212,10 @@ bool machine_check_init(const struct machine *machine, struct error *err)
 bool machine_choose_engine(struct machine *machine, struct text *note, struct error *err)
 {
     const enum engine_choice choice = option_number(machine->options, OPT_ENGINE, ENGINE_AUTO);
-    const char *const emulated = option_is_set(machine->options, OPT_SEED)  ? "--seed"
-                                 : option_is_set(machine->options, OPT_ISA) ? "--isa"
- : option_is_set(machine->options, OPT_REWIND) ? "--rewind"
-                                                                            : NULL;
+    const char *const emulated = option_is_set(machine->options, OPT_SEED)     ? "--seed"
+                                 : option_is_set(machine->options, OPT_ISA)    ? "--isa"
+                                 : option_is_set(machine->options, OPT_REWIND) ? "--rewind"
+                                                                               : NULL;
     if (choice == ENGINE_KVM && emulated)
         return error_set(err, "%s needs the emulator, but the engine is kvm", emulated);
 
@@ -236,7 +236,8 @@ bool machine_power_on(struct machine *machine, bool has_input, struct error *err
         return false;
 
     machine->config.input = has_input;
-    machine->config.history = machine->config.engine == VM_ENGINE_EMU && (option_is_set(machine->options, OPT_GDB) || option_is_set(machine->options, OPT_REWIND));
+    machine->config.history = machine->config.engine == VM_ENGINE_EMU &&
+                              (option_is_set(machine->options, OPT_GDB) || option_is_set(machine->options, OPT_REWIND));
     const struct vm_hooks hooks = {machine, on_output, on_input, on_command_exited, on_find_module, on_kernel_has};
     machine->vm = vm_create(&machine->config, &hooks, err);
     if (!machine->vm)

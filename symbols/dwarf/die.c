@@ -17,9 +17,9 @@ struct die {
 
 /* ---- The file ---- */
 
-static int give_file(__attribute__((unused)) Dwfl_Module *module, void **context, __attribute__((unused)) const char *name,
-                     __attribute__((unused)) Dwarf_Addr base, __attribute__((unused)) char **path,
-                     __attribute__((unused)) Elf **elf)
+static int give_file(__attribute__((unused)) Dwfl_Module *module, void **context,
+                     __attribute__((unused)) const char *name, __attribute__((unused)) Dwarf_Addr base,
+                     __attribute__((unused)) char **path, __attribute__((unused)) Elf **elf)
 {
     return dup(((const struct dwarf *)*context)->fd);
 }
@@ -48,7 +48,8 @@ static bool check_supplement(const struct elf_file *elf, struct error *err)
     const char *const path = elf_string(elf_section_contents(elf, ".gnu_debugaltlink"), 0);
     const char *const folder = strstr(path, "/.dwz/");
     return !*path ||
-           (folder && !strstr(folder, "..") && (starts_with(path, "/usr/lib/debug/.dwz/") || starts_with(path, "../"))) ||
+           (folder && !strstr(folder, "..") &&
+            (starts_with(path, "/usr/lib/debug/.dwz/") || starts_with(path, "../"))) ||
            error_set(err, "its DWARF goes on in a file that is in no .dwz folder");
 }
 
@@ -206,7 +207,8 @@ uint64_t die_reference(struct die *die, uint32_t attribute)
 {
     Dwarf_Attribute value;
     Dwarf_Die target;
-    return dwarf_attr(&die->entry, attribute, &value) && value.form != DW_FORM_ref_sig8 && dwarf_formref_die(&value, &target)
+    return dwarf_attr(&die->entry, attribute, &value) && value.form != DW_FORM_ref_sig8 &&
+                   dwarf_formref_die(&value, &target)
                ? die_offset_of(die->dwarf, &target)
                : 0;
 }

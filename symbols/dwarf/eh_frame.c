@@ -4,8 +4,8 @@
  */
 #include "symbols/dwarf/eh_frame.h"
 
-#include <elf.h>
 #include <dwarf.h>
+#include <elf.h>
 
 #include "base/vec.h"
 #include "symbols/cursor.h"

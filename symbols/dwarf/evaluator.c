@@ -33,7 +33,8 @@ static bool run_binary(struct evaluator *evaluator, uint8_t opcode, uint64_t rig
     case DW_OP_plus: return evaluator_push(evaluator, left + right);
     case DW_OP_minus: return evaluator_push(evaluator, left - right);
     case DW_OP_mul: return evaluator_push(evaluator, left * right);
-    case DW_OP_div: return right && evaluator_push(evaluator, signed_right == -1 ? -left : (uint64_t)(signed_left / signed_right));
+    case DW_OP_div:
+        return right && evaluator_push(evaluator, signed_right == -1 ? -left : (uint64_t)(signed_left / signed_right));
     case DW_OP_mod: return right && evaluator_push(evaluator, left % right);
     case DW_OP_and: return evaluator_push(evaluator, left & right);
     case DW_OP_or: return evaluator_push(evaluator, left | right);
@@ -49,8 +50,8 @@ static bool run_binary(struct evaluator *evaluator, uint8_t opcode, uint64_t rig
     case DW_OP_ge: return evaluator_push(evaluator, signed_left >= signed_right);
     case DW_OP_swap: return evaluator_push(evaluator, right) && evaluator_push(evaluator, left);
     case DW_OP_rot:
-        return evaluator_pop(evaluator, &third) && evaluator_push(evaluator, right) && evaluator_push(evaluator, third) &&
-               evaluator_push(evaluator, left);
+        return evaluator_pop(evaluator, &third) && evaluator_push(evaluator, right) &&
+               evaluator_push(evaluator, third) && evaluator_push(evaluator, left);
     default: return false;
     }
 }

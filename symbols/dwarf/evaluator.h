@@ -15,5 +15,6 @@ struct evaluator {
 
 bool evaluator_push(struct evaluator *evaluator, uint64_t value);
 bool evaluator_pop(struct evaluator *evaluator, uint64_t *value);
-/* Runs an operation that needs no more than the stack, the registers and memory. False for any other, or if it fails. */
+/* Runs an operation that needs no more than the stack, the registers and memory. False for any other, or if it fails.
+ */
 bool evaluator_run(struct evaluator *evaluator, uint8_t opcode, uint64_t operand);

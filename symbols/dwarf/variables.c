@@ -46,7 +46,7 @@ static uint64_t shape_of(Dwarf_Die type, uint64_t size)
     return shape;
 }
 
-static void describe_type(struct source_file *file, Dwarf_Die *die, struct variable *out)
+static void describe_type(struct source_file *file, Dwarf_Die *die, struct dwarf_variable *out)
 {
     Dwarf_Die type, plain;
     Dwarf_Attribute value;
@@ -68,7 +68,7 @@ static void describe_type(struct source_file *file, Dwarf_Die *die, struct varia
                     (tag == DW_TAG_base_type && encoding != DW_ATE_float && encoding != DW_ATE_complex_float));
 }
 
-const struct types *variables_type(struct source_file *file, const struct variable *variable, uint32_t *id,
+const struct types *variables_type(struct source_file *file, const struct dwarf_variable *variable, uint32_t *id,
                                    struct error *err)
 {
     struct converted_type *known = map_get(&file->types, variable->type);
@@ -187,7 +187,8 @@ static const char *check_frame(struct scopes *scopes, uint64_t address, const st
     if (!is_in_frame(&location->place) || (form != DW_FORM_exprloc && form != DW_FORM_block1))
         return NULL;
     const struct expression *const place = &location->place;
-    const bool is_callers = location->frame_base.count && location->frame_base.operations->atom == DW_OP_call_frame_cfa &&
+    const bool is_callers = location->frame_base.count &&
+                            location->frame_base.operations->atom == DW_OP_call_frame_cfa &&
                             place->operations->atom == DW_OP_fbreg && (int64_t)place->operations->number >= 0;
     if (!is_callers && address >= die_entry_of(&scopes->items[1]) &&
         address < source_prologue_end(&scopes->items[0], &scopes->items[1]))
@@ -195,7 +196,7 @@ static const char *check_frame(struct scopes *scopes, uint64_t address, const st
     return lacks_frame_base(location) ? "the function has taken its frame down" : NULL;
 }
 
-bool variables_find(struct source_file *file, const struct variable_query *query, struct variable *out)
+bool variables_find(struct source_file *file, const struct variable_query *query, struct dwarf_variable *out)
 {
     struct scopes scopes;
     Dwarf_Die die;
@@ -204,7 +205,7 @@ bool variables_find(struct source_file *file, const struct variable_query *query
         return false;
 
     struct variable_location *const location = ARENA_NEW(&file->arena, struct variable_location);
-    *out = (struct variable){.parameter = -1, .location = location};
+    *out = (struct dwarf_variable){.parameter = -1, .location = location};
     describe_type(file, &die, out);
     location->constant = constant_of(file, &die);
     if (location->constant.size)
@@ -269,10 +270,12 @@ static const char *call_frame(const struct variable_location *location, const st
 
 static const char *take_register(const struct variable_frame *frame, uint64_t number, struct piece *out)
 {
-    *out = (struct piece){IN_BYTES, .bytes = {out->room, number < CFI_REGISTER_COUNT ? sizeof(uint64_t) : REGISTER_BYTES}};
+    *out =
+        (struct piece){IN_BYTES, .bytes = {out->room, number < CFI_REGISTER_COUNT ? sizeof(uint64_t) : REGISTER_BYTES}};
     if (number < CFI_REGISTER_COUNT)
         memcpy(out->room, &frame->registers[number], sizeof(uint64_t));
-    return number < CFI_REGISTER_COUNT || frame->read_register(frame->context, number, out->room) ? NULL : too_intricate;
+    return number < CFI_REGISTER_COUNT || frame->read_register(frame->context, number, out->room) ? NULL
+                                                                                                  : too_intricate;
 }
 
 /* Runs an operation that pushes what only the frame or the file knows, or else leaves it to the evaluator. */
@@ -334,13 +337,15 @@ static const char *evaluate(const struct variable_location *location, const stru
         const uint8_t atom = operation->atom;
         const char *why = NULL;
         if (atom == DW_OP_regx || (atom >= DW_OP_reg0 && atom <= DW_OP_reg31))
-            return i < code.count ? optimized_out
-                                  : take_register(frame, atom == DW_OP_regx ? operation->number : atom - DW_OP_reg0 + 0u, out);
+            return i < code.count
+                       ? optimized_out
+                       : take_register(frame, atom == DW_OP_regx ? operation->number : atom - DW_OP_reg0 + 0u, out);
         if (atom == DW_OP_implicit_value && dwarf_getlocation_implicit_value(&code.attribute, operation, &block) == 0) {
             out->bytes = (struct span){block.data, block.length};
             return NULL;
         }
-        if (done == MAX_OPERATIONS || ((atom == DW_OP_stack_value || atom == DW_OP_bra) && !evaluator_pop(&evaluator, &top)))
+        if (done == MAX_OPERATIONS ||
+            ((atom == DW_OP_stack_value || atom == DW_OP_bra) && !evaluator_pop(&evaluator, &top)))
             return too_intricate;
         if (atom == DW_OP_stack_value) {
             memcpy(out->room, &top, sizeof top);
@@ -367,8 +372,8 @@ static const char *locate(const struct variable_location *location, const struct
                           struct expression code, struct piece *piece)
 {
     const char *const why = evaluate(location, frame, code, 0, piece);
-    const bool is_below_stack =
-        !why && piece->home == IN_MEMORY && is_in_frame(&code) && piece->address + frame->red_zone < frame->registers[CFI_RSP];
+    const bool is_below_stack = !why && piece->home == IN_MEMORY && is_in_frame(&code) &&
+                                piece->address + frame->red_zone < frame->registers[CFI_RSP];
     return is_below_stack ? "it lies outside the function's frame there" : why;
 }
 
@@ -382,7 +387,7 @@ static const char *read_piece(const struct variable_location *location, const st
     return frame->read(frame->context, piece.address + offset, out, size) ? NULL : unreadable;
 }
 
-const char *variables_read(const struct variable *variable, const struct variable_frame *frame, uint64_t offset,
+const char *variables_read(const struct dwarf_variable *variable, const struct variable_frame *frame, uint64_t offset,
                            void *out, size_t size)
 {
     const struct variable_location *const location = variable->location;
@@ -410,7 +415,8 @@ const char *variables_read(const struct variable *variable, const struct variabl
     return NULL;
 }
 
-const char *variables_address(const struct variable *variable, const struct variable_frame *frame, uint64_t *address)
+const char *variables_address(const struct dwarf_variable *variable, const struct variable_frame *frame,
+                              uint64_t *address)
 {
     static const char no_address[] = "it is not in memory there";
     const struct expression *const place = &variable->location->place;

@@ -15,7 +15,7 @@ struct variable_query {
     uint32_t whose;
 };
 
-struct variable {
+struct dwarf_variable {
     uint64_t type;  /* for variables_type */
     uint64_t shape; /* equal for types that are read in the same way, in any unit */
     uint64_t size;
@@ -27,9 +27,9 @@ struct variable {
 };
 
 /* False if no variable of that name is in scope. What it points to belongs to the file. */
-bool variables_find(struct source_file *file, const struct variable_query *query, struct variable *out);
+bool variables_find(struct source_file *file, const struct variable_query *query, struct dwarf_variable *out);
 /* The result belongs to the file. */
-const struct types *variables_type(struct source_file *file, const struct variable *variable, uint32_t *id,
+const struct types *variables_type(struct source_file *file, const struct dwarf_variable *variable, uint32_t *id,
                                    struct error *err);
 
 /* A thread that stands at the query's `next_address`. */
@@ -45,6 +45,7 @@ struct variable_frame {
 };
 
 /* Each returns NULL, or else why it cannot be known. */
-const char *variables_read(const struct variable *variable, const struct variable_frame *frame, uint64_t offset,
+const char *variables_read(const struct dwarf_variable *variable, const struct variable_frame *frame, uint64_t offset,
                            void *out, size_t size);
-const char *variables_address(const struct variable *variable, const struct variable_frame *frame, uint64_t *address);
+const char *variables_address(const struct dwarf_variable *variable, const struct variable_frame *frame,
+                              uint64_t *address);

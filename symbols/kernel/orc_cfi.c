@@ -117,7 +117,7 @@ static uint32_t put_cie(struct text *out, bool is_signal)
     PUT_BYTES(out, CIE_VERSION);
     text_puts(out, is_signal ? "zS" : "z");
     PUT_BYTES(out, 0, 1, 1, COLUMN_IP, 0, DW_CFA_def_cfa, COLUMN_SP, 8, DW_CFA_same_value, COLUMN_BP);
-    for (uint8_t column = 0; column < COLUMN_IP; column++)
+    for (enum cfi_column column = 0; column < COLUMN_IP; column++)
         if (column != COLUMN_BP && column != COLUMN_SP)
             PUT_BYTES(out, DW_CFA_undefined, column);
     put_saved(out, COLUMN_IP, -8);

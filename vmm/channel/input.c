@@ -16,8 +16,7 @@ static size_t whole_piece(const struct channel_input *input, bool exact)
 ptrdiff_t channel_input_next(struct channel_input *input, struct vm *vm, bool exact, char *piece)
 {
     while (!input->ended && !whole_piece(input, exact)) {
-        const ptrdiff_t size =
-            vmm_read_input(vm, input->buffer + input->length, sizeof input->buffer - input->length);
+        const ptrdiff_t size = vmm_read_input(vm, input->buffer + input->length, sizeof input->buffer - input->length);
         if (size < 0)
             break;
         input->ended = size == 0;

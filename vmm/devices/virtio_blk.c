@@ -85,7 +85,8 @@ static uint8_t write_sectors(struct virtio_blk *blk, struct virtio_request *requ
         const size_t piece = MIN(CHUNK_SIZE, size - done);
         virtio_request_read(request, blk->chunk, piece);
         blk->writes_digest = XXH3_64bits_withSeed(blk->chunk, piece, blk->writes_digest + sector);
-        if (!(vm_in_past(blk->virtio.vm) ? disk_keep : disk_write)(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
+        if (!(vm_in_past(blk->virtio.vm) ? disk_keep : disk_write)(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk,
+                                                                   piece, &err))
             return host_failed(blk, &err);
     }
     return blk->virtio.state.driver_features >> VIRTIO_BLK_F_FLUSH & 1 ? VIRTIO_BLK_S_OK : flush(blk);
@@ -200,7 +201,8 @@ bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *di
     snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
     content_digest_add(&blk->seen, disk->writable, &blk->disk.size, sizeof blk->disk.size);
     vmm_name_input(vm, blk->serial, &blk->seen.digest);
-    blk->versions.source = (struct page_source){blk, blk->disk.size / KEPT_BLOCK_SIZE + 1, read_block, .write = restore_block};
+    blk->versions.source =
+        (struct page_source){blk, blk->disk.size / KEPT_BLOCK_SIZE + 1, read_block, .write = restore_block};
     vmm_add_versions(vm, &blk->versions);
     virtio_add(vm, bus, &blk->virtio, &blk_kind);
     return true;

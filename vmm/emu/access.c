@@ -102,7 +102,8 @@ void mem_read_as(struct cpu *cpu, enum privilege privilege, uint64_t address, vo
     check_watchpoints(cpu, address, size, false);
     physical_read(cpu->emu, address, pieces.first, out, pieces.first_size);
     if (pieces.first_size < size)
-        physical_read(cpu->emu, address + pieces.first_size, pieces.second, (uint8_t *)out + pieces.first_size, size - pieces.first_size);
+        physical_read(cpu->emu, address + pieces.first_size, pieces.second, (uint8_t *)out + pieces.first_size,
+                      size - pieces.first_size);
 }
 
 void mem_write_as(struct cpu *cpu, enum privilege privilege, uint64_t address, const void *data, size_t size)
@@ -111,7 +112,8 @@ void mem_write_as(struct cpu *cpu, enum privilege privilege, uint64_t address, c
     check_watchpoints(cpu, address, size, true);
     physical_write(cpu->emu, address, pieces.first, data, pieces.first_size);
     if (pieces.first_size < size)
-        physical_write(cpu->emu, address + pieces.first_size, pieces.second, (const uint8_t *)data + pieces.first_size, size - pieces.first_size);
+        physical_write(cpu->emu, address + pieces.first_size, pieces.second, (const uint8_t *)data + pieces.first_size,
+                       size - pieces.first_size);
 }
 
 void mem_fetch(struct cpu *cpu, uint64_t address, void *out, size_t size)

@@ -93,7 +93,8 @@ static void emu_send_msi(struct engine *engine, uint64_t address, uint32_t data)
     schedule_note_news(emu);
 }
 
-static void emu_before_outside_access(struct engine *engine, uint64_t physical, uint64_t size, enum outside_access access)
+static void emu_before_outside_access(struct engine *engine, uint64_t physical, uint64_t size,
+                                      enum outside_access access)
 {
     struct emu *emu = emu_of(engine);
     for (uint64_t done = 0, piece; done < size; done += piece) {

@@ -221,8 +221,8 @@ static void watch_table(struct cpu *cpu, const struct mmu_walk_step *step, uint6
 static bool allow_writes(struct cpu *cpu, size_t index, uint64_t physical)
 {
     struct mmu_page *page = mmu_page_at(cpu->emu, physical);
-    if (page->blocks || page->roots || page->watchers || table_users(cpu->emu, page) || !sharing_lets_write(cpu, physical) ||
- !versions_may_change(&cpu->emu->ram_versions, physical / VM_PAGE_SIZE))
+    if (page->blocks || page->roots || page->watchers || table_users(cpu->emu, page) ||
+        !sharing_lets_write(cpu, physical) || !versions_may_change(&cpu->emu->ram_versions, physical / VM_PAGE_SIZE))
         return false;
     if (page->writers[0] != index) {
         if (page->writers[1] != index)

@@ -32,8 +32,10 @@ static uint64_t span_of_entry(uint32_t level)
 
 static void drop_nodes(struct emu *emu, struct watch_node **list)
 {
-    for (struct watch_node *node; (node = *list); free(node)) {
-        *list = node->sibling;
+    struct watch_node *next = *list;
+    *list = NULL;
+    for (struct watch_node *node; (node = next); free(node)) {
+        next = node->sibling;
         drop_nodes(emu, &node->children);
         if ((*node->link_in_page = node->next_in_page))
             node->next_in_page->link_in_page = node->link_in_page;
@@ -178,8 +180,10 @@ void emu_watchpoint_clear(struct engine *engine, struct vm_watchpoint *base)
 
 void watchpoints_free(struct emu *emu)
 {
-    while (emu->watchpoints.first)
-        emu_watchpoint_clear(&emu->engine, &emu->watchpoints.first->base);
+    for (struct emu_watchpoint *next = emu->watchpoints.first, *watchpoint; (watchpoint = next);) {
+        next = watchpoint->next;
+        emu_watchpoint_clear(&emu->engine, &watchpoint->base);
+    }
     VEC_FREE(&emu->watchpoints.accesses);
     VEC_FREE(&emu->watchpoints.moved);
 }

@@ -40,7 +40,7 @@ enum accessor {
 
 struct vm_watchpoint *emu_watchpoint_set(struct engine *engine, const struct vm_watch_request *request,
                                          struct error *err);
-void emu_watchpoint_clear(struct engine *engine, struct vm_watchpoint *watchpoint);
+void emu_watchpoint_clear(struct engine *engine, struct vm_watchpoint *base);
 void watchpoints_free(struct emu *emu);
 
 /* Must come before each access to a page that has watchers. An instruction gives the linear address too. */

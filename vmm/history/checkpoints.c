@@ -1,7 +1,8 @@
 /*
  * Checkpoints. They are taken by the host's clock, which the guest cannot see, so that they cost a fixed part of the
- * run. No gap between them is longer than its distance from where the machine stands, and few are much shorter. So their
- * number grows with the logarithm of the run's length, and going back costs about as much as the way back is long.
+ * run. No gap between them is longer than its distance from where the machine stands, and few are much shorter. So
+ * their number grows with the logarithm of the run's length, and going back costs about as much as the way back is
+ * long.
  */
 #include "base/clock.h"
 #include "vmm/devices/console.h"
@@ -26,7 +27,7 @@ bool history_create(struct vm *vm, struct error *err)
 
 static void forget(struct vm *vm, size_t index)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     struct checkpoint *const checkpoint = &history->checkpoints.items[index];
     for (size_t i = 0; i < checkpoint->versions.count; i++)
         versions_drop(vm->paged.items[i], checkpoint->versions.items[i]);
@@ -38,7 +39,7 @@ static void forget(struct vm *vm, size_t index)
 
 void history_destroy(struct vm *vm)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     while (history->checkpoints.count)
         forget(vm, history->checkpoints.count - 1);
     VEC_FREE(&history->checkpoints);
@@ -53,7 +54,7 @@ void history_destroy(struct vm *vm)
 
 void history_forget_checkpoints_after(struct vm *vm, struct vm_moment moment)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     while (history->checkpoints.count > 1 && vm_moment_precedes(moment, VEC_LAST(&history->checkpoints).moment))
         forget(vm, history->checkpoints.count - 1);
 }
@@ -61,7 +62,7 @@ void history_forget_checkpoints_after(struct vm *vm, struct vm_moment moment)
 /* ---- Finding ---- */
 
 /* The index of the last that is not after the moment, or 0. */
-static size_t last_up_to(const struct history *history, struct vm_moment moment)
+static size_t last_up_to(const struct vm_history *history, struct vm_moment moment)
 {
     size_t index = history->checkpoints.count - 1;
     while (index && vm_moment_precedes(moment, history->checkpoints.items[index].moment))
@@ -121,7 +122,7 @@ static bool keeps_too_much(const struct vm *vm)
 
 static void thin_out(struct vm *vm, uint64_t here, uint64_t sparseness)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     for (size_t i = 1; i + 1 < history->checkpoints.count; i++) {
         const uint64_t before = history->checkpoints.items[i - 1].moment.step,
                        after = history->checkpoints.items[i + 1].moment.step;
@@ -133,7 +134,7 @@ static void thin_out(struct vm *vm, uint64_t here, uint64_t sparseness)
 
 void vm_take_checkpoint(struct vm *vm)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     const uint64_t began = host_time_ns(), pages = changed_pages(vm);
     struct checkpoint checkpoint = {.moment = vm_now(vm), .latest_time = vm_latest_time(vm)};
     struct snapshot state = {0}, observations = {0};
@@ -163,21 +164,13 @@ void vm_take_checkpoint(struct vm *vm)
 
 void history_consider_checkpoint(struct vm *vm, const struct vm_moment *goal)
 {
-    const struct history *const history = vm->history;
+    const struct vm_history *const history = vm->history;
     const struct vm_moment now = vm_now(vm);
     const uint64_t since = now.step - history->checkpoints.items[last_up_to(history, now)].moment.step;
     const bool nears_goal = goal && goal->step > now.step && since / NEARER_GOAL >= goal->step - now.step;
     const uint64_t interval = MAX(LEAST_INTERVAL, changed_pages(vm) * history->page_cost * RUN_PER_CHECKPOINT);
     if (since >= SHORT_WAY && (nears_goal || host_time_ns() - history->taken_at >= interval))
         vm_take_checkpoint(vm);
-}
-
-void vm_keep_history(struct vm *vm)
-{
-    VEC_FOREACH (versions, &vm->paged)
-        versions_begin(*versions);
-    vm->engine->ops->forget_translations(vm->engine);
-    vm_take_checkpoint(vm);
 }
 
 /* ---- Restoring ---- */
@@ -213,7 +206,7 @@ static bool restore(struct vm *vm, const struct checkpoint *checkpoint, struct e
 
 void history_arrive(struct vm *vm)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     console_flush(vm->console);
     if (history->replay == VM_REPLAY_QUIETLY)
         restore_observations(vm, &VEC_LAST(&history->checkpoints));
@@ -225,7 +218,7 @@ void history_arrive(struct vm *vm)
 
 bool vm_approach(struct vm *vm, struct vm_moment goal, enum vm_replay replay, struct error *err)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     const struct vm_moment now = vm_now(vm);
     history->replay = replay;
     if (!vm_moment_precedes(goal, now) &&

@@ -41,7 +41,7 @@ struct history_cursor {
     size_t interventions;
 };
 
-struct history {
+struct vm_history {
     VEC(struct checkpoint) checkpoints; /* in order; none until vm_keep_history; in the past, the last is the present */
     uint64_t taken_at;                  /* the host time of the last checkpoint */
     uint64_t page_cost;                 /* what a changed page has lately cost a checkpoint, in host time */

@@ -1,4 +1,5 @@
-/* The log of what the host has given the guest. It can grow as large as all files that the guest reads, so it is a file. */
+/* The log of what the host has given the guest. It can grow as large as all files that the guest reads, so it is a
+ * file. */
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/uio.h>
@@ -18,7 +19,7 @@ static size_t size_of(const struct log_header *header)
     return MAX(header->result, 0);
 }
 
-static bool read_log(const struct history *history, uint64_t offset, void *out, size_t size)
+static bool read_log(const struct vm_history *history, uint64_t offset, void *out, size_t size)
 {
     return pread(fileno(history->log), out, size, (off_t)offset) == (ssize_t)size;
 }
@@ -27,7 +28,7 @@ bool vmm_recall_answer(struct vm *vm, void *data, size_t room, ptrdiff_t *result
 {
     if (!vm_in_past(vm))
         return false;
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     struct log_header header;
     uint64_t *const offset = &history->cursor.log_offset;
     *result = 0;
@@ -45,7 +46,7 @@ void vmm_log_answer(struct vm *vm, enum answer_kind kind, const void *data, ptrd
 {
     if (!history_is_kept(vm))
         return;
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     struct log_header header = {(int32_t)result, kind};
     const struct iovec parts[] = {{&header, sizeof header}, {(void *)data, size_of(&header)}};
     const size_t size = sizeof header + size_of(&header);
@@ -79,7 +80,7 @@ ptrdiff_t vmm_read_input(struct vm *vm, void *data, size_t size)
 
 bool history_cut_log(struct vm *vm, struct error *err)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     if (history->cursor.log_offset < history->irreversible_size)
         return error_set(err,
                          "the guest cannot be changed before timestamp %" PRIu64

@@ -4,6 +4,14 @@
 /* How often the machine looks whether a checkpoint is due. */
 #define LOOK_STEPS 1000000
 
+void vm_keep_history(struct vm *vm)
+{
+    VEC_FOREACH (versions, &vm->paged)
+        versions_begin(*versions);
+    vm->engine->ops->forget_translations(vm->engine);
+    vm_take_checkpoint(vm);
+}
+
 struct vm_moment vm_now(struct vm *vm)
 {
     return vm->engine->ops->moment ? vm->engine->ops->moment(vm->engine) : (struct vm_moment){.step = vm_time(vm)};
@@ -32,20 +40,20 @@ bool history_is_caught_up(struct vm *vm)
 
 /* ---- Interventions ---- */
 
-static const struct intervention *next_intervention(const struct history *history)
+static const struct intervention *next_intervention(const struct vm_history *history)
 {
     const size_t next = history->cursor.interventions;
     return next < history->interventions.count ? &history->interventions.items[next] : NULL;
 }
 
-static bool is_left_to_observer(const struct history *history, const struct intervention *intervention)
+static bool is_left_to_observer(const struct vm_history *history, const struct intervention *intervention)
 {
     return history->replay == VM_REPLAY_OBSERVED && intervention->kind == INTERVENTION_BY_OBSERVER;
 }
 
 static bool start_new_future(struct vm *vm, struct error *err)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     if (!history_cut_log(vm, err))
         return false;
     while (history->interventions.count > history->cursor.interventions)
@@ -76,7 +84,7 @@ static bool is_repetition(struct vm *vm, intervention_fn *apply, struct span dat
 bool history_intervene(struct vm *vm, enum intervention_kind kind, intervention_fn *apply, struct span data,
                        struct error *err)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     if (vm_in_past(vm) && !is_repetition(vm, apply, data) && !start_new_future(vm, err))
         return false;
     if (history_is_kept(vm) && !history->in_past) {
@@ -92,7 +100,7 @@ bool history_intervene(struct vm *vm, enum intervention_kind kind, intervention_
 
 void history_repeat_intervention(struct vm *vm)
 {
-    struct history *const history = vm->history;
+    struct vm_history *const history = vm->history;
     const struct intervention *const next = next_intervention(history);
     struct error err;
     if (!is_left_to_observer(history, next)) {
@@ -104,7 +112,7 @@ void history_repeat_intervention(struct vm *vm)
 }
 
 /* One that is left to the observer is overdue once the machine has gone past it. */
-static struct vm_moment due_moment(const struct history *history, const struct intervention *intervention)
+static struct vm_moment due_moment(const struct vm_history *history, const struct intervention *intervention)
 {
     return is_left_to_observer(history, intervention) ? (struct vm_moment){.step = intervention->moment.step + 1}
                                                       : intervention->moment;
@@ -125,11 +133,12 @@ static struct vm_moment earlier(struct vm_moment a, struct vm_moment b)
 
 struct vm_moment history_next_stop(struct vm *vm, const struct vm_moment *goal)
 {
-    const struct history *const history = vm->history;
+    const struct vm_history *const history = vm->history;
     const uint64_t step = vm_now(vm).step, rest = goal ? goal->step - step : 0;
     struct vm_moment stop = {.step = step + LOOK_STEPS};
     if (goal)
-        stop = earlier(stop, rest > SHORT_WAY ? (struct vm_moment){.step = goal->step - rest / (NEARER_GOAL + 1)} : *goal);
+        stop =
+            earlier(stop, rest > SHORT_WAY ? (struct vm_moment){.step = goal->step - rest / (NEARER_GOAL + 1)} : *goal);
     if (history->in_past)
         stop = earlier(stop, VEC_LAST(&history->checkpoints).moment);
     if (history->in_past && next_intervention(history))

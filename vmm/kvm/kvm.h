@@ -38,7 +38,7 @@ struct kvm_cpu {
     /* The breakpoint at this address has fired, but its instruction has yet to run. */
     bool owes_step;
     uint64_t owed_address;
-    uint64_t entered_at; /* coarse host time of the last KVM_RUN */
+    uint64_t entered_at;    /* coarse host time of the last KVM_RUN */
     uint64_t debug_version; /* of the debug registers that it has */
 };
 

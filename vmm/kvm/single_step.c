@@ -157,8 +157,8 @@ bool kvm_single_step(struct kvm_cpu *cpu, const struct trap_site *site)
     cpu->kvm->stepping = site->breakpoint;
     if (site->breakpoint)
         *site->byte = site->breakpoint->original;
-    const bool done =
-        kvm_set_debug(cpu, KVM_GUESTDBG_BLOCKIRQ | (step.trap_flag ? KVM_GUESTDBG_SINGLESTEP : 0)) && run_to_landing(&step);
+    const bool done = kvm_set_debug(cpu, KVM_GUESTDBG_BLOCKIRQ | (step.trap_flag ? KVM_GUESTDBG_SINGLESTEP : 0)) &&
+                      run_to_landing(&step);
     kvm_set_debug(cpu, 0);
     remove_landings(&step);
     if (cpu->kvm->stepping) /* else a device's hook has cleared it */

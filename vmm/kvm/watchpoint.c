@@ -63,7 +63,8 @@ struct vm_watchpoint *kvm_watchpoint_set(struct engine *engine, const struct vm_
         for (size = sizeof(uint64_t); address % size || size > request->size - done;)
             size /= 2;
         if (!take_register(kvm, (struct debug_register){watchpoint, address, size, .on_reads = false}) ||
-            (request->reads && !take_register(kvm, (struct debug_register){watchpoint, address, size, .on_reads = true}))) {
+            (request->reads &&
+             !take_register(kvm, (struct debug_register){watchpoint, address, size, .on_reads = true}))) {
             kvm_watchpoint_clear(engine, watchpoint);
             error_format(err, "KVM has four debug registers, each for 1, 2, 4 or 8 aligned bytes, and reads take two; "
                               "--engine emu has no such limit");

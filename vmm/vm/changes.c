@@ -35,7 +35,8 @@ bool vm_write_physical(struct vm *vm, uint64_t address, const void *data, size_t
     change.address = address;
     memcpy(change.bytes, data, size);
     return history_intervene(vm, INTERVENTION_BY_OBSERVER, change_memory,
-                             (struct span){(const uint8_t *)&change, offsetof(struct memory_change, bytes) + size}, err);
+                             (struct span){(const uint8_t *)&change, offsetof(struct memory_change, bytes) + size},
+                             err);
 }
 
 bool vcpu_get_registers(struct vcpu *cpu, struct vm_registers *out, struct error *err)

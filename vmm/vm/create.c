@@ -22,8 +22,12 @@ const char *vm_config_getenv(const struct vm_config *config, const char *name)
 
 static bool add_engine(struct vm *vm, struct error *err)
 {
-    const struct engine_config config = {
-        .vm = vm, .ram = &vm->ram, .cpus = vm->config.cpus, .isa = vm->config.isa, .jit = vm->config.jit, .history = vm->config.history};
+    const struct engine_config config = {.vm = vm,
+                                         .ram = &vm->ram,
+                                         .cpus = vm->config.cpus,
+                                         .isa = vm->config.isa,
+                                         .jit = vm->config.jit,
+                                         .history = vm->config.history};
     vm->engine = vm->config.engine == VM_ENGINE_KVM ? kvm_engine_create(&config, err) : emu_engine_create(&config, err);
     return vm->engine != NULL;
 }
@@ -46,7 +50,7 @@ static struct vm *assemble(const struct vm_config *config, const struct vm_hooks
     vm->cacheable = config->boot_cache && vmm_runs_commands(config);
     sem_init(&vm->wake, 0, 0);
     if (ram_init(&vm->ram, config->memory, err) && add_engine(vm, err) && add_devices(vm, err) &&
- (!config->history || history_create(vm, err)))
+        (!config->history || history_create(vm, err)))
         return vm;
     vm_destroy(vm);
     return NULL;

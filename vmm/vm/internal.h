@@ -3,8 +3,8 @@
  *
  * In this folder, create.c builds a machine, run.c runs it and fires its timers, bus.c routes accesses to devices,
  * vcpu.c and debugging.c pass requests on to the engine, and changes.c alters the guest. Beside it, memory/ holds RAM
- * and reads it through the page tables, boot/ loads a kernel, channel/ talks to the bundled init, state/ saves, restores,
- * digests and dumps the machine, and history/ takes it back in time.
+ * and reads it through the page tables, boot/ loads a kernel, channel/ talks to the bundled init, state/ saves,
+ * restores, digests and dumps the machine, and history/ takes it back in time.
  */
 #pragma once
 
@@ -62,7 +62,7 @@ struct vm {
     struct serial_console *console;
     struct channel *channel; /* NULL without the bundled init */
 
-    struct history *history; /* NULL unless the configuration asks for one */
+    struct vm_history *history; /* NULL unless the configuration asks for one */
     VEC(struct versions *) paged;
     struct vm_debugger debugger;
     struct map stop_points;

@@ -98,7 +98,8 @@ static struct vm_timer *due_timer(struct vm *vm, uint64_t stopped_at)
 {
     struct vm_timer *next = NULL;
     VEC_FOREACH (timer, &vm->timers)
-        if (time_of_timer(vm, *timer) < (next ? next->when : VM_NEVER) && (*timer)->when <= time_for(vm, *timer, stopped_at))
+        if (time_of_timer(vm, *timer) < (next ? next->when : VM_NEVER) &&
+            (*timer)->when <= time_for(vm, *timer, stopped_at))
             next = *timer;
     return next;
 }

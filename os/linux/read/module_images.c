@@ -15,7 +15,7 @@ struct captured_module {
 
 struct module_images {
     struct map by_digest; /* of struct captured_module */
-    struct map latest;    /* by name: the file that the loader was last given, or `latest` itself if that had no DWARF */
+    struct map latest; /* by name: the file that the loader was last given, or `latest` itself if that had no DWARF */
     uint64_t kept_bytes;
 };
 
@@ -44,13 +44,15 @@ void module_images_capture(struct guest_view *view, uint64_t load_info)
     const uint64_t size = linux_get(view, load_info, LINUX_LOAD_SIZE);
     AUTO_FREE uint8_t *bytes = size && size <= MAX_KEPT_BYTES - images->kept_bytes ? malloc(size) : NULL;
     struct error no_module;
-    if (!bytes || view_read(view, linux_get(view, load_info, LINUX_LOAD_BYTES), bytes, size) != size || !elf_has_magic((struct span){bytes, size}))
+    if (!bytes || view_read(view, linux_get(view, load_info, LINUX_LOAD_BYTES), bytes, size) != size ||
+        !elf_has_magic((struct span){bytes, size}))
         return;
 
     const uint64_t digest = XXH3_64bits(bytes, size);
     const struct captured_module *const known = map_get(&images->by_digest, digest);
     struct module_file *const file =
-        known ? known->file : module_file_open(&(struct module_path){"a module", "the guest", .packaged = {bytes, size}}, &no_module);
+        known ? known->file
+              : module_file_open(&(struct module_path){"a module", "the guest", .packaged = {bytes, size}}, &no_module);
     if (!file)
         return;
     const char *const name = probes_intern(state->probes, module_file_info(file, "name") ?: "");
@@ -59,7 +61,8 @@ void module_images_capture(struct guest_view *view, uint64_t load_info)
     if (!has_dwarf) {
         module_file_close(file);
     } else if (!known) {
-        map_put(&images->by_digest, digest, arena_memdup(&state->probes->arena, &(struct captured_module){file, bytes}, sizeof *known));
+        map_put(&images->by_digest, digest,
+                arena_memdup(&state->probes->arena, &(struct captured_module){file, bytes}, sizeof *known));
         images->kept_bytes += size;
         bytes = NULL;
     }
@@ -148,5 +151,6 @@ const struct module_image *module_images_find(struct probes *probes, const struc
 struct module_file *module_images_file(struct probes *probes, const char *name)
 {
     const struct guest_module *const loaded = guest_module_named(&probes->guest, name);
-    return loaded && linux_module_of(loaded)->captured ? linux_module_of(loaded)->captured : module_files_open(probes, name);
+    return loaded && linux_module_of(loaded)->captured ? linux_module_of(loaded)->captured
+                                                       : module_files_open(probes, name);
 }

@@ -9,7 +9,7 @@ void module_images_capture(struct guest_view *view, uint64_t load_info);
 void module_images_adopt(struct guest *guest, struct guest_module *module);
 
 /* These two are members of struct os_modules. */
-const struct module_image *module_images_find(struct probes *probes, const struct guest_module *module);
+const struct module_image *module_images_find(struct probes *probes, const struct guest_module *base);
 struct module_file *module_images_file(struct probes *probes, const char *name);
 
 void module_images_free(struct module_images *images);

@@ -34,7 +34,8 @@ static void bind_start(void *context, uint64_t address, uint32_t function_line)
 
 static bool is_bound(const struct probe *probe, const struct image *image)
 {
-    for (const struct user_binding *binding = ((const struct user_probe *)probe->data)->bindings; binding; binding = binding->next)
+    for (const struct user_binding *binding = ((const struct user_probe *)probe->data)->bindings; binding;
+         binding = binding->next)
         if (binding->image == image)
             return true;
     return false;
@@ -46,11 +47,12 @@ static void offer_line(void *context, const char *path, uint32_t number, const c
     const struct offer *const offer = line->offer;
     const struct function_name *const file =
         arena_memdup(&offer->probes->arena, &(struct function_name){.symbol = path}, sizeof *file);
-    line->probe = catalog_add_probe(offer, line->provider, name, &(struct user_probe){.names = file, .name_count = 1, .kind = BINDING_LINE});
+    line->probe = catalog_add_probe(offer, line->provider, name,
+                                    &(struct user_probe){.names = file, .name_count = 1, .kind = BINDING_LINE});
     line->probe->number = number;
     if (offer->image && !is_bound(line->probe, offer->image))
-        line_starts_visit(&(struct line_start_request){&(struct placed_source){.file = object_source(offer->object)}, path, number,
-                                                       read_code, bind_start, line});
+        line_starts_visit(&(struct line_start_request){&(struct placed_source){.file = object_source(offer->object)},
+                                                       path, number, read_code, bind_start, line});
 }
 
 void lines_offer(const struct offer *offer)
@@ -58,5 +60,6 @@ void lines_offer(const struct offer *offer)
     AUTO_FREE char *provider = must_asprintf("line%" PRIu32, offer->pid);
     if (starts_with(offer->pattern->provider, "line") && pattern_field_matches(offer->pattern->provider, provider) &&
         line_pattern_is_usable(offer->pattern) && offer->object->elf.is_64_bit && object_source(offer->object))
-        line_visit_matching(object_source(offer->object), offer->pattern, offer_line, &(struct user_line_offer){offer, provider, NULL});
+        line_visit_matching(object_source(offer->object), offer->pattern, offer_line,
+                            &(struct user_line_offer){offer, provider, NULL});
 }

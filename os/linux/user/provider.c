@@ -15,7 +15,7 @@
 
 static bool names_kernel_provider(const char *pattern)
 {
-    static const char *const names[] = {"dtrace", "syscall", "fbt", "kinst",  "sdt",     "profile",
+    static const char *const names[] = {"dtrace", "syscall", "fbt", "kinst",  "sdt",      "profile",
                                         "proc",   "sched",   "io",  "vminfo", "lockstat", "watch"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (pattern_field_matches(pattern, names[i]))

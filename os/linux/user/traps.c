@@ -105,7 +105,8 @@ static uint64_t binding_key(const struct probe *probe, enum binding_kind kind, u
     return XXH3_64bits(parts, sizeof parts);
 }
 
-struct user_binding *binding_find(const struct image *image, const struct probe *probe, enum binding_kind kind, uint64_t address)
+struct user_binding *binding_find(const struct image *image, const struct probe *probe, enum binding_kind kind,
+                                  uint64_t address)
 {
     return map_get(&image->bindings, binding_key(probe, kind, address));
 }

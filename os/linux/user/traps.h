@@ -104,7 +104,8 @@ struct user_page {
 
 /* Gives the probe a copy of `model` in the image, unless it has one there. */
 void binding_add(struct image *image, const struct user_binding *model);
-struct user_binding *binding_find(const struct image *image, const struct probe *probe, enum binding_kind kind, uint64_t address);
+struct user_binding *binding_find(const struct image *image, const struct probe *probe, enum binding_kind kind,
+                                  uint64_t address);
 void binding_plant(struct user_binding *binding);
 
 struct user_trap *user_trap_at(struct user *user, struct image *image, uint64_t address);

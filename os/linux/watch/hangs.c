@@ -12,6 +12,7 @@
 #define QUIET_LOOKS 3
 #define MAX_SHOWN_TASKS 32
 #define TASK_UNINTERRUPTIBLE 2
+#define TASK_NOLOAD 0x400
 
 struct hangs {
     struct probes *probes;
@@ -24,6 +25,7 @@ struct hangs {
 /* What one look at all tasks has found. */
 struct census {
     VEC(uint64_t) sleepers; /* the threads of programs, oldest first */
+    VEC(uint64_t) helpers;  /* the kernel's threads that are stuck, rather than idle */
     uint64_t activity;
     bool has_runnable;
 };
@@ -74,6 +76,8 @@ static void count_thread(struct guest_view *view, uint64_t thread, struct census
     if (is_program) {
         census->activity += thread + linux_get(view, thread, LINUX_TASK_VOLUNTARY_SWITCHES);
         VEC_PUSH(&census->sleepers, thread);
+    } else if ((state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE) {
+        VEC_PUSH(&census->helpers, thread);
     }
 }
 
@@ -107,6 +111,11 @@ static void tell(struct guest_view *view, const struct census *census)
                 VEC_PUSH(&crash.sites, site);
         }
     }
+    VEC_FOREACH (thread, &census->helpers) {
+        struct crash_site site = {0};
+        if (crash.sites.count < MAX_SHOWN_TASKS && culprit_of_blocked(view, *thread, &site))
+            VEC_PUSH(&crash.sites, site);
+    }
     text_puts(&crash.title, "the guest is hung");
     culprit_name(probes, crash.sites.items, 0, &crash.title);
     text_puts(&crash.title, ": nothing can wake its commands");
@@ -139,6 +148,7 @@ static void look(void *context, struct vcpu *cpu)
         linux_timers_visit(&firing.view, is_harmless, hangs))
         tell(&firing.view, &census);
     VEC_FREE(&census.sleepers);
+    VEC_FREE(&census.helpers);
 }
 
 void hangs_watch(struct probes *probes)

@@ -8,7 +8,7 @@ RECORD='{ printf("%d %d %d %s:%s:%s\n", timestamp, cpu, tid, probeprov, probefun
 compare() {
     probes=$1 duration=$2
     shift 2
-    for mode in full tail; do
+    for mode in full part; do
         status=0
         [ $mode = full ] || set -- --rewind "$duration" "$@"
         vdtrace -q --stats -n "$probes $RECORD" "$@" >$mode 2>said </dev/null || status=$?
@@ -16,14 +16,14 @@ compare() {
         grep -vE '^[0-9]{9,} ' $mode >>$mode.end || true
         sed -Ei '/^[0-9]{9,} /!d' $mode
     done
-    count=$(wc -l <tail)
-    [ "$count" -gt 3 ] && [ "$count" -lt "$(wc -l <full)" ] || same "a part of $probes" "$count of $(wc -l <full)"
-    tail -n "$count" full | cmp - tail
-    cmp full.end tail.end
+    count=$(wc -l <part)
+    [ $((count > 3 && count < $(wc -l <full))) = 1 ] || same "a part of $probes" "$count of $(wc -l <full)"
+    tail -n "$count" full | cmp - part
+    cmp full.end part.end
 }
 
 compare 'fbt:::' 1ms --cpus 2 --modules "$PLANTED" --fail-on-oops -c "$(bug stray)"
-grep -q 'fbt:read_sensor:entry' tail
+grep -q 'fbt:read_sensor:entry' part
 compare 'fbt:planted::, line:planted:planted.c:, sched:::, profile-4999, tick-1ms' 22ms --cpus 2 --modules "$PLANTED" --fail-on-oops -c "$(bug stray)"
 compare 'syscall:::, proc:::' 50ms --cpus 4 -c 'sh -c "ls /bin | sort | wc; sleep 0.1; echo more; sleep 0.04; ls / | wc"'
 compare 'syscall:::, PANIC' 1ms -c 'sh -c "ls / | wc; sleep 0.01; echo c >/proc/sysrq-trigger"'
@@ -33,9 +33,9 @@ compare 'pid$target:a.out::' 400us --share "$BUILD/tests/programs:/programs" -c 
 WORK='sh -c "ls /bin | sort | wc >/dev/null; sleep 0.1; ls / >/dev/null"'
 vdtrace -q --cpus 2 -n "syscall:::, fbt::vfs_*: $RECORD" -c "$WORK" >full
 since=$(awk '/clock_nanosleep:entry/ { printf "%.0f", $1 + 1000 }' full)
-vdtrace -q --cpus 2 --since "${since}ns" -n "syscall:::, fbt::vfs_*: $RECORD" -c "$WORK" | grep . >tail
-awk -v since="$since" '$1 >= since' full | cmp - tail
-grep -q clock_nanosleep:return tail
+vdtrace -q --cpus 2 --since "${since}ns" -n "syscall:::, fbt::vfs_*: $RECORD" -c "$WORK" | grep . >part
+awk -v since="$since" '$1 >= since' full | cmp - part
+grep -q clock_nanosleep:return part
 
 # Output and writes to the host happen once.
 mkdir share

@@ -9,3 +9,4 @@ grep -E '^    ( +planted`|[a-z]+ +(on|of|locks) )' "$ROOT/docs/debugging.md" | p
 [ "$(wc -l <shown)" -ge 10 ]
 same '' "$(grep -vxFf printed shown)"
 grep -qx 'index 8' printed
+grep -A6 '^  blocked, receiver' said | grep -q 'planted`receive_mail.* at .*planted.c:'

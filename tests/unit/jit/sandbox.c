@@ -1,6 +1,7 @@
 #include "tests/unit/jit/sandbox.h"
 
 #include "tests/unit/unit.h"
+#include "vmm/vm/internal.h"
 
 #define ROOT_TABLE SANDBOX_PAGE(0)
 #define TABLES SANDBOX_PAGE(4)
@@ -89,7 +90,9 @@ void sandbox_init(struct sandbox *box, bool jit, uint8_t cpl)
     build_page_tables(box);
     build_handlers(box);
 
-    box->engine = emu_engine_create(&(struct engine_config){.ram = &box->ram, .cpus = 1, .jit = jit}, &err);
+    static struct vm no_machine;
+    box->engine =
+        emu_engine_create(&(struct engine_config){.vm = &no_machine, .ram = &box->ram, .cpus = 1, .jit = jit}, &err);
     assert_non_null(box->engine);
     assert_true(box->engine->ops->boot(box->engine, &boot, &err));
     box->cpu = emu_of(box->engine)->cpu;

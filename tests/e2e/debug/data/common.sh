@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-PLANTED=$BUILD/guests/planted.ko
+export PLANTED="$BUILD/guests/planted.ko"
 
 # The command that sets a planted bug off.
 bug() {
@@ -26,7 +26,7 @@ has() {
     cp "$file" rest
     for pattern; do
         at=$(grep -nE -m 1 -e "$pattern" rest | cut -d : -f 1)
-        [ -n "$at" ] || same "$pattern" "$(cat "$file")"
+        [ -n "$at" ] || { cat "$file" && same "$pattern" "no such line there"; } >&2
         sed -i "1,${at}d" rest
     done
 }
