@@ -49,6 +49,11 @@ static inline uint64_t align_up(uint64_t value, uint64_t alignment)
     return align_down(value + alignment - 1, alignment);
 }
 
+static inline uint64_t saturating_add(uint64_t a, uint64_t b)
+{
+    return a + b < a ? UINT64_MAX : a + b;
+}
+
 /* `bits` is 1 to 64. */
 static inline int64_t sign_extend(uint64_t value, uint32_t bits)
 {

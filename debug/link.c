@@ -4,8 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -14,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/thread.h"
 #include "debug/packet.h"
 
 #define SIGN_PERIOD_MS 500
@@ -123,16 +122,8 @@ static void *keep_company(void *argument)
 
 static bool start_thread(struct gdb_link *link, struct error *err)
 {
-    sigset_t all, previous;
     link->closing = eventfd(0, EFD_CLOEXEC);
-    if (link->closing >= 0) {
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &previous);
-        const int failure = pthread_create(&link->thread, NULL, keep_company, link);
-        pthread_sigmask(SIG_SETMASK, &previous, NULL);
-        link->has_thread = !failure;
-        errno = failure;
-    }
+    link->has_thread = link->closing >= 0 && thread_start(&link->thread, keep_company, link);
     return link->has_thread || error_errno(err, "cannot start a thread for gdb");
 }
 

@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 void bell_ring(int bell)
 {
@@ -70,20 +70,9 @@ static void *machine_thread(void *argument)
     return NULL;
 }
 
-/* The application's signals go to the application's threads. */
 bool handover_start(struct handover *handover, struct error *err)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
-    sigset_t blocked, previous;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < ARRAY_LEN(faults); i++)
-        sigdelset(&blocked, faults[i]);
-
-    pthread_sigmask(SIG_BLOCK, &blocked, &previous);
-    const int failure = pthread_create(&handover->thread, NULL, machine_thread, handover);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    handover->started = failure == 0;
-    errno = failure;
+    handover->started = thread_start(&handover->thread, machine_thread, handover);
     return handover->started || error_errno(err, "cannot start the machine's thread");
 }
 

@@ -7,11 +7,6 @@
 #define MOST_QUANTUM 8000
 #define SPIN_LEAD 150
 
-static uint64_t saturating_add(uint64_t time, uint64_t duration)
-{
-    return time == VM_NEVER ? time : time + duration;
-}
-
 static void move_clock(struct cpu *cpu, uint64_t time)
 {
     if (time > cpu_time(cpu))

@@ -14,11 +14,6 @@
 /* A realtime guest that has fallen further behind the host than this does not try to catch up. */
 #define MAX_LAG (100 * NS_PER_MS)
 
-static uint64_t saturating_add(uint64_t a, uint64_t b)
-{
-    return a + b < a ? VM_NEVER : a + b;
-}
-
 static void leave_engine(struct vm *vm)
 {
     if (vm->in_engine)
