@@ -19,6 +19,7 @@ enum random_stream {
     RANDOM_KASLR,
     RANDOM_SCRIPT,
     RANDOM_DISK,
+    RANDOM_CHAOS,
 };
 
 static inline uint64_t random_start(uint64_t seed, enum random_stream stream)

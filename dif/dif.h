@@ -92,7 +92,7 @@ enum dif_operands {
     X(STACKDEPTH, stackdepth, INTEGER) X(USTACKDEPTH, ustackdepth, INTEGER) \
     X(CALLER, caller, INTEGER) X(UCALLER, ucaller, INTEGER) \
     X(EXECNAME, execname, DIALECT) X(EXECARGS, execargs, DIALECT) X(ZONENAME, zonename, STRING) \
-    X(LOCALS, locals, ARRAY)
+    X(LOCALS, locals, ARRAY) X(SEED, $seed, INTEGER) X(STACKHASH, stackhash, INTEGER)
 
 /* X(NAME, name, fewest arguments, most). The dialect's subroutines are numbered from DIF_SUBR_COUNT on. */
 #define DIF_SUBROUTINES(X) \
@@ -109,7 +109,8 @@ enum dif_operands {
     X(HTONS, htons, 1, 1) X(HTONL, htonl, 1, 1) X(HTONLL, htonll, 1, 1) \
     X(NTOHS, ntohs, 1, 1) X(NTOHL, ntohl, 1, 1) X(NTOHLL, ntohll, 1, 1) \
     X(INET_NTOP, inet_ntop, 2, 2) X(INET_NTOA, inet_ntoa, 1, 1) X(INET_NTOA6, inet_ntoa6, 1, 1) \
-    X(WATCH, watch, 2, 2) X(UNWATCH, unwatch, 1, 1)
+    X(WATCH, watch, 2, 2) X(UNWATCH, unwatch, 1, 1) \
+    X(OVERRIDE, override, 1, 1) X(POKE, poke, 3, 3) X(SET_REGS, $set_regs, 2, 2) X(SET_UREGS, $set_uregs, 2, 2)
 
 enum dif_opcode {
 #define X(NAME, ...) DIF_OP_##NAME,

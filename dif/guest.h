@@ -47,6 +47,19 @@ static inline uint64_t dif_frame_address(uint64_t frame)
     return dif_frame(frame, dif_frame_returns(frame));
 }
 
+/* What override(), poke() or a store to regs[] or uregs[] asks for. */
+struct dif_change {
+    enum dif_change_kind {
+        DIF_CHANGE_CALL,
+        DIF_CHANGE_MEMORY,
+        DIF_CHANGE_REGISTER,
+        DIF_CHANGE_USER_REGISTER,
+    } kind;
+    uint64_t value;
+    uint64_t place; /* an address, or a register's index */
+    uint64_t size;  /* in memory; at most that of the value */
+};
+
 struct dif_guest {
     /* Kernel or user addresses. Each returns how many bytes it moved before the first bad one. */
     size_t (*read)(void *context, uint64_t address, void *buffer, size_t size);
@@ -77,6 +90,7 @@ struct dif_guest {
     bool (*watch)(void *context, uint64_t address, uint64_t size, struct dif_fault *fault);
     void (*unwatch)(void *context, uint64_t address);
 
+    bool (*change)(void *context, const struct dif_change *change, struct dif_fault *fault);
     /* Carries out stop(), raise(), chill(), panic() or breakpoint(). */
     bool (*act)(void *context, enum dif_action_kind action, uint64_t argument, struct dif_fault *fault);
 };

@@ -43,5 +43,11 @@ bool dif_clause_is_destructive(const struct dif_clause *clause)
     for (size_t i = 0; i < ARRAY_LEN(destructive); i++)
         if (dif_clause_has_action(clause, destructive[i]))
             return true;
-    return dif_clause_calls(clause, DIF_SUBR_COPYOUT) || dif_clause_calls(clause, DIF_SUBR_COPYOUTSTR);
+    static const enum dif_subroutine writing[] = {
+        DIF_SUBR_COPYOUT, DIF_SUBR_COPYOUTSTR, DIF_SUBR_OVERRIDE, DIF_SUBR_POKE, DIF_SUBR_SET_REGS, DIF_SUBR_SET_UREGS,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(writing); i++)
+        if (dif_clause_calls(clause, writing[i]))
+            return true;
+    return false;
 }

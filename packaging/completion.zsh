@@ -23,6 +23,6 @@ _arguments -s \
     '*--modules=[add a folder, a package or a file of modules]:file:_files' \
     '--workdir=[where the commands start]:folder:_directories' \
     '*--env=[set a variable for the commands]:variable:_parameters' \
-    '--'{root,append,cpus,memory,seed,timeout,since,rewind}'=:value:' \
-    '--'{host,check-kernel,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats,strict} \
+    '--'{root,append,cpus,memory,seed,seeds,jobs,timeout,since,rewind}'=:value:' \
+    '--'{host,check-kernel,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats,strict,chaos,minimize,keep-going} \
     '*:argument:_files'

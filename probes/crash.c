@@ -143,6 +143,21 @@ void probes_visit_cpu(struct probes *probes, uint32_t cpu, probes_stack_fn *visi
     visit_stack(&view, (struct probes_stack){cpu, .frames = frames, .depth = depth}, visit, context);
 }
 
+void probes_visit_thread(struct probes *probes, uint32_t cpu, probes_stack_fn *visit, void *context)
+{
+    const struct os_programs *const programs = probes->guest.os->programs;
+    AUTO_FREE uint64_t *frames = must_calloc(2 * CRASH_MAX_FRAMES, sizeof *frames);
+    struct probes_stack stack = {cpu, .frames = frames, .user_frames = frames + CRASH_MAX_FRAMES};
+    struct firing firing = {0};
+    firing_init(&firing, probes, vm_cpu(probes->vm, cpu));
+    stack.depth = view_stack(&firing.view, UNWIND_FROM_RIP, frames, CRASH_MAX_FRAMES);
+    if (programs) {
+        stack.user_depth = programs->stack(&firing, frames + CRASH_MAX_FRAMES, CRASH_MAX_FRAMES);
+        stack.space = programs->space(&firing);
+    }
+    visit_stack(&firing.view, stack, visit, context);
+}
+
 bool probes_write_core(struct probes *probes, const char *path, struct error *err)
 {
     const struct crash_site *const site = culprit_of(probes->crash);

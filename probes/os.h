@@ -83,6 +83,8 @@ struct os_programs {
     size_t (*read)(struct firing *firing, uint64_t address, void *out, size_t size);
     /* The current thread's registers in user mode. False for a kernel thread. */
     bool (*regs)(struct guest_view *view, struct guest_regs *regs);
+    /* In the kernel: changes one of them where it is saved, by its index in that struct. */
+    bool (*set_saved_register)(struct guest_view *view, uint64_t index, uint64_t value);
     /* These two are those of struct dif_guest. */
     size_t (*stack)(struct firing *firing, uint64_t *frames, size_t most);
     uint64_t (*space)(struct firing *firing);

@@ -24,6 +24,8 @@ struct probes *probes_create(const struct probes_config *config, struct error *e
     probes->sites = sites_create(probes);
     probes->scratch = scratch_create();
     config->os->create(probes);
+    if (config->model)
+        locals_inherit(probes, config->model);
     return probes;
 }
 

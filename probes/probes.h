@@ -55,6 +55,7 @@ struct probes_config {
     const struct vm_config *machine; /* guest_dir, shares and host_root at once; the rest when attached */
     bool mangled;
     bool destructive;
+    const struct probes *model; /* the programs were compiled with these, which no longer change; or NULL */
 
     void *context;
     /* Called from the machine's hooks. `message` is one line, without the "vdtrace: ". */
@@ -219,6 +220,10 @@ struct probes_stack {
     const uint64_t *frames;
     size_t depth;
     const char *task; /* "comm (pid 7)", or "" */
+    /* Only from probes_visit_thread. */
+    const uint64_t *user_frames;
+    size_t user_depth;
+    uint64_t space;
 };
 
 typedef void probes_stack_fn(void *context, const struct probes_stack *stack);
@@ -227,6 +232,8 @@ typedef void probes_stack_fn(void *context, const struct probes_stack *stack);
 void probes_visit_culprits(struct probes *probes, probes_stack_fn *visit, void *context);
 /* Visits the stack that a vCPU has now. */
 void probes_visit_cpu(struct probes *probes, uint32_t cpu, probes_stack_fn *visit, void *context);
+/* The same with the stack of its program too. In ring 3 that is the only one. */
+void probes_visit_thread(struct probes *probes, uint32_t cpu, probes_stack_fn *visit, void *context);
 /* Writes a core file that maps the kernel and the thread that is to blame, or else the current one. */
 bool probes_write_core(struct probes *probes, const char *path, struct error *err);
 /* Appends the messages that the kernel has logged and its console has not printed yet. */

@@ -67,6 +67,9 @@ struct provider {
     void (*survey)(struct probe *probe, struct locals_survey *survey);
     enum probe_lead (*lead)(const struct probe *probe);
 
+    /* At a probe named `entry`: has the call return this in place of running. Returns why it cannot, or NULL. */
+    const char *(*override)(struct firing *firing, uint64_t value);
+
     /* From now on it fires. What cannot be done is told with probes_warn. */
     void (*plant)(struct probe *probe);
     /* Undoes what `plant` did, but for traps (traps/traps.h), which are removed for it. */
@@ -153,6 +156,8 @@ bool pattern_matches(const struct probe_pattern *pattern, const struct probe_inf
 struct probe *probe_add(struct probes *probes, const struct probe *model);
 /* The same if the pattern matches the model; else NULL. */
 struct probe *probe_offer(struct probes *probes, const struct probe_pattern *pattern, const struct probe *model);
+/* The probe that differs from this one only in its name, if it is planted; else NULL. */
+struct probe *probe_sibling(const struct probe *probe, const char *name);
 /* A copy that lives as long as the probes, and is shared with equal strings. */
 const char *probes_intern(struct probes *probes, const char *string);
 /* Runs a provider's `provide` for every enabled pattern, and plants what is new. */
@@ -185,5 +190,6 @@ static inline void firing_init(struct firing *firing, struct probes *probes, str
     probes->cpu = cpu;
     firing->probes = probes;
     firing->view = view_of(&probes->guest, cpu);
+    firing->diversion.is_due = false;
     firing_reset(firing);
 }

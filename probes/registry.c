@@ -168,6 +168,14 @@ struct probe *probe_add(struct probes *probes, const struct probe *model)
     return probe;
 }
 
+struct probe *probe_sibling(const struct probe *probe, const char *name)
+{
+    const struct probe_info *const info = &probe->info;
+    AUTO_FREE char *key = must_asprintf("%s:%s:%s:%s:", info->provider, info->module, info->function, name);
+    struct probe *const sibling = map_get_name(&probe->probes->by_name, key);
+    return sibling && sibling->planted ? sibling : NULL;
+}
+
 struct probe *probe_offer(struct probes *probes, const struct probe_pattern *pattern, const struct probe *model)
 {
     return pattern_matches(pattern, &model->info) ? probe_add(probes, model) : NULL;

@@ -84,7 +84,7 @@ static ptrdiff_t on_input(void *context, void *data, size_t size)
     session->input_asked_at = vm_time(session->machine->vm);
     if (config->console_shell || config->realtime)
         return streams_read(&session->streams, data, size, bell, 0);
-    if (isatty(session->streams.input))
+    if (!session->streams.shared && isatty(session->streams.input))
         return streams_read(&session->streams, data, size, bell, host_time_ns() + KEY_WAIT);
 
     ptrdiff_t got;

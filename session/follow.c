@@ -17,7 +17,9 @@ void session_sleep(struct session *session)
     const uint64_t nap = session_in_lock_step(session) ? NS_PER_SECOND : MIN(rate, NS_PER_SECOND);
     const uint64_t deadline = MIN(session->timeout_at, host_time_ns() + nap);
     session_continue(session);
-    if (!needs_consumer(session))
+    if (session->outer_interrupts && session_thread_ops.may_run(session))
+        session_thread_ops.run(session);
+    else if (!session->outer_interrupts && !needs_consumer(session))
         bell_wait(session->handover.consumer_bell, -1, 0, deadline);
     session_leave(&visit);
 }
@@ -89,7 +91,8 @@ static void fire_end(struct session *session)
     session_leave_past(session);
     if (session->outcome == VDTRACE_CRASHED || session->outcome == VDTRACE_TIMED_OUT) {
         probes_fire_panic(probes, session->failure.message);
-        session_write_report(session);
+        if (!session->needs_no_report)
+            session_write_report(session);
         session_write_core(session);
         session_pass_incidents(session);
     }

@@ -31,13 +31,16 @@ enum wait_result bell_wait(int bell, int fd, short events, uint64_t deadline)
 
 bool handover_init(struct handover *handover, const struct handover_ops *ops, void *context)
 {
-    *handover = (struct handover){.ops = ops, .context = context, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *handover =
+        (struct handover){.ops = ops, .context = context, .machine_bell = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
     handover->consumer_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (handover->consumer_bell < 0)
         return false;
     handover->machine_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (handover->machine_bell < 0)
+    if (handover->machine_bell < 0) {
         close(handover->consumer_bell);
+        handover->consumer_bell = -1;
+    }
     return handover->machine_bell >= 0;
 }
 

@@ -33,6 +33,8 @@ void session_reject(struct session *session, const char *format, ...)
     va_start(args, format);
     add_notice(session, VDTRACE_NOTICE_WARNING, format, args);
     va_end(args);
+    if (session->verdict != VERDICT_REJECTED)
+        text_puts(&session->rejection, VEC_LAST(&session->notices).message);
     session->verdict = VERDICT_REJECTED;
 }
 

@@ -95,12 +95,23 @@ static int64_t parse_duration(const char *text)
     return scale_by_unit(number, suffix, time_units);
 }
 
+static int64_t parse_range(const char *text, int64_t *first)
+{
+    const char *suffix;
+    int64_t last = parse_integer(text, &suffix);
+    *first = suffix[0] == '-' ? last : 1;
+    if (suffix[0] == '-')
+        last = parse_integer(suffix + 1, &suffix);
+    return suffix[0] || *first < 0 || *first > last ? -1 : last;
+}
+
 static int64_t parse_number(const struct option_row *row, const char *text)
 {
     const char *suffix;
     const int64_t number = parse_integer(text, &suffix);
     switch (row->kind) {
     case OPTION_CHOICE: return word_index(row->words, text);
+    case OPTION_RANGE: return parse_range(text, &(int64_t){0});
     case OPTION_SIZE: return scale_by_unit(number, suffix, size_units);
     case OPTION_DURATION: return parse_duration(text);
     case OPTION_INSTANT: return suffix[0] ? parse_duration(text) : number;
@@ -122,6 +133,7 @@ static const char *expected_form(const struct option_row *row)
     case OPTION_RATE: return "a rate such as 10hz or 100ms";
     case OPTION_DURATION: return "a duration such as 30s or 5m";
     case OPTION_INSTANT: return "a timestamp such as 1500000000 or 1.5s";
+    case OPTION_RANGE: return "a count such as 1000, or a range such as 1001-2000";
     case OPTION_CHOICE: return row->words;
     default: return "a value";
     }
@@ -184,9 +196,22 @@ bool options_set(struct options *options, enum option option, const char *value,
         slot->first_setter = setter;
     slot->set = row->kind != OPTION_FLAG || number;
     slot->number = number;
+    if (row->kind == OPTION_RANGE)
+        parse_range(value, &slot->first);
     if (row->kind == OPTION_STRING || row->kind == OPTION_LIST)
         VEC_PUSH(&slot->strings, must_strdup(value));
     return true;
+}
+
+void options_copy(struct options *to, const struct options *from)
+{
+    for (enum option option = 0; option < OPT_COUNT; option++) {
+        const struct option_value *const value = &from->values[option];
+        to->values[option] =
+            (struct option_value){value->set, value->first_setter, value->number, .first = value->first};
+        VEC_FOREACH (string, &value->strings)
+            VEC_PUSH(&to->values[option].strings, must_strdup(*string));
+    }
 }
 
 void options_free(struct options *options)

@@ -15,6 +15,7 @@ enum option_kind {
     OPTION_RATE,     /* 10hz or 100ms, kept as a period; a bare number is in hertz */
     OPTION_DURATION, /* 100ms; a bare number is in seconds */
     OPTION_INSTANT,  /* the same, but a bare number is in nanoseconds, as `timestamp` is */
+    OPTION_RANGE,    /* 5-9, or 9 for 1-9; `number` is the last */
     OPTION_CHOICE,   /* kept as an index into the row's words */
     OPTION_STRING,
     OPTION_LIST,    /* a string that adds to the earlier ones */
@@ -42,12 +43,14 @@ enum option_setter {
     X(AGGSORTREV,    "aggsortrev",    FLAG,     AT_RUN_TIME, 0, 0, NULL) \
     X(AGGZOOM,       "aggzoom",       FLAG,     AT_RUN_TIME, 0, 0, NULL) \
     X(AMIN,          "amin",          STRING,   BY_PRAGMA,   0, 0, NULL) \
+    X(ANY_STATUS,    "any-status",    FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(APPEND,        "append",        LIST,     BY_PRAGMA,   0, 0, NULL) \
     X(ARGREF,        "argref",        FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(BOOTCACHE,     "bootcache",     SWITCH,   BY_PRAGMA,   0, 0, NULL) \
     X(BUFPOLICY,     "bufpolicy",     CHOICE,   BY_PRAGMA,   0, 0, "ring|fill|switch") \
     X(BUFRESIZE,     "bufresize",     CHOICE,   BY_PRAGMA,   0, 0, "auto|manual") \
     X(BUFSIZE,       "bufsize",       SIZE,     BY_PRAGMA,   0, 0, NULL) \
+    X(CHAOS,         "chaos",         FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(CHECK_KERNEL,  "check-kernel",  FLAG,     BY_USER,     0, 0, NULL) \
     X(CLEANRATE,     "cleanrate",     RATE,     BY_PRAGMA,   0, 0, NULL) \
     X(CONSOLE,       "console",       FLAG,     BY_PRAGMA,   0, 0, NULL) \
@@ -84,10 +87,12 @@ enum option_setter {
     X(IREGS,         "iregs",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(ISA,           "isa",           CHOICE,   BY_PRAGMA,   0, 0, "x86-64-v3|x86-64-v2") \
     X(JIT,           "jit",           SWITCH,   BY_PRAGMA,   0, 0, NULL) \
+    X(JOBS,          "jobs",          NUMBER,   BY_PRAGMA,   1, 1024, NULL) \
     X(JSTACKFRAMES,  "jstackframes",  NUMBER,   BY_PRAGMA,   0, UINT16_MAX, NULL) \
     X(JSTACKSTRSIZE, "jstackstrsize", SIZE,     BY_PRAGMA,   0, 0, NULL) \
     X(KASLR,         "kaslr",         FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(KDEFS,         "kdefs",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \
+    X(KEEP_GOING,    "keep-going",    FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(KERNEL,        "kernel",        STRING,   BY_USER,     0, 0, NULL) \
     X(KNODEFS,       "knodefs",       IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(LATE,          "late",          IGNORED,  BY_PRAGMA,   0, 0, NULL) \
@@ -99,6 +104,7 @@ enum option_setter {
     X(MANGLED,       "mangled",       FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(MAXMEM,        "maxmem",        SIZE,     BY_PRAGMA,   MIB, 0, NULL) \
     X(MEMORY,        "memory",        SIZE,     BY_PRAGMA,   2 * MIB, 1024 * GIB, NULL) \
+    X(MINIMIZE,      "minimize",      FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(MODULES,       "modules",       LIST,     BY_USER,     0, 0, NULL) \
     X(NOLIBS,        "nolibs",        FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(NSPEC,         "nspec",         NUMBER,   BY_PRAGMA,   0, MIB, NULL) \
@@ -109,7 +115,9 @@ enum option_setter {
     X(REALTIME,      "realtime",      SWITCH,   BY_PRAGMA,   0, 0, NULL) \
     X(REWIND,        "rewind",        DURATION, BY_PRAGMA,   1, 0, NULL) \
     X(ROOT,          "root",          STRING,   BY_PRAGMA,   0, 0, NULL) \
+    X(SCHEDULE,      "schedule",      STRING,   BY_PRAGMA,   0, 0, NULL) \
     X(SEED,          "seed",          NUMBER,   BY_PRAGMA,   0, 0, NULL) \
+    X(SEEDS,         "seeds",         RANGE,    BY_PRAGMA,   0, 0, NULL) \
     X(SHARE,         "share",         LIST,     BY_USER,     0, 0, NULL) \
     X(SINCE,         "since",         INSTANT,  BY_PRAGMA,   0, 0, NULL) \
     X(SPECSIZE,      "specsize",      SIZE,     BY_PRAGMA,   0, 0, NULL) \
@@ -164,6 +172,7 @@ struct option_value {
     bool set;
     enum option_setter first_setter;
     int64_t number;
+    int64_t first; /* of a range */
     VEC(char *) strings;
 };
 
@@ -177,6 +186,8 @@ bool option_find(const char *name, enum option *option, struct error *err);
 /* Parses and stores a value, which may be NULL to turn a flag on. */
 bool options_set(struct options *options, enum option option, const char *value, enum option_setter setter,
                  struct error *err);
+/* `to` must have nothing set. */
+void options_copy(struct options *to, const struct options *from);
 void options_free(struct options *options);
 
 static inline bool option_is_set(const struct options *options, enum option option)

@@ -18,7 +18,7 @@ bool session_init(struct session *session, struct machine *machine, const struct
         .opened_at = host_time_ns(),
         .timeout_at = NO_DEADLINE,
         .refusals = alloc_refusals(),
-        .streams = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
+        .streams = {STDIN_FILENO, STDOUT_FILENO, .error = STDERR_FILENO},
     };
     delivery_queue_init(&session->deliveries);
     if (!handover_init(&session->handover, &session_thread_ops, session))
@@ -48,6 +48,7 @@ void session_deinit(struct session *session)
     VEC_FREE(&session->processes);
     stream_queue_free(&session->output);
     stream_queue_free(&session->system.output);
+    text_free(&session->rejection);
     text_free(&session->report);
 }
 
@@ -149,15 +150,22 @@ void session_fail_deadman(struct session *session)
     session_fail(session, VDTRACE_FAILED, &cause);
 }
 
+static bool is_interrupted_from_outside(const struct session *session)
+{
+    return session->outer_interrupts && *session->outer_interrupts > 0;
+}
+
 bool session_is_overdue(const struct session *session)
 {
-    return session->interrupts > 0 || host_time_ns() >= session->timeout_at;
+    return session->interrupts > 0 || is_interrupted_from_outside(session) || host_time_ns() >= session->timeout_at;
 }
 
 void session_check_clocks(struct session *session)
 {
     const uint64_t now = host_time_ns();
     struct error cause;
+    if (is_interrupted_from_outside(session))
+        session->interrupts = 1;
     if (session->interrupts > 0) {
         session_end(session, VDTRACE_STOPPED);
     } else if (now >= session->timeout_at) {

@@ -113,6 +113,13 @@ struct session {
     atomic_uint interrupts;
     _Atomic uint64_t deadman_at; /* NO_DEADLINE while the consumer is in the library */
 
+    /*
+     * The owner sets these two for a session that is one of many in a search. Such a session ends once that count is
+     * not 0. It has no thread, and runs the guest in session_sleep.
+     */
+    const atomic_uint *outer_interrupts;
+    bool needs_no_report;
+
     /* These do not change once the session has started. The times are the host's. */
     uint64_t opened_at, timeout_at;
     uint32_t refusals; /* of memory to this process, before the session began */
@@ -141,8 +148,9 @@ struct session {
     } gdb;
 
     enum session_verdict verdict;
-    struct error failure; /* behind VDTRACE_FAILED, VDTRACE_CRASHED or VDTRACE_TIMED_OUT */
-    struct text report;   /* after a crash or a timeout */
+    struct error failure;  /* behind VDTRACE_FAILED, VDTRACE_CRASHED or VDTRACE_TIMED_OUT */
+    struct text rejection; /* the first reason for VERDICT_REJECTED */
+    struct text report;    /* after a crash or a timeout */
 };
 
 static inline struct probe_pattern session_clause_pattern(const struct dif_clause *clause)
@@ -183,7 +191,8 @@ void session_resume(struct session *session);
 void session_add_process(struct session *session, struct session_process *process);
 /* Enables a program, at once if the session has started. The machine must be open. */
 bool session_add_program(struct session *session, struct session_program program, struct error *err);
-/* Boots the machine, fires BEGIN and starts the machine's thread. `record_threads` is for struct dif_config. */
+/* Powers the machine on unless it is, boots it, fires BEGIN and starts the machine's thread. `record_threads` is for
+ * struct dif_config. */
 bool session_start(struct session *session, bool record_threads, struct error *err);
 
 /* ---- Following a run: follow.c ---- */
@@ -239,5 +248,7 @@ bool session_system(struct session *session, const char *command, bool ends_batc
 /* ---- Results: verdict.c and statistics.c ---- */
 
 int session_exit_status(const struct session *session);
+/* If that is not 0 under the option any-status: appends why, in words that do not depend on the seed. */
+void session_name_failure(const struct session *session, struct text *out);
 /* After END: appends a `name: value` line for each figure of --stats. `own_drops` are those of the consumer. */
 void session_describe_statistics(const struct session *session, uint64_t own_drops, struct text *out);

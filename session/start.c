@@ -140,7 +140,7 @@ static bool boot_to_init(struct session *session, struct error *err)
 static bool power_on(struct session *session, struct error *err)
 {
     session_tell(session);
-    return machine_power_on(session->machine, session->streams.input >= 0, err) &&
+    return (session->machine->vm || machine_power_on(session->machine, session->streams.input >= 0, err)) &&
            (!session_begins_at_init(session) || boot_to_init(session, err));
 }
 
@@ -190,7 +190,7 @@ static bool attach(struct session *session, struct error *err)
 static bool start(struct session *session, bool record_threads, struct error *err)
 {
     if (!session_check_past(session, err) || !session_open_debugger(session, err) ||
-        !machine_configure(session->machine, err))
+        (!session->machine->vm && !machine_configure(session->machine, err)))
         return false;
     if (!create_runtime(session, record_threads, err))
         return error_prefix(err, "could not enable tracing");
@@ -202,7 +202,7 @@ static bool start(struct session *session, bool record_threads, struct error *er
     VEC_FOREACH (process, &session->processes)
         if (!(*process)->continued)
             session_state_advance(&session->state, SESSION_ON_HOLD);
-    return handover_start(&session->handover, err);
+    return session->outer_interrupts || handover_start(&session->handover, err);
 }
 
 bool session_start(struct session *session, bool record_threads, struct error *err)

@@ -5,7 +5,11 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "session/handover.h"
+
+/* No bell reaches a run that waits for another's read. */
+#define LONGEST_SHARED_WAIT (100 * NS_PER_MS)
 
 void stream_queue_free(struct stream_queue *queue)
 {
@@ -62,12 +66,31 @@ bool stream_queue_has_terminal(const struct stream_queue *queue)
     return false;
 }
 
-ptrdiff_t streams_read(const struct streams *streams, void *data, size_t size, int bell, uint64_t deadline)
+static ptrdiff_t read_from(int fd, void *data, size_t size, int bell, uint64_t deadline)
 {
-    if (streams->input < 0)
+    if (fd < 0)
         return 0;
-    if (bell_wait(bell, streams->input, POLLIN, deadline) != WAIT_READY)
+    if (bell_wait(bell, fd, POLLIN, deadline) != WAIT_READY)
         return -1;
-    const ssize_t got = read(streams->input, data, size);
+    const ssize_t got = read(fd, data, size);
     return got >= 0 || errno == EAGAIN || errno == EINTR ? got : 0;
+}
+
+ptrdiff_t streams_read(struct streams *streams, void *data, size_t size, int bell, uint64_t deadline)
+{
+    struct shared_input *const shared = streams->shared;
+    if (!shared)
+        return read_from(streams->input, data, size, bell, deadline);
+    pthread_mutex_lock(&shared->lock);
+    ptrdiff_t got = (ptrdiff_t)MIN(size, shared->bytes.length - streams->shared_offset);
+    if (got) {
+        memcpy(data, shared->bytes.data + streams->shared_offset, got);
+    } else {
+        got = read_from(shared->fd, data, size, bell, MIN(deadline, host_time_ns() + LONGEST_SHARED_WAIT));
+        text_append(&shared->bytes, data, MAX(got, 0));
+        shared->fd = got ? shared->fd : -1;
+    }
+    pthread_mutex_unlock(&shared->lock);
+    streams->shared_offset += MAX(got, 0);
+    return got;
 }

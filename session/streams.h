@@ -1,13 +1,24 @@
 /* The standard streams of the guest's commands, on the host's side. */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/error.h"
 #include "base/text.h"
 #include "base/vec.h"
 
+/* One input that several runs read, each from its start. It is read only as far as one of them asks. */
+struct shared_input {
+    pthread_mutex_t lock;
+    int fd; /* -1 once it has ended */
+    struct text bytes;
+};
+
 /* The host's descriptors for them, in which -1 stands for /dev/null. */
 struct streams {
     int input, output, error;
+    struct shared_input *shared; /* stands in for `input`, unless it is NULL */
+    size_t shared_offset;
 };
 
 struct stream_chunk {
@@ -31,4 +42,4 @@ bool stream_queue_has_terminal(const struct stream_queue *queue);
 void stream_queue_free(struct stream_queue *queue);
 
 /* Returns how much it read, 0 at the end, or -1 if the bell rang or the deadline passed first. */
-ptrdiff_t streams_read(const struct streams *streams, void *data, size_t size, int bell, uint64_t deadline);
+ptrdiff_t streams_read(struct streams *streams, void *data, size_t size, int bell, uint64_t deadline);

@@ -73,12 +73,13 @@ void session_check_targets(struct session *session)
 
 /* ---- Strictness ---- */
 
-static bool any_command_failed(const struct session *session)
+/* The first that has exited with another status than 0, or NULL. */
+static const struct session_process *failed_command(const struct session *session)
 {
     VEC_FOREACH (process, &session->processes)
         if ((*process)->created && (*process)->exited && (*process)->wait_status != 0)
-            return true;
-    return false;
+            return *process;
+    return NULL;
 }
 
 /* The runtime counts a fault or a drop before it is reported, and a ring buffer may never report a fault. */
@@ -93,7 +94,7 @@ static const char *blemish(const struct session *session)
         return "data that was dropped or cut";
     if (session->verdict == VERDICT_WARNED)
         return "a warning";
-    return any_command_failed(session) ? "a command that failed" : NULL;
+    return failed_command(session) ? "a command that failed" : NULL;
 }
 
 void session_check_strictly(struct session *session)
@@ -109,10 +110,26 @@ void session_check_strictly(struct session *session)
 
 /* ---- The status ---- */
 
+/* The one whose status is the run's, or NULL. */
+static const struct session_process *deciding_command(const struct session *session)
+{
+    if (!option_is_set(session->options, OPT_ANY_STATUS))
+        return option_is_set(session->options, OPT_EXIT_STATUS) ? session_first_command(session) : NULL;
+    VEC_FOREACH (process, &session->processes)
+        if ((*process)->created && !(*process)->exited && session->outcome == VDTRACE_POWERED_OFF)
+            return failed_command(session) ?: *process;
+    return failed_command(session);
+}
+
+static int script_status(const struct session *session)
+{
+    return dif_requests(session->runtime) & DIF_EXITED ? dif_exit_status(session->runtime) & UINT8_MAX : 0;
+}
+
 static int command_status(const struct session *session)
 {
-    const struct session_process *const command = session_first_command(session);
-    if (!command || !option_is_set(session->options, OPT_EXIT_STATUS))
+    const struct session_process *const command = deciding_command(session);
+    if (!command)
         return EXIT_SUCCESS;
     /* A command that is still running ends with its guest, and has not succeeded. */
     if (!command->exited)
@@ -130,7 +147,32 @@ int session_exit_status(const struct session *session)
     if (session->outcome == VDTRACE_FAILED || session->verdict == VERDICT_REJECTED ||
         !session_state_has_begun(session->state))
         return EXIT_FAILURE;
-    if (dif_requests(session->runtime) & DIF_EXITED)
-        return dif_exit_status(session->runtime) & UINT8_MAX;
-    return command_status(session);
+    if (dif_requests(session->runtime) & DIF_EXITED && !option_is_set(session->options, OPT_ANY_STATUS))
+        return script_status(session);
+    return script_status(session) ?: command_status(session);
+}
+
+static void name_command_failure(const struct session *session, struct text *out)
+{
+    const struct session_process *const command = deciding_command(session);
+    const int status = command->wait_status;
+    text_puts(out, session->machine->commands.items[command->pid - VM_FIRST_COMMAND_PID][0]);
+    if (!command->exited)
+        text_puts(out, " still ran when the guest powered off");
+    else if (WIFSIGNALED(status))
+        text_printf(out, " was terminated by SIG%s", sigabbrev_np(WTERMSIG(status)) ?: "RT");
+    else
+        text_printf(out, " exited with status %d", WEXITSTATUS(status));
+}
+
+void session_name_failure(const struct session *session, struct text *out)
+{
+    if (session->outcome == VDTRACE_CRASHED)
+        text_puts(out, session->failure.message);
+    else if (session->verdict == VERDICT_REJECTED)
+        text_puts(out, text_string(&session->rejection));
+    else if (script_status(session))
+        text_printf(out, "the script exited with status %d", script_status(session));
+    else
+        name_command_failure(session, out);
 }

@@ -26,6 +26,10 @@ struct device {
     void (*destroy)(struct device *device);
     /* Optional. A replay has reached the present, or else a new future starts here. */
     void (*leave_past)(struct device *device, bool new_future);
+    /* Optional. After vm_restart has restored it: forgets what the last run has left on the host's side. */
+    void (*restart)(struct device *device);
+    /* Optional. The configuration's seed comes into force. Until then it is 0. */
+    void (*reseed)(struct device *device);
 };
 
 void vmm_add_device(struct vm *vm, struct device *device);
@@ -73,6 +77,8 @@ bool vmm_is_scheduled(const struct device_event *event);
 
 /* Ends vm_run with VM_STOP_ERROR: the host failed, or the guest broke a device's rules beyond repair. */
 PRINTF_LIKE(2) void vmm_fail(struct vm *vm, const char *format, ...);
+/* Counts a request, and returns how much longer a hostile schedule wants it to take. */
+uint64_t vmm_disk_lateness(struct vm *vm, uint32_t disk);
 /* For vm_stats: the guest has sent this much to a disk or a share. */
 void vmm_note_stored(struct vm *vm, uint64_t size);
 

@@ -38,7 +38,7 @@ struct engine_config {
     const struct ram *ram;
     uint32_t cpus;
     enum vm_isa isa;
-    bool jit, history;
+    bool jit, history, restarts;
 };
 
 /* Each engine embeds this. */
@@ -48,6 +48,7 @@ struct engine {
     /* The machine sets these. */
     struct vm_focus focus;
     bool expects_breakpoints;
+    struct delays *delays;        /* emulator: NULL without a hostile schedule or its observer */
     const struct vm_moment *goal; /* emulator: a run ends there too, unless it is NULL */
 };
 
@@ -141,6 +142,10 @@ struct engine_ops {
     void (*transfer_observations)(struct engine *engine, struct snapshot *snapshot);
     /* Its versions have begun, so no page may be written until it has been opened. */
     void (*forget_translations)(struct engine *engine);
+    /* `delays` come into force. */
+    void (*begin_delays)(struct engine *engine);
+    /* They have been restored or replaced. */
+    void (*delays_changed)(struct engine *engine);
     /* Continues a digest with any state that is too large for `transfer`. */
     uint64_t (*digest_pages)(struct engine *engine, uint64_t digest);
 };

@@ -50,6 +50,20 @@ struct vm_share {
     bool writable;
 };
 
+/* Where vm_restart takes the machine back to. */
+enum vm_restart {
+    VM_RESTART_NEVER,
+    VM_RESTART_AT_POWER_ON,
+    VM_RESTART_AT_INIT, /* just after VM_STOP_INIT_READY, before which the seed has no effect */
+};
+
+/* What may differ between the runs of one machine. chaos.h has the last two, and either may be NULL. */
+struct vm_variation {
+    uint64_t seed;
+    const struct chaos_schedule *schedule; /* it is copied */
+    struct chaos_observer *observer;
+};
+
 /* Everything that a configuration points to must outlive the machine. */
 struct vm_config {
     enum vm_engine engine;
@@ -58,6 +72,8 @@ struct vm_config {
     uint32_t cpus;
     uint64_t memory;
     uint64_t seed;
+    const struct chaos_schedule *schedule; /* or NULL */
+    enum vm_restart restart;
     bool realtime;
     bool boot_cache; /* may restore and save the machine at VM_STOP_INIT_READY; off to watch the boot */
     bool history;    /* vm_keep_history may be called */
@@ -290,6 +306,12 @@ enum vm_stop {
 
 struct vm *vm_create(const struct vm_config *config, const struct vm_hooks *hooks, struct error *err);
 void vm_destroy(struct vm *vm);
+
+/*
+ * Has the machine start anew, as its configuration says, with no breakpoint, watchpoint or timer set. No disk or share
+ * may be writable. Before it has come to that place for the first time, this only takes the variation.
+ */
+void vm_restart(struct vm *vm, const struct vm_variation *variation);
 
 /* Runs until guest time `until`, or VM_NEVER, at the latest. */
 enum vm_stop vm_run(struct vm *vm, uint64_t until, struct error *err);

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "consumer/search/search.h"
+
 const char *const _dtrace_version = "vdtrace " VDTRACE_VERSION;
 
 static dtrace_hdl_t *open_failed(int *errp, int code)
@@ -36,6 +38,17 @@ dtrace_hdl_t *dtrace_open(int version, int flags, int *errp)
     return dtp;
 }
 
+bool api_renew(dtrace_hdl_t *dtp, struct error *err)
+{
+    const struct session_consumer consumer = api_session_consumer(dtp);
+    const struct output_host output = api_output_host(dtp);
+    output_destroy(dtp->output);
+    session_deinit(&dtp->session);
+    dtp->output = output_create(&output);
+    return session_init(&dtp->session, &dtp->machine, &dtp->options, &consumer) ||
+           error_errno(err, "cannot start a run");
+}
+
 static void flush_quietly(struct session *session)
 {
     SESSION_HELD(session);
@@ -49,6 +62,7 @@ void dtrace_close(dtrace_hdl_t *dtp)
     flush_quietly(&dtp->session);
     output_destroy(dtp->output);
     session_deinit(&dtp->session);
+    search_destroy(dtp->search);
     dcc_destroy(dtp->compiler);
     machine_deinit(&dtp->machine);
     text_free(&dtp->statistics);
@@ -118,6 +132,8 @@ bool api_set_option(dtrace_hdl_t *dtp, const char *name, const char *value, enum
         return error_set(err, "Invalid value for specified option: amin takes the form Stable/Stable/Common");
     if (value && option == OPT_VERSION && !dcc_version_is_known(value))
         return error_set(err, "Requested version is not supported by compiler");
+    if (value && option == OPT_SCHEDULE && !chaos_schedule_parse(value, &(struct chaos_schedule){0}, err))
+        return error_prefix(err, "Invalid value for specified option");
     if (value && option == OPT_ENV && value[0] == '=')
         return error_set(err, "Invalid value for specified option: env takes NAME or NAME=VALUE, not '%s'", value);
     if (value && option == OPT_ENV && !strchr(value, '=') && setter != SET_BY_USER)

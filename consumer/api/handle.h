@@ -49,6 +49,7 @@ struct dtrace_hdl {
     struct dcc *compiler;
     const char *bundled_libraries; /* the folder of the D libraries */
     struct output *output;
+    struct search *search; /* NULL unless there is one, or --chaos has surveyed the guest */
 
     /* The last error. */
     enum api_error error_kind;
@@ -75,6 +76,10 @@ int api_failed(dtrace_hdl_t *dtp, enum api_error code);
 /* Sets the last error, and returns -1. */
 PRINTF_LIKE(3) int api_fail(dtrace_hdl_t *dtp, enum api_error code, const char *format, ...);
 
+/* Gives a handle whose run is over a new session and a new output. It can still be closed if that fails. */
+bool api_renew(dtrace_hdl_t *dtp, struct error *err);
+/* Starts the session, and leaves the cause of a failure in `error`. */
+bool api_start(dtrace_hdl_t *dtp);
 /* Opens the machine if it is not open, and keeps the cause of a failure in `open_failure` too. */
 bool api_open_machine(dtrace_hdl_t *dtp, struct error *err);
 /* Sets an option by its name, after the checks that the table of options cannot make. */

@@ -1,5 +1,6 @@
 /* The API's calls that start a run, follow it and end it. */
 #include "consumer/api/handle.h"
+#include "consumer/search/search.h"
 
 static bool has_begun(const dtrace_hdl_t *dtp)
 {
@@ -17,8 +18,16 @@ int vdtrace_set_streams(dtrace_hdl_t *dtp, int input, int output, int error)
 {
     if (dtp->session.state != SESSION_NEW)
         return api_fail(dtp, API_ACTIVE, "the streams must be set before dtrace_go");
-    dtp->session.streams = (struct streams){input, output, error};
+    dtp->session.streams = (struct streams){input, output, .error = error};
     return 0;
+}
+
+bool api_start(dtrace_hdl_t *dtp)
+{
+    const bool started = session_start(&dtp->session, output_needs_threads(&dtp->options), &dtp->error);
+    if (dtp->session.runtime)
+        output_attach(dtp->output, dtp->session.runtime);
+    return started;
 }
 
 int dtrace_go(dtrace_hdl_t *dtp)
@@ -26,11 +35,10 @@ int dtrace_go(dtrace_hdl_t *dtp)
     struct session *const session = &dtp->session;
     if (session->state != SESSION_NEW)
         return api_fail(dtp, API_ACTIVE, "dtrace_go has been called already");
+    if (vdtrace_is_search(dtp))
+        return api_fail(dtp, API_OPTION, "the options seeds and minimize need vdtrace_search, not dtrace_go");
     SESSION_HELD(session);
-    const bool started = session_start(session, output_needs_threads(&dtp->options), &dtp->error);
-    if (session->runtime)
-        output_attach(dtp->output, session->runtime);
-    return started ? 0 : api_failed(dtp, API_GUEST);
+    return search_plan_one(dtp, &dtp->error) && api_start(dtp) ? 0 : api_failed(dtp, API_GUEST);
 }
 
 /* ---- Following ---- */
@@ -157,7 +165,7 @@ vdtrace_outcome_t vdtrace_outcome(dtrace_hdl_t *dtp)
 int vdtrace_exit_status(dtrace_hdl_t *dtp)
 {
     SESSION_HELD(&dtp->session);
-    return session_exit_status(&dtp->session);
+    return dtp->search && vdtrace_is_search(dtp) ? search_exit_status(dtp->search) : session_exit_status(&dtp->session);
 }
 
 const char *vdtrace_crash_report(dtrace_hdl_t *dtp)

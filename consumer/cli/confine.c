@@ -20,6 +20,7 @@ enum need {
     NEED_CREATE = 1 << 2,
     NEED_CHANGE = 1 << 3,
     NEED_LISTEN = 1 << 4,
+    NEED_MACHINES = 1 << 5,
 };
 
 static const struct {
@@ -34,7 +35,8 @@ static const struct {
                    "read readv pread64 preadv write writev pwrite64 pwritev lseek poll ppoll close fcntl dup dup2 "
                    "fsync fdatasync fstat newfstatat statx getdents64 readlink readlinkat access faccessat faccessat2 "
                    "getcwd memfd_create ftruncate"},
-    {NEED_BOOT, "seccomp prctl prlimit64 flock mincore"},
+    {NEED_BOOT, "seccomp prctl"},
+    {NEED_MACHINES, "prlimit64 flock mincore"},
     {NEED_SHARE, "openat2 fstatfs statfs fgetxattr flistxattr getxattr listxattr"},
     {NEED_CREATE, "openat mkdir mkdirat rename renameat renameat2 link linkat unlink unlinkat utimensat fchmod"},
     {NEED_CHANGE, "symlinkat mknodat chmod fchmodat fchownat fchown truncate fallocate"},
@@ -83,7 +85,9 @@ static bool allow_with_limits(scmp_filter_ctx filter, enum need needs)
 
 static enum need needs_of(dtrace_hdl_t *dtp, enum confinement stage)
 {
-    enum need needs = stage == CONFINE_FOR_BOOT ? NEED_BOOT | NEED_CREATE : NEED_NOTHING;
+    enum need needs = stage == CONFINE_FOR_BOOT ? NEED_BOOT | NEED_MACHINES | NEED_CREATE : NEED_NOTHING;
+    if (vdtrace_is_search(dtp))
+        needs |= NEED_MACHINES | (option_on(dtp, "console-log") ? NEED_CREATE : NEED_NOTHING);
     if (stage == CONFINE_FOR_BOOT && option_on(dtp, "gdb"))
         needs |= NEED_LISTEN;
     if (option_on(dtp, "core") || option_on(dtp, "destructive"))

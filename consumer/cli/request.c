@@ -18,6 +18,7 @@ enum {
 
 static const struct option long_flags[] = {
     {"append", required_argument, NULL, FLAG_OPTION},
+    {"chaos", no_argument, NULL, FLAG_OPTION},
     {"check-kernel", no_argument, NULL, FLAG_OPTION},
     {"console", no_argument, NULL, FLAG_OPTION},
     {"console-log", required_argument, NULL, FLAG_OPTION},
@@ -36,14 +37,18 @@ static const struct option long_flags[] = {
     {"help", no_argument, NULL, FLAG_HELP},
     {"host", no_argument, NULL, FLAG_OPTION},
     {"initrd", required_argument, NULL, FLAG_OPTION},
+    {"jobs", required_argument, NULL, FLAG_OPTION},
     {"kaslr", no_argument, NULL, FLAG_OPTION},
+    {"keep-going", no_argument, NULL, FLAG_OPTION},
     {"kernel", required_argument, NULL, FLAG_OPTION},
     {"memory", required_argument, NULL, FLAG_OPTION},
+    {"minimize", no_argument, NULL, FLAG_OPTION},
     {"modules", required_argument, NULL, FLAG_OPTION},
     {"realtime", optional_argument, NULL, FLAG_OPTION},
     {"rewind", required_argument, NULL, FLAG_OPTION},
     {"root", required_argument, NULL, FLAG_OPTION},
     {"seed", required_argument, NULL, FLAG_OPTION},
+    {"seeds", required_argument, NULL, FLAG_OPTION},
     {"share", required_argument, NULL, FLAG_OPTION},
     {"since", required_argument, NULL, FLAG_OPTION},
     {"stats", no_argument, NULL, FLAG_OPTION},
@@ -73,6 +78,7 @@ void request_print_help(FILE *out)
           "          --workdir DIR   --env NAME[=VALUE]   --strict\n"
           "          --timeout DURATION   --exit-status   --fail-on-oops   --core FILE\n"
           "Debugging --gdb -|SOCKET   --since TIME   --rewind DURATION   -x srclines\n"
+          "Searching --seeds N|A-B   --chaos   --minimize   --keep-going   --jobs N\n"
           "Output    -q only traced data   -F indent by flow   -o FILE   -b BUFSIZE\n"
           "          --format text|json|folded|flamegraph|perfetto\n"
           "          --stats   --console-log FILE   -x OPTION[=VALUE]   -V version\n"
@@ -86,6 +92,14 @@ void request_print_help(FILE *out)
           "\n"
           "Status: 0 done, 1 error, 2 usage, 124 timeout, 125 crash. See man vdtrace.\n",
           out);
+}
+
+bool request_has_long_flag(const char *option, bool with_value)
+{
+    for (const struct option *flag = long_flags; flag->name; flag++)
+        if (flag->val == FLAG_OPTION && streq(flag->name, option))
+            return (flag->has_arg == required_argument) == with_value;
+    return false;
 }
 
 static bool add_source(struct cli_request *request, const char *argument, dtrace_probespec_t spec)
@@ -118,7 +132,7 @@ static bool add_command(struct cli_request *request, const char *line)
     if (words.shell_operator)
         say("-c runs no shell, so '%s' is an argument to %s; try -c 'sh -c \"...\"'", words.shell_operator,
             words.items[0]);
-    VEC_PUSH(&request->processes, (struct wanted_process){.command = words.items});
+    VEC_PUSH(&request->processes, (struct wanted_process){line, .command = words.items});
     return true;
 }
 
@@ -223,6 +237,16 @@ static bool has_setting(const struct cli_request *request, const char *name)
     return false;
 }
 
+/* gdb, a search and the replay of its failure have a use for a run that nothing traces. */
+static bool needs_program(const struct cli_request *request)
+{
+    static const char *const others[] = {"gdb", "seeds", "chaos", "minimize", "any-status"};
+    for (size_t i = 0; i < ARRAY_LEN(others); i++)
+        if (has_setting(request, others[i]))
+            return false;
+    return true;
+}
+
 bool request_parse(struct cli_request *request, int argc, char **argv)
 {
     split_interpreter_line(&request->arena, &argc, &argv);
@@ -240,7 +264,7 @@ bool request_parse(struct cli_request *request, int argc, char **argv)
         return complain("-h and -G need a provider definition: give it with -s");
     if (request->ilp32 && request->mode != MODE_HEADER && request->mode != MODE_OBJECT)
         return complain("-32 goes only with -h or -G: D's data model is LP64");
-    if (request->sources.count == 0 && request->mode == MODE_TRACE && !has_setting(request, "gdb"))
+    if (request->sources.count == 0 && request->mode == MODE_TRACE && needs_program(request))
         return complain("no probes specified: give a program with -n or -s");
     return true;
 }

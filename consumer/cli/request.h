@@ -37,8 +37,9 @@ struct cli_setting {
 };
 
 struct wanted_process {
-    char **command; /* of -c, or NULL */
-    pid_t pid;      /* of -p */
+    const char *line; /* of -c, or NULL */
+    char **command;   /* its words */
+    pid_t pid;        /* of -p */
 };
 
 struct cli_request {
@@ -57,4 +58,6 @@ struct cli_request {
 bool request_parse(struct cli_request *request, int argc, char **argv);
 void request_free(struct cli_request *request);
 
+/* Whether --NAME sets that option, followed by a word or not. */
+bool request_has_long_flag(const char *option, bool with_value);
 void request_print_help(FILE *out);

@@ -5,6 +5,7 @@
 
 #include "consumer/cli/confine.h"
 #include "consumer/cli/modes.h"
+#include "consumer/cli/replay.h"
 #include "consumer/cli/say.h"
 #include "consumer/cli/signals.h"
 #include "consumer/cli/terminal.h"
@@ -67,7 +68,7 @@ static bool start(const struct cli_run *run)
     watchdog_spare();
     signals_catch(dtp);
     cli_confine(dtp, CONFINE_FOR_BOOT);
-    if (dtrace_go(dtp) != 0)
+    if ((vdtrace_is_search(dtp) ? vdtrace_search_start(dtp) : dtrace_go(dtp)) != 0)
         return complain("%s", last_error(dtp));
     cli_confine(dtp, CONFINE_FOR_RUN);
     if (option_on(dtp, "console") && terminal_hand_to_guest())
@@ -112,6 +113,29 @@ static bool follow(struct cli_run *run)
     return worked;
 }
 
+static char *on_failure(const vdtrace_failure_t *failure, void *arg)
+{
+    const struct cli_run *const run = arg;
+    return replay_command(run->dtp, run->request, failure);
+}
+
+static bool search(struct cli_run *run)
+{
+    const bool searched = vdtrace_search(run->dtp, run->out, on_failure, run) == 0, output_failed = ferror(run->out);
+    const bool worked = searched || failed(run, "the search has ended");
+    if (output_failed || run->reader_left || vdtrace_finish_output(run->dtp, run->out) == 0)
+        return worked;
+    return failed(run, "failed to print aggregations");
+}
+
+static bool can_be_replayed(const struct cli_request *request)
+{
+    VEC_FOREACH (source, &request->sources)
+        if (source->spec == DTRACE_PROBESPEC_NONE && streq(source->argument, "-"))
+            return complain("a search's replay line must name its script, so that cannot come from standard input");
+    return true;
+}
+
 static void say_lines(const char *text)
 {
     while (*text) {
@@ -124,12 +148,14 @@ static void say_lines(const char *text)
 int cli_trace(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out)
 {
     struct cli_run run = {.dtp = dtp, .request = request, .out = out};
-    const bool started = start(&run), followed = started && follow(&run);
+    const bool is_search = vdtrace_is_search(dtp);
+    const bool started = (!is_search || can_be_replayed(request)) && start(&run);
+    const bool followed = started && (is_search ? search(&run) : follow(&run));
 
     const char *const report = vdtrace_crash_report(dtp);
     if (report)
         say("%s", report);
-    if (started && option_on(dtp, "stats"))
+    if (started && !is_search && option_on(dtp, "stats"))
         say_lines(vdtrace_statistics(dtp));
     vdtrace_shut_down(dtp);
     signals_release();

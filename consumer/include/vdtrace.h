@@ -91,6 +91,31 @@ int vdtrace_exit_status(dtrace_hdl_t *dtp);
 /* In place of a last dtrace_aggregate_print: prints the aggregations in the option `format`, and ends its document. */
 int vdtrace_finish_output(dtrace_hdl_t *dtp, FILE *out);
 
+/* ---- Searching ---- */
+
+/* Whether the options ask for a search, which has the next two calls in place of dtrace_go and dtrace_work. */
+int vdtrace_is_search(dtrace_hdl_t *dtp);
+/* Boots the guest, and surveys it if the option chaos needs that. */
+int vdtrace_search_start(dtrace_hdl_t *dtp);
+
+typedef struct vdtrace_failure {
+    const char *title;
+    int status;
+    uint64_t seed;        /* with these two options, and with fail-on-oops and any-status, one run fails in this way */
+    const char *schedule; /* or NULL */
+    int asked_for_input;  /* whether a command has wanted its stdin */
+    size_t input_size;    /* how much of that it has been given */
+} vdtrace_failure_t;
+
+/* Is called for the first failure of each title. It may return a command that replays it, which the library frees. */
+typedef char *vdtrace_failure_f(const vdtrace_failure_t *failure, void *arg);
+
+/*
+ * Runs the seeds on threads of its own, and prints their records. Handlers are called on the caller's thread.
+ * Afterwards the aggregations are those of all seeds, and vdtrace_exit_status is that of the first to fail.
+ */
+int vdtrace_search(dtrace_hdl_t *dtp, FILE *out, vdtrace_failure_f *on_failure, void *arg);
+
 /* The handle owns these texts. */
 
 /* After a crash or a timeout: the cause, the console's last lines and each vCPU's stack. Otherwise NULL. */

@@ -291,6 +291,9 @@ static bool consume_log(struct output_cursor *cursor, const struct dif_words *lo
                 return false;
             continue;
         }
+        if (output->harvest && streq(cursor->event.probe->provider, "dtrace") &&
+            streq(cursor->event.probe->name, "END"))
+            continue;
         if (record->has_thread || output_option(output, OPT_FLOWINDENT))
             follow_flow(&cursor->event, cursor->previous, next_traced(log, cursor->next_record),
                         &output->indents[record->cpu]);

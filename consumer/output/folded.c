@@ -52,30 +52,40 @@ static void put_path(struct output *output, struct output_values values, struct 
                 put_frame(output, value, frame - 1, path);
 }
 
-/* Returns false if there is no memory for a new path. */
+bool folded_add(struct output *output, enum dif_share share, struct folded_path added)
+{
+    struct gathering *gathering = output->format_state;
+    struct folded_path *path = map_get_name(&gathering->paths, added.frames);
+    if (!path) {
+        if (!dif_budget_take(output->budget, share, strlen(added.frames) + PATH_OVERHEAD))
+            return false;
+        AUTO_FREE char *source =
+            must_asprintf("%.*s", (int)(strchrnul(added.frames, FRAME_SEPARATOR) - added.frames), added.frames);
+        path = ARENA_NEW(&output->arena, struct folded_path);
+        path->frames = arena_strdup(&output->arena, added.frames);
+        map_put_name(&gathering->paths, path->frames, path);
+        gathering->source = gathering->source ?: arena_strdup(&output->arena, source);
+        gathering->has_many_sources |= !streq(gathering->source, source);
+    }
+    path->weight += added.weight;
+    return true;
+}
+
 static bool gather(struct output *output, enum dif_share share, const char *source, struct output_values values,
                    uint64_t weight)
 {
-    struct gathering *gathering = output->format_state;
     AUTO_TEXT struct text frames = {0};
     put_name(&frames, source);
     const size_t source_length = frames.length;
     put_path(output, values, &frames);
     if (frames.length == source_length && values.count)
         text_printf(&frames, "%c[no stack]", FRAME_SEPARATOR);
+    return folded_add(output, share, (struct folded_path){frames.data, weight});
+}
 
-    struct folded_path *path = map_get_name(&gathering->paths, frames.data);
-    if (!path) {
-        if (!dif_budget_take(output->budget, share, frames.length + PATH_OVERHEAD))
-            return false;
-        path = ARENA_NEW(&output->arena, struct folded_path);
-        path->frames = arena_strdup(&output->arena, frames.data);
-        map_put_name(&gathering->paths, path->frames, path);
-        gathering->source = gathering->source ?: arena_strdup(&output->arena, source);
-        gathering->has_many_sources |= !streq(gathering->source, source);
-    }
-    path->weight += weight;
-    return true;
+const struct map *folded_so_far(const struct output *output)
+{
+    return output->format->start == folded_start ? &((const struct gathering *)output->format_state)->paths : NULL;
 }
 
 static void gather_cell(struct output *output, enum dif_share share, const struct cell *cell)
@@ -120,7 +130,8 @@ void folded_rows(struct output *output, __attribute__((unused)) const struct out
 
 void folded_forget(struct output *output, const struct cell *cell)
 {
-    if (cell->entry->mark & MARK_SHOWN)
+    /* A harvest has every sample already. */
+    if (cell->entry->mark & MARK_SHOWN && !output->is_part)
         gather_cell(output, DIF_SHARE_LASTING, cell);
 }
 

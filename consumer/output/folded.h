@@ -18,6 +18,11 @@ struct folded_paths {
     size_t count;
 };
 
+/* These two have paths that start with the name of their source. The first is false if there is no memory for it. */
+bool folded_add(struct output *output, enum dif_share share, struct folded_path added);
+/* A map to struct folded_path, or NULL if the output has another format. */
+const struct map *folded_so_far(const struct output *output);
+
 /* Returns every stack that was gathered, sorted by its frames. The output owns them. */
 struct folded_paths folded_paths(struct output *output);
 

@@ -188,6 +188,11 @@ struct output {
     struct map descriptions;       /* of records, by epid and size: see describe.c */
     struct map total_descriptions; /* of entries, by the aggregation's id and size */
 
+    bool is_part;
+    struct output_part part;
+    struct output_harvest *harvest; /* of a part that is not shown */
+    struct stand_ins *stand_ins;    /* of the whole: see harvest.c */
+
     bool heading_printed;
     int indents[DIF_MOST_CPUS];
     uint64_t aggregation_drops[DIF_MOST_CPUS]; /* not yet reported */
@@ -257,6 +262,16 @@ void total_normalize(struct total *total, int64_t normal);
 /* Keeps the `count` entries with the greatest values, or with a negative count those with the least. */
 void total_truncate(struct output *output, struct total *total, int64_t count);
 void totals_free(struct output *output);
+
+/* Takes an entry whose symbols are rounded. */
+void total_merge_entry(struct output *output, struct total *total, struct dif_key key, struct dif_entry *entry);
+
+/* harvest.c */
+/* Adds a copy of an entry whose symbols are rounded. */
+void harvest_entry(struct output *output, const struct dif_loaded_aggregation *loaded, struct dif_key key,
+                   struct dif_entry *entry);
+struct output_symbol stand_in_symbol(const struct stand_ins *stand_ins, uint64_t space, uint64_t address);
+void stand_ins_free(struct stand_ins *stand_ins);
 
 /* rows.c */
 void rows_add(struct rows *rows, struct total *total);

@@ -9,14 +9,23 @@ static json_object *actions_of(const struct output *output)
     return output->format_state;
 }
 
+static json_object *with_seed(const struct output *output, json_object *line)
+{
+    if (output->is_part)
+        json_put(line, "seed", json_object_new_uint64(output->part.seed));
+    return line;
+}
+
 static void write_line(struct output *output, json_object *line)
 {
-    json_write(&output->text, line);
+    json_write(&output->text, with_seed(output, line));
     text_putc(&output->text, '\n');
 }
 
 static void start(struct output *output)
 {
+    if (output->is_part)
+        return;
     json_object *line = json_tagged("type", "start");
     json_put_number(line, "version", SCHEMA_VERSION);
     write_line(output, line);
@@ -33,7 +42,7 @@ static void note_incident(struct output *output, const struct output_incident *i
     json_put(line, "task", json_of_name(incident->task));
     json_put(line, "stack", json_of_stack(output, &stack));
     struct text text = {0};
-    json_write(&text, line);
+    json_write(&text, with_seed(output, line));
     VEC_PUSH(&output->pending, (struct pending_line){incident->timestamp, text_take(&text)});
 }
 

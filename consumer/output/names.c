@@ -6,7 +6,9 @@
 static struct output_symbol look_up(struct output *output, enum dif_value_kind kind, uint64_t space, uint64_t address)
 {
     struct output_symbol symbol = {0};
-    if (dif_is_user(kind))
+    if (output->stand_ins)
+        symbol = stand_in_symbol(output->stand_ins, space, address);
+    else if (dif_is_user(kind))
         output->host.user_symbol(output->host.context, space, address, &symbol);
     else
         output->host.kernel_symbol(output->host.context, address, &symbol);

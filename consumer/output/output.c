@@ -28,6 +28,8 @@ void output_destroy(struct output *output)
         fclose(output->sink.redirect);
     text_free(&output->cursor.command);
     totals_free(output);
+    output_harvest_free(output->harvest);
+    stand_ins_free(output->stand_ins);
     map_free(&output->descriptions);
     map_free(&output->total_descriptions);
     VEC_FOREACH (line, &output->pending)

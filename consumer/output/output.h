@@ -10,6 +10,7 @@
 #include "dif/runtime.h"
 #include "session/options.h"
 #include "symbols/dwarf/source.h"
+#include "vmm/chaos.h"
 
 /* What is known of an address. The strings need last only until the next look-up. */
 struct output_symbol {
@@ -138,6 +139,61 @@ bool output_print_aggregations(struct output *output, FILE *out, enum output_ord
  * and the aggregations), or closes the document of another format.
  */
 bool output_finish(struct output *output, FILE *out, struct error *err);
+
+/* ---- A search: each run has an output of its own, which prints a part of the document ---- */
+
+/* What a run has aggregated, with names in place of its addresses. It needs nothing of that run. */
+struct output_harvest;
+
+struct output_part {
+    uint64_t seed;
+    bool is_shown;    /* or else END prints nothing, and there is a harvest */
+    bool to_terminal; /* in the end, wherever it is written at first */
+};
+
+/* Before anything is printed. */
+void output_make_part(struct output *output, const struct output_part *part);
+/* The last call of a part. `harvest` becomes NULL if the part is shown. */
+bool output_end_part(struct output *output, FILE *out, struct output_harvest **harvest, struct error *err);
+void output_harvest_free(struct output_harvest *harvest);
+
+/* For the output of the whole, which has no runtime. It prints what a part has printed, and adds its harvest. */
+bool output_take_part(struct output *output, FILE *out, struct span printed, const struct output_harvest *harvest,
+                      struct error *err);
+
+/* One thread at one instruction. */
+struct output_scene {
+    char *task; /* NULL if there is no such scene */
+    uint32_t cpu;
+    uint64_t timestamp;
+    VEC(char *) frames;
+};
+
+/* A delay that a failure needs. */
+struct output_delay {
+    struct chaos_delay delay;
+    struct chaos_testimony testimony;
+    char *variable; /* the name of the shared address, or NULL */
+    struct output_scene scenes[ROLE_COUNT];
+};
+
+struct output_failure {
+    uint64_t seed;
+    const char *title;
+    int status;
+    /* These are only for the first of its title. */
+    const char *replay, *schedule; /* each may be NULL */
+    const struct output_delay *delays;
+    size_t delay_count;
+    uint64_t count; /* of the runs that have had that title, at the search's end */
+};
+
+/* These two print nothing but in the json format. */
+bool output_print_failure(struct output *output, FILE *out, const struct output_failure *failure, struct error *err);
+bool output_print_search(struct output *output, FILE *out, uint64_t first_seed, uint64_t runs,
+                         const struct output_failure *failures, size_t count, struct error *err);
+
+/* ---- Names ---- */
 
 /*
  * A frame of a stack has a line for each call that is inlined there, the innermost first, and then one for the function

@@ -26,6 +26,7 @@ void sink_open(struct output *output, FILE *out)
     output->sink.file = out;
     output->sink.failed = false;
     look_at_destination(&output->sink);
+    output->sink.is_terminal |= output->part.to_terminal;
 }
 
 void sink_deliver(struct output *output, dtrace_probedata_t *probe, const dtrace_recdesc_t *record)

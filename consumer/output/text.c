@@ -99,6 +99,8 @@ static void begin_record(struct output *output, const struct output_event *event
     const bool flows = output_option(output, OPT_FLOWINDENT), quiet = output_option(output, OPT_QUIET);
     if (!event->with_columns)
         return;
+    if (!output->heading_printed && output->is_part && (flows || !quiet))
+        text_printf(out, "seed %" PRIu64 ":\n", output->part.seed);
     if (!output->heading_printed && flows)
         text_printf(out, "CPU %-41s\n", "FUNCTION");
     else if (!output->heading_printed && !quiet)

@@ -94,8 +94,8 @@ static void keep_entry(struct output *output, struct total *total, uint64_t hash
     dif_table_insert(&total->table, hash, entry);
 }
 
-/* Takes the entry. A cleared value is replaced, so that its zero is no sample for min() and max(). */
-static void merge_entry(struct output *output, struct total *total, struct dif_key key, struct dif_entry *entry)
+/* A cleared value is replaced, so that its zero is no sample for min() and max(). */
+void total_merge_entry(struct output *output, struct total *total, struct dif_key key, struct dif_entry *entry)
 {
     struct dif_entry *known = dif_table_find(&total->table, key);
     if (!known) {
@@ -122,7 +122,9 @@ static void merge_increment(struct output *output, struct dif_increment *increme
         struct dif_key key = {slot->entry->data, slot->entry->key_words, slot->hash};
         if (rounds && round_symbols(output, keys, slot->entry))
             key = dif_key_of(key.words, key.count);
-        merge_entry(output, total, key, slot->entry);
+        if (output->harvest)
+            harvest_entry(output, increment->aggregation, key, slot->entry);
+        total_merge_entry(output, total, key, slot->entry);
         slot->entry = NULL;
     }
 }

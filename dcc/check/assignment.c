@@ -124,6 +124,39 @@ static struct expr *value_to_store(struct dcc *dcc, const struct expr *place, st
     return expr_convert_assigned(dcc, place->type, value);
 }
 
+/* ---- Registers ---- */
+
+static bool is_register(const struct expr *place)
+{
+    return place->kind == EXPR_BUILTIN && (place->value == DIF_VAR_REGS || place->value == DIF_VAR_UREGS);
+}
+
+static struct expr *store_register(struct dcc *dcc, const struct node *node, const struct expr *place,
+                                   struct expr *index, struct expr *value)
+{
+    if (!expr_is_scalar(value))
+        check_fail_incompatible(dcc, node->position, node->op, place, value);
+    struct expr *call = expr_new(dcc, EXPR_CALL, node->position, place->type);
+    call->value = place->value == DIF_VAR_REGS ? DIF_SUBR_SET_REGS : DIF_SUBR_SET_UREGS;
+    call->list = index;
+    index->next = value;
+    return call;
+}
+
+static struct expr *update_register(struct dcc *dcc, const struct node *node, enum token_kind op, struct expr *place,
+                                    struct expr *operand)
+{
+    struct type *const word = place->type;
+    struct expr *index = expr_let(dcc, place->left);
+    place->left = expr_bound(dcc, index, word);
+    struct expr *old = expr_let(dcc, place);
+    struct expr *store = store_register(dcc, node, place, expr_bound(dcc, index, word),
+                                        expr_binary(dcc, node->position, op, expr_bound(dcc, old, word), operand));
+    if (node->kind == NODE_POSTFIX)
+        store = expr_sequence(dcc, store, expr_bound(dcc, old, word));
+    return expr_let_in(index, expr_let_in(old, store));
+}
+
 /* ---- Plain assignment ---- */
 
 static struct type *type_of_new_variable(struct dcc *dcc, struct type *type)
@@ -148,6 +181,8 @@ static struct expr *check_plain_assignment(struct dcc *dcc, const struct node *n
     struct expr *place = new_name_in(dcc, node->left)
                              ? declare_implicitly(dcc, node->left, type_of_new_variable(dcc, value->type))
                              : check_expression(dcc, node->left);
+    if (is_register(place))
+        return store_register(dcc, node, place, place->left, value);
     require_writable(dcc, node, place);
     note_assignment(dcc, place, type_of_new_variable(dcc, value->type));
     if (type_is_record(place->type))
@@ -184,6 +219,8 @@ static void require_steppable(struct dcc *dcc, const struct node *node, const st
 static struct expr *update(struct dcc *dcc, const struct node *node, enum token_kind op, struct expr *place,
                            struct expr *operand)
 {
+    if (is_register(place))
+        return update_register(dcc, node, op, place, operand);
     require_steppable(dcc, node, place);
     require_steppable(dcc, node, operand);
     require_writable(dcc, node, place);

@@ -68,6 +68,20 @@ static struct expr *convert_arguments(struct dcc *dcc, const struct builtin *fun
     return arguments;
 }
 
+/* poke() writes as many bytes as its pointer's type has, which becomes a third argument. */
+static struct expr *poke_arguments(struct dcc *dcc, struct expr *pointer)
+{
+    struct expr *value = pointer->next;
+    struct type *const type = type_is(pointer->type, TYPE_POINTER) ? type_resolve(pointer->type)->target : NULL;
+    if (!type || !(type_is_integer(type) || type_is(type, TYPE_POINTER)))
+        check_fail_argument(dcc, "D_PROTO_ARG", "poke( )", 1, "a pointer to an integer or to a pointer", pointer);
+    if (!expr_is_assignable(type, value))
+        check_fail_argument(dcc, "D_PROTO_ARG", "poke( )", 2, type_name(dcc, type), value);
+    value = pointer->next = expr_convert_assigned(dcc, type, value);
+    value->next = expr_constant(dcc, value->position, BASIC(dcc, ULONG), type_size(dcc, type));
+    return pointer;
+}
+
 struct expr *check_call(struct dcc *dcc, const struct node *node)
 {
     const struct position at = node->position;
@@ -80,6 +94,7 @@ struct expr *check_call(struct dcc *dcc, const struct node *node)
                                  builtin_type(dcc, at, function));
     call->builtin = function;
     call->value = function->id;
-    call->list = convert_arguments(dcc, function, arguments);
+    call->list = call->kind == EXPR_CALL && function->id == DIF_SUBR_POKE ? poke_arguments(dcc, arguments)
+                                                                          : convert_arguments(dcc, function, arguments);
     return call;
 }

@@ -166,6 +166,9 @@ const char *lex_expand_macro(struct dcc *dcc, struct position at, const char **c
     int64_t value;
     if (dcc->host.macro && dcc->host.macro(dcc->host.context, variable, &value))
         return arena_printf(dcc->nodes, "%" PRId64, value);
+    if (streq(variable, "seed"))
+        dcc_hint(dcc,
+                 "$seed is known only at run time, so it cannot be part of a description; lltostr($seed) is its text");
     if (streq(variable, "target"))
         dcc_hint(dcc, "$target is the process that -c starts or -p names");
     dcc_fail(dcc, at, "D_MACRO_UNDEF", "macro variable %.*s is not defined", (int)(end - start), start);
@@ -188,9 +191,19 @@ static bool read_macro_number(struct dcc *dcc, const char *text, struct token *t
     return *end == '\0';
 }
 
+#define SEED_MACRO "$seed"
+
 void lex_macro(struct dcc *dcc, struct token *token)
 {
     const char *start = token->position.at, *end = start;
+    /* One compiled program serves every seed of a search, so this one is a variable. */
+    if (starts_with(start, SEED_MACRO) && !isalnum((unsigned char)start[strlen(SEED_MACRO)]) &&
+        start[strlen(SEED_MACRO)] != '_') {
+        token->kind = TOKEN_IDENTIFIER;
+        token->text = SEED_MACRO;
+        token->length = strlen(SEED_MACRO);
+        return;
+    }
     const char *text = lex_expand_macro(dcc, token->position, &end);
     const size_t length = strlen(text);
     token->length = end - start;

@@ -96,6 +96,15 @@ static bool give(struct dif_call *call, uint64_t result)
     return true;
 }
 
+/* A store to a register is an expression, and gives its value. */
+static bool change_guest(struct dif_call *call, struct dif_change change)
+{
+    struct dif_runtime *const runtime = call->runtime;
+    struct dif_fault *const fault = dif_default_fault(runtime);
+    call->result = change.value;
+    return change.size <= sizeof change.value && runtime->guest.change(runtime->firing.context, &change, fault);
+}
+
 static bool compute(struct dif_call *call)
 {
     struct dif_runtime *runtime = call->runtime;
@@ -119,6 +128,10 @@ static bool compute(struct dif_call *call)
     case DIF_SUBR_INET_NTOP: return name_address_of_family(call, a, b);
     case DIF_SUBR_INET_NTOA: return name_internet_address(call, AF_INET, a);
     case DIF_SUBR_INET_NTOA6: return name_internet_address(call, AF_INET6, a);
+    case DIF_SUBR_OVERRIDE: return change_guest(call, (struct dif_change){DIF_CHANGE_CALL, .value = a});
+    case DIF_SUBR_POKE: return change_guest(call, (struct dif_change){DIF_CHANGE_MEMORY, b, a, c});
+    case DIF_SUBR_SET_REGS: return change_guest(call, (struct dif_change){DIF_CHANGE_REGISTER, b, .place = a});
+    case DIF_SUBR_SET_UREGS: return change_guest(call, (struct dif_change){DIF_CHANGE_USER_REGISTER, b, .place = a});
     case DIF_SUBR_WATCH: return runtime->guest.watch(runtime->firing.context, a, b, dif_default_fault(runtime));
     case DIF_SUBR_UNWATCH: runtime->guest.unwatch(runtime->firing.context, a); return true;
     default: return dif_call_string_subroutine(call);

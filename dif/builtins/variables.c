@@ -30,6 +30,7 @@ bool dif_builtin(struct dif_runtime *runtime, enum dif_builtin variable, uint64_
     switch (variable) {
     case DIF_VAR_EPID: *value = firing->enabling->epid; return true;
     case DIF_VAR_ID: *value = probe->id; return true;
+    case DIF_VAR_SEED: *value = runtime->config.seed; return true;
     case DIF_VAR_CPU: *value = firing->cpu; return true;
     case DIF_VAR_TIMESTAMP: *value = dif_timestamp(runtime); return true;
     case DIF_VAR_PROBEPROV: return own_string(runtime, probe->provider, value);
@@ -39,6 +40,7 @@ bool dif_builtin(struct dif_runtime *runtime, enum dif_builtin variable, uint64_
     case DIF_VAR_ZONENAME: return own_string(runtime, "global", value);
     case DIF_VAR_STACKDEPTH: *value = dif_stack_depth(runtime, DIF_VALUE_STACK); return true;
     case DIF_VAR_USTACKDEPTH: *value = dif_stack_depth(runtime, DIF_VALUE_USTACK); return true;
+    case DIF_VAR_STACKHASH: *value = dif_stack_hash(runtime); return true;
     case DIF_VAR_CALLER:
     case DIF_VAR_UCALLER: return dif_caller(runtime, variable, value);
     default: break;

@@ -384,6 +384,8 @@ bool dif_pack_as(struct dif_runtime *runtime, const struct operand *operand, str
 bool dif_pack_tracemem(struct dif_runtime *runtime, const struct loaded_action *action);
 /* Returns the number of frames in the whole stack, whatever the options say. */
 uint64_t dif_stack_depth(struct dif_runtime *runtime, enum dif_value_kind kind);
+/* Of the kernel's whole stack, likewise. */
+uint64_t dif_stack_hash(struct dif_runtime *runtime);
 
 /* buffer.c */
 bool dif_buffer_start(struct dif_runtime *runtime, struct error *err);

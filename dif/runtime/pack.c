@@ -17,12 +17,24 @@ static size_t unwind(struct dif_runtime *runtime, const struct operand *stack, c
     return MIN(depth, stack->most);
 }
 
+static size_t unwind_whole(struct dif_runtime *runtime, enum dif_value_kind kind, const uint64_t **frames)
+{
+    const struct operand whole = {
+        .type.kind = kind, .most = dif_longest_value(runtime) / sizeof **frames, .is_limit = true};
+    return unwind(runtime, &whole, frames);
+}
+
 uint64_t dif_stack_depth(struct dif_runtime *runtime, enum dif_value_kind kind)
 {
     const uint64_t *frames;
-    const struct operand whole = {
-        .type.kind = kind, .most = dif_longest_value(runtime) / sizeof *frames, .is_limit = true};
-    return unwind(runtime, &whole, &frames);
+    return unwind_whole(runtime, kind, &frames);
+}
+
+uint64_t dif_stack_hash(struct dif_runtime *runtime)
+{
+    const uint64_t *frames;
+    const size_t depth = unwind_whole(runtime, DIF_VALUE_STACK, &frames);
+    return dif_key_of(frames, depth).hash;
 }
 
 static void pack_stack(struct dif_runtime *runtime, const struct operand *stack)

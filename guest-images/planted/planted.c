@@ -1,15 +1,17 @@
 /*
- * A module with bugs that are planted for docs/debugging.md and the tests. Writing a bug's name to /proc/planted sets
- * it off. Never load this on a machine that matters.
+ * A module with bugs that are planted for the docs and the tests. Writing a bug's name to /proc/planted sets it off,
+ * or gives it one chance. Never load this on a machine that matters.
  */
 #include <linux/completion.h>
 #include <linux/delay.h>
+#include <linux/hrtimer.h>
 #include <linux/kthread.h>
 #include <linux/module.h>
 #include <linux/mutex.h>
 #include <linux/proc_fs.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <linux/version.h>
 
 static DECLARE_COMPLETION(helper_done);
 
@@ -138,6 +140,140 @@ static noinline int become_root(void)
     return 0;
 }
 
+/* ---- lost: two threads each add to a count once, with no lock ---- */
+
+static u64 visitors;
+
+static noinline void count_visitor(void)
+{
+    const u64 before = READ_ONCE(visitors);
+    WRITE_ONCE(visitors, before + 1); /* the lost update */
+}
+
+static int visit_later(void *unused)
+{
+    usleep_range(300, 400);
+    WRITE_ONCE(visitors, READ_ONCE(visitors) + 1); /* the update that it undoes */
+    complete(&helper_done);
+    return 0;
+}
+
+static int lost(void)
+{
+    const int error = start_helper(visit_later, "visitor");
+    if (error)
+        return error;
+    count_visitor();
+    wait_for_completion(&helper_done);
+    WARN_ON(visitors != 2);
+    visitors = 0;
+    return 0;
+}
+
+/* ---- closed: one thread frees a session that another has just looked up ---- */
+
+struct session {
+    struct sensor *sensor;
+    char key[56];
+};
+
+static struct session *open_session;
+
+static int close_later(void *unused)
+{
+    usleep_range(300, 400);
+    struct session *const session = xchg(&open_session, NULL);
+    WRITE_ONCE(session->sensor, NULL); /* the teardown */
+    kfree(session);
+    complete(&helper_done);
+    return 0;
+}
+
+static noinline u64 read_session(void)
+{
+    const struct session *const session = READ_ONCE(open_session);
+    return session ? READ_ONCE(session->sensor)->reading : thermometer.reading; /* the use of the session */
+}
+
+static int closed(void)
+{
+    open_session = kzalloc(sizeof *open_session, GFP_KERNEL);
+    if (!open_session)
+        return -ENOMEM;
+    open_session->sensor = &thermometer;
+    const int error = start_helper(close_later, "closer");
+    if (error) {
+        kfree(xchg(&open_session, NULL));
+        return error;
+    }
+    const u64 reading = read_session();
+    wait_for_completion(&helper_done);
+    return reading == thermometer.reading ? 0 : -EIO;
+}
+
+/* ---- interrupted: a thread and a timer's handler set flags in one word, and the thread leaves interrupts on ---- */
+
+#define SENT 1
+#define TIMED_OUT 2
+
+static u64 request_flags;
+
+static enum hrtimer_restart time_out(struct hrtimer *timer)
+{
+    WRITE_ONCE(request_flags, READ_ONCE(request_flags) | TIMED_OUT); /* the handler's flag */
+    complete(&helper_done);
+    return HRTIMER_NORESTART;
+}
+
+static noinline void mark_sent(void)
+{
+    const u64 flags = READ_ONCE(request_flags);
+    WRITE_ONCE(request_flags, flags | SENT); /* the thread's flag */
+}
+
+static int interrupted(void)
+{
+    static struct hrtimer timer;
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
+    hrtimer_setup(&timer, time_out, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
+#else
+    hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
+    timer.function = time_out;
+#endif
+    reinit_completion(&helper_done);
+    request_flags = 0;
+    hrtimer_start(&timer, ns_to_ktime(500 * NSEC_PER_USEC), HRTIMER_MODE_REL_HARD);
+    mark_sent();
+    wait_for_completion(&helper_done);
+    hrtimer_cancel(&timer);
+    WARN_ON(request_flags != (SENT | TIMED_OUT));
+    return 0;
+}
+
+/* ---- unwound: if its second allocation fails, the way out uses what that should have given ---- */
+
+struct mailbox {
+    struct ticket *last;
+};
+
+static noinline void close_mailbox(struct mailbox *box)
+{
+    closed_tickets += box->last->replies; /* the error path's crash */
+    kfree(box->last);
+    kfree(box);
+}
+
+static int unwound(void)
+{
+    struct mailbox *const box = kzalloc(sizeof *box, GFP_KERNEL);
+    if (!box)
+        return -ENOMEM;
+    box->last = kzalloc(sizeof *box->last, GFP_KERNEL);
+    const int error = box->last ? 0 : -ENOMEM;
+    close_mailbox(box);
+    return error;
+}
+
 /* ---- /proc/planted ---- */
 
 static ssize_t set_off(struct file *file, const char __user *text, size_t size, loff_t *position)
@@ -145,7 +281,8 @@ static ssize_t set_off(struct file *file, const char __user *text, size_t size, 
     static const struct {
         const char *name;
         int (*run)(void);
-    } bugs[] = {{"stray", stray}, {"freed", freed}, {"deadlock", deadlock}, {"root", become_root}};
+    } bugs[] = {{"stray", stray}, {"freed", freed},   {"deadlock", deadlock},       {"root", become_root},
+                {"lost", lost},   {"closed", closed}, {"interrupted", interrupted}, {"unwound", unwound}};
     char name[16] = {0};
     if (copy_from_user(name, text, min(size, sizeof name - 1)))
         return -EFAULT;

@@ -26,7 +26,7 @@ static void create(struct probes *probes)
     struct linux_state *const state = probes->guest.os_state = must_calloc(1, sizeof *state);
     state->probes = probes;
     linux_modules_init(&probes->guest);
-    state->module_files = module_files_create();
+    state->module_files = module_files_create(probes->config.model);
     state->tracepoints = tracepoints_create();
     state->patching = patching_create();
     state->run_times = run_times_create();
@@ -142,6 +142,7 @@ static const struct os_programs programs = {
     .is_user_address = is_user_address,
     .read = user_read,
     .regs = linux_user_regs,
+    .set_saved_register = linux_set_user_register,
     .stack = user_stack,
     .space = user_space,
     .source = user_source,

@@ -131,6 +131,8 @@ bool linux_raise(struct guest_view *view, uint32_t signal);
 
 /* The current task's registers in user mode, live or as saved on entry to the kernel. False for a kernel thread. */
 bool linux_user_regs(struct guest_view *view, struct guest_regs *regs);
+/* Destructive: this is os_programs.set_saved_register. */
+bool linux_set_user_register(struct guest_view *view, uint64_t index, uint64_t value);
 /* For a vCPU on its task's kernel stack: reads its saved user registers, and returns their address or 0. */
 uint64_t linux_user_frame(struct guest_view *view, struct guest_regs *regs);
 

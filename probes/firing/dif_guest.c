@@ -3,6 +3,7 @@
 
 #include "dif/guest.h"
 #include "probes/crash.h"
+#include "probes/firing/changes.h"
 #include "probes/firing/stacks.h"
 #include "probes/providers/watch.h"
 #include "probes/source/locals.h"
@@ -144,6 +145,7 @@ const struct dif_guest *probes_guest(__attribute__((unused)) struct probes *prob
         .watch = watch_start,
         .unwatch = watch_stop,
         .act = act,
+        .change = firing_change,
     };
     return &callbacks;
 }

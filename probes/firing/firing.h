@@ -17,6 +17,17 @@ enum firing_place {
     FIRING_OF_DEVICE,   /* a device has acted, and the vCPU has nothing to do with that */
 };
 
+struct firing;
+
+/* A clause has sent the vCPU elsewhere, so the instruction of this hit will not run. See changes.h. */
+struct diversion {
+    bool is_due;             /* the rest is not set without it */
+    uint64_t return_address; /* of a call that is to be skipped, or 0 */
+    uint64_t value;
+    void (*returning)(struct firing *firing, void *context);
+    void *context;
+};
+
 /* The context of dif_fire. */
 struct firing {
     struct probes *probes;
@@ -37,7 +48,9 @@ struct firing {
     uint32_t function_line;        /* in inlined code: whose `locals` are meant, as in struct variable_query */
     const struct scratch *scratch; /* pages that the clauses see in place of the guest's, or NULL */
     const struct crash_site *site; /* what regs[] and stack() show in place of the vCPU's, or NULL */
+    bool result_is_in_rax;         /* a system call's, which the kernel has yet to save for the program */
     uint64_t args[PROBE_MAX_ARGS];
+    struct diversion diversion; /* lasts for the whole hit */
 };
 
 /* Puts it in the body, with no arguments. */
@@ -54,6 +67,7 @@ static inline void firing_reset(struct firing *firing)
     firing->function_line = 0;
     firing->scratch = NULL;
     firing->site = NULL;
+    firing->result_is_in_rax = false;
 }
 
 /* For clauses: argN, and a word of args[] by an index of dif/argument.h. */

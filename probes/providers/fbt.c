@@ -3,6 +3,7 @@
  * Those that were inlined have a probe of their own, which only its very name matches: DWARF changes no other count.
  */
 #include "probes/code/functions.h"
+#include "probes/firing/changes.h"
 #include "probes/firing/prototype.h"
 #include "probes/guest/units.h"
 #include "probes/source/locals.h"
@@ -31,6 +32,7 @@ struct fbt_copy {
     const struct symtab *symbols;
     bool result_known;
     struct width result;
+    struct fbt_copy *for_return; /* of an entry, once a call has been overridden */
 };
 
 /* ---- Providing ---- */
@@ -231,6 +233,27 @@ TRAP(on_return)
     probe_fire(own->probe, firing);
 }
 
+static void return_at_once(struct firing *firing, void *context)
+{
+    struct fbt_copy *const entry = context;
+    struct probe *const probe = probe_sibling(entry->probe, edge_names[EDGE_RETURN]);
+    if (!probe)
+        return;
+    if (!entry->for_return) {
+        entry->for_return = ARENA_NEW(&firing->probes->arena, struct fbt_copy);
+        *entry->for_return =
+            (struct fbt_copy){{entry->copy.symbol, .address = entry->copy.address}, probe, .symbols = entry->symbols};
+    }
+    firing->args[firing->arg_count++] = 0;
+    firing->args[firing->arg_count++] = firing->view.cpu->gpr[VM_RAX];
+    on_return(firing, entry->for_return, 0);
+}
+
+static const char * override(struct firing *firing, uint64_t value)
+{
+    return firing_skip_call(firing, value, return_at_once, CONTAINER_OF(firing->copy, struct fbt_copy, copy));
+}
+
 TRAP(on_inlined_entry)
 {
     firing->unknown = UINT32_MAX;
@@ -275,6 +298,7 @@ const struct provider fbt_provider = {
     .copy_argument_types = copy_argument_types,
     .survey = survey,
     .lead = lead,
+    .override = override,
     .plant = probe_plant_in_own_module,
     .plant_in_module = plant_in_module,
     .in_kernel_text = true,

@@ -97,6 +97,12 @@ static bool name_handle(struct probes *probes, const char *name, uint16_t *handl
     return true;
 }
 
+void locals_inherit(struct probes *probes, const struct probes *model)
+{
+    for (size_t i = 0; model->locals && i < model->locals->names.count; i++)
+        name_handle(probes, model->locals->names.items[i], &(uint16_t){0}, &(struct error){0});
+}
+
 bool probes_local(struct probes *probes, const struct probe_pattern *pattern, const char *name,
                   struct probes_local *out, struct error *err)
 {

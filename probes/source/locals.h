@@ -4,6 +4,8 @@
 #include "probes/provider.h"
 #include "symbols/dwarf/variables.h"
 
+/* Gives each name the handle that it has in the model. */
+void locals_inherit(struct probes *probes, const struct probes *model);
 void locals_free(struct locals *locals);
 
 /* For a provider's `survey`: one place at which the probe fires. `file` is NULL if that code has no DWARF. */

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "probes/firing/changes.h"
+
 #define MAX_LIFTS 65536
 /* Up to this size a range is walked byte by byte, rather than every site tested. */
 #define SHORT_RANGE 4096
@@ -155,6 +157,15 @@ void trap_instruction(struct probes *probes, uint64_t address, enum trap_order o
     site_update(site);
 }
 
+bool trap_is_planted(struct probes *probes, uint64_t address, struct trap trap)
+{
+    const struct site *const site = map_get(&probes->sites->by_address, address);
+    for (const struct site_trap *each = site ? site->traps : NULL; each; each = each->next)
+        if (each->trap.run == trap.run && each->trap.context == trap.context && each->trap.datum == trap.datum)
+            return true;
+    return false;
+}
+
 bool sites_claim_loop_head(struct sites *sites, uint64_t head)
 {
     struct site *const site = site_at(sites, head);
@@ -186,7 +197,7 @@ static void on_hit(void *context, struct vcpu *cpu)
     const bool looped = site->loop_head && map_remove(&sites->loops, cpu->gpr[VM_RSP]) == site;
 
     for (const struct site_trap *trap = site->traps; trap; trap = trap->next) {
-        if (unlikely(trap->born == serial))
+        if (unlikely(trap->born == serial || (firing.diversion.is_due && trap->order > TRAP_ENTRY)))
             continue;
         if (trap->order == TRAP_ENTRY) {
             if (looped)
@@ -197,6 +208,8 @@ static void on_hit(void *context, struct vcpu *cpu)
         trap->trap.run(&firing, trap->trap.context, trap->trap.datum);
         firing_reset(&firing);
     }
+    if (unlikely(firing.diversion.is_due))
+        firing_divert(&firing);
 }
 
 /* ---- Removal ---- */

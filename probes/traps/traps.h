@@ -43,6 +43,7 @@ void sites_destroy(struct sites *sites);
 
 /* A trap may be added from a hit, and does not run for a hit that is under way at its own site. */
 void trap_instruction(struct probes *probes, uint64_t address, enum trap_order order, struct trap trap);
+bool trap_is_planted(struct probes *probes, uint64_t address, struct trap trap);
 
 /* For an address from the image: does nothing if the kernel has patched its text so that no instruction starts there.
  */

@@ -136,7 +136,9 @@ bool config_from_options(struct machine *machine, struct error *err)
     config->root = option_string(options, OPT_ROOT);
     config->has_workload = option_is_set(options, OPT_CHECK_KERNEL);
     config->console_shell = option_is_set(options, OPT_CONSOLE);
-    return configure_modules(machine, &options->values[OPT_MODULES], err) && configure_files(machine, options, err);
+    config->schedule = &machine->schedule;
+    return chaos_schedule_parse(option_string(options, OPT_SCHEDULE) ?: "none", &machine->schedule, err) &&
+           configure_modules(machine, &options->values[OPT_MODULES], err) && configure_files(machine, options, err);
 }
 
 const char *config_kernel_path(struct machine *machine)

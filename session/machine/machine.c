@@ -165,10 +165,19 @@ static struct probes *create_probes(struct machine *machine, struct error *err)
         .machine = &machine->config,
         .mangled = option_is_set(machine->options, OPT_MANGLED),
         .destructive = option_is_set(machine->options, OPT_DESTRUCTIVE),
+        .model = machine->model,
         .context = machine,
         .event = on_probes_event,
     };
     return probes_create(&config, err);
+}
+
+static bool open_probes(struct machine *machine, struct error *err)
+{
+    machine->probes = create_probes(machine, err);
+    for (size_t i = 0; machine->probes && i < machine->commands.count; i++)
+        announce_command(machine, i);
+    return machine->probes != NULL;
 }
 
 bool machine_open(struct machine *machine, struct error *err)
@@ -179,11 +188,7 @@ bool machine_open(struct machine *machine, struct error *err)
         !config_kernel_slide(machine, &machine->config.kernel_slide, err) || !config_from_options(machine, err))
         return false;
     kernel_set_slide(machine->kernel, machine->config.kernel_slide);
-
-    machine->probes = create_probes(machine, err);
-    for (size_t i = 0; machine->probes && i < machine->commands.count; i++)
-        announce_command(machine, i);
-    return machine->probes != NULL;
+    return open_probes(machine, err);
 }
 
 bool machine_configure(struct machine *machine, struct error *err)
@@ -209,13 +214,22 @@ bool machine_check_init(const struct machine *machine, struct error *err)
                      flag);
 }
 
+static const char *flag_for_emulator(const struct options *options)
+{
+    static const char *const flags[OPT_COUNT] = {
+        [OPT_SEED] = "--seed",   [OPT_ISA] = "--isa",           [OPT_REWIND] = "--rewind",      [OPT_SEEDS] = "--seeds",
+        [OPT_CHAOS] = "--chaos", [OPT_MINIMIZE] = "--minimize", [OPT_SCHEDULE] = "-x schedule",
+    };
+    for (enum option option = 0; option < OPT_COUNT; option++)
+        if (flags[option] && option_is_set(options, option))
+            return flags[option];
+    return NULL;
+}
+
 bool machine_choose_engine(struct machine *machine, struct text *note, struct error *err)
 {
     const enum engine_choice choice = option_number(machine->options, OPT_ENGINE, ENGINE_AUTO);
-    const char *const emulated = option_is_set(machine->options, OPT_SEED)     ? "--seed"
-                                 : option_is_set(machine->options, OPT_ISA)    ? "--isa"
-                                 : option_is_set(machine->options, OPT_REWIND) ? "--rewind"
-                                                                               : NULL;
+    const char *const emulated = flag_for_emulator(machine->options);
     if (choice == ENGINE_KVM && emulated)
         return error_set(err, "%s needs the emulator, but the engine is kvm", emulated);
 
@@ -257,6 +271,18 @@ void machine_power_off(struct machine *machine)
         vm_destroy(vm);
     machine->down = false;
     console_forget(&machine->console);
+}
+
+bool machine_restart(struct machine *machine, const struct vm_variation *variation, struct error *err)
+{
+    probes_destroy(machine->boot_watch);
+    probes_destroy(machine->probes);
+    machine->boot_watch = NULL;
+    vm_restart(machine->vm, variation);
+    machine->config.seed = variation->seed;
+    machine->down = false;
+    console_forget(&machine->console);
+    return open_probes(machine, err);
 }
 
 bool machine_watch_boot(struct machine *machine, struct error *err)

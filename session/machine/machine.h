@@ -19,6 +19,7 @@
 #include "session/options.h"
 #include "symbols/kernel/kernel.h"
 #include "symbols/kernel/modprobe.h"
+#include "vmm/chaos.h"
 
 /* What a machine tells the session that runs it. The first three are as in struct vm_hooks. */
 struct machine_listener {
@@ -45,6 +46,8 @@ struct machine {
     size_t added_modules; /* how many values of the option modules are in that set */
     struct modprobe modprobe;
     struct vm_config config;
+    struct chaos_schedule schedule;
+    const struct probes *model; /* as in struct probes_config */
     VEC(const char *const *) commands;
 
     struct vm *_Atomic vm; /* NULL until it is powered on; a signal handler reads it */
@@ -73,6 +76,10 @@ bool machine_power_on(struct machine *machine, bool has_input, struct error *err
 
 /* Undoes that, so that it can be powered on again with another engine. `probes` must not be attached. */
 void machine_power_off(struct machine *machine);
+
+/* For a machine whose `config.restart` was set before it was powered on. It gets new probes. No session may be on it.
+ */
+bool machine_restart(struct machine *machine, const struct vm_variation *variation, struct error *err);
 
 /* Between these two, the probes in `boot_watch` tell of a panic. */
 bool machine_watch_boot(struct machine *machine, struct error *err);

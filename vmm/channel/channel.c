@@ -436,6 +436,14 @@ static void transfer(struct device *device, struct snapshot *snapshot)
     snapshot_bytes(snapshot, channel->input.buffer, channel->input.length);
 }
 
+static void restart(struct device *device)
+{
+    struct channel *const channel = CONTAINER_OF(device, struct channel, device);
+    if (channel->exec_breakpoint)
+        vm_breakpoint_clear(channel->vm, channel->exec_breakpoint);
+    channel->exec_breakpoint = NULL;
+}
+
 static void destroy(struct device *device)
 {
     struct channel *const channel = CONTAINER_OF(device, struct channel, device);
@@ -448,7 +456,7 @@ static void destroy(struct device *device)
 struct channel *channel_create(struct vm *vm)
 {
     struct channel *const channel = must_calloc(1, sizeof *channel);
-    channel->device = (struct device){transfer, .destroy = destroy};
+    channel->device = (struct device){transfer, destroy, .restart = restart};
     channel->vm = vm;
     vmm_add_device(vm, &channel->device);
     vmm_claim(vm, BUS_PORT, CHANNEL_PORT, sizeof(uint32_t), handle, channel);

@@ -23,7 +23,9 @@ struct virtio_kind {
     uint64_t (*latency)(struct virtio *virtio, uint64_t size);
     void (*read_config)(struct virtio *virtio, struct bus_access *access);
     void (*transfer)(struct virtio *virtio, struct snapshot *snapshot); /* optional */
-    void (*leave_past)(struct virtio *virtio, bool new_future);         /* optional */
+    void (*leave_past)(struct virtio *virtio, bool new_future);         /* optional, as are the next two */
+    void (*restart)(struct virtio *virtio);
+    void (*reseed)(struct virtio *virtio);
     void (*destroy)(struct virtio *virtio);
 };
 

@@ -24,6 +24,7 @@ struct virtio_blk {
     struct disk disk;
     struct versions versions; /* in the past, even a writable disk is changed only in memory */
     char serial[VIRTIO_BLK_ID_BYTES];
+    uint32_t index;
     uint64_t writes_digest;
     uint64_t random; /* draws the latencies */
     struct content_digest seen;
@@ -121,9 +122,13 @@ static void serve(void *context, struct virtio_request *request)
 static uint64_t latency(struct virtio *virtio, uint64_t size)
 {
     struct virtio_blk *const blk = blk_of(virtio);
-    /* The seed has now reached the guest, so its boot must not be saved. */
-    vmm_note_input(virtio->vm, INPUT_STORAGE, &size, sizeof size);
-    return LEAST_LATENCY + random_next(&blk->random) % (MOST_LATENCY - LEAST_LATENCY) + size;
+    return LEAST_LATENCY + random_next(&blk->random) % (MOST_LATENCY - LEAST_LATENCY) + size +
+           vmm_disk_lateness(virtio->vm, blk->index);
+}
+
+static void reseed(struct virtio *virtio)
+{
+    blk_of(virtio)->random = random_start(vmm_config(virtio->vm)->seed, RANDOM_DISK) + blk_of(virtio)->index;
 }
 
 static void read_config(struct virtio *virtio, struct bus_access *access)
@@ -187,6 +192,7 @@ static const struct virtio_kind blk_kind = {
     .read_config = read_config,
     .transfer = transfer,
     .leave_past = leave_past,
+    .reseed = reseed,
     .destroy = destroy,
 };
 
@@ -197,7 +203,7 @@ bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *di
         free(blk);
         return false;
     }
-    blk->random = random_start(vmm_config(vm)->seed, RANDOM_DISK) + index;
+    blk->random = blk->index = (uint32_t)index;
     snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
     content_digest_add(&blk->seen, disk->writable, &blk->disk.size, sizeof blk->disk.size);
     vmm_name_input(vm, blk->serial, &blk->seen.digest);

@@ -71,6 +71,11 @@ static void leave_past(struct virtio *virtio, bool new_future)
         fs_server_reopen_on_demand(fs_of(virtio)->server);
 }
 
+static void restart(struct virtio *virtio)
+{
+    fs_server_reset(fs_of(virtio)->server);
+}
+
 static void destroy(struct virtio *virtio)
 {
     fs_server_destroy(fs_of(virtio)->server);
@@ -86,6 +91,7 @@ static const struct virtio_kind fs_kind = {
     .read_config = read_config,
     .transfer = transfer,
     .leave_past = leave_past,
+    .restart = restart,
     .destroy = destroy,
 };
 

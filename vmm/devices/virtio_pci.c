@@ -226,6 +226,20 @@ static void leave_past(struct device *device, bool new_future)
         virtio->kind->leave_past(virtio, new_future);
 }
 
+static void restart(struct device *device)
+{
+    struct virtio *virtio = CONTAINER_OF(device, struct virtio, device);
+    if (virtio->kind->restart)
+        virtio->kind->restart(virtio);
+}
+
+static void reseed(struct device *device)
+{
+    struct virtio *virtio = CONTAINER_OF(device, struct virtio, device);
+    if (virtio->kind->reseed)
+        virtio->kind->reseed(virtio);
+}
+
 static void destroy(struct device *device)
 {
     struct virtio *virtio = CONTAINER_OF(device, struct virtio, device);
@@ -253,7 +267,7 @@ void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const
                                           .device = VIRTIO_FIRST_DEVICE + kind->id,
                                           .class_code = kind->class_code,
                                           .revision = 1};
-    virtio->device = (struct device){.transfer = transfer, .destroy = destroy, .leave_past = leave_past};
+    virtio->device = (struct device){transfer, destroy, leave_past, restart, reseed};
     virtio->kind = kind;
     if (kind->latency && vmm_config(vm)->engine == VM_ENGINE_EMU)
         virtio->completion = vmm_add_event(vm, end_request, virtio);

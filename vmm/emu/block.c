@@ -47,7 +47,8 @@ static uint32_t decode_run(const struct emu *emu, const uint8_t *code, uint64_t 
         struct insn *insn = &insns[count];
         if (count && breakpoint_at(emu, rip + *length))
             break;
-        if (!insn_decode(code + *length, available - *length, rip + *length, code_size, insn))
+        if (!insn_decode(code + *length, available - *length, rip + *length, code_size, insn) ||
+            (unlikely(emu->engine.delays) && chaos_excludes(emu, code + *length, insn, emu->cpu->regs.cpl == 3)))
             break;
         prepare(emu, insn, code_size);
         *length += insn->length;
@@ -225,23 +226,37 @@ void block_drop_written(struct emu *emu, uint64_t physical, size_t size)
     }
 }
 
+/* `link` points to the block in the list of its virtual page. Returns the link to the next. */
+static struct block **drop_neighbour(struct emu *emu, struct block **link, bool is_unwanted)
+{
+    struct block *const block = *link;
+    if (is_unwanted && !block->dropped) {
+        struct block **in_page = &page_of_code(emu, block->code)->blocks;
+        while (*in_page != block)
+            in_page = &(*in_page)->next_in_page;
+        drop(emu, in_page);
+    }
+    if (!block->dropped)
+        return &block->next_in_virtual_page;
+    *link = block->next_in_virtual_page;
+    return link;
+}
+
 /* Outside 64-bit code a segment's base can make a block's addresses run on into the next virtual page. */
 void block_drop_at(struct emu *emu, uint64_t rip)
 {
     for (uint64_t back = 0; back <= VM_PAGE_SIZE; back += VM_PAGE_SIZE) {
         for (struct block **link = virtual_page_bucket(&emu->blocks, rip - back), *block; (block = *link);) {
-            if (!block->dropped && rip - block->rip < block->length) {
-                struct block **in_page = &page_of_code(emu, block->code)->blocks;
-                while (*in_page != block)
-                    in_page = &(*in_page)->next_in_page;
-                drop(emu, in_page);
-            }
-            if (block->dropped)
-                *link = block->next_in_virtual_page;
-            else
-                link = &block->next_in_virtual_page;
+            link = drop_neighbour(emu, link, rip - block->rip < block->length);
         }
     }
+}
+
+void block_drop_if(struct emu *emu, bool (*unwanted)(const struct emu *emu, const struct block *block))
+{
+    for (size_t i = 0; i < VIRTUAL_PAGE_BUCKETS; i++)
+        for (struct block **link = &emu->blocks.by_virtual_page[i], *block; (block = *link);)
+            link = drop_neighbour(emu, link, !block->dropped && unwanted(emu, block));
 }
 
 void block_request_flush(struct cpu *cpu)

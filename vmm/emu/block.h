@@ -42,8 +42,8 @@ static inline uint32_t cpu_mode(const struct cpu_regs *regs)
 /*
  * Returns the block at `rip` in the current mode and address space, for looking ahead. It never faults or flushes, and
  * changes nothing that the guest can see. It returns NULL if a fetch there would, or if the first instruction is not
- * all in RAM or has more than 8 bytes in the next page. (The engine decodes such an instruction each time that it
- * runs.)
+ * all in RAM, has more than 8 bytes in the next page, or is watched by a hostile schedule. (The engine decodes such an
+ * instruction each time that it runs.)
  */
 struct block *block_peek(struct cpu *cpu, uint64_t rip);
 

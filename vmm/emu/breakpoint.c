@@ -41,16 +41,11 @@ void breakpoint_free_all(struct emu *emu)
 void breakpoint_fire(struct cpu *cpu, struct vm_breakpoint *breakpoint)
 {
     struct emu *emu = cpu->emu;
+    const uint64_t rip = cpu->regs.rip;
     emu->breakpoint_hits++;
     emu->breakpoint_fired = true;
     vmm_hit(&current_vcpu(emu)->vcpu, breakpoint);
-    emu->breakpoint_fired = cpu->budget <= 0;
-}
-
-/* Kernel stacks are unique. The low bits of CR3 change while a process sleeps. */
-static uint64_t thread_of(const struct cpu_regs *regs)
-{
-    return regs->gpr[VM_RSP] ^ (regs->cpl ? regs->cr3 / VM_PAGE_SIZE << 32 : 0);
+    emu->breakpoint_fired = cpu->budget <= 0 && cpu->regs.rip == rip;
 }
 
 void breakpoint_note_unfinished(struct emu *emu)
@@ -59,11 +54,11 @@ void breakpoint_note_unfinished(struct emu *emu)
         return;
     if (emu->unfinished.count == MAX_UNFINISHED)
         map_free(&emu->unfinished);
-    map_put(&emu->unfinished, thread_of(&emu->cpu->regs), (void *)(uintptr_t)emu->cpu->insn_rip);
+    map_put(&emu->unfinished, thread_at_instruction(&emu->cpu->regs), (void *)(uintptr_t)emu->cpu->insn_rip);
 }
 
 bool breakpoint_take_unfinished(struct emu *emu)
 {
     const struct cpu_regs *regs = &emu->cpu->regs;
-    return emu->unfinished.count && (uintptr_t)map_remove(&emu->unfinished, thread_of(regs)) == regs->rip;
+    return emu->unfinished.count && (uintptr_t)map_remove(&emu->unfinished, thread_at_instruction(regs)) == regs->rip;
 }

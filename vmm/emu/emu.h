@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "vmm/emu/apic/apic.h"
 #include "vmm/emu/block.h"
+#include "vmm/emu/chaos.h"
 #include "vmm/emu/mmu.h"
 #include "vmm/emu/schedule.h"
 #include "vmm/emu/sharing.h"
@@ -15,6 +16,7 @@ enum activity {
     ACTIVITY_RUNNING,
     ACTIVITY_HALTED,
     ACTIVITY_AWAITING_STARTUP,
+    ACTIVITY_HELD, /* by a hostile schedule; as if halted, but only up to `held_until` */
 };
 
 struct emu_vcpu {
@@ -23,6 +25,8 @@ struct emu_vcpu {
     enum activity activity;
     bool waits;     /* its next instruction has begun, and has had to wait for other vCPUs */
     bool mid_block; /* its last turn has ended at no block's start, most likely */
+    uint64_t held_until;
+    uint64_t passed_at; /* the time at which a hostile schedule has last let an instruction start */
     struct tlb_state tlb;
 };
 
@@ -58,6 +62,7 @@ struct emu {
     bool shut_down;       /* by a triple fault */
     uint64_t other_steps; /* the steps of vm_moment that are no completed instruction */
     bool in_focus;        /* the instruction that runs is the debugger's step */
+    bool observes;        /* see chaos.h */
 
     struct map breakpoints;
     struct map unfinished; /* by thread, the address of an instruction that has fired but not finished */
@@ -104,6 +109,8 @@ static inline void emu_before_access(struct emu *emu, uint64_t address, uint64_t
 {
     if (unlikely(mmu_page_at(emu, physical)->watchers))
         watchpoints_note(emu, physical, size, write, BY_INSTRUCTION, address);
+    if (unlikely(emu->observes))
+        chaos_note_access(emu, address, physical, write);
     if (write)
         mmu_before_write(emu, physical, size);
 }
@@ -112,6 +119,12 @@ static inline void emu_before_access(struct emu *emu, uint64_t address, uint64_t
 static inline uint64_t fetch_address(const struct cpu_regs *regs, uint64_t rip)
 {
     return likely(regs->code_size == 8) ? rip : (uint32_t)(regs->segment[SEG_CS].base + rip);
+}
+
+/* Tells apart the threads that stand at one instruction. The low bits of CR3 change while a process sleeps. */
+static inline uint64_t thread_at_instruction(const struct cpu_regs *regs)
+{
+    return regs->gpr[VM_RSP] ^ (regs->cpl ? regs->cr3 / VM_PAGE_SIZE << 32 : 0);
 }
 
 /* ---- run.c ---- */
@@ -138,10 +151,11 @@ struct block *block_fetch(struct cpu *cpu);
 void block_fetch_insn(struct cpu *cpu, struct insn *insn);
 /*
  * These drop the blocks that hold the written bytes, which lie in one page; the blocks that hold the instruction at
- * `rip`; or every block. Each calls cpu_yield if it drops one.
+ * `rip`; those that are `unwanted`; or every block. Each calls cpu_yield if it drops one.
  */
 void block_drop_written(struct emu *emu, uint64_t physical, size_t size);
 void block_drop_at(struct emu *emu, uint64_t rip);
+void block_drop_if(struct emu *emu, bool (*unwanted)(const struct emu *emu, const struct block *block));
 void block_flush_all(struct emu *emu);
 
 /* ---- breakpoint.c ---- */

@@ -239,6 +239,8 @@ static const struct engine_ops emu_ops = {
     .count_step = emu_count_step,
     .transfer_observations = emu_transfer_observations,
     .forget_translations = emu_forget_translations,
+    .begin_delays = emu_begin_delays,
+    .delays_changed = emu_delays_changed,
     .digest_pages = emu_digest_pages,
 };
 
@@ -280,7 +282,8 @@ struct engine *emu_engine_create(const struct engine_config *config, struct erro
         emu_destroy(&emu->engine);
         return NULL;
     }
-    if (config->history)
-        emu_add_versions(emu);
+    /* A restart takes a new seed, which resets who has which page. */
+    if (config->history || config->restarts)
+        emu_add_versions(emu, config->history);
     return &emu->engine;
 }

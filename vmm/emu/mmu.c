@@ -262,7 +262,7 @@ static bool allow_reads(struct cpu *cpu, size_t index, uint64_t physical)
 {
     struct emu *const emu = cpu->emu;
     struct mmu_page *const page = mmu_page_at(emu, physical);
-    if (unlikely(emu->watchpoints.first) && page->watches_reads)
+    if (unlikely(emu->observes) || (unlikely(emu->watchpoints.first) && page->watches_reads))
         return false;
     if (!emu->sharing)
         return true;

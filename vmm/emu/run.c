@@ -155,9 +155,10 @@ static bool pass_breakpoints(struct emu *emu)
     }
     struct vm_breakpoint *breakpoint = breakpoint_at(emu, cpu->regs.rip);
     const bool restarted = resuming && breakpoint_take_unfinished(emu);
-    if (breakpoint && !restarted)
-        breakpoint_fire(cpu, breakpoint);
-    return !emu->breakpoint_fired;
+    if (!breakpoint || restarted)
+        return true;
+    breakpoint_fire(cpu, breakpoint);
+    return cpu->budget > 0;
 }
 
 /* Runs one instruction, with all that the faster ways leave out. Returns whether it ends a block. */
@@ -167,7 +168,7 @@ static bool run_one(struct emu *emu)
     struct insn insn;
 
     block_fetch_insn(cpu, &insn);
-    if (!pass_breakpoints(emu))
+    if ((unlikely(emu->engine.delays) && chaos_arrive(emu, &insn)) || !pass_breakpoints(emu))
         return true;
     emu->debug_traps = (cpu->regs.delayed_traps & DR6_MATCHES) | (cpu->regs.flags & RFLAGS_TF ? DR6_SINGLE_STEP : 0);
     cpu->regs.delayed_traps = 0;
@@ -203,7 +204,7 @@ static void run_blocks(struct emu *emu)
         struct block *block = block_fetch(cpu);
         if (unlikely(!block))
             run_one(emu);
-        else if (!cpu->jit || !jit_run(cpu, block))
+        else if (!cpu->jit || unlikely(emu->observes) || !jit_run(cpu, block))
             interpret(cpu, block);
     }
 }
@@ -235,11 +236,14 @@ static void run_vcpu(struct emu *emu, uint64_t until, uint64_t most_steps)
         vcpu->waits = false;
         emu->breakpoint_fired = breakpoint_at(emu, cpu->regs.rip) || debug_registers_armed(&cpu->regs);
     }
+    const uint64_t allowance = unlikely(emu->engine.delays) ? chaos_allowance(emu) : UINT64_MAX;
     cpu->interrupt_waiting = apic->pending_vector;
     emu->in_focus = emu->engine.focus.steps && emu->engine.focus.cpu == &vcpu->vcpu;
-    cpu->budget = held_back || end <= now || emu->in_focus ? 1 : (int64_t)MIN(end - now, most_steps);
+    cpu->budget = held_back || end <= now || emu->in_focus || !allowance
+                      ? 1
+                      : (int64_t)MIN(end - now, MIN(most_steps, allowance));
     cpu->deadline = now + cpu->budget;
-    if (needs_single_step(emu))
+    if (needs_single_step(emu) || !allowance)
         run_one(emu);
     else
         run_blocks(emu);

@@ -17,8 +17,10 @@ static void move_clock(struct cpu *cpu, uint64_t time)
 static uint64_t due_time(const struct emu *emu, const struct emu_vcpu *vcpu)
 {
     const uint64_t clock = cpu_time(&vcpu->cpu);
-    return vcpu->activity == ACTIVITY_RUNNING ? clock
-                                              : MAX(clock, emu->irqchip.lapics[vcpu->vcpu.index].timer_deadline);
+    if (vcpu->activity == ACTIVITY_RUNNING)
+        return clock;
+    const uint64_t timer = emu->irqchip.lapics[vcpu->vcpu.index].timer_deadline;
+    return MAX(clock, vcpu->activity == ACTIVITY_HELD ? MIN(timer, vcpu->held_until) : timer);
 }
 
 static void find_others_due(struct emu *emu)
@@ -35,8 +37,11 @@ static bool has_reason_to_wake(const struct emu *emu, const struct emu_vcpu *vcp
 {
     const struct lapic *const apic = &emu->irqchip.lapics[vcpu->vcpu.index];
     const struct cpu_regs *const regs = &vcpu->cpu.regs;
-    return vcpu->activity == ACTIVITY_HALTED && ((apic->signals & LAPIC_SIGNAL_NMI && !regs->nmi_blocked) ||
-                                                 (apic->pending_vector && regs->flags & RFLAGS_IF));
+    if (vcpu->activity == ACTIVITY_HELD && cpu_time(&vcpu->cpu) >= vcpu->held_until)
+        return true;
+    return (vcpu->activity == ACTIVITY_HALTED || vcpu->activity == ACTIVITY_HELD) &&
+           ((apic->signals & LAPIC_SIGNAL_NMI && !regs->nmi_blocked) ||
+            (apic->pending_vector && regs->flags & RFLAGS_IF));
 }
 
 static void wake(struct emu *emu, struct emu_vcpu *vcpu)
@@ -49,6 +54,8 @@ static void wake(struct emu *emu, struct emu_vcpu *vcpu)
                    sent + COST_WAKE_LEAST + random_next(&schedule->random) % (COST_WAKE_MOST - COST_WAKE_LEAST));
     else
         move_clock(&vcpu->cpu, sent);
+    cpu_spend(&vcpu->cpu, delays_lateness(emu->engine.delays, DELAY_WAKE, vcpu->vcpu.index, sent));
+    cpu_yield(&vcpu->cpu);
 }
 
 static void take_signals(struct emu *emu, struct emu_vcpu *vcpu, struct lapic *apic)
@@ -168,7 +175,8 @@ uint64_t schedule_next_timer(const struct emu *emu)
 bool schedule_all_dead(const struct emu *emu)
 {
     for (uint32_t index = 0; index < emu->vcpu_count; index++)
-        if (emu->vcpus[index].activity != ACTIVITY_AWAITING_STARTUP && emu->vcpus[index].cpu.regs.flags & RFLAGS_IF)
+        if (emu->vcpus[index].activity == ACTIVITY_HELD ||
+            (emu->vcpus[index].activity != ACTIVITY_AWAITING_STARTUP && emu->vcpus[index].cpu.regs.flags & RFLAGS_IF))
             return false;
     return true;
 }

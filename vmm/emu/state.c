@@ -13,6 +13,10 @@ static void transfer_vcpu(struct emu_vcpu *vcpu, struct snapshot *snapshot)
     SNAPSHOT_FIELD(snapshot, in_shadow);
     SNAPSHOT_FIELD(snapshot, vcpu->activity);
     SNAPSHOT_FIELD(snapshot, vcpu->waits);
+    if (snapshot->is_checkpoint) {
+        SNAPSHOT_FIELD(snapshot, vcpu->held_until);
+        SNAPSHOT_FIELD(snapshot, vcpu->passed_at);
+    }
     SNAPSHOT_FIELD(snapshot, cpu->regs);
     SNAPSHOT_FIELD(snapshot, cpu->emu->irqchip.lapics[vcpu->vcpu.index]);
     if (!snapshot->restoring || snapshot->failed)
@@ -110,11 +114,11 @@ static void restore_sharing(void *context, uint64_t number, const uint8_t *page)
     memcpy((uint8_t *)context + number * VM_PAGE_SIZE, page, VM_PAGE_SIZE);
 }
 
-void emu_add_versions(struct emu *emu)
+void emu_add_versions(struct emu *emu, bool with_sharing)
 {
     emu->ram_versions.source = (struct page_source){emu, emu->mmu.page_count, read_ram, restore_ram, close_ram};
     vmm_add_versions(emu->vm, &emu->ram_versions);
-    if (!emu->sharing)
+    if (!emu->sharing || !with_sharing)
         return;
     emu->sharing_versions.source = (struct page_source){emu->sharing, sharing_table_size(emu) / VM_PAGE_SIZE,
                                                         read_sharing, .write = restore_sharing};

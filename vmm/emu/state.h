@@ -9,4 +9,4 @@ uint64_t emu_digest_pages(struct engine *engine, uint64_t digest);
 void emu_forget_translations(struct engine *engine);
 
 /* Has checkpoints cover RAM, and who has which page of it. */
-void emu_add_versions(struct emu *emu);
+void emu_add_versions(struct emu *emu, bool with_sharing);

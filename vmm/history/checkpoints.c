@@ -92,16 +92,26 @@ struct vm_moment vm_checkpoint_before_time(const struct vm *vm, uint64_t time)
 
 /* ---- Taking ---- */
 
-static void transfer_checkpoint(struct vm *vm, struct snapshot *snapshot)
+void history_transfer_state(struct vm *vm, struct snapshot *snapshot)
 {
     snapshot->is_checkpoint = true;
     vmm_transfer(vm, snapshot);
-    SNAPSHOT_FIELD(snapshot, vm->history->cursor);
     SNAPSHOT_FIELD(snapshot, vm->inputs);
     SNAPSHOT_FIELD(snapshot, vm->bytes_stored);
     SNAPSHOT_FIELD(snapshot, vm->stop_pending);
     SNAPSHOT_FIELD(snapshot, vm->stop);
     SNAPSHOT_FIELD(snapshot, vm->stop_cpu);
+}
+
+static void transfer_checkpoint(struct vm *vm, struct snapshot *snapshot)
+{
+    history_transfer_state(vm, snapshot);
+    SNAPSHOT_FIELD(snapshot, vm->history->cursor);
+    if (!vm->engine->delays)
+        return;
+    SNAPSHOT_FIELD(snapshot, vm->delays.state);
+    if (snapshot->restoring)
+        vm->engine->ops->delays_changed(vm->engine);
 }
 
 static uint64_t changed_pages(const struct vm *vm)

@@ -1,6 +1,7 @@
 /*
  * A machine's history, for the files that keep it. checkpoints.c takes, thins and restores checkpoints, log.c has what
  * the host's files and stdin have given the guest, and replay.c steers a run through the past and starts new futures.
+ * restart.c needs no history, and keeps a single checkpoint.
  */
 #pragma once
 
@@ -73,6 +74,8 @@ static inline bool history_is_quiet(const struct vm *vm)
 
 bool history_create(struct vm *vm, struct error *err);
 void history_destroy(struct vm *vm);
+/* Saves or restores all of a run but its pages, its logs and its delays. */
+void history_transfer_state(struct vm *vm, struct snapshot *snapshot);
 /* Takes a checkpoint if one is due, or would shorten the way to `goal` much. `goal` may be NULL. */
 void history_consider_checkpoint(struct vm *vm, const struct vm_moment *goal);
 void history_forget_checkpoints_after(struct vm *vm, struct vm_moment moment);
@@ -96,3 +99,8 @@ bool history_has_reached(struct vm *vm, struct vm_moment moment);
 bool history_is_caught_up(struct vm *vm);
 /* Where the engine must stop next. `goal` may be NULL. */
 struct vm_moment history_next_stop(struct vm *vm, const struct vm_moment *goal);
+
+/* ---- restart.c ---- */
+
+/* vm_restart is to come back here. */
+void history_mark_start(struct vm *vm);

@@ -38,9 +38,16 @@ void vmm_digest_boot_files(struct vm *vm, const struct boot_files *files)
     vm->initrd_digest = add_span(0, files->initrd);
 }
 
+static uint64_t seed_digest(const struct vm *vm)
+{
+    const struct chaos_schedule *const schedule = &vm->delays.schedule;
+    return add_span(XXH3_64bits(&vm->config.seed, sizeof vm->config.seed),
+                    (struct span){(const uint8_t *)schedule->delays, schedule->count * sizeof *schedule->delays});
+}
+
 uint64_t vm_input_digest(struct vm *vm)
 {
-    const uint64_t parts[] = {vm->boot_key.hash[0], vm->boot_key.hash[1], vm->config.seed, vm->inputs.all};
+    const uint64_t parts[] = {vm->boot_key.hash[0], vm->boot_key.hash[1], seed_digest(vm), vm->inputs.all};
     return XXH3_64bits(parts, sizeof parts);
 }
 
@@ -73,7 +80,7 @@ void vm_visit_inputs(struct vm *vm, vm_input_fn *visit, void *context)
         {"kernel", config->kernel.digest},
         {"initrd", vm->initrd_digest},
         {"machine", machine_digest(config)},
-        {"seed", XXH3_64bits(&config->seed, sizeof config->seed)},
+        {"seed", seed_digest(vm)},
         {"commands", of_kind[INPUT_COMMANDS]},
         {"workdir", add_string(0, config->working_dir)},
         {"env", environment_digest(config)},

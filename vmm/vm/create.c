@@ -27,7 +27,8 @@ static bool add_engine(struct vm *vm, struct error *err)
                                          .cpus = vm->config.cpus,
                                          .isa = vm->config.isa,
                                          .jit = vm->config.jit,
-                                         .history = vm->config.history};
+                                         .history = vm->config.history,
+                                         .restarts = vm->config.restart != VM_RESTART_NEVER};
     vm->engine = vm->config.engine == VM_ENGINE_KVM ? kvm_engine_create(&config, err) : emu_engine_create(&config, err);
     return vm->engine != NULL;
 }
@@ -59,12 +60,8 @@ static struct vm *assemble(const struct vm_config *config, const struct vm_hooks
 static bool power_on(struct vm *vm, const struct boot_files *files, struct error *err)
 {
     struct boot_state state = {0};
-    if (!boot_check_kernel(&vm->config, &vm->hooks, err) || !boot_load(&vm->config, files, &vm->ram, &state, err) ||
-        !vm->engine->ops->boot(vm->engine, &state, err))
-        return false;
-    if (!vmm_runs_commands(&vm->config) && vm->engine->ops->reseed)
-        vm->engine->ops->reseed(vm->engine, vm->config.seed);
-    return true;
+    return boot_check_kernel(&vm->config, &vm->hooks, err) && boot_load(&vm->config, files, &vm->ram, &state, err) &&
+           vm->engine->ops->boot(vm->engine, &state, err);
 }
 
 static struct vm *start(const struct vm_config *config, const struct vm_hooks *hooks, const struct boot_files *files,
@@ -113,8 +110,13 @@ struct vm *vm_create(const struct vm_config *config, const struct vm_hooks *hook
     struct vm *const vm =
         check_config(config, err) && boot_files_open(&files, config, err) ? start(config, hooks, &files, err) : NULL;
     boot_files_close(&files);
-    if (vm)
-        vm->boot_walltime = power_on_date(vm);
+    if (!vm)
+        return NULL;
+    vm->boot_walltime = power_on_date(vm);
+    if (config->restart == VM_RESTART_AT_POWER_ON)
+        history_mark_start(vm);
+    vmm_vary(vm, &(struct vm_variation){config->seed, .schedule = config->schedule});
+    vmm_start_run(vm);
     return vm;
 }
 
@@ -139,6 +141,7 @@ void vm_destroy(struct vm *vm)
     VEC_FREE(&vm->named_inputs);
     VEC_FREE(&vm->devices);
     VEC_FREE(&vm->paged);
+    text_free(&vm->start);
     map_free(&vm->stop_points);
     VEC_FREE(&vm->events);
     VEC_FREE(&vm->timers);

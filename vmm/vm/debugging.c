@@ -99,7 +99,7 @@ void vmm_hit(struct vcpu *cpu, const struct vm_breakpoint *breakpoint)
     const uint64_t address = breakpoint->address;
     if (likely(!history_is_quiet(vm)))
         breakpoint->hit(breakpoint->context, cpu);
-    if (stop_point_at(vm, address))
+    if (stop_point_at(vm, address) && vcpu_register(cpu, VM_RIP) == address)
         vm->debugger.arrived(vm->debugger.context, cpu);
 }
 

@@ -4,7 +4,7 @@
  * In this folder, create.c builds a machine, run.c runs it and fires its timers, bus.c routes accesses to devices,
  * vcpu.c and debugging.c pass requests on to the engine, and changes.c alters the guest. Beside it, memory/ holds RAM
  * and reads it through the page tables, boot/ loads a kernel, channel/ talks to the bundled init, state/ saves,
- * restores, digests and dumps the machine, and history/ takes it back in time.
+ * restores, digests and dumps the machine, history/ takes it back in time, and chaos/ has its hostile schedules.
  */
 #pragma once
 
@@ -13,6 +13,7 @@
 
 #include "base/cache.h"
 #include "base/vec.h"
+#include "vmm/chaos/delays.h"
 #include "vmm/device.h"
 #include "vmm/engine.h"
 
@@ -64,6 +65,8 @@ struct vm {
 
     struct vm_history *history; /* NULL unless the configuration asks for one */
     VEC(struct versions *) paged;
+    struct text start; /* the state to which vm_restart goes back; empty until it has been reached */
+    struct delays delays;
     struct vm_debugger debugger;
     struct map stop_points;
 
@@ -101,6 +104,11 @@ void vmm_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason);
 /* Adds to vm_input_digest. Unlike vmm_note_input, it leaves the machine cacheable. */
 void vmm_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
 void vmm_digest_boot_files(struct vm *vm, const struct boot_files *files);
+/* Takes the seed and the schedule of the next run. */
+void vmm_vary(struct vm *vm, const struct vm_variation *variation);
+/* The machine has been powered on, or has restarted: does what depends on the variation and is due by then. */
+void vmm_start_run(struct vm *vm);
+void vmm_reseed(struct vm *vm);
 /* Saves or restores the state of the engine and the devices. RAM is not included. */
 void vmm_transfer(struct vm *vm, struct snapshot *snapshot);
 

@@ -241,10 +241,13 @@ static enum vm_stop take_stop(struct vm *vm, struct error *err)
         else if (!vm_in_past(vm))
             boot_cache_save(vm);
         console_end_boot(vm->console);
-        if (vm->engine->ops->reseed)
-            vm->engine->ops->reseed(vm->engine, vm->config.seed);
+        vmm_reseed(vm);
     }
     vm->stop_pending = false;
+    if (vm->stop == VM_STOP_INIT_READY && vm->config.restart == VM_RESTART_AT_INIT)
+        history_mark_start(vm);
+    if (vm->stop == VM_STOP_INIT_SET_UP && vm->engine->delays)
+        vm->engine->ops->begin_delays(vm->engine);
     if (vm->stop == VM_STOP_ERROR)
         *err = vm->failure;
     return vm->stop;

@@ -7,6 +7,7 @@
 #include "os/linux/providers/providers.h"
 #include "os/linux/watch/attempts.h"
 #include "probes/code/function_code.h"
+#include "probes/firing/changes.h"
 
 /* With these the kernel tells itself to deliver a signal, and then perhaps to restart the call. */
 #define FIRST_RESTART_ERROR 512
@@ -29,6 +30,14 @@ struct syscall_state {
     /* Whether an enabled probe lacks a handler, as of so many enablings. */
     bool lacks_handler;
     size_t enablings_seen;
+
+    /* Calls that were overridden before their handlers. */
+    struct skipped_call {
+        struct skipped_call *next;
+        uint64_t task, value; /* the task is 0 once the call is over */
+        int32_t number;
+    } * skipped;
+    bool is_at_handler; /* the entry probe that fires now */
 };
 
 static struct syscall_state *state_of(struct probes *probes)
@@ -117,9 +126,24 @@ static struct probe *planted_probe(struct probes *probes, const struct attempt *
     return probe && probe->planted ? probe : NULL;
 }
 
-static void fire_entry(struct probe *probe, struct firing *firing, const struct attempt *attempt)
+static struct skipped_call *skipped_call_of(const struct syscall_state *state, uint64_t task)
+{
+    struct skipped_call *call = state->skipped;
+    while (call && call->task != task)
+        call = call->next;
+    return call;
+}
+
+static void fire_entry(struct probe *probe, struct firing *firing, const struct attempt *attempt, bool is_at_handler)
 {
     const uint64_t *const args = attempt->args;
+    struct syscall_state *const state = state_of(firing->probes);
+    /* A check may have refused the last call before its handler. */
+    struct skipped_call *const stale =
+        unlikely(state->skipped) ? skipped_call_of(state, linux_current(&firing->view)) : NULL;
+    if (stale)
+        stale->task = 0;
+    state->is_at_handler = is_at_handler;
     firing->untyped = (uint32_t)probe->number;
     PROBE_FIRE(probe, firing, args[0], args[1], args[2], args[3], args[4], args[5], (uint64_t)attempt->number);
     firing->untyped = 0;
@@ -141,7 +165,7 @@ static bool on_begun(struct firing *firing, const struct attempt *attempt)
 {
     struct probe *const entry = planted_probe(firing->probes, attempt, false);
     if (entry)
-        fire_entry(entry, firing, attempt);
+        fire_entry(entry, firing, attempt, false);
     /* While an attempt is followed, the trap at its handler keeps quiet. */
     return planted_probe(firing->probes, attempt, true) ||
            (entry && !attempts_see_all(linux_of(firing->view.guest)->attempts));
@@ -161,6 +185,7 @@ static void on_replaced(struct firing *firing, const struct attempt *attempt)
 
 TRAP(on_handler_return)
 {
+    firing->result_is_in_rax = true;
     fire_return(context, firing, firing->args[0]);
 }
 
@@ -176,15 +201,50 @@ TRAP(on_handler)
     if (datum)
         trap_return(firing, (struct trap){on_handler_return, .context = context});
     else
-        fire_entry(probe, firing, &attempt);
+        fire_entry(probe, firing, &attempt, true);
 }
-
-/* ---- Planting ---- */
 
 static uint64_t handler_of(struct probes *probes, struct syscall_slot call)
 {
     return call.slot == UNNAMED ? 0 : state_of(probes)->table.calls[call.abi][call.slot].handler;
 }
+
+/* ---- Overriding ---- */
+
+TRAP(on_handler_of_skipped)
+{
+    struct skipped_call *const call = skipped_call_of(context, linux_current(&firing->view));
+    struct guest_regs regs;
+    if (!call || !linux_user_frame(&firing->view, &regs) || (int32_t)regs.orig_ax != call->number)
+        return;
+    call->task = 0;
+    firing_skip_call(firing, call->value, NULL, NULL);
+}
+
+/* It is always the handler that is skipped, so that the guest runs the same wherever the probe has fired. */
+static const char * override(struct firing *firing, uint64_t value)
+{
+    struct probes *const probes = firing->probes;
+    struct syscall_state *const state = state_of(probes);
+    const struct syscall_slot slot = call_of(firing->probe->info.id);
+    const uint64_t handler = slot.abi == LINUX_ABI_X32 ? 0 : handler_of(probes, slot),
+                   task = linux_current(&firing->view);
+    if (state->is_at_handler)
+        return firing_skip_call(firing, value, NULL, NULL);
+    if (!handler)
+        return "the kernel has no handler for that call";
+    const struct trap trap = {on_handler_of_skipped, .context = state};
+    if (!trap_is_planted(probes, code_body(probes, handler), trap))
+        trap_instruction(probes, code_body(probes, handler), TRAP_ENTRY, trap);
+    struct skipped_call *call = skipped_call_of(state, task) ?: skipped_call_of(state, 0);
+    if (!call)
+        call = state->skipped =
+            arena_memdup(&probes->arena, &(struct skipped_call){.next = state->skipped}, sizeof *call);
+    *call = (struct skipped_call){call->next, task, value, (int32_t)firing->args[LINUX_SYSTEM_CALL_ARGS]};
+    return NULL;
+}
+
+/* ---- Planting ---- */
 
 static bool lacks_handler(struct probes *probes, const struct probe *probe)
 {
@@ -210,6 +270,9 @@ static void plant(struct probe *probe)
     static const struct attempt_watch watch = {.begun = on_begun, .replaced = on_replaced, .ended = on_ended};
     struct probes *const probes = probe->probes;
     const struct syscall_slot call = call_of(probe->info.id);
+    const struct probe *const compiled =
+        probes->config.model ? map_get(&probes->config.model->by_id, probe->info.id) : NULL;
+    probe->number = compiled ? compiled->number : probe->number;
     attempts_watch(probes, &watch, scope_needed(probe));
     if (!attempts_see_all(linux_of(&probes->guest)->attempts) && handler_of(probes, call))
         trap_instruction(probes, code_body(probes, handler_of(probes, call)), TRAP_ENTRY,
@@ -259,6 +322,7 @@ const struct provider syscall_provider = {
     .provide = provide,
     .argument_types = argument_types,
     .lead = lead,
+    .override = override,
     .plant = plant,
     .report = report,
     .in_kernel_text = true,

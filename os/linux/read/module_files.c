@@ -23,9 +23,13 @@ struct module_files {
     struct cache_entry cached_index;
 };
 
-struct module_files *module_files_create(void)
+struct module_files *module_files_create(const struct probes *model)
 {
-    return must_calloc(1, sizeof(struct module_files));
+    struct module_files *const files = must_calloc(1, sizeof *files);
+    if (model)
+        VEC_FOREACH (named, &linux_of(&model->guest)->module_files->named)
+            VEC_PUSH(&files->named, (struct named_symbol){named->module, .name = named->name});
+    return files;
 }
 
 void module_files_destroy(struct module_files *files)

@@ -6,7 +6,8 @@
 
 extern const struct os_modules linux_module_files;
 
-struct module_files *module_files_create(void);
+/* The symbols that the model's programs name keep their handles. It may be NULL. */
+struct module_files *module_files_create(const struct probes *model);
 void module_files_destroy(struct module_files *files);
 /* Whether there is a file for the module of that name. */
 bool module_files_include(struct probes *probes, const char *name);

@@ -225,17 +225,29 @@ static uint64_t find_user_frame(struct guest_view *view, uint64_t stack, struct 
     return read_user_frame(view, address - FRED_STACK_PADDING, regs) ? address - FRED_STACK_PADDING : 0;
 }
 
+static uint64_t saved_frame(struct guest_view *view, struct guest_regs *regs)
+{
+    uint64_t stack;
+    return linux_require(view->guest, LINUX_USER_REGISTERS) && is_user_task(view) &&
+                   linux_current_get(view, LINUX_TASK_STACK, &stack)
+               ? find_user_frame(view, stack, regs)
+               : 0;
+}
+
 bool linux_user_regs(struct guest_view *view, struct guest_regs *regs)
 {
     if (!view->borrowed && vcpu_register(view->cpu, VM_CPL) == 3) {
         *regs = guest_regs_of(view->cpu);
         return true;
     }
-    uint64_t stack;
-    if (!linux_require(view->guest, LINUX_USER_REGISTERS) || !is_user_task(view) ||
-        !linux_current_get(view, LINUX_TASK_STACK, &stack))
-        return false;
-    return find_user_frame(view, stack, regs);
+    return saved_frame(view, regs);
+}
+
+bool linux_set_user_register(struct guest_view *view, uint64_t index, uint64_t value)
+{
+    struct guest_regs regs;
+    const uint64_t frame = saved_frame(view, &regs);
+    return frame && vcpu_write(view->cpu, view_page_table(view), frame + index * sizeof value, &value, sizeof value);
 }
 
 /* A task's stack is aligned to its size. */

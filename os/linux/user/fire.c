@@ -3,6 +3,7 @@
 
 #include "os/linux/user/traps.h"
 #include "os/linux/user/user.h"
+#include "probes/firing/changes.h"
 
 #define MAX_TAIL_CALLS 4096
 #define MAX_INTRUSIONS 65536
@@ -197,6 +198,26 @@ static void fire_exit(struct hit *hit, const struct user_binding *exit)
     fire_return(hit, exit, hit->gpr[VM_RAX]);
 }
 
+static void return_at_once(struct firing *firing, void *context)
+{
+    struct hit *const hit = CONTAINER_OF(firing, struct hit, firing);
+    const struct probe *const probe = probe_sibling(context, "return");
+    const uint64_t start = vcpu_register(firing->view.cpu, VM_RIP) - hit->bias;
+    const struct user_binding *exit = probe ? ((const struct user_probe *)probe->data)->bindings : NULL;
+    while (exit && (exit->kind != BINDING_EXIT || exit->function.parts[0].start != start))
+        exit = exit->next;
+    firing->copy = exit ? exit->copy : NULL;
+    if (exit)
+        PROBE_FIRE(exit->probe, firing, 0, hit->gpr[VM_RAX]);
+}
+
+const char *user_override(struct firing *firing, uint64_t value)
+{
+    return ((const struct user_probe *)firing->probe->data)->kind == BINDING_ENTRY
+               ? firing_skip_call(firing, value, return_at_once, firing->probe)
+               : "a USDT probe is no call";
+}
+
 /* ---- Loops ---- */
 
 /* Whether this thread has come by a jump of a loop. */
@@ -285,6 +306,8 @@ void user_hit(void *context, struct vcpu *cpu)
     finish_tail_calls(&hit, trap);
     const bool looped = take_loop(&hit, trap);
     VEC_FOREACH (binding, &trap->bindings)
-        if (!looped || (*binding)->kind != BINDING_ENTRY)
+        if ((*binding)->kind == BINDING_ENTRY ? !looped : !hit.firing.diversion.is_due)
             fire_binding(&hit, *binding);
+    if (unlikely(hit.firing.diversion.is_due))
+        firing_divert(&hit.firing);
 }

@@ -290,6 +290,7 @@ const struct provider user_provider = {
     .copy_argument_types = pid_copy_argument_types,
     .survey = survey,
     .lead = lead,
+    .override = user_override,
     .plant = plant,
     .unplant = unplant,
     .report = report,

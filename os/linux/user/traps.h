@@ -131,6 +131,8 @@ void user_pages_watch(struct user *user);
 /* ---- fire.c ---- */
 
 void user_hit(void *context, struct vcpu *cpu);
+/* This is provider.override. */
+const char *user_override(struct firing *firing, uint64_t value);
 
 /* ---- provider.c ---- */
 

@@ -40,6 +40,10 @@ same 'overwrites user 1000 with 0, in planted`become_root' "$(grep -o 'overwrite
 example whowrites 0 '^sh \(pid 1000\) changes 60 to 7$' 'vmlinux`proc_sys_call_handler'
 example useafterfree 0 '^write of 8 bytes at offset 8 of' 'planted`close_ticket.* at .*planted.c:' 'planted`count_reply.* at .*planted.c:'
 same 2 "$(grep -c 'which was freed' useafterfree.out)"
+example failalloc 125 'fails kmalloc_trace in sh, for planted`' '^ +allocations +[1-9]'
+grep -q 'planted`close_mailbox.* at .*planted.c:' failalloc.err
+example failstacks 125 '^ +allocation stacks +[1-9]'
+grep -q '^  1 (.*: BUG: kernel NULL pointer dereference in close_mailbox' failstacks.err
 
 for script in *.d; do
     [ -e "${script%.d}.out" ] || same "a test of $script" none

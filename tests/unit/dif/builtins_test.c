@@ -177,6 +177,18 @@ UNIT_TEST(others)
     RUNS("trace(speculation()); trace(speculation());", "12");
 }
 
+UNIT_TEST(changes_to_the_guest)
+{
+    RUNS("override(-12); trace($seed);", "[override 0 0 -12]0");
+    RUNS("poke(&`head.next, NULL); poke((char *)&`head + 1, 0x1ff);", "[poke 8 8 0][poke 1 1 -1]");
+    RUNS("trace(regs[3] = 7); uregs[1 + 1] = -1;", "[regs 3 0 7][uregs 2 0 -1]7");
+    REFUSES_IN(D_PROTO_ARG, "poke(&`head, 1);");
+    REFUSES_IN(D_PROTO_ARG, "poke(1, 1);");
+    REFUSES_IN(D_PROTO_ARG, "poke(&`head.next, \"text\");");
+    REFUSES_IN(D_OP_INCOMPAT, "regs[0] = `head;");
+    PRINTS("BEGIN { override = 2; poke = 3; stackhash = 4; trace(override * poke * stackhash); }", "24");
+}
+
 UNIT_TEST(ranges_and_local_variables)
 {
     RUNS("watch(&`head.next, 8); unwatch(&`head);", "[watch 8 8][unwatch 0]");
@@ -214,6 +226,7 @@ int main(void)
         SCRIPT_TEST(json),
         SCRIPT_TEST(networks),
         SCRIPT_TEST(others),
+        SCRIPT_TEST(changes_to_the_guest),
         SCRIPT_TEST(every_builtin_has_a_case),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

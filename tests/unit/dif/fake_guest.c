@@ -350,7 +350,17 @@ static void unwatch(void *context, uint64_t address)
     fprintf(((struct fake_guest *)context)->transcript, "[unwatch %" PRIu64 "]", address - MEMORY_START);
 }
 
+static bool change(void *context, const struct dif_change *wanted, __attribute__((unused)) struct dif_fault *fault)
+{
+    static const char *const names[] = {"override", "poke", "regs", "uregs"};
+    const uint64_t place = wanted->place - (wanted->kind == DIF_CHANGE_MEMORY ? MEMORY_START : 0);
+    fprintf(((struct fake_guest *)context)->transcript, "[%s %" PRIu64 " %" PRIu64 " %" PRId64 "]", names[wanted->kind],
+            place, wanted->size, (int64_t)wanted->value);
+    return true;
+}
+
 const struct dif_guest fake_callbacks = {
+    .change = change,
     .watch = watch,
     .unwatch = unwatch,
     .read = read_memory,

@@ -97,7 +97,14 @@ static void unwatch(void *context, uint64_t address)
     (void)context, (void)address;
 }
 
+static bool change(void *context, const struct dif_change *wanted, struct dif_fault *fault)
+{
+    (void)context, (void)fault;
+    return wanted->place < 64;
+}
+
 static const struct dif_guest guest = {
+    .change = change,
     .watch = watch,
     .unwatch = unwatch,
     .read = read_memory,

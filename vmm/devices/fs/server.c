@@ -228,6 +228,13 @@ void fs_server_destroy(struct fs_server *server)
     free(server);
 }
 
+void fs_server_reset(struct fs_server *server)
+{
+    fs_free_listings(server);
+    fs_tree_reset(&server->tree);
+    server->last_handle = 0;
+}
+
 struct content_digest *fs_server_seen(struct fs_server *server)
 {
     return &server->seen;

@@ -17,6 +17,8 @@ struct fs_exchange {
 /* `hidden` names a folder that the client never sees, or is NULL. It need not exist yet. */
 struct fs_server *fs_server_create(const char *path, bool writable, const char *hidden, struct error *err);
 void fs_server_destroy(struct fs_server *server);
+/* Forgets the client, so that the next finds the server as it was created. */
+void fs_server_reset(struct fs_server *server);
 /* Returns the digest of what the client has learnt of the host's files. */
 struct content_digest *fs_server_seen(struct fs_server *server);
 /* Counts the requests that may have changed the host's files for good. */

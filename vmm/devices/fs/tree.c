@@ -355,7 +355,7 @@ bool fs_tree_open(struct fs_tree *tree, const char *path, const char *hidden, st
     return access(fs_fd_path(fd).text, F_OK) == 0 || error_errno(err, "cannot share %s without /proc/self/fd", path);
 }
 
-void fs_tree_close(struct fs_tree *tree)
+static void forget_nodes(struct fs_tree *tree)
 {
     MAP_FOREACH (entry, &tree->by_id) {
         free_node(tree, entry->value);
@@ -365,6 +365,20 @@ void fs_tree_close(struct fs_tree *tree)
     for (size_t i = 0; i < READER_CACHE_SIZE; i++)
         if (tree->readers[i].id)
             close(tree->readers[i].fd);
+}
+
+void fs_tree_reset(struct fs_tree *tree)
+{
+    struct statx status = {0};
+    forget_nodes(tree);
+    *tree = (struct fs_tree){tree->root_fd, .max_held = tree->max_held, .hidden_path = tree->hidden_path};
+    get_status(tree->root_fd, &status);
+    add_node(tree, &status);
+}
+
+void fs_tree_close(struct fs_tree *tree)
+{
+    forget_nodes(tree);
     if (tree->root_fd >= 0)
         close(tree->root_fd);
     free(tree->hidden_path);

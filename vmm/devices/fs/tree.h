@@ -61,6 +61,8 @@ int fs_result(long result);
 
 /* After a failure too, the tree must be closed. */
 bool fs_tree_open(struct fs_tree *tree, const char *path, const char *hidden, struct error *err);
+/* Leaves it as fs_tree_open did. */
+void fs_tree_reset(struct fs_tree *tree);
 void fs_tree_close(struct fs_tree *tree);
 
 /* Opens the node's file as O_PATH. The caller closes the descriptor. */

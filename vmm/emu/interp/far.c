@@ -156,6 +156,8 @@ OPERATION(SYSCALL)
     const uint16_t selector = regs->star >> 32;
 
     require_syscall(cpu);
+    if (unlikely(cpu->emu->engine.delays))
+        chaos_note_system_call(cpu->emu);
     regs->gpr[VM_RCX] = regs->rip;
     regs->gpr[VM_R11] = cpu_rflags(regs);
     regs->status &= ~regs->syscall_mask;
