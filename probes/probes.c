@@ -1,11 +1,11 @@
 /* The life cycle of the probes, their messages, and the names of the kernel's addresses. */
-#include "probes/code/functions.h"
 #include "probes/crash.h"
 #include "probes/guest/scratch.h"
 #include "probes/providers/dtrace.h"
 #include "probes/providers/watch.h"
 #include "probes/source/locals.h"
 #include "probes/starvation.h"
+#include "probes/traps/traps.h"
 #include "probes/window.h"
 
 #define MAX_WARNINGS 200
@@ -20,7 +20,6 @@ struct probes *probes_create(const struct probes_config *config, struct error *e
     probes->guest = (struct guest){.os = config->os, .kernel = config->kernel, .symbols = symbols};
     probes->stop_requests = UINT32_MAX;
     probes->first_armed_at = VM_NEVER;
-    probes->functions = function_index_create();
     probes->sites = sites_create(probes);
     probes->scratch = scratch_create();
     config->os->create(probes);
@@ -42,7 +41,6 @@ void probes_destroy(struct probes *probes)
     locals_free(probes->locals);
     scratch_destroy(probes->scratch);
     sites_destroy(probes->sites);
-    function_index_destroy(probes->functions);
     VEC_FREE(&probes->all);
     VEC_FREE(&probes->enablings);
     map_free(&probes->by_id);

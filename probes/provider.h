@@ -106,7 +106,6 @@ struct probes {
     struct probes_config config;
     struct arena arena; /* probes, names and whatever else lives as long */
     struct guest guest;
-    struct function_index *functions;
     struct sites *sites;
     struct starvation *starvation;
     struct locals *locals;

@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 
-static inline uint32_t name_bucket(const char *name, uint32_t bucket_count)
+static inline uint32_t name_bucket(const char *name, size_t length, uint32_t bucket_count)
 {
-    return (uint32_t)(((XXH3_64bits(name, strlen(name)) >> 32) * bucket_count) >> 32);
+    return (uint32_t)(((XXH3_64bits(name, length) >> 32) * bucket_count) >> 32);
 }

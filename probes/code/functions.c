@@ -2,30 +2,6 @@
 
 #include <stdio.h>
 
-struct clone {
-    const struct clone *next;
-    uint32_t index;
-};
-
-struct function_index {
-    struct map tables; /* symtab -> struct map of name -> struct clone */
-    struct arena arena;
-};
-
-struct function_index *function_index_create(void)
-{
-    return must_calloc(1, sizeof(struct function_index));
-}
-
-void function_index_destroy(struct function_index *index)
-{
-    MAP_FOREACH (entry, &index->tables)
-        map_free(entry->value);
-    map_free(&index->tables);
-    arena_free(&index->arena);
-    free(index);
-}
-
 /* Where the unwind table has a rule, it tells whether a return address is on top of the stack. */
 static bool is_called(struct probes *probes, uint64_t address)
 {
@@ -58,31 +34,21 @@ const char *function_name(const char *symbol, char buffer[MAX_FUNCTION_NAME])
     return buffer;
 }
 
-static const struct map *clones_of(struct function_index *index, const struct symtab *symbols)
-{
-    struct map *clones = map_get(&index->tables, (uintptr_t)symbols);
-    if (clones)
-        return clones;
-    clones = ARENA_NEW(&index->arena, struct map);
-    map_put(&index->tables, (uintptr_t)symbols, clones);
-    for (uint32_t i = symtab_count(symbols); i-- > 0;) {
-        const struct symbol symbol = symtab_get(symbols, i);
-        char buffer[MAX_FUNCTION_NAME];
-        if (!symbol_is_text(&symbol) || function_name(symbol.name, buffer) != buffer || strstr(symbol.name, ".cold"))
-            continue;
-        struct clone *const clone = ARENA_NEW(&index->arena, struct clone);
-        *clone = (struct clone){map_get_name(clones, buffer), i};
-        map_put_name(clones, arena_strdup(&index->arena, buffer), clone);
-    }
-    return clones;
-}
-
 struct copy_walk function_copies(struct probes *probes, const struct symtab *symbols, const char *name)
 {
-    struct copy_walk walk = {probes, symbols, .clone = map_get_name(clones_of(probes->functions, symbols), name)};
+    struct copy_walk walk = {probes, symbols, .name = name};
     char buffer[MAX_FUNCTION_NAME];
     walk.has_plain = function_name(name, buffer) == name && symtab_find(symbols, name, &walk.plain);
     return walk;
+}
+
+static bool next_clone(struct copy_walk *walk)
+{
+    char buffer[MAX_FUNCTION_NAME];
+    while (symtab_next_copy(walk->symbols, walk->name, &walk->clone))
+        if (function_name(walk->clone.name, buffer) == buffer)
+            return true;
+    return false;
 }
 
 bool function_next_copy(struct copy_walk *walk, struct symbol *symbol)
@@ -91,9 +57,8 @@ bool function_next_copy(struct copy_walk *walk, struct symbol *symbol)
         if (walk->has_plain) {
             *symbol = walk->plain;
             walk->has_plain = symtab_find_next(walk->symbols, &walk->plain);
-        } else if (walk->clone) {
-            *symbol = symtab_get(walk->symbols, walk->clone->index);
-            walk->clone = walk->clone->next;
+        } else if (next_clone(walk)) {
+            *symbol = walk->clone;
         } else {
             return false;
         }

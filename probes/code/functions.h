@@ -5,9 +5,6 @@
 
 #define MAX_FUNCTION_NAME 512
 
-struct function_index *function_index_create(void);
-void function_index_destroy(struct function_index *index);
-
 enum symbol_role function_symbol_role(const struct probes *probes, const char *name);
 /* Whether code can be entered there by a call: not a .cold part, padding, a thunk or a label in the entry code. */
 bool function_starts_at(struct probes *probes, const struct symtab *symbols, const struct symbol *symbol);
@@ -21,9 +18,9 @@ const char *function_name(const char *symbol, char buffer[MAX_FUNCTION_NAME]);
 struct copy_walk {
     struct probes *probes;
     const struct symtab *symbols;
-    struct symbol plain;
+    const char *name; /* must outlive the walk */
+    struct symbol plain, clone;
     bool has_plain;
-    const struct clone *clone;
 };
 
 struct copy_walk function_copies(struct probes *probes, const struct symtab *symbols, const char *name);

@@ -1,6 +1,6 @@
 /*
  * A table is one block: a header, the entries by address, hash buckets, and the names. Symbols that share a bucket
- * are chained through their entries, the global ones first.
+ * are chained through their entries, the global ones first. A numbered copy is in the bucket of its original.
  */
 #include "symbols/elf/symtab.h"
 
@@ -100,6 +100,18 @@ struct symbol symtab_get(const struct symtab *table, uint32_t index)
     };
 }
 
+/* "f" of f.isra.0, or else the whole name. Most of Go's names have dots too, but few end in a number. */
+static size_t stem_length(const char *name)
+{
+    const char *const last = strrchr(name, '.');
+    return last && isdigit((unsigned char)last[1]) ? strcspn(name, ".") : strlen(name);
+}
+
+static uint32_t bucket_of(const char *name, uint32_t count)
+{
+    return name_bucket(name, stem_length(name), count + 1);
+}
+
 static bool find_in_chain(const struct symtab *table, uint32_t index, const char *name, struct symbol *symbol)
 {
     for (; index < table->count; index = table->entries[index].next) {
@@ -114,12 +126,24 @@ static bool find_in_chain(const struct symtab *table, uint32_t index, const char
 
 bool symtab_find(const struct symtab *table, const char *name, struct symbol *symbol)
 {
-    return find_in_chain(table, table->buckets[name_bucket(name, table->count + 1)], name, symbol);
+    return find_in_chain(table, table->buckets[bucket_of(name, table->count)], name, symbol);
 }
 
 bool symtab_find_next(const struct symtab *table, struct symbol *symbol)
 {
     return find_in_chain(table, table->entries[symbol->index].next, symbol->name, symbol);
+}
+
+bool symtab_next_copy(const struct symtab *table, const char *name, struct symbol *symbol)
+{
+    const size_t length = strlen(name);
+    uint32_t index = symbol->name ? table->entries[symbol->index].next : table->buckets[bucket_of(name, table->count)];
+    for (; index < table->count; index = table->entries[index].next) {
+        *symbol = symtab_get(table, index);
+        if (starts_with(symbol->name, name) && symbol->name[length] && stem_length(symbol->name) == length)
+            return true;
+    }
+    return false;
 }
 
 uint64_t symtab_address(const struct symtab *table, const char *name)
@@ -232,7 +256,7 @@ static void chain(struct symtab_entry *entries, uint32_t count, uint32_t *bucket
     for (uint32_t i = count; i-- > 0;) {
         if (is_global(&entries[i]) != global)
             continue;
-        uint32_t *bucket = &buckets[name_bucket(names + entries[i].name, count + 1)];
+        uint32_t *bucket = &buckets[bucket_of(names + entries[i].name, count)];
         entries[i].next = *bucket;
         *bucket = i;
     }

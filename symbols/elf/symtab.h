@@ -26,6 +26,8 @@ struct symbol symtab_get(const struct symtab *table, uint32_t index);
 /* symtab_find finds the first symbol of that name, preferring a global one. symtab_find_next moves on to the next. */
 bool symtab_find(const struct symtab *table, const char *name, struct symbol *symbol);
 bool symtab_find_next(const struct symtab *table, struct symbol *symbol);
+/* Goes through the compiler's numbered copies of `name`, such as name.isra.0. `symbol` starts as zeros. */
+bool symtab_next_copy(const struct symtab *table, const char *name, struct symbol *symbol);
 /* Returns the address of the first symbol of that name, or 0 if there is none. A per-CPU variable may be at 0 too. */
 uint64_t symtab_address(const struct symtab *table, const char *name);
 

@@ -125,7 +125,8 @@ static void build_index(struct types *types, uint32_t raw_size)
     *index = (struct index_header){names.count, raw_size};
     memset(index_buckets(index), 0xff, (index->count + 1UL) * sizeof(uint32_t));
     for (uint32_t i = names.count; i-- > 0;) {
-        uint32_t *bucket = &index_buckets(index)[name_bucket(name_at(types, names.items[i].name), index->count + 1)];
+        const char *const name = name_at(types, names.items[i].name);
+        uint32_t *bucket = &index_buckets(index)[name_bucket(name, strlen(name), index->count + 1)];
         index_nodes(index)[i] = (struct index_node){names.items[i].id, *bucket};
         *bucket = i;
     }
@@ -209,8 +210,8 @@ struct btf *types_btf(const struct types *types)
 /* ---- By name ---- */
 
 #define FOREACH_CANDIDATE(node, types, name)                                                                           \
-    for (const struct index_node *node =                                                                               \
-             node_at(types, index_buckets((types)->index)[name_bucket(name, (types)->index->count + 1)]);              \
+    for (const struct index_node *node = node_at(                                                                      \
+             types, index_buckets((types)->index)[name_bucket(name, strlen(name), (types)->index->count + 1)]);        \
          node; node = node_at(types, node->next))
 
 static const struct index_node *node_at(const struct types *types, uint32_t position)
