@@ -129,15 +129,17 @@ function report_history(    round, back, run) {
            value[1, "back-100", "memory"] / 1024, value[1, "back-100", "memory"] / value[1, "back-10", "memory"]
 }
 
-function report_search(    round, separate, one, two) {
+function report_search(    round, separate, one, two, halves) {
     for (round = 1; round <= rounds; round++) {
         separate[round] = value[round, "separate", "time"] / 1e6
         one[round] = value[round, "one-job", "time"] / 1e6
         two[round] = value[round, "two-jobs", "time"] / 1e6
+        halves[round] = value[round, "two-halves", "time"] / 1e6
     }
     print "\nA thousand seeds of `true`"
     compare("one job", one, "separate runs", separate, "ms")
     compare("one job", one, "two jobs", two, "ms")
+    compare("one job", one, "two processes, half each", halves, "ms")
     printf "  %-28s %.0f MiB, and %.0f for ten thousand: %.2f times\n", "most memory", value[1, "one-job", "memory"] / 1024,
            value[1, "more-seeds", "memory"] / 1024, value[1, "more-seeds", "memory"] / value[1, "one-job", "memory"]
 }

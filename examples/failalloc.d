@@ -14,8 +14,14 @@
 /* The kernel has promised that such an allocation succeeds, so its caller does not check. */
 inline uint64_t NOFAIL = 0x8000;
 
+proc:::exec-success
+/pid == $target/
+{
+	started = 1;
+}
+
 syscall:::entry
-/progenyof($target)/
+/started && progenyof($target)/
 {
 	self->in_call = $$1 == "" || probefunc == $$1;
 }

@@ -2,7 +2,7 @@
 /*
  * Fails the first allocation from the $seed-th distinct kernel stack, so that a search fails each stack once.
  *
- *     vdtrace -ws failstacks.d --seeds 200 --keep-going --modules planted.ko -c 'sh -c "modprobe planted; echo unwound >/proc/planted"'
+ *     vdtrace -ws failstacks.d --seeds 20 --keep-going --modules planted.ko -c 'sh -c "modprobe planted; echo unwound >/proc/planted; true"' write
  *
  * It needs far fewer seeds than failalloc.d, and takes the same argument. It misses a bug that shows only when a later
  * round of a loop fails. The last line says how many seeds there are to try.
@@ -16,8 +16,14 @@ inline uint64_t NOFAIL = 0x8000;
 
 int seen[uint64_t];
 
+proc:::exec-success
+/pid == $target/
+{
+	started = 1;
+}
+
 syscall:::entry
-/progenyof($target)/
+/started && progenyof($target)/
 {
 	self->in_call = $$1 == "" || probefunc == $$1;
 }

@@ -28,7 +28,7 @@ static size_t edit_distance(const char *a, const char *b)
     return cost[a_length][b_length];
 }
 
-struct search {
+struct name_search {
     const char *typed;
     size_t offset; /* of the field in a struct probe_info */
     const char *best;
@@ -37,7 +37,7 @@ struct search {
 
 static bool consider(void *context, const struct probe_info *probe)
 {
-    struct search *const search = context;
+    struct name_search *const search = context;
     const char *const candidate = *(const char *const *)(const void *)((const char *)probe + search->offset);
     const size_t longer = MAX(strlen(candidate), strlen(search->typed));
     const size_t gap = longer - MIN(strlen(candidate), strlen(search->typed));
@@ -52,7 +52,7 @@ static bool consider(void *context, const struct probe_info *probe)
 /* Takes one field of the pattern for mistyped. */
 static bool mend(struct probes *probes, struct probe_pattern *pattern, const char **field, size_t offset)
 {
-    struct search search = {*field, offset, .distance = 2 + MIN(strlen(*field) / 5, 2)};
+    struct name_search search = {*field, offset, .distance = 2 + MIN(strlen(*field) / 5, 2)};
     if (!pattern_field_is_literal(*field))
         return false;
     *field = "";

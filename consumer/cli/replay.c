@@ -137,8 +137,9 @@ static void put_programs(struct text *line, const struct cli_request *request)
     if (request->compile_flags & DTRACE_C_ZDEFS)
         put_word(line, "-Z");
     VEC_FOREACH (source, &request->sources) {
-        AUTO_FREE char *path = source->spec == DTRACE_PROBESPEC_NONE ? from_root(source->argument) : NULL;
-        put_flag(line, path ? "-s" : flags[source->spec], path ?: source->argument);
+        const bool is_script = source->spec == DTRACE_PROBESPEC_NONE;
+        AUTO_FREE char *path = is_script ? from_root(source->argument) : NULL;
+        put_flag(line, is_script ? "-s" : flags[source->spec], path ?: source->argument);
     }
     VEC_FOREACH (process, &request->processes) {
         AUTO_FREE char *pid = must_asprintf("%d", process->pid);

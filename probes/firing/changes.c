@@ -64,9 +64,12 @@ static bool set_register(struct firing *firing, const struct dif_change *change,
 const char *firing_skip_call(struct firing *firing, uint64_t value,
                              void (*returning)(struct firing *firing, void *context), void *context)
 {
+    struct vcpu *const cpu = firing->view.cpu;
     uint64_t address;
-    if (!view_read_u64(&firing->view, firing->view.cpu->gpr[VM_RSP], &address) ||
-        !vcpu_may_execute(firing->view.cpu, view_page_table(&firing->view), address - 1))
+    /* Under page table isolation, only a program's own tables let its code run. */
+    const uint64_t tables =
+        vcpu_register(cpu, VM_CPL) == 3 ? vcpu_register(cpu, VM_CR3) : view_page_table(&firing->view);
+    if (!view_read_u64(&firing->view, cpu->gpr[VM_RSP], &address) || !vcpu_may_execute(cpu, tables, address - 1))
         return "that code has no return address on top of its stack";
     firing->diversion = (struct diversion){true, address, value, returning, context};
     return NULL;

@@ -127,8 +127,8 @@ static void shuffle(struct planner *planner, struct site_group page, struct chao
     const bool in_program = sites[page.start]->site & SITE_IN_PROGRAM;
     const uint64_t longest = longest_for(planner, in_program, 0);
     const uint64_t scale = on_any_scale(planner, in_program ? longest / 4 : longest / 1024, longest);
-    size_t wanted = MIN((page.end - page.start) / 2 + 1 + below(planner, FEW_SITES), CHAOS_MAX_DELAYS);
-    for (size_t i = page.start; i < page.end; i++) {
+    const size_t most = (page.end - page.start) / 2 + 1 + below(planner, FEW_SITES);
+    for (size_t i = page.start, wanted = MIN(most, CHAOS_MAX_DELAYS); i < page.end; i++) {
         if (below(planner, page.end - i) >= wanted)
             continue;
         struct chaos_delay delay = delay_at(planner, sites[i]);

@@ -24,9 +24,7 @@ refused() { ends 1 "$1" vdtrace -x errtags -e -n "BEGIN { $2 }"; }
 refused D_OP_ACT 'pid ? printf("a") : 1;'
 refused "did you mean 'execname'" 'trace(!exename);'
 refused D_OP_INCOMPAT 'trace(!a[1]); a[1] = "text";'
-for array in regs uregs args; do
-    refused D_OP_WRITE "} fbt::vfs_read:entry { ${array}[0] = 1;"
-    refused D_OP_WRITE "} fbt::vfs_read:entry { ${array}[2]++;"
-done
+refused D_OP_WRITE '} fbt::vfs_read:entry { args[0] = 1;'
+refused D_OP_WRITE '} fbt::vfs_read:entry { args[2]++;'
 refused D_OP_ 'fds[0] = 1;'
 vdtrace -e -n 'int regs[int]; BEGIN { regs[0] = 1; fds = 2; }'

@@ -25,12 +25,12 @@ cmp searched replayed
 status=0
 vdtrace --seeds 12 --keep-going --format json -wqn 'BEGIN /$seed % 4 == 0/ { panic(); }
     syscall::write:entry /$seed % 4 == 3/ { override(-EIO); } END { @ = count(); exit(0); }' -c true -c 'sh -c "echo 2>&-"' \
-    >json 2>said || status=$?
+    >document 2>said || status=$?
 same 1 $status
-same '3 3 1 4 3 125' "$(jq 'select(.type == "search").failures[] | .seed, .count, .status' json | xargs)"
-same '3 4 7 8 11 12' "$(jq 'select(.type == "failure").seed' json | xargs)"
-same 12 "$(jq 'select(.type == "aggregation").value' json)"
-same "$(sed -n 's/^vdtrace: replay: //p' said)" "$(jq -r 'select(.type == "failure").replay // empty' json)"
+same '3 3 1 4 3 125' "$(jq 'select(.type == "search").failures[] | .seed, .count, .status' document | xargs)"
+same '3 4 7 8 11 12' "$(jq 'select(.type == "failure").seed' document | xargs)"
+same 12 "$(jq 'select(.type == "aggregation").value' document)"
+same "$(sed -n 's/^vdtrace: replay: //p' said)" "$(jq -r 'select(.type == "failure").replay // empty' document)"
 grep -qx '  3 (25%), first with seed 3: sh exited with status 1' said
 grep -m 1 replay: said >first
 replays 1 first >/dev/null
@@ -56,6 +56,8 @@ ends 1 'cannot be :rw' vdtrace --chaos --disk disk.img:rw -c true
 ends 1 'add it to the replay line' vdtrace --seeds 2 --rewind 1ms -c true
 ends 1 'only one of --seed and --seeds' vdtrace --seeds 2 --seed 1 -c true
 ends 1 'breakpoint() needs a single run' vdtrace --seeds 2 -wn 'BEGIN { breakpoint(); }'
+ends 1 '--seeds needs a run that ends' vdtrace --seeds 2
+ends 1 '--chaos needs a run that ends' vdtrace --chaos -n 'tick-1s { exit(0); }'
 ends 1 '--seeds needs the emulator' vdtrace --seeds 2 --engine kvm -c true
 for range in 0 5-4 1- -3 1-2-3 x 99999999999999999999; do
     ends 2 'seeds takes a count such as 1000' vdtrace --seeds=$range -c true

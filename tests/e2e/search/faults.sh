@@ -1,7 +1,7 @@
 # override(), stores to registers and poke() change what a program sees, and nothing beside it.
 cp "$BUILD/tests/programs/victim" .
 run() {
-    vdtrace -wq --share .:/test -c /test/victim -n "$@"
+    vdtrace -wq --append pti=on --share .:/test -c /test/victim -n "$@"
 }
 same '15 1 3 0 1 2 1' "$(run 'BEGIN {}')"
 same 'returns 7

@@ -54,9 +54,9 @@ UNIT_TEST(dialect)
 UNIT_TEST(listing)
 {
     LISTS("trace(pid);", "DT_VAR(24), %r1                 ! pid\n");
-    LISTS("trace(leader);", "DT_VAR(39), %r1                 ! leader\n");
-    LISTS("trace(mood);", "DT_VAR(40), %r1                 ! mood\n");
-    LISTS("node_name(NULL);", "DIF_SUBR(38), %r1               ! node_name\n");
+    LISTS("trace(leader);", "DT_VAR(41), %r1                 ! leader\n");
+    LISTS("trace(mood);", "DT_VAR(42), %r1                 ! mood\n");
+    LISTS("node_name(NULL);", "DIF_SUBR(42), %r1               ! node_name\n");
     LISTS("rand();", "DIF_SUBR(0), %r1                ! rand\n");
     LISTS("self->s = \"a\\n\";", "DT_STRING[0], %r1               ! \"a\\n\"\n");
     LISTS("self->s = 1;", "stts    %r1, DT_VAR(1280)               ! self->s\n");
@@ -205,8 +205,9 @@ UNIT_TEST(every_builtin_has_a_case)
     for (size_t i = 0; i < DIF_BUILTIN_COUNT; i++)
         if (dif_builtins[i].kind != BUILTIN_DIALECT && !script_has_covered(dif_builtins[i].name))
             fail_msg("no case uses %s", dif_builtins[i].name);
+    /* A name that starts with $ stands for an assignment, which no script spells as a call. */
     for (size_t i = 0; i < DIF_SUBR_COUNT; i++)
-        if (!script_has_covered(dif_subroutines[i].name))
+        if (dif_subroutines[i].name[0] != '$' && !script_has_covered(dif_subroutines[i].name))
             fail_msg("no case uses %s()", dif_subroutines[i].name);
 }
 

@@ -175,7 +175,8 @@ static void travel(const char *disk_mode)
         *chosen = places[left - 1];
         go_to(&guest, place.moment);
         assert_int_equal(vm_state_digest(vm), place.digest);
-        leave_and_return(&guest, &place, MIN(1 + random_next(&random) % 10000, end.moment.step - place.moment.step));
+        const uint64_t steps = 1 + random_next(&random) % 10000;
+        leave_and_return(&guest, &place, MIN(steps, end.moment.step - place.moment.step));
         assert_true(run_to(&guest, end.moment));
         assert_int_equal(vm_state_digest(vm), end.digest);
     }
