@@ -14,7 +14,7 @@ LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DVDTRACE_VERSION='"$(VERSION)"' -iquote . 
 # The lists of headers say $(BUILD), so that they hold however the next run spells that folder.
 LIST_HEADERS = -MMD -MP -MT '$(patsubst $(BUILD)/%,$$(BUILD)/%,$@)'
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS) $(LIST_HEADERS)
-OTHER_LIBS := -liberty -lm -pthread
+OTHER_LIBS := -lslirp -liberty -lm -pthread
 LIBS = $(shell pkg-config --libs $(PACKAGES)) $(OTHER_LIBS)
 
 # Prints one short line for a step, or with V=1 the command itself.

@@ -92,6 +92,14 @@ void dcc_apply_options(struct dcc *dcc, const struct dcc_source *source)
     end_compilation(dcc);
 }
 
+const char *dcc_preprocess(struct dcc *dcc, const struct dcc_source *source, struct error *err)
+{
+    begin_compilation(dcc, source);
+    const char *const text = source_prepare(dcc, source->text, source->path, dcc->flags, err);
+    end_compilation(dcc);
+    return text ? text + strlen("\n") : NULL;
+}
+
 static void require_last_argument_used(struct dcc *dcc)
 {
     const int last = dcc->now.source->argc - 1;

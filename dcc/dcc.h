@@ -159,6 +159,8 @@ bool dcc_compile(struct dcc *dcc, const struct dcc_source *source, struct dcc_re
  * read. Mistakes are left for dcc_compile to report, which does not set the same options of the same text again.
  */
 void dcc_apply_options(struct dcc *dcc, const struct dcc_source *source);
+/* Returns the text that would be compiled, after any preprocessor. It lasts as long as the compiler. */
+const char *dcc_preprocess(struct dcc *dcc, const struct dcc_source *source, struct error *err);
 
 /* The C header for the providers defined so far. `name` gives the include guard, and may be NULL. */
 void dcc_write_header(struct dcc *dcc, const char *name, struct text *out);

@@ -4,9 +4,11 @@ UNPACK = BUILD=$(BUILD) guest-images/unpack-package
 # Guest programs take none of the host's CFLAGS, which may name a sanitizer or the host's processor.
 GUEST_COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -O2
 
-guest: $(GUEST)/init $(GUEST)/workload $(GUEST)/busybox $(GUEST)/boot/vmlinuz
+guest: $(GUEST)/init $(GUEST)/reader $(GUEST)/workload $(GUEST)/busybox $(GUEST)/boot/vmlinuz
 
-$(GUEST)/init: $(wildcard guest-images/init/*.[ch]) vmm/channel/protocol.h | $(DEPS)
+$(GUEST)/init: $(wildcard guest-images/init/*.[ch]) vmm/channel/protocol.h vmm/devices/net/addresses.h
+$(GUEST)/reader: $(wildcard guest-images/reader/*.[ch]) session/machine/reader_protocol.h
+$(GUEST)/init $(GUEST)/reader: | $(DEPS)
 	@mkdir -p $(@D)
 	$(call say,CC,$@) $(GUEST_COMPILE) -static -no-pie -s $(filter %.c,$^) -o $@
 

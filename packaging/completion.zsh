@@ -17,12 +17,13 @@ _arguments -s \
     '--engine=[choose the engine]:engine:(auto kvm emu)' \
     '--isa=[choose what the emulator offers]:level:(x86-64-v2 x86-64-v3)' \
     '--format=[choose the output format]:format:(text json folded flamegraph perfetto)' \
-    '--'{kernel,debuginfo,initrd,core,console-log,gdb}'=:file:_files' \
-    '*--disk=[attach a raw disk]:image:_files' \
+    '--'{kernel,debuginfo,image,initrd,core,console-log,gdb,pcap,serve,attach}'=:file:_files' \
+    '*--disk=[attach a raw or qcow2 disk]:image:_files' \
+    '*--forward=[lead a port of the host into the guest]:ports:' \
     '*--share=[share a host folder]:folder:_directories' \
     '*--modules=[add a folder, a package or a file of modules]:file:_files' \
     '--workdir=[where the commands start]:folder:_directories' \
     '*--env=[set a variable for the commands]:variable:_parameters' \
     '--'{root,append,cpus,memory,seed,seeds,jobs,timeout,since,rewind}'=:value:' \
-    '--'{host,check-kernel,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats,strict,chaos,minimize,keep-going} \
+    '--'{host,net,check-kernel,from-boot,kaslr,realtime,console,exit-status,fail-on-oops,stats,strict,chaos,minimize,keep-going} \
     '*:argument:_files'

@@ -100,6 +100,7 @@ struct os_programs {
     void (*watch)(struct probes *probes, uint32_t pid);
     bool (*exists)(struct probes *probes, uint32_t pid);
     bool (*was_seen)(struct probes *probes, uint32_t pid);
+    void (*visit_shared_pages)(struct probes *probes, probes_page_fn *visit, void *context);
 };
 
 /* For a kernel whose console is understood. Each list holds phrases that it may print, with NULL at the end. */

@@ -112,7 +112,7 @@ bool probes_attach(struct probes *probes, struct vm *vm, enum probes_stage stage
     probes->cpu = stage == PROBES_AT_INIT ? vm_stop_cpu(vm) : vm_cpu(vm, 0);
     if (stage == PROBES_AT_INIT) {
         struct guest_view view = view_of(&probes->guest, probes->cpu);
-        probes->init = view_thread(&view);
+        probes->init = probes->config.host ? probes->config.host->init : view_thread(&view);
     }
     if (probes->guest.os->attach)
         probes->guest.os->attach(probes, stage);

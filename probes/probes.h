@@ -47,6 +47,15 @@ enum probes_event {
     PROBES_MODULE,     /* a module has been loaded, and is about to start */
 };
 
+/* A regular file on one of the guest's disks. */
+struct probes_disk_file {
+    const char
+        *path; /* from the system's root, or with an inode from the top of its file system; becomes the real one */
+    uint64_t inode, size, nanoseconds; /* the last is of its mtime */
+    bool as_left;                      /* with what the guest has written to its disks */
+    struct span bytes;                 /* they outlive the probes */
+};
+
 /* What it points to outlives the probes. */
 struct probes_config {
     struct kernel_image *kernel;
@@ -56,8 +65,11 @@ struct probes_config {
     bool mangled;
     bool destructive;
     const struct probes *model; /* the programs were compiled with these, which no longer change; or NULL */
+    struct probes *host;        /* these have long been attached to the same machine, and stay; or NULL */
 
     void *context;
+    /* Optional. Reads a file, without the guest's knowing. */
+    bool (*disk_file)(void *context, struct probes_disk_file *file);
     /* Called from the machine's hooks. `message` is one line, without the "vdtrace: ". */
     void (*event)(void *context, enum probes_event event, const char *message);
 };
@@ -146,7 +158,7 @@ bool probes_enable(struct probes *probes, const struct probe_pattern *pattern, c
 
 enum probes_stage {
     PROBES_AT_RESET,    /* the machine has not run yet */
-    PROBES_AT_INIT,     /* it has stopped with VM_STOP_INIT_SET_UP */
+    PROBES_AT_INIT,     /* it has stopped with VM_STOP_INIT_SET_UP, or the probes have a host */
     PROBES_BEFORE_INIT, /* it has not run yet, and these probes are only to tell of a panic */
 };
 
@@ -160,6 +172,10 @@ bool probes_process_exists(struct probes *probes, uint32_t pid);
 bool probes_process_was_seen(struct probes *probes, uint32_t pid);
 /* Once attached at init, before any command has started. See PROBES_HUNG. */
 void probes_watch_for_hang(struct probes *probes);
+typedef void probes_page_fn(void *context, uint32_t pid, uint64_t address);
+
+/* Before probes_arm: visits an address in each page that the probes will write to and that is still shared. */
+void probes_visit_shared_pages(struct probes *probes, probes_page_fn *visit, void *context);
 /* Right after BEGIN, or at VM_STOP_EXEC. Timers count from here. */
 bool probes_arm(struct probes *probes, struct error *err);
 void probes_disarm(struct probes *probes);

@@ -48,3 +48,9 @@ bool probes_process_was_seen(struct probes *probes, uint32_t pid)
 {
     return probes->guest.os->programs && probes->guest.os->programs->was_seen(probes, pid);
 }
+
+void probes_visit_shared_pages(struct probes *probes, probes_page_fn *visit, void *context)
+{
+    if (probes->guest.os->programs)
+        probes->guest.os->programs->visit_shared_pages(probes, visit, context);
+}

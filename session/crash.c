@@ -82,8 +82,10 @@ void session_drop_incidents(struct session *session)
 
 void session_pass_incidents(struct session *session)
 {
-    VEC_FOREACH (incident, &session->incidents)
-        session->consumer.incident(session->consumer.context, incident);
+    for (size_t i = 0; i < session->incidents.count; i++) {
+        const struct session_incident incident = session->incidents.items[i];
+        session->consumer.incident(session->consumer.context, &incident);
+    }
     session_drop_incidents(session);
 }
 
@@ -112,7 +114,8 @@ void session_on_oops(struct session *session, const char *title)
     console_quote_oops(&session->machine->console, &lines);
     probes_visit_culprits(session->machine->probes, write_stack, &(struct stack_writer){session, .out = &lines});
     session_warn(session, "%s%s", title, text_string(&lines));
-    keep_incident(session, title, false);
+    if (!session->host || session->incidents.count < MAX_NOTICES)
+        keep_incident(session, title, false);
 }
 
 /* A timer of the script's own may end the run, or wake a command. */

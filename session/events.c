@@ -71,6 +71,8 @@ static void on_output(void *context, enum vm_stream stream, const void *data, si
                      size);
     if (session->machine->vm)
         vm_request_stop(session->machine->vm);
+    if (session->host)
+        bell_ring(session->handover.consumer_bell);
 }
 
 /* A pipe or a file is waited for while the guest's clock stands, so that the writer's pace cannot change the run. */
@@ -82,7 +84,7 @@ static ptrdiff_t on_input(void *context, void *data, size_t size)
     if (session->state == SESSION_FLUSHING)
         return -1;
     session->input_asked_at = vm_time(session->machine->vm);
-    if (config->console_shell || config->realtime)
+    if (config->console_shell || config->realtime || config->has_parties)
         return streams_read(&session->streams, data, size, bell, 0);
     if (!session->streams.shared && isatty(session->streams.input))
         return streams_read(&session->streams, data, size, bell, host_time_ns() + KEY_WAIT);
@@ -110,6 +112,8 @@ static void on_command_exited(void *context, uint32_t pid, int wait_status)
         return;
     if (pid == 0)
         session_note_system_exit(session);
+    if (session->host)
+        bell_ring(session->handover.consumer_bell);
     VEC_FOREACH (process, &session->processes)
         if ((*process)->pid == (pid_t)pid)
             note_exit(session, *process, wait_status);
@@ -128,7 +132,7 @@ static void on_grabbed_exited(struct session *session)
     VEC_FOREACH (process, &session->processes)
         if (!(*process)->created)
             note_exit(session, *process, -1);
-    if (!session_first_command(session))
+    if (!session_first_command(session) && !option_is_set(session->options, OPT_SERVE))
         session_end(session, VDTRACE_PROCESSES_EXITED);
 }
 
@@ -168,4 +172,6 @@ const struct machine_listener session_listener = {
     .command_exited = on_command_exited,
     .out_of_memory = on_out_of_memory,
     .probes_event = on_probes_event,
+    .is_behind = session_is_behind,
+    .party_news = session_on_party_news,
 };

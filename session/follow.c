@@ -80,7 +80,7 @@ void session_catch_up(struct session *session)
         session_write_output(session, &session->output);
     session_check_strictly(session);
     session_tell(session);
-    session->has_news = false;
+    session->has_news = delivery_queue_first(&session->deliveries) || session_has_notices(session);
 }
 
 /* ---- The end ---- */
@@ -88,6 +88,7 @@ void session_catch_up(struct session *session)
 static void fire_end(struct session *session)
 {
     struct probes *const probes = session->machine->probes;
+    session_pass_end_on(session);
     session_leave_past(session);
     if (session->outcome == VDTRACE_CRASHED || session->outcome == VDTRACE_TIMED_OUT) {
         probes_fire_panic(probes, session->failure.message);
@@ -144,7 +145,9 @@ void session_flush(struct session *session)
     session_end(session, VDTRACE_STOPPED);
     session_leave_past(session);
     probes_disarm(session->machine->probes);
-    if (flush_begin(session->machine))
+    if (session->host)
+        machine_leave_party(session->machine);
+    else if (flush_begin(session->machine))
         session_state_advance(&session->state, SESSION_ON_FLUSH);
     while (session->state == SESSION_FLUSHING)
         session_step(session);

@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "base/thread.h"
 
+#define MOST_OWED (20 * NS_PER_MS)
+
 void bell_ring(int bell)
 {
     const int saved = errno;
@@ -31,8 +33,11 @@ enum wait_result bell_wait(int bell, int fd, short events, uint64_t deadline)
 
 bool handover_init(struct handover *handover, const struct handover_ops *ops, void *context)
 {
-    *handover =
-        (struct handover){.ops = ops, .context = context, .machine_bell = -1, .lock = PTHREAD_MUTEX_INITIALIZER};
+    *handover = (struct handover){.ops = ops,
+                                  .context = context,
+                                  .machine_bell = -1,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .changed = PTHREAD_COND_INITIALIZER};
     handover->consumer_bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (handover->consumer_bell < 0)
         return false;
@@ -44,21 +49,15 @@ bool handover_init(struct handover *handover, const struct handover_ops *ops, vo
     return handover->machine_bell >= 0;
 }
 
-/* Called with the lock, which it lets go meanwhile. */
-static void await(struct handover *handover, int bell)
-{
-    pthread_mutex_unlock(&handover->lock);
-    bell_wait(bell, -1, 0, NO_DEADLINE);
-    pthread_mutex_lock(&handover->lock);
-}
-
 static void *machine_thread(void *argument)
 {
     struct handover *const handover = argument;
     pthread_mutex_lock(&handover->lock);
     while (!handover->quitting) {
-        if (handover->holds > 0 || !handover->ops->may_run(handover->context)) {
-            await(handover, handover->machine_bell);
+        if (handover->is_wanted || !handover->ops->may_run(handover->context)) {
+            pthread_mutex_unlock(&handover->lock);
+            bell_wait(handover->machine_bell, -1, 0, NO_DEADLINE);
+            pthread_mutex_lock(&handover->lock);
             continue;
         }
         handover->running = true;
@@ -66,8 +65,8 @@ static void *machine_thread(void *argument)
         handover->ops->run(handover->context);
         pthread_mutex_lock(&handover->lock);
         handover->running = false;
-        if (handover->holds > 0)
-            bell_ring(handover->consumer_bell);
+        if (handover->is_wanted)
+            pthread_cond_broadcast(&handover->changed);
     }
     pthread_mutex_unlock(&handover->lock);
     return NULL;
@@ -82,7 +81,7 @@ bool handover_start(struct handover *handover, struct error *err)
 void handover_deinit(struct handover *handover)
 {
     if (handover->started) {
-        handover_hold(handover);
+        handover_hold(handover, false);
         pthread_mutex_lock(&handover->lock);
         handover->quitting = true;
         pthread_mutex_unlock(&handover->lock);
@@ -93,23 +92,37 @@ void handover_deinit(struct handover *handover)
     close(handover->machine_bell);
 }
 
-void handover_hold(struct handover *handover)
+void handover_hold(struct handover *handover, bool is_polite)
 {
     pthread_mutex_lock(&handover->lock);
-    handover->holds++;
+    for (const uint64_t ticket = handover->next_ticket++; handover->serving != ticket;)
+        pthread_cond_wait(&handover->changed, &handover->lock);
+    const struct timespec owed = timespec_from_ns(handover->owed_until);
+    while (is_polite && host_time_ns() < handover->owed_until)
+        pthread_cond_clockwait(&handover->changed, &handover->lock, CLOCK_MONOTONIC, &owed);
+
+    handover->is_wanted = true;
     if (handover->running) {
         handover->ops->interrupt(handover->context);
         bell_ring(handover->machine_bell);
     }
     while (handover->running)
-        await(handover, handover->consumer_bell);
+        pthread_cond_wait(&handover->changed, &handover->lock);
+    handover->held_at = is_polite ? host_time_ns() : 0;
     pthread_mutex_unlock(&handover->lock);
 }
 
 void handover_release(struct handover *handover)
 {
     pthread_mutex_lock(&handover->lock);
-    if (--handover->holds == 0 && handover->started)
+    if (handover->held_at) {
+        const uint64_t now = host_time_ns();
+        handover->owed_until = now + MIN(now - handover->held_at, MOST_OWED);
+    }
+    handover->is_wanted = false;
+    handover->serving++;
+    pthread_cond_broadcast(&handover->changed);
+    if (handover->started)
         bell_ring(handover->machine_bell);
     pthread_mutex_unlock(&handover->lock);
 }
@@ -117,7 +130,7 @@ void handover_release(struct handover *handover)
 bool handover_wanted(struct handover *handover)
 {
     pthread_mutex_lock(&handover->lock);
-    const bool wanted = handover->running && handover->holds > 0;
+    const bool wanted = handover->running && handover->is_wanted;
     pthread_mutex_unlock(&handover->lock);
     return wanted;
 }

@@ -2,8 +2,10 @@
  * The guest runs on a thread of its own, which takes turns with the consumer's. Whichever has the turn owns the whole
  * session, so nothing in it has a lock of its own.
  *
- * The threads wait on eventfds and not on condition variables, so that a signal handler can wake them, and so that
- * the machine's thread can wait for a pipe and for the consumer at once.
+ * The threads wait for news on eventfds and not on condition variables, so that a signal handler can wake them, and so
+ * that the machine's thread can wait for a pipe and for the consumer at once.
+ *
+ * The consumers of attached sessions take their turns here too, in the order of their asking.
  */
 #pragma once
 
@@ -28,8 +30,11 @@ struct handover {
     bool started;
 
     pthread_mutex_t lock; /* guards the members below */
-    uint32_t holds;
+    pthread_cond_t changed;
+    uint64_t next_ticket, serving;
+    bool is_wanted; /* a consumer has the turn, or waits only for the machine's thread */
     bool running, quitting;
+    uint64_t held_at, owed_until; /* in host time */
 };
 
 /* On failure errno holds the cause. */
@@ -39,8 +44,8 @@ bool handover_start(struct handover *handover, struct error *err);
 /* Ends that thread, if it was started. The consumer must not have the turn. */
 void handover_deinit(struct handover *handover);
 
-/* The consumer takes the turn and gives it back. Holds nest. */
-void handover_hold(struct handover *handover);
+/* A consumer takes the turn and gives it back. A polite one first leaves the guest as much time as the last took. */
+void handover_hold(struct handover *handover, bool is_polite);
 void handover_release(struct handover *handover);
 /* Whether the consumer waits for the turn. */
 bool handover_wanted(struct handover *handover);

@@ -3,10 +3,14 @@
 
 #include "session/session.h"
 
+/* The guest waits for a consumer that is this far behind, and an attached one gets no more. */
+#define MAX_NOTICES 256
+
 /* A consumer that chooses the guest's pace with realtime, either way, gets lock step unless it says otherwise. */
 static inline bool session_in_lock_step(const struct session *session)
 {
-    return option_number(session->options, OPT_LOCKSTEP, option_is_set(session->options, OPT_REALTIME));
+    return session->host ||
+           option_number(session->options, OPT_LOCKSTEP, option_is_set(session->options, OPT_REALTIME));
 }
 
 /* Whether the guest boots to the bundled init before BEGIN, and is not traced from its first instruction. */
@@ -15,12 +19,19 @@ static inline bool session_begins_at_init(const struct session *session)
     return machine_has_init(session->machine) && !option_is_set(session->options, OPT_FROM_BOOT);
 }
 
+static inline struct handover *session_turn(struct session *session)
+{
+    return &(session->host ?: session)->handover;
+}
+
 /* ---- session.c ---- */
 
 /* The deadman stands still between these two. They do not take the turn. */
 struct session_visit session_enter(struct session *session);
 void session_leave(const struct session_visit *visit);
 void session_feed_deadman(struct session *session);
+/* Takes the option timeout. */
+void session_set_timeout(struct session *session);
 
 /* Gives the run its outcome, unless it has one. Returns whether it has taken this one, if only for later. */
 bool session_end(struct session *session, vdtrace_outcome_t outcome);
@@ -42,6 +53,22 @@ extern const struct handover_ops session_thread_ops;
 void session_step(struct session *session);
 /* Fires BEGIN. */
 void session_begin(struct session *session);
+
+/* The guest has come to an end that is no crash. `how` is "halted", for one. */
+void session_note_power_off(struct session *session, const char *how);
+
+/* ---- attach.c ---- */
+
+/* These stand in for the boot and for a step. */
+bool session_prepare_attached(struct session *session, struct error *err);
+void session_await_host(struct session *session);
+/* Before the session is freed. */
+void session_detach(struct session *session);
+/* Ends the attached sessions if this one has ended. */
+void session_pass_end_on(struct session *host);
+/* Whether an attached session's consumer is so far behind that it gets no more. */
+bool session_is_behind(void *context);
+void session_on_party_news(void *context, enum vm_party_news news, uint32_t pid, const char *message);
 
 /* ---- past.c ---- */
 
@@ -91,6 +118,8 @@ bool session_consumer_writes(const struct session *session);
 
 /* ---- system.c ---- */
 
+/* How much the deliveries that wait for the consumer may hold. */
+uint64_t session_backlog_limit(const struct session *session);
 /* Runs the guest until the system() commands have ended, or the oldest delivery may be printed ahead of their end. */
 bool session_await_system(struct session *session, bool batch_ended, struct error *err);
 /* Whether the oldest delivery may be printed although a system() command still runs. */

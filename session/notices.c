@@ -6,7 +6,12 @@
 static void add_notice(struct session *session, vdtrace_notice_t kind, const char *format, va_list args)
 {
     struct text message = {0};
-    text_vprintf(&message, format, args);
+    if (session->host && session->notices.count > MAX_NOTICES)
+        return;
+    if (session->host && session->notices.count == MAX_NOTICES)
+        text_puts(&message, "further messages are left out, since these have not been read");
+    else
+        text_vprintf(&message, format, args);
     VEC_PUSH(&session->notices, (struct session_notice){kind, text_take(&message), session->deliveries.next_number});
 }
 

@@ -203,6 +203,31 @@ bool options_set(struct options *options, enum option option, const char *value,
     return true;
 }
 
+bool option_is_of_machine(enum option option)
+{
+    static const enum option all[] = {
+        OPT_APPEND,     OPT_BOOTCACHE, OPT_CHAOS,    OPT_CHECK_KERNEL, OPT_CONSOLE,  OPT_CONSOLE_LOG, OPT_CORE,
+        OPT_CPUS,       OPT_DEBUGINFO, OPT_DISK,     OPT_ENGINE,       OPT_FORWARD,  OPT_FROM_BOOT,   OPT_GDB,
+        OPT_HOST,       OPT_IMAGE,     OPT_INITRD,   OPT_ISA,          OPT_JIT,      OPT_JOBS,        OPT_KASLR,
+        OPT_KEEP_GOING, OPT_KERNEL,    OPT_LOCKSTEP, OPT_MEMORY,       OPT_MINIMIZE, OPT_MODULES,     OPT_NET,
+        OPT_PCAP,       OPT_REALTIME,  OPT_REWIND,   OPT_ROOT,         OPT_SCHEDULE, OPT_SEED,        OPT_SEEDS,
+        OPT_SERVE,      OPT_SHARE,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(all); i++)
+        if (all[i] == option)
+            return true;
+    return false;
+}
+
+bool option_has_value(const struct options *options, enum option option, const char *value)
+{
+    const struct option_row *const row = &rows[option];
+    struct error invalid;
+    int64_t number;
+    return row->kind != OPTION_STRING && row->kind != OPTION_LIST && parse_value(row, value, &number, &invalid) &&
+           number == option_number(options, option, row->kind == OPTION_FLAG ? 0 : -1);
+}
+
 void options_copy(struct options *to, const struct options *from)
 {
     for (enum option option = 0; option < OPT_COUNT; option++) {

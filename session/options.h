@@ -46,6 +46,7 @@ enum option_setter {
     X(ANY_STATUS,    "any-status",    FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(APPEND,        "append",        LIST,     BY_PRAGMA,   0, 0, NULL) \
     X(ARGREF,        "argref",        FLAG,     BY_PRAGMA,   0, 0, NULL) \
+    X(ATTACH,        "attach",        STRING,   BY_USER,     0, 0, NULL) \
     X(BOOTCACHE,     "bootcache",     SWITCH,   BY_PRAGMA,   0, 0, NULL) \
     X(BUFPOLICY,     "bufpolicy",     CHOICE,   BY_PRAGMA,   0, 0, "ring|fill|switch") \
     X(BUFRESIZE,     "bufresize",     CHOICE,   BY_PRAGMA,   0, 0, "auto|manual") \
@@ -79,9 +80,11 @@ enum option_setter {
     X(FAIL_ON_OOPS,  "fail-on-oops",  FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(FLOWINDENT,    "flowindent",    FLAG,     AT_RUN_TIME, 0, 0, NULL) \
     X(FORMAT,        "format",        CHOICE,   BY_PRAGMA,   0, 0, "text|json|folded|flamegraph|perfetto") \
+    X(FORWARD,       "forward",       LIST,     BY_USER,     0, 0, NULL) \
     X(FROM_BOOT,     "from-boot",     FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(GDB,           "gdb",           STRING,   BY_USER,     0, 0, NULL) \
     X(HOST,          "host",          FLAG,     BY_USER,     0, 0, NULL) \
+    X(IMAGE,         "image",         STRING,   BY_USER,     0, 0, NULL) \
     X(INCDIR,        "incdir",        LIST,     BY_USER,     0, 0, NULL) \
     X(INITRD,        "initrd",        STRING,   BY_USER,     0, 0, NULL) \
     X(IREGS,         "iregs",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \
@@ -106,8 +109,10 @@ enum option_setter {
     X(MEMORY,        "memory",        SIZE,     BY_PRAGMA,   2 * MIB, 1024 * GIB, NULL) \
     X(MINIMIZE,      "minimize",      FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(MODULES,       "modules",       LIST,     BY_USER,     0, 0, NULL) \
+    X(NET,           "net",           FLAG,     BY_USER,     0, 0, NULL) \
     X(NOLIBS,        "nolibs",        FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(NSPEC,         "nspec",         NUMBER,   BY_PRAGMA,   0, MIB, NULL) \
+    X(PCAP,          "pcap",          STRING,   BY_USER,     0, 0, NULL) \
     X(PGMAX,         "pgmax",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(PSPEC,         "pspec",         FLAG,     BY_PRAGMA,   0, 0, NULL) \
     X(QUIET,         "quiet",         FLAG,     AT_RUN_TIME, 0, 0, NULL) \
@@ -118,6 +123,7 @@ enum option_setter {
     X(SCHEDULE,      "schedule",      STRING,   BY_PRAGMA,   0, 0, NULL) \
     X(SEED,          "seed",          NUMBER,   BY_PRAGMA,   0, 0, NULL) \
     X(SEEDS,         "seeds",         RANGE,    BY_PRAGMA,   0, 0, NULL) \
+    X(SERVE,         "serve",         STRING,   BY_USER,     0, 0, NULL) \
     X(SHARE,         "share",         LIST,     BY_USER,     0, 0, NULL) \
     X(SINCE,         "since",         INSTANT,  BY_PRAGMA,   0, 0, NULL) \
     X(SPECSIZE,      "specsize",      SIZE,     BY_PRAGMA,   0, 0, NULL) \
@@ -186,6 +192,10 @@ bool option_find(const char *name, enum option *option, struct error *err);
 /* Parses and stores a value, which may be NULL to turn a flag on. */
 bool options_set(struct options *options, enum option option, const char *value, enum option_setter setter,
                  struct error *err);
+/* Whether it shapes the machine or its whole run, and so is not for a script that attaches to one. */
+bool option_is_of_machine(enum option option);
+/* Whether setting it to this value would change nothing. A string never counts, since it may be a relative path. */
+bool option_has_value(const struct options *options, enum option option, const char *value);
 /* `to` must have nothing set. */
 void options_copy(struct options *to, const struct options *from);
 void options_free(struct options *options);

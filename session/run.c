@@ -14,8 +14,6 @@
 #define DEFAULT_PERIOD (100 * NS_PER_MS)
 #define SHORTEST_PERIOD (100 * NS_PER_US)
 
-/* The guest waits for a consumer that is this far behind. */
-#define MAX_NOTICES 256
 #define LOST_WRITES "writes to a :rw disk or share may be lost: %s"
 
 /* ---- Running the guest ---- */
@@ -33,14 +31,14 @@ static void arm(struct session *session)
         session_fail(session, VDTRACE_FAILED, &err);
 }
 
-static void powered_off(struct session *session, const char *how)
+void session_note_power_off(struct session *session, const char *how)
 {
     session->machine->down = true;
-    if (!session_state_has_begun(session->state))
+    if (!session_state_has_begun(session->state) && !session->host)
         session_crash(session, "the guest %s", how);
     else if (!session_end(session, VDTRACE_POWERED_OFF))
         return;
-    else if (session_first_command(session))
+    else if (session_first_command(session) && !option_is_set(session->options, OPT_SERVE))
         session_warn(session, "the guest has %s before its commands ended", how);
     else
         session_notify(session, VDTRACE_NOTICE_INFO, "the guest has %s", how);
@@ -64,9 +62,12 @@ static enum vm_stop run_guest(struct session *session, uint64_t until, struct er
         if (arms_at_exec(session))
             arm(session);
         break;
-    case VM_STOP_COMMANDS_DONE: session_end(session, VDTRACE_PROCESSES_EXITED); break;
-    case VM_STOP_POWER_OFF: powered_off(session, "powered off or rebooted"); break;
-    case VM_STOP_HALTED: powered_off(session, "halted"); break;
+    case VM_STOP_COMMANDS_DONE:
+        if (!option_is_set(session->options, OPT_SERVE))
+            session_end(session, VDTRACE_PROCESSES_EXITED);
+        break;
+    case VM_STOP_POWER_OFF: session_note_power_off(session, "powered off or rebooted"); break;
+    case VM_STOP_HALTED: session_note_power_off(session, "halted"); break;
     case VM_STOP_TRIPLE_FAULT:
         session_crash(session, "the guest crashed: a triple fault on CPU %u", vm_stop_cpu(vm)->index);
         break;
@@ -84,11 +85,6 @@ static uint64_t guest_time(const struct session *session)
 }
 
 /* ---- Delivering ---- */
-
-/* The guest times at which each of the consumer's rates next comes round. */
-struct session_schedule {
-    uint64_t drain, snap, status;
-};
 
 static uint64_t next_round(const struct session *session, enum option rate)
 {
@@ -136,15 +132,22 @@ static bool should_drain(const struct session *session, const struct session_sch
            (consumer_waits && guest_time(session) >= schedule->drain);
 }
 
+static bool is_too_far_behind(const struct session *session)
+{
+    return session->host && session->deliveries.bytes > session_backlog_limit(session);
+}
+
 static void deliver(struct session *session, const struct session_schedule *schedule)
 {
+    if (is_too_far_behind(session))
+        return;
     const bool drain = should_drain(session, schedule);
     const bool snap = (drain && (dif_requests(session->runtime) & (DIF_MUST_DRAIN | DIF_WANTS_DRAIN))) ||
                       guest_time(session) >= schedule->snap;
     struct dif_snapshot *const snapshot = snap ? dif_snap(session->runtime) : NULL;
     struct dif_batch *const batch = drain ? dif_drain(session->runtime, false) : NULL;
     /* While deliveries pile up behind system(), the commands' output takes its place among them. */
-    const bool piling_up = session->system.awaited > 0 || delivery_queue_first(&session->deliveries);
+    const bool piling_up = session->host || session->system.awaited > 0 || delivery_queue_first(&session->deliveries);
     delivery_queue_add(&session->deliveries, snapshot, batch, piling_up ? &session->output : NULL);
 
     if (delivery_queue_first(&session->deliveries) || session_has_notices(session) ||
@@ -176,24 +179,68 @@ static void step_boot(struct session *session)
     session_check_clocks(session);
 }
 
+/* Returns the guest time by which the session needs the step to end. */
+static uint64_t prepare_step(struct session *session)
+{
+    const struct session_schedule schedule = session->schedule = plan(session);
+    const uint32_t put_off = is_too_far_behind(session)                        ? DIF_WANTS_DRAIN | DIF_MUST_DRAIN
+                             : option_is_set(session->options, OPT_SWITCHRATE) ? DIF_WANTS_DRAIN
+                                                                               : 0;
+    const bool leaving =
+        session_state_is_live(session->state) && (dif_requests(session->runtime) & (DIF_EXITED | DIF_FILLED));
+    probes_stop_on(session->machine->probes, ~put_off);
+    return MIN(MIN(schedule.drain, schedule.snap), leaving ? schedule.status : VM_NEVER);
+}
+
+static bool follows_host(const struct session *session)
+{
+    return session_state_is_live(session->state) ||
+           (session_state_has_begun(session->state) && session->system.awaited);
+}
+
+static uint64_t prepare_attached(struct session *session)
+{
+    if (session->state == SESSION_TRACING && arms_at_exec(session) && !session->party.has_started) {
+        session->party.has_started = true;
+        vm_party_start(session->machine->party);
+    }
+    return follows_host(session) ? prepare_step(session) : VM_NEVER;
+}
+
+/* The guest runs on after such a session has ended, so its probes are taken out at once, but for PANIC's sake. */
+static void finish_attached(struct session *session)
+{
+    if (session->party.is_at_exec)
+        arm(session);
+    session->party.is_at_exec = false;
+    if (follows_host(session)) {
+        serve_requests(session, &session->schedule);
+        deliver(session, &session->schedule);
+    }
+    if (session->state == SESSION_ENDING && session->outcome != VDTRACE_CRASHED)
+        probes_disarm(session->machine->probes);
+}
+
 static void step_trace(struct session *session)
 {
     if (!session_state_is_live(session->state))
         session_leave_past(session);
-    const struct session_schedule schedule = plan(session);
-    const bool paced = option_is_set(session->options, OPT_SWITCHRATE);
-    const bool leaving =
-        session_state_is_live(session->state) && (dif_requests(session->runtime) & (DIF_EXITED | DIF_FILLED));
-    const uint64_t until = MIN(MIN(schedule.drain, schedule.snap), leaving ? schedule.status : VM_NEVER);
+    uint64_t until = prepare_step(session);
+    VEC_FOREACH (other, &session->attached) {
+        const uint64_t wanted = prepare_attached(*other);
+        until = MIN(until, wanted);
+    }
     const uint64_t slice = session->gdb == GDB_ABSENT ? TRACE_SLICE : DEBUGGED_SLICE;
     struct error err;
-    probes_stop_on(session->machine->probes, paced ? ~(uint32_t)DIF_WANTS_DRAIN : UINT32_MAX);
     if (session_debugger_holds(session))
         session_serve_debugger(session);
     else if (!session_state_is_live(session->state) || !session_settle_end(session))
         session_follow_debugger(session, run_guest(session, MIN(until, guest_time(session) + slice), &err));
-    serve_requests(session, &schedule);
-    deliver(session, &schedule);
+    serve_requests(session, &session->schedule);
+    deliver(session, &session->schedule);
+    session_pass_end_on(session);
+    VEC_FOREACH (other, &session->attached)
+        finish_attached(*other);
 }
 
 static void step_flush(struct session *session)
@@ -204,7 +251,7 @@ static void step_flush(struct session *session)
     const enum flush_status status = flush_follow(machine, stop, session_is_overdue(session), &err);
     if (status == FLUSH_GOING)
         return;
-    if (status == FLUSH_FAILED && machine_has_init(machine))
+    if (status == FLUSH_FAILED && machine->flush.is_by_init)
         session_reject(session, LOST_WRITES, err.message);
     else if (status == FLUSH_FAILED) /* nothing obliges a system of the user's own to answer */
         session_warn(session, LOST_WRITES, err.message);
@@ -214,6 +261,10 @@ static void step_flush(struct session *session)
 
 void session_step(struct session *session)
 {
+    if (session->host) {
+        session_await_host(session);
+        return;
+    }
     switch (atomic_load(&session->state)) {
     case SESSION_BOOTING: step_boot(session); break;
     case SESSION_TRACING:

@@ -30,6 +30,8 @@ bool session_init(struct session *session, struct machine *machine, const struct
 
 void session_deinit(struct session *session)
 {
+    if (session->host)
+        session_detach(session);
     handover_deinit(&session->handover);
     session_let_debugger_go(session);
     debugger_close(session->debugger, EXIT_FAILURE);
@@ -44,6 +46,7 @@ void session_deinit(struct session *session)
         free(notice->message);
     VEC_FREE(&session->notices);
     session_drop_incidents(session);
+    VEC_FREE(&session->attached);
     VEC_FREE(&session->programs);
     VEC_FREE(&session->processes);
     stream_queue_free(&session->output);
@@ -69,14 +72,38 @@ void session_leave(const struct session_visit *visit)
 struct session_visit session_hold(struct session *session)
 {
     const struct session_visit visit = session_enter(session);
-    handover_hold(&session->handover);
+    if (session->holds++ == 0)
+        handover_hold(session_turn(session), session->host);
     return visit;
 }
 
 void session_release(const struct session_visit *visit)
 {
     session_leave(visit);
-    handover_release(&visit->session->handover);
+    if (--visit->session->holds == 0)
+        handover_release(session_turn(visit->session));
+}
+
+uint32_t session_step_aside(struct session *session)
+{
+    const uint32_t holds = session->holds;
+    session->holds = 0;
+    if (holds)
+        handover_release(session_turn(session));
+    return holds;
+}
+
+void session_step_back(struct session *session, uint32_t holds)
+{
+    if (holds)
+        handover_hold(session_turn(session), session->host);
+    session->holds += holds;
+}
+
+void session_set_timeout(struct session *session)
+{
+    if (option_is_set(session->options, OPT_TIMEOUT))
+        session->timeout_at = session->opened_at + option_number(session->options, OPT_TIMEOUT, 0);
 }
 
 void session_feed_deadman(struct session *session)
@@ -88,8 +115,11 @@ void session_feed_deadman(struct session *session)
 
 void session_continue(struct session *session)
 {
-    if (session_state_advance(&session->state, SESSION_ON_CONTINUE))
-        bell_ring(session->handover.machine_bell);
+    if (!session_state_advance(&session->state, SESSION_ON_CONTINUE))
+        return;
+    if (session->host)
+        vm_interrupt(session->machine->vm);
+    bell_ring(session->handover.machine_bell);
 }
 
 void session_resume(struct session *session)

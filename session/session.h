@@ -7,6 +7,8 @@
  * What the consumer sees then depends on the guest's time alone. That is *lock step*, in which the command runs.
  * Without it the guest runs on until it must deliver, and the consumer drains the buffers whenever it comes by.
  *
+ * A session may instead be *attached* to another, its *host*, whose guest it traces for a while: see attach.c.
+ *
  * The caller that owns a session may read its members. Only the consumer's thread calls these functions, and it must
  * have the turn unless a comment says otherwise.
  */
@@ -100,11 +102,25 @@ struct session_past {
     bool is_news;              /* to the debugger */
 };
 
+/* The guest times at which each of the consumer's rates next comes round. */
+struct session_schedule {
+    uint64_t drain, snap, status;
+};
+
+/* See attach.c. */
+struct session_party {
+    bool has_answered; /* to the last job that needs an answer */
+    pid_t forked;
+    bool has_started, is_at_exec;
+};
+
 struct session {
     struct machine *machine;
     const struct options *options;
     struct session_consumer consumer;
     struct handover handover;
+    struct session *host; /* or NULL; the turn is then that one's */
+    uint32_t holds;       /* of the turn, by the consumer's thread */
 
     /* Any thread reads these. */
     _Atomic enum session_state state;
@@ -140,6 +156,9 @@ struct session {
     struct stream_queue output; /* the commands', which waits for the records that came before it */
     struct session_system system;
     struct session_past past;
+    struct session_schedule schedule; /* for the step under way */
+    VEC(struct session *) attached;
+    struct session_party party;
     struct debugger *debugger; /* NULL without --gdb */
     enum {
         GDB_ABSENT,
@@ -179,6 +198,25 @@ void session_release(const struct session_visit *visit);
 #define SESSION_HELD(session)                                                                                          \
     __attribute__((cleanup(session_release), unused)) const struct session_visit visit_ = session_hold(session)
 
+/* Between these two, others have the turn. The second takes what the first has returned. */
+uint32_t session_step_aside(struct session *session);
+void session_step_back(struct session *session, uint32_t holds);
+
+struct session_aside {
+    struct session *session;
+    uint32_t holds;
+};
+
+static inline void session_end_aside(const struct session_aside *aside)
+{
+    session_step_back(aside->session, aside->holds);
+}
+
+/* The consumer may block until the end of the scope. A guest does not wait for an attached one, which steps aside. */
+#define SESSION_MAY_BLOCK(blocked)                                                                                     \
+    __attribute__((cleanup(session_end_aside), unused))                                                                \
+    const struct session_aside aside_ = {blocked, (blocked)->host ? session_step_aside(blocked) : 0}
+
 /* Lets a guest go that is held for the consumer to continue its processes. */
 void session_continue(struct session *session);
 /* These two are safe in a signal handler. The first ends tracing, and the second goes on after breakpoint(). */
@@ -194,6 +232,13 @@ bool session_add_program(struct session *session, struct session_program program
 /* Powers the machine on unless it is, boots it, fires BEGIN and starts the machine's thread. `record_threads` is for
  * struct dif_config. */
 bool session_start(struct session *session, bool record_threads, struct error *err);
+
+/* ---- attach.c ---- */
+
+/* Without the turn, on a new session whose machine is not open. Its host outlives it. */
+bool session_attach(struct session *session, struct session *host, struct error *err);
+/* In an attached session: has the guest fork a command, which waits until tracing has begun. */
+bool session_fork_command(struct session *session, const char *const *argv, pid_t *pid, struct error *err);
 
 /* ---- Following a run: follow.c ---- */
 

@@ -10,11 +10,14 @@
 
 /* ---- Programs and processes ---- */
 
-static bool check_clause(const struct options *options, const struct dif_clause *clause, struct error *err)
+static bool check_clause(const struct session *session, const struct dif_clause *clause, struct error *err)
 {
-    const struct option_value *const destructive = &options->values[OPT_DESTRUCTIVE];
+    const struct option_value *const destructive = &session->options->values[OPT_DESTRUCTIVE];
     if (dif_clause_is_destructive(clause) && !destructive->set)
         return error_set(err, "Destructive actions not allowed");
+    if (session->host &&
+        (dif_clause_has_action(clause, DIF_ACT_FREOPEN) || dif_clause_has_action(clause, DIF_ACT_BREAKPOINT)))
+        return error_set(err, "breakpoint() and freopen() are not for a script that attaches to a guest");
     if (dif_clause_has_action(clause, DIF_ACT_FREOPEN) && destructive->first_setter != SET_BY_USER)
         return error_set(err, "Destructive actions not allowed: freopen() writes a host file, so it needs -w on the "
                               "command line");
@@ -26,7 +29,7 @@ static bool enable(struct session *session, const struct dif_program *program, s
     if (!session->runtime || session_state_has_stopped(session->state))
         return error_set(err, "tracing has ended");
     for (size_t i = 0; i < program->clause_count; i++)
-        if (!check_clause(session->options, &program->clauses[i], err))
+        if (!check_clause(session, &program->clauses[i], err))
             return false;
     if (!dif_load(session->runtime, program, err))
         return false;
@@ -43,6 +46,8 @@ bool session_add_program(struct session *session, struct session_program program
 {
     if (session->state != SESSION_NEW && !enable(session, program.compiled, err))
         return false;
+    for (size_t i = 0; i < program.compiled->clause_count; i++)
+        session->machine->needs_shell |= dif_clause_has_action(&program.compiled->clauses[i], DIF_ACT_SYSTEM);
     VEC_PUSH(&session->programs, program);
     return true;
 }
@@ -173,43 +178,74 @@ static bool boot(struct session *session, struct error *err)
     return booted || (session->outcome != VDTRACE_RUNNING && boot_failed(session, err));
 }
 
+/* Whether all that could wake the guest's commands is known. */
+static bool is_shut_in(const struct vm_config *config)
+{
+    return !config->has_helper && !config->has_parties && !config->network.has_card;
+}
+
 static bool attach(struct session *session, struct error *err)
 {
     const struct machine *const machine = session->machine;
     const bool at_init = session_begins_at_init(session);
-    if (!probes_attach(machine->probes, machine->vm, at_init ? PROBES_AT_INIT : PROBES_AT_RESET, err))
+    if (!session->host && !probes_attach(machine->probes, machine->vm, at_init ? PROBES_AT_INIT : PROBES_AT_RESET, err))
         return false;
     VEC_FOREACH (process, &session->processes)
         if (!(*process)->created)
             probes_watch_process(machine->probes, (*process)->pid);
-    if (at_init && session_first_command(session))
+    if (at_init && session_first_command(session) && is_shut_in(&machine->config))
         probes_watch_for_hang(machine->probes);
     return !at_init || session_check_grabbed(session, err);
 }
 
+static bool check_serving(const struct options *options, struct error *err)
+{
+    const char *const flag = option_is_set(options, OPT_FROM_BOOT) ? "--from-boot"
+                             : option_is_set(options, OPT_REWIND)  ? "--rewind"
+                             : option_is_set(options, OPT_GDB)     ? "--gdb"
+                                                                   : NULL;
+    if (option_is_set(options, OPT_ATTACH))
+        return error_set(err, "only the command can attach to a socket");
+    return !flag || !option_is_set(options, OPT_SERVE) || error_set(err, "--serve does not go with %s", flag);
+}
+
+/* Once a run is confined it can no longer fill the cache. */
+static void read_ahead(struct session *session)
+{
+    struct machine *const machine = session->machine;
+    struct error no_types;
+    if (!option_is_set(session->options, OPT_SERVE))
+        return;
+    module_set_list(&machine->modules);
+    kernel_types(machine->kernel, &no_types);
+}
+
 static bool start(struct session *session, bool record_threads, struct error *err)
 {
-    if (!session_check_past(session, err) || !session_open_debugger(session, err) ||
-        (!session->machine->vm && !machine_configure(session->machine, err)))
+    struct machine *const machine = session->machine;
+    if (!session_check_past(session, err) || !check_serving(session->options, err) ||
+        !session_open_debugger(session, err) ||
+        !(machine->vm ? machine_open(machine, err) : machine_configure(machine, err)))
         return false;
     if (!create_runtime(session, record_threads, err))
         return error_prefix(err, "could not enable tracing");
-    if (!boot(session, err) || !attach(session, err) || !session_await_debugger(session, err))
+    if (!(session->host ? session_prepare_attached(session, err) : boot(session, err)) || !attach(session, err) ||
+        !session_await_debugger(session, err))
         return false;
+    read_ahead(session);
     session_tell(session);
 
     session_begin(session);
     VEC_FOREACH (process, &session->processes)
         if (!(*process)->continued)
             session_state_advance(&session->state, SESSION_ON_HOLD);
-    return session->outer_interrupts || handover_start(&session->handover, err);
+    return session->host || session->outer_interrupts || handover_start(&session->handover, err);
 }
 
 bool session_start(struct session *session, bool record_threads, struct error *err)
 {
     session_state_advance(&session->state, SESSION_ON_START);
-    if (option_is_set(session->options, OPT_TIMEOUT))
-        session->timeout_at = session->opened_at + option_number(session->options, OPT_TIMEOUT, 0);
+    session_set_timeout(session);
     if (start(session, record_threads, err)) {
         session_feed_deadman(session);
         return true;

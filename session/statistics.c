@@ -34,7 +34,10 @@ static void describe_machine(const struct machine *machine, struct text *out)
 
 void session_describe_statistics(const struct session *session, uint64_t own_drops, struct text *out)
 {
-    describe_machine(session->machine, out);
+    if (session->host)
+        text_printf(out, "engine: %s\n", session->machine->config.engine == VM_ENGINE_KVM ? "kvm" : "emu");
+    else
+        describe_machine(session->machine, out);
     const struct dif_statistics traced = dif_statistics(session->runtime);
     text_printf(out, "firings: %" PRIu64 "\nrecords: %" PRIu64 "\ndrops: %" PRIu64 "\nfaults: %" PRIu64 "\n",
                 traced.firings, traced.records, traced.drops + own_drops, traced.faults);

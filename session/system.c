@@ -15,9 +15,9 @@
 #define BACKLOG_DIVISOR 8
 #define MAX_BACKLOG (64 * MIB)
 
-static bool backlog_is_full(const struct session *session)
+uint64_t session_backlog_limit(const struct session *session)
 {
-    return session->deliveries.bytes > MIN(dif_budget(session->runtime)->limit / BACKLOG_DIVISOR, MAX_BACKLOG);
+    return MIN(dif_budget(session->runtime)->limit / BACKLOG_DIVISOR, MAX_BACKLOG);
 }
 
 bool session_may_pass_system(const struct session *session, bool batch_ended)
@@ -25,7 +25,7 @@ bool session_may_pass_system(const struct session *session, bool batch_ended)
     const struct delivery *const first = delivery_queue_first(&session->deliveries);
     if (!first || session->system.awaited == 0)
         return false;
-    return backlog_is_full(session) ||
+    return session->deliveries.bytes > session_backlog_limit(session) ||
            (batch_ended && first->number >= session->system.first_later && !delivery_calls_system(first));
 }
 
@@ -51,14 +51,17 @@ bool session_await_system(struct session *session, bool batch_ended, struct erro
         session_write_output(session, &system->output);
         if (session->machine->down)
             abandon_commands(system);
-        if (system->awaited == 0)
+        if (system->awaited == 0 && system->output.bytes == 0)
             return true;
         session_check_clocks(session);
         if (session->interrupts != system->interrupts || host_time_ns() >= session->timeout_at) {
             abandon_commands(system);
             return error_set(err, "system() was cut short");
         }
-        session_step(session);
+        if (system->awaited > 0 && system->output.bytes == 0)
+            session_step(session);
+        if (session->machine->config.has_parties && !session->host)
+            session_step_back(session, session_step_aside(session));
     }
     return true;
 }

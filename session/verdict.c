@@ -19,20 +19,9 @@ const struct session_process *session_first_command(const struct session *sessio
     return NULL;
 }
 
-static bool calls_system(const struct dif_program *program)
-{
-    for (size_t i = 0; i < program->clause_count; i++)
-        if (dif_clause_has_action(&program->clauses[i], DIF_ACT_SYSTEM))
-            return true;
-    return false;
-}
-
 static bool may_start_processes(const struct session *session)
 {
-    VEC_FOREACH (program, &session->programs)
-        if (calls_system(program->compiled))
-            return true;
-    return session_first_command(session) || session->machine->config.console_shell;
+    return session->machine->needs_shell || session_first_command(session) || session->machine->config.console_shell;
 }
 
 bool session_check_grabbed(struct session *session, struct error *err)
@@ -156,7 +145,8 @@ static void name_command_failure(const struct session *session, struct text *out
 {
     const struct session_process *const command = deciding_command(session);
     const int status = command->wait_status;
-    text_puts(out, session->machine->commands.items[command->pid - VM_FIRST_COMMAND_PID][0]);
+    VEC_FOREACH (known, &session->machine->commands)
+        text_puts(out, known->pid == command->pid ? known->argv[0] : "");
     if (!command->exited)
         text_puts(out, " still ran when the guest powered off");
     else if (WIFSIGNALED(status))

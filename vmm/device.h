@@ -5,6 +5,8 @@
 #include "vmm/state/snapshot.h"
 #include "vmm/vm.h"
 
+struct disk;
+
 /* IOAPIC pins. The firmware tables route INTA of PCI slot n to PCI_IRQ(n), level-triggered and active high. */
 #define CONSOLE_IRQ 4
 #define DOORBELL_IRQ 3
@@ -17,7 +19,7 @@
 
 static inline bool vmm_has_pci(const struct vm_config *config)
 {
-    return config->disk_count || config->share_count || config->host_root;
+    return config->disk_count || config->share_count || config->host_root || config->network.has_card;
 }
 
 /* A device embeds this. The machine owns it once added, and saves devices in the order in which they were added. */
@@ -30,9 +32,13 @@ struct device {
     void (*restart)(struct device *device);
     /* Optional. The configuration's seed comes into force. Until then it is 0. */
     void (*reseed)(struct device *device);
+    /* Optional. Takes what has come from the host since vmm_poke. It counts as a change from outside. */
+    void (*attend)(struct device *device);
 };
 
 void vmm_add_device(struct vm *vm, struct device *device);
+/* From any thread: has `attend` called soon, with every vCPU standing still. */
+void vmm_poke(struct vm *vm);
 
 enum bus_space {
     BUS_PORT,
@@ -79,6 +85,8 @@ bool vmm_is_scheduled(const struct device_event *event);
 PRINTF_LIKE(2) void vmm_fail(struct vm *vm, const char *format, ...);
 /* Counts a request, and returns how much longer a hostile schedule wants it to take. */
 uint64_t vmm_disk_lateness(struct vm *vm, uint32_t disk);
+/* Returns the disk in the same place of the machine `beneath`, or NULL. */
+const struct disk *vmm_add_disk(struct vm *vm, const struct disk *disk);
 /* For vm_stats: the guest has sent this much to a disk or a share. */
 void vmm_note_stored(struct vm *vm, uint64_t size);
 
@@ -88,11 +96,18 @@ enum input_kind {
     INPUT_STDIN,
     INPUT_PLAN,
     INPUT_STORAGE,
+    INPUT_PACKETS,
     INPUT_KIND_COUNT,
 };
 
 /* Adds what the guest was given from the host to vm_input_digest. A machine that has had any is never cached. */
 void vmm_note_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
+/* The same for an input that follows from the boot cache's key, so the machine stays cacheable. */
+void vmm_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
+/* The one or the other: only a system's boot is cached by its disks. */
+void vmm_note_disk_input(struct vm *vm, const void *data, size_t size);
+/* Whether the guest boots unwatched. Nothing from outside may reach it then, since the boot cache may stand in. */
+bool vmm_in_cached_boot(const struct vm *vm);
 /* Has vm_visit_inputs report a digest that a device keeps up to date. The name is copied. */
 void vmm_name_input(struct vm *vm, const char *name, const uint64_t *digest);
 

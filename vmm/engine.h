@@ -52,11 +52,10 @@ struct engine {
     const struct vm_moment *goal; /* emulator: a run ends there too, unless it is NULL */
 };
 
-/* An engine that keeps more about a breakpoint embeds this. */
-struct vm_breakpoint {
+/* A place at which breakpoints are set. An engine that keeps more about it embeds this. */
+struct engine_breakpoint {
     uint64_t address;
-    vm_hit_fn *hit;
-    void *context;
+    struct vm_breakpoint *users; /* the machine sets this */
 };
 
 /* An engine embeds this. */
@@ -126,9 +125,10 @@ struct engine_ops {
     uint64_t (*cpu_instructions)(struct vcpu *cpu);
     uint32_t (*cpu_swap_nesting)(struct vcpu *cpu, uint32_t depth);
     void (*cpu_stall)(struct vcpu *cpu, uint64_t duration);
-    struct vm_breakpoint *(*breakpoint_set)(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
-                                            void *context, struct error *err);
-    void (*breakpoint_clear)(struct engine *engine, struct vm_breakpoint *breakpoint);
+    /* Returns the one that is there already, if there is one. It is cleared once it has no users. */
+    struct engine_breakpoint *(*breakpoint_set)(struct engine *engine, uint64_t cr3, uint64_t address,
+                                                struct error *err);
+    void (*breakpoint_clear)(struct engine *engine, struct engine_breakpoint *breakpoint);
     struct vm_watchpoint *(*watchpoint_set)(struct engine *engine, const struct vm_watch_request *request,
                                             struct error *err);
     void (*watchpoint_clear)(struct engine *engine, struct vm_watchpoint *watchpoint);
@@ -166,9 +166,11 @@ uint64_t vmm_mmio_read(struct vcpu *cpu, uint64_t address, uint32_t size);
 void vmm_mmio_write(struct vcpu *cpu, uint64_t address, uint32_t size, uint64_t value);
 
 /* Through these an engine calls the hit functions, and the debugger's `stepped`. */
-void vmm_hit(struct vcpu *cpu, const struct vm_breakpoint *breakpoint);
+void vmm_hit(struct vcpu *cpu, const struct engine_breakpoint *place);
 void vmm_watch_hit(const struct vm_watchpoint *watchpoint, const struct vm_access *access);
 void vmm_stepped(struct vcpu *cpu);
+/* For an engine that is being destroyed: frees those that are still set there. */
+void vmm_free_breakpoints(struct engine_breakpoint *place);
 
 /*
  * The emulator calls this when every vCPU is waiting. `wake` is the earlier of the next APIC timer and the run's

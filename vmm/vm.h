@@ -43,11 +43,24 @@ struct vm_kernel {
 struct vm_disk {
     const char *path;
     bool writable;
+    const struct disk_image *image; /* see disk_image.h */
 };
 
 struct vm_share {
     const char *host_path, *guest_path;
     bool writable;
+};
+
+struct vm_forward {
+    uint16_t host_port, guest_port;
+};
+
+struct vm_network {
+    bool has_card;
+    bool reaches_out;
+    const struct vm_forward *forwards;
+    size_t forward_count;
+    const char *capture_path; /* or NULL */
 };
 
 /* Where vm_restart takes the machine back to. */
@@ -75,28 +88,50 @@ struct vm_config {
     const struct chaos_schedule *schedule; /* or NULL */
     enum vm_restart restart;
     bool realtime;
-    bool boot_cache; /* may restore and save the machine at VM_STOP_INIT_READY; off to watch the boot */
+    bool boot_cache; /* may restore and save the machine at VM_STOP_INIT_READY */
+    bool from_boot;  /* the boot is watched, so it is never cached */
     bool history;    /* vm_keep_history may be called */
 
     struct vm_kernel kernel;
     uint64_t kernel_slide; /* added to the kernel's virtual addresses; see vm_kaslr_slide */
     const char *append;
 
-    const char *guest_dir; /* the bundled init and BusyBox, used unless there is an initrd or a root */
-    bool has_workload;     /* the guest gets that folder's program `workload` too, in /bin */
+    const char *guest_dir; /* the bundled init and BusyBox */
+    const char *program;   /* another program of that folder, which the guest gets in /bin; or NULL */
+
+    /* With any of these four, Linux boots a *system*: an init that is not ours. */
     const char *initrd;
     const char *root;
+    struct span image_initrd; /* counts only without `initrd` */
+    const char *image_line;   /* the command line that goes with a system image */
+    bool has_helper;          /* our init leaves a process behind in it, which does init's work once the system is up */
+
     const char *module_sources; /* any text that changes when hooks.find_module looks elsewhere */
     const struct vm_disk *disks;
     size_t disk_count;
+    struct vm *beneath; /* a machine with the same disks, which stands still: they are seen as it has left them */
+    struct vm_network network;
     const struct vm_share *shares;
     size_t share_count;
     bool host_root;
     const char *working_dir;        /* of the commands; NULL is the root */
     const char *const *environment; /* of the commands: NAME=VALUE strings up to a NULL; may be NULL */
+    uint32_t first_pid;             /* of the commands: command n gets this plus n */
     bool console_shell;
-    bool input; /* the commands read their stdin from hooks.input, rather than from /dev/null */
+    bool has_parties; /* see party.h */
+    bool input;       /* the commands read their stdin from hooks.input, rather than from /dev/null */
 };
+
+static inline bool vm_boots_system(const struct vm_config *config)
+{
+    return config->initrd || config->root || config->image_line;
+}
+
+/* Whether the bundled init, or its helper, stays to run commands. */
+static inline bool vm_runs_commands(const struct vm_config *config)
+{
+    return config->kernel.release && (config->has_helper || !vm_boots_system(config));
+}
 
 /* Returns the value of a variable in the commands' environment, or NULL. */
 const char *vm_config_getenv(const struct vm_config *config, const char *name);
@@ -172,7 +207,11 @@ struct vcpu {
     struct vm *vm;
     uint32_t index;
     const uint64_t *gpr; /* by enum vm_gpr */
-    uint64_t alarm;      /* the machine sets this: a run ends when the vCPU's own clock comes to it */
+    struct nesting_swap {
+        uint64_t hit; /* the number of the one in which vcpu_swap_nesting was last called */
+        uint32_t before, after;
+    } swap;
+    uint64_t alarm; /* the machine sets this: a run ends when the vCPU's own clock comes to it */
 };
 
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index);
@@ -211,9 +250,9 @@ typedef void vm_hit_fn(void *context, struct vcpu *cpu);
  */
 bool vm_breakpoints_visible(const struct vm *vm);
 /*
- * Sets a breakpoint at a virtual address that has none. A visible breakpoint is planted in the page that `cr3` maps
- * there now, and an invisible one fires in every address space. A hit function may set and clear any breakpoint,
- * including its own.
+ * Sets a breakpoint at a virtual address. A visible breakpoint is planted in the page that `cr3` maps there now, and an
+ * invisible one fires in every address space. Several at one place fire in the order of their setting. A hit function
+ * may set and clear any breakpoint, including its own.
  */
 struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
                                         struct error *err);
@@ -234,7 +273,8 @@ uint64_t vm_latest_time(struct vm *vm);
 bool vcpu_instructions(struct vcpu *cpu, uint64_t *count);
 /*
  * A kernel may switch threads inside such a handler, and then how deep the vCPU is in handlers belongs to the thread.
- * This sets that depth, which is 0 outside them, and returns the old one.
+ * This sets that depth, which is 0 outside them, and returns the old one. Of several calls in one hit, each returns the
+ * same, and the greatest depth holds.
  */
 uint32_t vcpu_swap_nesting(struct vcpu *cpu, uint32_t depth);
 
@@ -333,16 +373,20 @@ bool vm_may_hold_writes(const struct vm *vm);
 /* ---- The bundled init ---- */
 
 #define VM_INIT_PID 1
-/* Command n gets this pid plus n. */
 #define VM_FIRST_COMMAND_PID 1000
+/* A system's boot uses up the low pids. These are under the least pid_max. */
+#define VM_HELPER_PID 29999
+#define VM_FIRST_SYSTEM_COMMAND_PID 30000
 
 /* Adds a command for init to run. It must be called before the run that follows VM_STOP_INIT_READY. */
 bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err);
 /* Asks init to run `/bin/sh -c script` after earlier ones. hooks.command_exited reports its end, with pid 0. */
 bool vm_init_system(struct vm *vm, const char *script, struct error *err);
+/* Whether it has come to VM_STOP_INIT_SET_UP. */
+bool vm_init_is_up(const struct vm *vm);
 /*
- * Asks init to end every process and write out what the guest has cached for writable disks and shares. vm_run returns
- * VM_STOP_FLUSHED when that is done. Returns false if there can be nothing to write.
+ * Asks init to end every process, unless it is a system's helper, and write out what the guest has cached for writable
+ * disks and shares. vm_run returns VM_STOP_FLUSHED when that is done. Returns false if there can be nothing to write.
  */
 bool vm_init_flush(struct vm *vm);
 

@@ -53,7 +53,7 @@ static bool set_option(void *context, const char *name, const char *value, struc
     return api_set_option(context, name, value, SET_BY_PRAGMA, err);
 }
 
-/* These speak of the tracer, which in the guest is its init. */
+/* These speak of the tracer, which in the guest is its init or the helper. */
 static bool get_macro(void *context, const char *name, int64_t *value)
 {
     const dtrace_hdl_t *const dtp = context;
@@ -62,7 +62,7 @@ static bool get_macro(void *context, const char *name, int64_t *value)
     if (streq(name, "target") && dtp->session.processes.count > 0)
         *value = dtp->session.processes.items[0]->pid;
     if (streq(name, "pid"))
-        *value = VM_INIT_PID;
+        *value = machine_init_pid(&dtp->machine);
     for (size_t i = 0; i < ARRAY_LEN(zeros); i++)
         if (streq(name, zeros[i]))
             return true;

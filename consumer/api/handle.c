@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "consumer/search/search.h"
+#include "session/machine/config.h"
 
 const char *const _dtrace_version = "vdtrace " VDTRACE_VERSION;
 
@@ -38,6 +39,21 @@ dtrace_hdl_t *dtrace_open(int version, int flags, int *errp)
     return dtp;
 }
 
+dtrace_hdl_t *vdtrace_open_beside(dtrace_hdl_t *host, int *errp)
+{
+    dtrace_hdl_t *const dtp = dtrace_open(DTRACE_VERSION, 0, errp);
+    if (!dtp || session_attach(&dtp->session, &host->session, &dtp->error))
+        return dtp;
+    dtrace_close(dtp);
+    return open_failed(errp, ESRCH);
+}
+
+int vdtrace_open_guest(dtrace_hdl_t *dtp)
+{
+    SESSION_HELD(&dtp->session);
+    return api_open_machine(dtp, &dtp->error) ? 0 : api_failed(dtp, API_GUEST);
+}
+
 bool api_renew(dtrace_hdl_t *dtp, struct error *err)
 {
     const struct session_consumer consumer = api_session_consumer(dtp);
@@ -59,12 +75,18 @@ void dtrace_close(dtrace_hdl_t *dtp)
 {
     if (!dtp)
         return;
+    /* All of an attached handle goes in one turn, which outlasts its session. */
+    struct session *const host = dtp->session.host;
+    if (host)
+        session_hold(&dtp->session);
     flush_quietly(&dtp->session);
     output_destroy(dtp->output);
     session_deinit(&dtp->session);
     search_destroy(dtp->search);
     dcc_destroy(dtp->compiler);
     machine_deinit(&dtp->machine);
+    if (host)
+        handover_release(&host->handover);
     text_free(&dtp->statistics);
     arena_free(&dtp->argument_types);
     arena_free(&dtp->arena);
@@ -134,6 +156,13 @@ bool api_set_option(dtrace_hdl_t *dtp, const char *name, const char *value, enum
         return error_set(err, "Requested version is not supported by compiler");
     if (value && option == OPT_SCHEDULE && !chaos_schedule_parse(value, &(struct chaos_schedule){0}, err))
         return error_prefix(err, "Invalid value for specified option");
+    if (value && option == OPT_FORWARD && !config_parse_forward(value, &(struct vm_forward){0}, err))
+        return error_prefix(err, "Invalid value for specified option");
+    if (dtp->session.host && option_is_of_machine(option))
+        return option_has_value(dtp->session.host->options, option, value) ||
+               error_set(err, "%s is the server's to set: a script that attaches takes the guest as it is", name);
+    if (dtp->machine.party && (option == OPT_ENV || option == OPT_WORKDIR))
+        return error_set(err, "the commands have been forked, so %s must be on the command line", name);
     if (value && option == OPT_ENV && value[0] == '=')
         return error_set(err, "Invalid value for specified option: env takes NAME or NAME=VALUE, not '%s'", value);
     if (value && option == OPT_ENV && !strchr(value, '=') && setter != SET_BY_USER)

@@ -36,6 +36,17 @@ static bool set_option(void *context, const char *name, const char *value, struc
     return api_set_option(context, name, value, SET_AT_RUN_TIME, err);
 }
 
+static uint32_t begin_wait(void *context)
+{
+    dtrace_hdl_t *const dtp = context;
+    return dtp->session.host ? session_step_aside(&dtp->session) : 0;
+}
+
+static void end_wait(void *context, uint32_t begun)
+{
+    session_step_back(&((dtrace_hdl_t *)context)->session, begun);
+}
+
 struct output_host api_output_host(dtrace_hdl_t *dtp)
 {
     return (struct output_host){
@@ -45,5 +56,7 @@ struct output_host api_output_host(dtrace_hdl_t *dtp)
         .kernel_symbol = kernel_symbol,
         .user_symbol = user_symbol,
         .setopt = set_option,
+        .begin_wait = begin_wait,
+        .end_wait = end_wait,
     };
 }

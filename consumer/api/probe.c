@@ -61,6 +61,7 @@ static bool visit(void *context, const struct probe_info *probe)
     struct iteration *const iteration = context;
     dtrace_probedesc_t desc;
     describe(probe, &desc);
+    SESSION_MAY_BLOCK(&iteration->dtp->session);
     iteration->result = iteration->func(iteration->dtp, &desc, iteration->arg);
     return iteration->result == 0;
 }

@@ -10,6 +10,7 @@ static bool may_add_process(dtrace_hdl_t *dtp)
 
 static struct ps_prochandle *add_process(dtrace_hdl_t *dtp, pid_t pid, bool created)
 {
+    SESSION_HELD(&dtp->session);
     struct ps_prochandle *const handle = ARENA_NEW(&dtp->arena, struct ps_prochandle);
     handle->process = (struct session_process){.pid = pid, .created = created};
     session_add_process(&dtp->session, &handle->process);
@@ -25,9 +26,12 @@ struct ps_prochandle *dtrace_proc_create(dtrace_hdl_t *dtp, const char *file, ch
     for (size_t i = 1; argv && argv[0] && argv[i]; i++)
         VEC_PUSH(&words, argv[i]);
     VEC_PUSH(&words, NULL);
-    const pid_t pid = machine_add_command(&dtp->machine, words.items);
+    SESSION_HELD(&dtp->session);
+    pid_t pid = dtp->session.host ? 0 : machine_add_command(&dtp->machine, words.items);
+    if (!pid && !session_fork_command(&dtp->session, words.items, &pid, &dtp->error))
+        api_failed(dtp, API_GUEST);
     VEC_FREE(&words);
-    return add_process(dtp, pid, true);
+    return pid ? add_process(dtp, pid, true) : NULL;
 }
 
 struct ps_prochandle *dtrace_proc_grab(dtrace_hdl_t *dtp, pid_t pid, __attribute__((unused)) int flags)

@@ -24,7 +24,11 @@ static dtrace_prog_t *compile(dtrace_hdl_t *dtp, const struct dcc_source *source
     if ((source->flags & DTRACE_C_DIFV) || option_is_set(&dtp->options, OPT_VERBOSE)) {
         AUTO_TEXT struct text listing = {0};
         dif_disassemble(program->compiled.program, &listing);
-        fputs(text_string(&listing), stderr);
+        SESSION_MAY_BLOCK(&dtp->session);
+        if (dtp->session.host)
+            file_write_all(dtp->session.streams.error, listing.data, listing.length);
+        else
+            fputs(text_string(&listing), stderr);
     }
     return program;
 }
@@ -55,6 +59,16 @@ dtrace_prog_t *dtrace_program_fcompile(dtrace_hdl_t *dtp, FILE *source, uint_t f
     }
     return compile(dtp, &(struct dcc_source){span_of(text_string(&text), text.length), argc > 0 ? argv[0] : "-",
                                              DTRACE_PROBESPEC_NAME, flags, argc, argv});
+}
+
+const char *vdtrace_preprocess(dtrace_hdl_t *dtp, const char *text, size_t size, const char *path, uint_t flags)
+{
+    SESSION_HELD(&dtp->session);
+    const char *const expanded =
+        dcc_preprocess(dtp->compiler, &(struct dcc_source){span_of(text, size), path, .flags = flags}, &dtp->error);
+    if (!expanded)
+        api_failed(dtp, API_COMPILER);
+    return expanded;
 }
 
 static void count_action(const struct dif_action *action, dtrace_proginfo_t *info)
@@ -115,9 +129,9 @@ const char *vdtrace_kernel_checks(dtrace_hdl_t *dtp)
     const struct machine *const machine = &dtp->machine;
     struct span file;
     if (!api_open_machine(dtp, &dtp->error) ||
-        !((machine->os->checks && machine_has_init(machine)) ||
-          error_set(&dtp->error, "--check-kernel needs the bundled init, which does not run with --initrd, --root or a "
-                                 "bare ELF kernel")) ||
+        !((machine->os->checks && !vm_boots_system(&machine->config)) ||
+          error_set(&dtp->error, "--check-kernel needs the bundled init, which does not run with --image, --initrd, "
+                                 "--root or a bare ELF kernel")) ||
         !file_map(arena_printf(&dtp->arena, "%s/%s", machine->data_dir, machine->os->checks), &file, &dtp->error)) {
         api_failed(dtp, API_GUEST);
         return NULL;

@@ -3,14 +3,16 @@
 
 static void pass_notice(void *context, vdtrace_notice_t kind, const char *message)
 {
-    const dtrace_hdl_t *const dtp = context;
+    dtrace_hdl_t *const dtp = context;
+    SESSION_MAY_BLOCK(&dtp->session);
     if (dtp->on_notice)
         dtp->on_notice(kind, message, dtp->notice_arg);
 }
 
 static void pass_process_exit(void *context, struct session_process *process)
 {
-    const dtrace_hdl_t *const dtp = context;
+    dtrace_hdl_t *const dtp = context;
+    SESSION_MAY_BLOCK(&dtp->session);
     if (dtp->on_process)
         dtp->on_process(CONTAINER_OF(process, struct ps_prochandle, process), NULL, dtp->process_arg);
 }

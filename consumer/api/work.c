@@ -179,6 +179,7 @@ const char *vdtrace_statistics(dtrace_hdl_t *dtp)
         api_fail(dtp, API_ACTIVE, "there are no statistics before tracing has stopped");
         return NULL;
     }
+    SESSION_HELD(&dtp->session);
     text_truncate(&dtp->statistics, 0);
     session_describe_statistics(&dtp->session, output_own_drops(dtp->output), &dtp->statistics);
     return text_string(&dtp->statistics);

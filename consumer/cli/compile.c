@@ -11,8 +11,10 @@ static bool is_script(const struct cli_source *source)
 
 static bool compile_script(dtrace_hdl_t *dtp, struct cli_request *request, struct cli_source *source, int argc)
 {
-    const bool from_stdin = streq(source->argument, "-");
-    FILE *const file = from_stdin ? stdin : fopen(source->argument, "re");
+    const bool from_stdin = !source->text && streq(source->argument, "-");
+    FILE *const file = source->text ? fmemopen((char *)source->text, strlen(source->text), "r")
+                       : from_stdin ? stdin
+                                    : fopen(source->argument, "re");
     if (!file)
         return complain("failed to open %s: %s", source->argument, strerror(errno));
 
@@ -28,8 +30,8 @@ static bool compile_script(dtrace_hdl_t *dtp, struct cli_request *request, struc
 static bool compile_string(dtrace_hdl_t *dtp, const struct cli_request *request, struct cli_source *source, int argc)
 {
     source->program =
-        dtrace_program_strcompile(dtp, source->argument, source->spec, request->compile_flags | DTRACE_C_PSPEC, argc,
-                                  request->macro_arguments.items);
+        dtrace_program_strcompile(dtp, source->text ?: source->argument, source->spec,
+                                  request->compile_flags | DTRACE_C_PSPEC, argc, request->macro_arguments.items);
     /* The message goes on to show the line at fault, so the first line of the program is enough to name it. */
     const char *const start = source->argument + strspn(source->argument, " \t\r\n");
     return source->program || say_failure(dtp, "invalid probe specifier %.*s", (int)strcspn(start, "\r\n"), start);

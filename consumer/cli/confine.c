@@ -21,6 +21,11 @@ enum need {
     NEED_CHANGE = 1 << 3,
     NEED_LISTEN = 1 << 4,
     NEED_MACHINES = 1 << 5,
+    NEED_DISKS = 1 << 6,
+    NEED_CLIENTS = 1 << 7,
+    NEED_CARD = 1 << 8,
+    NEED_OUTSIDE = 1 << 9,
+    NEED_PORTS = 1 << 10,
 };
 
 static const struct {
@@ -41,6 +46,11 @@ static const struct {
     {NEED_CREATE, "openat mkdir mkdirat rename renameat renameat2 link linkat unlink unlinkat utimensat fchmod"},
     {NEED_CHANGE, "symlinkat mknodat chmod fchmodat fchownat fchown truncate fallocate"},
     {NEED_LISTEN, "bind listen accept4 getsockopt"},
+    {NEED_DISKS, "sendto recvfrom wait4"}, /* with the qemu-nbd of a qcow2 image */
+    {NEED_CLIENTS, "accept4 getsockopt recvmsg recvfrom sendto shutdown wait4"},
+    {NEED_CARD, "accept accept4 sendto recvfrom shutdown getsockname getpeername getsockopt setsockopt"},
+    {NEED_OUTSIDE, "connect"},
+    {NEED_PORTS, "bind listen"},
 #ifdef SANITIZED
     {NEED_NOTHING, "clone ptrace prctl wait4 open getdents getppid prlimit64"}, /* the leak check at exit */
 #endif
@@ -80,6 +90,8 @@ static bool allow_with_limits(scmp_filter_ctx filter, enum need needs)
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TCSETS2) &&
            allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCGWINSZ) &&
            (!(needs & NEED_LISTEN) || allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_UNIX)) &&
+           (!(needs & (NEED_OUTSIDE | NEED_PORTS)) || allow_if(filter, SCMP_SYS(socket), 0, UINT32_MAX, AF_INET)) &&
+           (!(needs & NEED_CARD) || allow_if(filter, SCMP_SYS(ioctl), 1, UINT32_MAX, FIONREAD)) &&
            ((needs & NEED_CREATE) || allow_if(filter, SCMP_SYS(openat), 2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY));
 }
 
@@ -88,8 +100,16 @@ static enum need needs_of(dtrace_hdl_t *dtp, enum confinement stage)
     enum need needs = stage == CONFINE_FOR_BOOT ? NEED_BOOT | NEED_MACHINES | NEED_CREATE : NEED_NOTHING;
     if (vdtrace_is_search(dtp))
         needs |= NEED_MACHINES | (option_on(dtp, "console-log") ? NEED_CREATE : NEED_NOTHING);
-    if (stage == CONFINE_FOR_BOOT && option_on(dtp, "gdb"))
+    if (stage == CONFINE_FOR_BOOT && (option_on(dtp, "gdb") || option_on(dtp, "serve")))
         needs |= NEED_LISTEN;
+    if (option_on(dtp, "serve"))
+        needs |= NEED_CLIENTS;
+    if (option_on(dtp, "image") || option_on(dtp, "disk"))
+        needs |= NEED_DISKS | NEED_MACHINES;
+    if (option_on(dtp, "forward"))
+        needs |= NEED_CARD | (stage == CONFINE_FOR_BOOT ? NEED_PORTS : NEED_NOTHING);
+    if (option_on(dtp, "net"))
+        needs |= NEED_CARD | NEED_OUTSIDE;
     if (option_on(dtp, "core") || option_on(dtp, "destructive"))
         needs |= NEED_CREATE;
     if (option_on(dtp, "share") || option_on(dtp, "host"))

@@ -3,6 +3,14 @@
 
 #include "consumer/cli/request.h"
 
+/* Both return the exit status. The second leaves the work to a server, and uses the handle only to prepare for that. */
+int cli_carry_out(dtrace_hdl_t *dtp, struct cli_request *request);
+int cli_attach(dtrace_hdl_t *dtp, struct cli_request *request);
+
+bool cli_apply_settings(dtrace_hdl_t *dtp, const struct cli_request *request);
+/* Opens the file of -o, or with NULL gives stdout. */
+FILE *cli_open_output(dtrace_hdl_t *dtp, const char *path);
+
 bool cli_compile_sources(dtrace_hdl_t *dtp, struct cli_request *request);
 bool cli_enable_sources(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out);
 

@@ -91,7 +91,7 @@ static char *value_from_root(const struct cli_setting *setting)
         return share_from_root(setting->value);
     const bool is_path =
         is_among(setting->name,
-                 " consolelog core debuginfo disk incdir initrd kernel libdir modules syslibdir workdir ") ||
+                 " consolelog core debuginfo disk image incdir initrd kernel libdir modules syslibdir workdir ") ||
         (is_among(setting->name, " cpppath ") && strchr(setting->value, '/'));
     return is_path ? from_root(setting->value) : must_strdup(setting->value);
 }

@@ -18,6 +18,7 @@ enum {
 
 static const struct option long_flags[] = {
     {"append", required_argument, NULL, FLAG_OPTION},
+    {"attach", required_argument, NULL, FLAG_OPTION},
     {"chaos", no_argument, NULL, FLAG_OPTION},
     {"check-kernel", no_argument, NULL, FLAG_OPTION},
     {"console", no_argument, NULL, FLAG_OPTION},
@@ -32,10 +33,12 @@ static const struct option long_flags[] = {
     {"exit-status", no_argument, NULL, FLAG_OPTION},
     {"fail-on-oops", no_argument, NULL, FLAG_OPTION},
     {"format", required_argument, NULL, FLAG_OPTION},
+    {"forward", required_argument, NULL, FLAG_OPTION},
     {"from-boot", no_argument, NULL, FLAG_OPTION},
     {"gdb", required_argument, NULL, FLAG_OPTION},
     {"help", no_argument, NULL, FLAG_HELP},
     {"host", no_argument, NULL, FLAG_OPTION},
+    {"image", required_argument, NULL, FLAG_OPTION},
     {"initrd", required_argument, NULL, FLAG_OPTION},
     {"jobs", required_argument, NULL, FLAG_OPTION},
     {"kaslr", no_argument, NULL, FLAG_OPTION},
@@ -44,11 +47,14 @@ static const struct option long_flags[] = {
     {"memory", required_argument, NULL, FLAG_OPTION},
     {"minimize", no_argument, NULL, FLAG_OPTION},
     {"modules", required_argument, NULL, FLAG_OPTION},
+    {"net", no_argument, NULL, FLAG_OPTION},
+    {"pcap", required_argument, NULL, FLAG_OPTION},
     {"realtime", optional_argument, NULL, FLAG_OPTION},
     {"rewind", required_argument, NULL, FLAG_OPTION},
     {"root", required_argument, NULL, FLAG_OPTION},
     {"seed", required_argument, NULL, FLAG_OPTION},
     {"seeds", required_argument, NULL, FLAG_OPTION},
+    {"serve", required_argument, NULL, FLAG_OPTION},
     {"share", required_argument, NULL, FLAG_OPTION},
     {"since", required_argument, NULL, FLAG_OPTION},
     {"stats", no_argument, NULL, FLAG_OPTION},
@@ -74,19 +80,19 @@ void request_print_help(FILE *out)
           "          -l list probes   -v with types   -e compile only   -S show DIF\n"
           "          -C run cpp (-D -U -I -H)   -L DIR libraries   -h -G build USDT\n"
           "          -w allow destructive actions   -Z allow unmatched descriptions\n"
-          "Running   -c COMMAND in the guest   -p PID   --console   --from-boot\n"
-          "          --workdir DIR   --env NAME[=VALUE]   --strict\n"
-          "          --timeout DURATION   --exit-status   --fail-on-oops   --core FILE\n"
-          "Debugging --gdb -|SOCKET   --since TIME   --rewind DURATION   -x srclines\n"
+          "Running   -c COMMAND in the guest   -p PID   --workdir DIR   --env NAME[=VALUE]\n"
+          "          --timeout DURATION   --strict   --exit-status   --fail-on-oops\n"
+          "          --from-boot   --console   --serve SOCKET   --attach SOCKET\n"
+          "Debugging --gdb -|SOCKET   --since TIME   --rewind DURATION   --core FILE\n"
           "Searching --seeds N|A-B   --chaos   --minimize   --keep-going   --jobs N\n"
           "Output    -q only traced data   -F indent by flow   -o FILE   -b BUFSIZE\n"
-          "          --format text|json|folded|flamegraph|perfetto\n"
+          "          --format text|json|folded|flamegraph|perfetto   -x srclines\n"
           "          --stats   --console-log FILE   -x OPTION[=VALUE]   -V version\n"
-          "Machine   --engine auto|kvm|emu   --cpus N   --memory SIZE   --seed N\n"
-          "          --isa x86-64-v2|x86-64-v3   --realtime   --kaslr\n"
+          "Machine   --engine auto|kvm|emu   --cpus N   --memory SIZE   --seed N   --kaslr\n"
+          "          --isa LEVEL  --realtime  --net  --forward HOSTPORT:PORT  --pcap FILE\n"
           "Guest     --kernel FILE   --modules PATH   --debuginfo FILE   --append WORDS\n"
-          "          --initrd FILE   --disk FILE[:rw]   --root DEVICE   --check-kernel\n"
-          "          --share DIR[:GUESTDIR][:rw]   --host (the host's files, unharmed)\n"
+          "          --image FILE[:rw]   --disk FILE[:rw]   --initrd FILE   --root DEVICE\n"
+          "          --share DIR[:GUESTDIR][:rw]   --host (its files)   --check-kernel\n"
           "\n"
           "  vdtrace -n 'syscall:::entry { @[probefunc] = count(); }' -c 'ls -l /bin'\n"
           "\n"
@@ -229,20 +235,28 @@ static bool take_flags(struct cli_request *request, int argc, char **argv)
     return true;
 }
 
-static bool has_setting(const struct cli_request *request, const char *name)
+const char *request_setting(const struct cli_request *request, const char *name)
 {
+    const char *value = NULL;
     VEC_FOREACH (setting, &request->settings)
         if (streq(setting->name, name))
-            return true;
-    return false;
+            value = setting->value ?: "";
+    return value;
 }
 
-/* gdb, a search and the replay of its failure have a use for a run that nothing traces. */
+const char *request_server(const struct cli_request *request)
+{
+    const char *const named = request_setting(request, "attach");
+    const char *const socket = named ?: request_setting(request, "serve") ? NULL : getenv("VDTRACE_ATTACH");
+    return socket && *socket && (request->mode == MODE_TRACE || request->mode == MODE_LIST) ? socket : NULL;
+}
+
+/* gdb, a server, a search and the replay of its failure have a use for a run that nothing traces. */
 static bool needs_program(const struct cli_request *request)
 {
-    static const char *const others[] = {"gdb", "seeds", "chaos", "minimize", "any-status"};
+    static const char *const others[] = {"gdb", "serve", "seeds", "chaos", "minimize", "any-status"};
     for (size_t i = 0; i < ARRAY_LEN(others); i++)
-        if (has_setting(request, others[i]))
+        if (request_setting(request, others[i]))
             return false;
     return true;
 }
@@ -253,11 +267,16 @@ bool request_parse(struct cli_request *request, int argc, char **argv)
     VEC_PUSH(&request->macro_arguments, argv[0]);
     if (!take_flags(request, argc, argv))
         return false;
-    if (has_setting(request, "check-kernel") && !set_mode(request, MODE_CHECK))
+    if (request_setting(request, "check-kernel") && !set_mode(request, MODE_CHECK))
         return false;
-    if (has_setting(request, "gdb") && request->mode < MODE_VERSION &&
+    if (request_setting(request, "gdb") && request->mode < MODE_VERSION &&
         (request->mode != MODE_TRACE || request->compile_only))
         return complain("--gdb needs a run, so it does not go with -e, -l, -h, -G or --check-kernel");
+    if (request_setting(request, "serve") && request->mode < MODE_VERSION &&
+        (request->mode != MODE_TRACE || request->compile_only))
+        return complain("--serve needs a run, so it does not go with -e, -l, -h, -G or --check-kernel");
+    if (request->mode == MODE_CHECK && request_setting(request, "attach"))
+        return complain("--check-kernel boots guests of its own, so it does not go with --attach");
     if (request->mode == MODE_CHECK && request->sources.count + request->processes.count > 0)
         return complain("--check-kernel runs programs and a command of its own");
     if (request->sources.count == 0 && (request->mode == MODE_HEADER || request->mode == MODE_OBJECT))

@@ -28,6 +28,7 @@ enum mode {
 struct cli_source {
     const char *argument;
     dtrace_probespec_t spec; /* DTRACE_PROBESPEC_NONE for a script file */
+    const char *text;        /* what a client has read of it, or NULL */
     dtrace_prog_t *program;
 };
 
@@ -52,12 +53,19 @@ struct cli_request {
     VEC(struct cli_setting) settings;
     VEC(struct wanted_process) processes; /* in the order given: the first is $target */
     VEC(char *) macro_arguments;          /* the first is $0 */
+
+    struct watchdog *watchdog;
+    FILE *client_out; /* where the records go, if this is a server's copy of a client's request; or else NULL */
 };
 
 /* Says what is wrong and returns false on wrong usage. The request is to be freed either way. */
 bool request_parse(struct cli_request *request, int argc, char **argv);
 void request_free(struct cli_request *request);
 
+/* The last value that a flag or -x gives an option, "" if it has none, or NULL if it is not given. */
+const char *request_setting(const struct cli_request *request, const char *name);
+/* The socket of the server that is to run it, or NULL. */
+const char *request_server(const struct cli_request *request);
 /* Whether --NAME sets that option, followed by a word or not. */
 bool request_has_long_flag(const char *option, bool with_value);
 void request_print_help(FILE *out);

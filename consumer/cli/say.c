@@ -5,9 +5,17 @@
 #include "base/text.h"
 
 static bool progress_shown;
+static _Thread_local FILE *own_stream;
+
+void say_to(FILE *stream)
+{
+    own_stream = stream;
+}
 
 void say_progress(const char *message)
 {
+    if (own_stream)
+        return;
     if (progress_shown)
         fputs("\r\033[K", stderr);
     progress_shown = *message && isatty(STDERR_FILENO);
@@ -24,7 +32,7 @@ void say(const char *format, ...)
     va_end(args);
 
     say_progress("");
-    fprintf(stderr, "vdtrace: %s%s", text_string(&line), ends_with(text_string(&line), "\n") ? "" : "\n");
+    fprintf(own_stream ?: stderr, "vdtrace: %s%s", text_string(&line), ends_with(text_string(&line), "\n") ? "" : "\n");
 }
 
 bool say_failure(dtrace_hdl_t *dtp, const char *format, ...)

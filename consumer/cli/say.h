@@ -6,6 +6,8 @@
 #include "base/util.h"
 
 PRINTF_LIKE(1) void say(const char *format, ...);
+/* Sends this thread's messages to a client's stderr, or with NULL to our own again. */
+void say_to(FILE *stream);
 /* At a terminal, shows a line until the next message. An empty one takes it away. */
 void say_progress(const char *message);
 

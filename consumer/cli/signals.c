@@ -1,6 +1,8 @@
 #include "consumer/cli/signals.h"
 
+#include <errno.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <vdtrace.h>
 
 #include "base/clock.h"
@@ -8,8 +10,18 @@
 #include "consumer/cli/watchdog.h"
 
 static dtrace_hdl_t *volatile traced;
+static struct watchdog *volatile watching;
 static volatile sig_atomic_t first_signal;
 static volatile uint64_t first_signal_time;
+
+static volatile int server = -1;
+
+static void tell_server(int number)
+{
+    const int saved = errno;
+    send(server, &(uint8_t){number}, 1, MSG_DONTWAIT);
+    errno = saved;
+}
 
 static void die_of(int number)
 {
@@ -24,12 +36,15 @@ static void on_end(int number)
     if (!first_signal) {
         first_signal = number;
         first_signal_time = host_time_ns();
-        watchdog_note_signal();
+        if (watching)
+            watchdog_note_signal(watching);
     } else if (host_time_ns() - first_signal_time > NS_PER_SECOND) {
         die_of(number);
     }
     if (traced)
         vdtrace_interrupt(traced);
+    if (server >= 0)
+        tell_server(number);
 }
 
 static void on_continue(__attribute__((unused)) int number)
@@ -47,9 +62,8 @@ static void handle(int number, void (*handler)(int))
         sigaction(number, &action, NULL);
 }
 
-void signals_catch(dtrace_hdl_t *dtp)
+static void handle_all(void)
 {
-    traced = dtp;
     handle(SIGINT, on_end);
     handle(SIGTERM, on_end);
     handle(SIGHUP, on_end);
@@ -58,9 +72,24 @@ void signals_catch(dtrace_hdl_t *dtp)
     handle(SIGABRT, die_of);
 }
 
+void signals_catch(dtrace_hdl_t *dtp, struct watchdog *dog)
+{
+    traced = dtp;
+    watching = dog;
+    handle_all();
+}
+
+void signals_pass_on(int socket)
+{
+    server = socket;
+    handle_all();
+}
+
 void signals_release(void)
 {
     traced = NULL;
+    watching = NULL;
+    server = -1;
 }
 
 bool signals_saw_interrupt(void)

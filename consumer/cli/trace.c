@@ -7,6 +7,7 @@
 #include "consumer/cli/modes.h"
 #include "consumer/cli/replay.h"
 #include "consumer/cli/say.h"
+#include "consumer/cli/serve/server.h"
 #include "consumer/cli/signals.h"
 #include "consumer/cli/terminal.h"
 #include "consumer/cli/watchdog.h"
@@ -15,6 +16,7 @@ struct cli_run {
     dtrace_hdl_t *dtp;
     const struct cli_request *request;
     FILE *out;
+    struct server *server; /* with --serve */
     bool reader_left;
 };
 
@@ -45,32 +47,46 @@ static void on_process(struct ps_prochandle *process, const char *message, void 
         say("pid %d has exited", pid);
 }
 
-/* The command's output repeats exactly. Someone who watches an idle guest expects tick-1s to take a second. */
+/* The command's output repeats exactly. Someone who watches an idle guest expects tick-1s to take a second,
+ * and so do clients and the peers on a network. */
 static void choose_pace(const struct cli_run *run)
 {
     bool watched = isatty(STDOUT_FILENO);
     VEC_FOREACH (process, &run->request->processes)
         watched &= !process->command;
+    for (const char *const *live = (const char *[]){"console", "forward", "net", "serve", NULL}; *live; live++)
+        watched |= option_on(run->dtp, *live);
     if (!option_on(run->dtp, "lockstep"))
         dtrace_setopt(run->dtp, "lockstep", "on");
     if (!option_on(run->dtp, "realtime"))
-        dtrace_setopt(run->dtp, "realtime", watched || option_on(run->dtp, "console") ? "on" : "off");
+        dtrace_setopt(run->dtp, "realtime", watched ? "on" : "off");
 }
 
-static bool start(const struct cli_run *run)
+static bool start(struct cli_run *run)
 {
     dtrace_hdl_t *const dtp = run->dtp;
     dtrace_handle_err(dtp, on_error, NULL);
     dtrace_handle_drop(dtp, on_drop, NULL);
     dtrace_handle_proc(dtp, on_process, dtp);
     vdtrace_print_columns(dtp);
+    if (run->request->client_out)
+        return dtrace_go(dtp) == 0 || complain("%s", last_error(dtp));
+    if (vdtrace_open_guest(dtp) != 0)
+        return complain("%s", last_error(dtp));
+    if (request_setting(run->request, "serve") &&
+        !(run->server = server_prepare(dtp, request_setting(run->request, "serve"))))
+        return false;
     choose_pace(run);
-    watchdog_spare();
-    signals_catch(dtp);
+    watchdog_spare(run->request->watchdog);
+    signals_catch(dtp, run->request->watchdog);
     cli_confine(dtp, CONFINE_FOR_BOOT);
     if ((vdtrace_is_search(dtp) ? vdtrace_search_start(dtp) : dtrace_go(dtp)) != 0)
         return complain("%s", last_error(dtp));
+    if (run->server && !server_listen(run->server))
+        return false;
     cli_confine(dtp, CONFINE_FOR_RUN);
+    if (run->server && !server_start(run->server))
+        return false;
     if (option_on(dtp, "console") && terminal_hand_to_guest())
         say("the guest has this terminal; Ctrl-] ends tracing");
     return true;
@@ -94,11 +110,12 @@ static bool follow(struct cli_run *run)
     dtrace_workstatus_t status;
     do {
         dtrace_sleep(dtp);
-        if (signals_saw_interrupt() && isatty(fileno(run->out)))
+        if (!run->request->client_out && signals_saw_interrupt() && isatty(fileno(run->out)))
             fputc('\n', run->out);
         status = dtrace_work(dtp, run->out, NULL, NULL, NULL);
     } while (status == DTRACE_WORKSTATUS_OKAY);
-    terminal_restore();
+    if (!run->request->client_out)
+        terminal_restore();
 
     const bool output_failed = ferror(run->out);
     const bool worked = status == DTRACE_WORKSTATUS_DONE || failed(run, "processing aborted");
@@ -157,8 +174,10 @@ int cli_trace(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out)
         say("%s", report);
     if (started && !is_search && option_on(dtp, "stats"))
         say_lines(vdtrace_statistics(dtp));
+    server_stop(run.server);
     vdtrace_shut_down(dtp);
-    signals_release();
+    if (!request->client_out)
+        signals_release();
     const int status = vdtrace_exit_status(dtp);
     return followed || status == STATUS_TIMED_OUT || status == STATUS_CRASHED ? status : STATUS_ERROR;
 }

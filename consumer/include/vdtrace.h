@@ -14,7 +14,25 @@ extern "C" {
 /* Each value that an option such as `kernel` or `share` has been given, from index 0, and then NULL. */
 const char *vdtrace_getopt_string(dtrace_hdl_t *dtp, const char *option, size_t index);
 
+/* ---- Guests ---- */
+
+/* Opens the guest's kernel and disks, which may start other programs. Any call that needs them would do so itself. */
+int vdtrace_open_guest(dtrace_hdl_t *dtp);
+/*
+ * Opens a handle on the guest of `host`, which has the option serve and is tracing. It may be used on a thread of its
+ * own, and is to be closed before `host`. The guest never waits for its output or its handlers. Options that shape the
+ * machine are refused, and dtrace_proc_create returns once the guest has forked. This fails with ESRCH if `host` does
+ * not serve.
+ */
+dtrace_hdl_t *vdtrace_open_beside(dtrace_hdl_t *host, int *errp);
+
 /* ---- Programs and probes ---- */
+
+/*
+ * Returns what the compiler would read of a program: with plain line ends, and through cpp if the flags or the options
+ * ask for that. `path` names a script, or is NULL. The handle owns the text.
+ */
+const char *vdtrace_preprocess(dtrace_hdl_t *dtp, const char *text, size_t size, const char *path, uint_t flags);
 
 /* Whether the last error lies in the set-up, such as a kernel that cannot be read, and not with a program. */
 int vdtrace_error_is_in_setup(dtrace_hdl_t *dtp);

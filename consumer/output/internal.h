@@ -385,3 +385,19 @@ const char *typed_string(const struct dif_type *type, struct span bytes, uint64_
 /* How many elements of an array lie inside `bytes`. */
 size_t typed_elements(const struct dif_type *type, struct span bytes, uint64_t offset);
 void typed_print(const struct dif_type *type, struct span bytes, struct text *out);
+
+struct output_wait {
+    const struct output_host *host;
+    uint32_t begun;
+};
+
+static inline void output_end_wait(const struct output_wait *wait)
+{
+    if (wait->begun)
+        wait->host->end_wait(wait->host->context, wait->begun);
+}
+
+/* What follows in the scope may block. */
+#define OUTPUT_MAY_BLOCK(output)                                                                                       \
+    __attribute__((cleanup(output_end_wait), unused)) const struct output_wait wait_ = {                               \
+        &(output)->host, (output)->host.begin_wait ? (output)->host.begin_wait((output)->host.context) : 0}

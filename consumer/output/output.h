@@ -33,6 +33,11 @@ struct output_host {
 
     /* The action setopt(). A failure is reported to the error handler, and tracing goes on. `value` may be NULL. */
     bool (*setopt)(void *context, const char *name, const char *value, struct error *err);
+
+    /* Optional. These come around a write or a handler, which may block. The second gets what the first has returned.
+     */
+    uint32_t (*begin_wait)(void *context);
+    void (*end_wait)(void *context, uint32_t begun);
 };
 
 /* What dtrace_handle_err() and its kin set. */

@@ -54,6 +54,7 @@ static bool report(struct output *output, const struct output_event *event, stru
         output->problems.drops++;
     FORMAT_CALL(output, problem, event, problem);
     sink_flush(output);
+    OUTPUT_MAY_BLOCK(output);
     if (problem.error ? handlers->on_error && handlers->on_error(problem.error, handlers->error_arg) == DTRACE_HANDLE_OK
                       : handlers->on_drop && handlers->on_drop(problem.drop, handlers->drop_arg) == DTRACE_HANDLE_OK)
         return true;

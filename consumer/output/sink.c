@@ -41,6 +41,7 @@ void sink_deliver(struct output *output, dtrace_probedata_t *probe, const dtrace
         .dtbda_recdesc = record,
     };
     const struct output_handlers *handlers = &output->handlers;
+    OUTPUT_MAY_BLOCK(output);
     if (!sink->failed && (!handlers->on_text || handlers->on_text(&data, handlers->text_arg) == DTRACE_HANDLE_ABORT)) {
         error_format(&sink->failure, "%s",
                      handlers->on_text ? "Abort explicitly directed by consumer"
@@ -56,6 +57,7 @@ static void write_text(struct output *output)
     sink_deliver(output, NULL, NULL);
     if (!output->text.length)
         return;
+    OUTPUT_MAY_BLOCK(output);
     if (!sink->failed && fwrite(output->text.data, output->text.length, 1, destination(sink)) != 1)
         fail_to_write(sink);
     text_truncate(&output->text, 0);
@@ -71,6 +73,7 @@ void sink_flush(struct output *output)
 {
     struct sink *sink = &output->sink;
     write_text(output);
+    OUTPUT_MAY_BLOCK(output);
     if (sink->file && !sink->failed && fflush(destination(sink)) != 0)
         fail_to_write(sink);
 }

@@ -125,9 +125,7 @@ static bool power_on(struct search_job *job, const struct run_order *order, stru
     const dtrace_hdl_t *const model = job->search->dtp;
     struct machine *const machine = &job->dtp->machine;
     AUTO_TEXT struct text no_note = {0};
-    machine->model = model->machine.probes;
-    VEC_FOREACH (command, &model->machine.commands)
-        machine_add_command(machine, *command);
+    machine_copy_set_up(machine, &model->machine);
     if (!machine_configure(machine, err) || !machine_check_init(machine, err) ||
         !machine_choose_engine(machine, &no_note, err))
         return false;

@@ -49,8 +49,12 @@ static bool check_machine(const dtrace_hdl_t *dtp, const char *flag, struct erro
         writable = config->disks[i].writable ? config->disks[i].path : writable;
     if (writable)
         return error_set(err, "%s runs the guest many times, so %s cannot be :rw", flag, writable);
-    if (config->console_shell)
-        return error_set(err, "%s runs the guest many times, so it does not go with --console", flag);
+    const char *const live = config->console_shell      ? "--console"
+                             : config->has_parties      ? "--serve"
+                             : config->network.has_card ? "a network"
+                                                        : NULL;
+    if (live)
+        return error_set(err, "%s runs the guest many times, so it does not go with %s", flag, live);
     return !machine_has_init(&dtp->machine) || dtp->machine.commands.count ||
            (dtp->session.programs.count && !needs_survey(&dtp->options)) ||
            error_set(err, "%s needs a run that ends: give a command with -c",

@@ -14,7 +14,7 @@ static struct channel_message *message;
 
 static int32_t send(uint32_t request, uint32_t argument, uint32_t size)
 {
-    message->header = (struct channel_header){request, argument, size, CHANNEL_UNANSWERED};
+    message->header = (struct channel_header){request, argument, size, .result = CHANNEL_UNANSWERED};
     __asm__ volatile("" : : : "memory");
     outl((uint32_t)(uintptr_t)message, CHANNEL_PORT);
     __asm__ volatile("" : : : "memory");

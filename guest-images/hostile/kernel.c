@@ -146,7 +146,7 @@ static void attack_mmio(void)
     }
 }
 
-/* Slot 1 is taken to be a disk, and slot 2 a share. */
+/* Slot 1 is taken to be a disk, and slot 2 a share or a card. */
 static void attack_queues(void)
 {
     struct queue *const queue = (struct queue *)pages[0];
@@ -172,6 +172,39 @@ static void attack_queues(void)
     queue->available.index = random_below(8) ? random_below(QUEUE_SIZE) : random_value();
     __asm__ volatile("" : : : "memory");
     *doorbell = index;
+}
+
+/* Datagrams for port 7 of the host by any of its names, of which some are damaged. Slot 1 is taken to be a card. */
+static void attack_frames(void)
+{
+    enum {
+        FRAME = 12, /* after virtio's header */
+        IP = FRAME + 14,
+        SIZE = IP + 32,
+        TRANSMIT_QUEUE = 1
+    };
+    static const uint32_t targets[] = {0x7f000001, 0x7f010203, 0,          0x0a000202, 0x0a000203,
+                                       0x0a0002ff, 0xa9fe0707, 0xe0000001, 0xffffffff, 0xc0000201};
+    const uint32_t target = targets[random_below(COUNT_OF(targets))];
+    uint16_t words[] = {0x4500,       SIZE - IP,       0,    0, 0x4011, 0, 0x0a00, 0x020f,
+                        target >> 16, target & 0xffff, 1000, 7, 12,     0};
+    uint32_t sum = 0;
+    if (random_below(2))
+        words[random_below(COUNT_OF(words))] = random_value();
+    for (size_t i = 0; i < 10; i++)
+        sum += i == 5 ? 0 : words[i];
+    words[5] = ~(sum + (sum >> 16));
+    pages[1][IP - 2] = 8;
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        ((uint16_t *)(pages[1] + IP))[i] = __builtin_bswap16(words[i]);
+
+    struct queue *const queue = (struct queue *)pages[0];
+    volatile uint16_t *const doorbell = virtio_start(1, place_bar(1), TRANSMIT_QUEUE, (uintptr_t)queue);
+    queue->descriptors[0] =
+        (struct vring_desc){(uintptr_t)pages[1], .len = random_below(4) ? SIZE : random_below(PAGE_SIZE)};
+    queue->available.index = 1;
+    __asm__ volatile("" : : : "memory");
+    *doorbell = TRANSMIT_QUEUE;
 }
 
 static void write_lapic(uint32_t offset, uint32_t value)
@@ -243,6 +276,7 @@ static const struct {
     {"ports", attack_ports, 1000},
     {"mmio", attack_mmio, 1000},
     {"queues", attack_queues, 1000},
+    {"frames", attack_frames, 1000},
     {"instructions", attack_instructions, 1000},
     {"page-tables", attack_page_tables, 1000},
     {"console", attack_console, 100},

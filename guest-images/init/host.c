@@ -41,7 +41,7 @@ int32_t host_call(enum channel_request request, uint32_t argument, const void *d
 {
     if (size && data != message->data)
         memcpy(message->data, data, size);
-    message->header = (struct channel_header){request, argument, size, CHANNEL_UNANSWERED};
+    message->header = (struct channel_header){request, argument, size, CHANNEL_UNANSWERED, party};
     for (;; touch_message()) {
         __asm__ volatile("outl %0, %1" : : "a"((uint32_t)(uintptr_t)message), "d"((uint16_t)CHANNEL_PORT) : "memory");
         if (message->header.result != CHANNEL_UNANSWERED)
@@ -56,10 +56,12 @@ void fail(const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    if (message) {
+    if (message && !party)
         flush_storage();
+    if (message)
         host_call(CHANNEL_FAIL, 0, text, strlen(text));
-    }
+    if (party)
+        _exit(1);
     dprintf(STDERR_FILENO, INIT_CONSOLE_PREFIX "%s\n", text);
     for (;;)
         pause();

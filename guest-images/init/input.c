@@ -7,6 +7,7 @@
  */
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,9 +23,34 @@
 #define MAX_PATIENCE NS_PER_SECOND
 #define MAX_WATCHED 64
 #define PATH_SIZE 64
+#define MAX_PIDS (4 * MIB)
+
+/* A bit for each process that is older than the commands, and so cannot be waiting for their input. */
+static uint8_t old_processes[MAX_PIDS / CHAR_BIT];
+
+static uint32_t id_of(const struct dirent *entry)
+{
+    return strtoul(entry->d_name, NULL, 10) % MAX_PIDS;
+}
+
+static void note_old_processes(void)
+{
+    DIR *const folder = opendir("/proc");
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        old_processes[id_of(entry) / CHAR_BIT] |= 1 << id_of(entry) % CHAR_BIT;
+    if (folder)
+        closedir(folder);
+}
+
+static bool is_old(uint32_t id)
+{
+    return is_helper || party ? old_processes[id / CHAR_BIT] >> id % CHAR_BIT & 1 : id < CHANNEL_FIRST_PID;
+}
 
 int input_open(struct input *input)
 {
+    if (is_helper || party)
+        note_old_processes();
     int ends[2];
     struct stat status;
     if (pipe2(ends, O_CLOEXEC) != 0 || fstat(ends[0], &status) != 0)
@@ -105,15 +131,13 @@ static bool thread_waits(const struct input *input, int thread)
     }
 }
 
-/* Over the processes or threads in a folder. Those before the first command are the kernel's. */
+/* Over the processes or threads in a folder. */
 static bool any_of(const struct input *input, const char *path, bool (*waits)(const struct input *input, int id))
 {
     DIR *const folder = opendir(path);
     bool found = false;
-    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
-        const int id = (int)strtol(entry->d_name, NULL, 10);
-        found = id >= CHANNEL_FIRST_PID && waits(input, id);
-    }
+    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));)
+        found = id_of(entry) && !is_old(id_of(entry)) && waits(input, (int)id_of(entry));
     if (folder)
         closedir(folder);
     return found;

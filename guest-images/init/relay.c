@@ -1,4 +1,4 @@
-/* Init's main loop: output and exits go to the host, input and scripts come from it. */
+/* The main loop of init, the helper or an attendant: output and exits go to the host, input and jobs come from it. */
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -14,6 +14,7 @@
 #define NO_DOORBELL_PERIOD (100 * NS_PER_MS)
 #define CANNOT_FORK_STATUS (127 << 8)
 #define BUSY_ROUNDS 16
+#define SLOW_READER_PAUSE (20 * NS_PER_MS)
 
 /* The streams have the numbers of CHANNEL_OUTPUT. */
 enum source {
@@ -26,7 +27,7 @@ enum source {
 };
 
 struct relay {
-    const struct plan *plan;
+    struct plan *plan;
     struct pollfd sources[SOURCE_COUNT];
     int source_count;
     int streams[SOURCE_COUNT]; /* stdin, and the end of each stream that processes write to */
@@ -51,7 +52,7 @@ static void note_signal(int number)
 /* They are handled only inside ppoll. */
 static void catch_signals(void)
 {
-    static const int numbers[] = {SIGCHLD, SIGIO};
+    static const int numbers[] = {SIGCHLD, SIGIO, SIGUSR1};
     const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_NOCLDSTOP};
     sigset_t set;
     sigemptyset(&set);
@@ -65,7 +66,7 @@ static void catch_signals(void)
 void relay_open_doorbell(void)
 {
     struct termios mode;
-    doorbell = open("/dev/ttyS1", O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    doorbell = openat(devices, "ttyS1", O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (doorbell >= 0 && tcgetattr(doorbell, &mode) == 0) {
         cfmakeraw(&mode);
         tcsetattr(doorbell, TCSANOW, &mode);
@@ -88,11 +89,11 @@ static void open_pipes(struct relay *relay, int last)
 
 static void open_streams(struct relay *relay)
 {
-    relay->null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    relay->null = openat(devices, "null", O_RDONLY | O_CLOEXEC);
     relay->input.fd = -1;
-    const bool input = relay->plan->fixed.flags & PLAN_INPUT && relay->running;
+    const bool input = relay->plan->fixed.flags & PLAN_INPUT && (relay->running || party);
     relay->streams[STDIN_FILENO] = input ? input_open(&relay->input) : relay->null;
-    relay->sources[SOURCE_DOORBELL] = (struct pollfd){.fd = doorbell, .events = POLLIN};
+    relay->sources[SOURCE_DOORBELL] = (struct pollfd){.fd = party ? -1 : doorbell, .events = POLLIN};
     relay->source_count = SOURCE_STDOUT;
     open_pipes(relay, SOURCE_STDERR);
 }
@@ -101,8 +102,8 @@ static void open_streams(struct relay *relay)
 static bool forward(const struct relay *relay, enum source stream)
 {
     const ssize_t size = read(relay->sources[stream].fd, message->data, CHANNEL_DATA_SIZE);
-    if (size > 0)
-        host_call(CHANNEL_OUTPUT, stream, message->data, size);
+    while (size > 0 && host_call(CHANNEL_OUTPUT, stream, message->data, size) == CHANNEL_LATER)
+        sleep_ns(SLOW_READER_PAUSE);
     return size == CHANNEL_DATA_SIZE;
 }
 
@@ -126,22 +127,57 @@ static void report_exit(const struct relay *relay, uint32_t pid, int32_t status)
     host_call(CHANNEL_EXITED, pid, &status, sizeof status);
 }
 
-/* Scripts run one at a time, in order. */
-static void take_jobs(struct relay *relay)
+static void run_script(struct relay *relay)
 {
-    int32_t job;
-    while ((job = host_call(CHANNEL_GET_JOB, relay->script > 0, NULL, 0)) == JOB_SCRIPT) {
-        char *const script = strdup(message->data); /* a child does not have the message */
-        open_pipes(relay, SOURCE_SCRIPT_STDERR);
-        const int streams[] = {relay->null, relay->streams[SOURCE_SCRIPT_STDOUT], relay->streams[SOURCE_SCRIPT_STDERR]};
-        relay->script = script ? start_script(script, streams) : -1;
-        free(script);
-        if (relay->script < 0)
-            report_exit(relay, 0, CANNOT_FORK_STATUS);
-    }
-    if (job == JOB_FLUSH) {
+    char *const script = strdup(message->data); /* a child does not have the message */
+    open_pipes(relay, SOURCE_SCRIPT_STDERR);
+    const int streams[] = {relay->null, relay->streams[SOURCE_SCRIPT_STDOUT], relay->streams[SOURCE_SCRIPT_STDERR]};
+    relay->script = script ? start_script(script, streams) : -1;
+    free(script);
+    if (relay->script < 0)
+        report_exit(relay, 0, CANNOT_FORK_STATUS);
+}
+
+static void add_command(struct relay *relay)
+{
+    struct plan *const plan = relay->plan;
+    const uint32_t index = plan->fixed.command_count++;
+    plan->commands[index] = take_command();
+    fork_command(plan, index, relay->streams);
+    relay->running++;
+    host_call(CHANNEL_JOB_DONE, plan->pids[index], NULL, 0);
+}
+
+/* What a command has left behind lives on. */
+__attribute__((noreturn)) static void leave(const struct relay *relay)
+{
+    for (uint32_t i = 0; i < relay->plan->fixed.command_count; i++)
+        if (!relay->exited[i])
+            kill(-relay->plan->pids[i], SIGKILL);
+    if (relay->script > 0)
+        kill(-relay->script, SIGKILL);
+    _exit(0);
+}
+
+/* Scripts run one at a time, in order. Returns whether there may be another job. */
+static bool take_job(struct relay *relay)
+{
+    switch (host_call(CHANNEL_GET_JOB, relay->script > 0, NULL, 0)) {
+    case JOB_SCRIPT: run_script(relay); return true;
+    case JOB_ATTEND: start_attendant(load_u32(message->data)); return true;
+    case JOB_WAKE: kill((pid_t)load_u32(message->data), SIGUSR1); return true;
+    case JOB_COMMAND: add_command(relay); return true;
+    case JOB_START: release_commands(); return true;
+    case JOB_COPY:
+        copy_pages((const struct channel_page *)message->data, message->header.size / sizeof(struct channel_page));
+        host_call(CHANNEL_JOB_DONE, 0, NULL, 0);
+        return true;
+    case JOB_LEAVE: leave(relay);
+    case JOB_FLUSH:
         flush_storage();
         host_call(CHANNEL_FLUSHED, 0, NULL, 0);
+        return false;
+    default: return false;
     }
 }
 
@@ -149,7 +185,7 @@ static void command_exited(struct relay *relay, uint32_t index, int status)
 {
     check_exec(relay->plan, index);
     relay->exited[index] = true;
-    report_exit(relay, CHANNEL_FIRST_PID + index, status);
+    report_exit(relay, relay->plan->pids[index], status);
     if (--relay->running > 0)
         return;
     if (relay->plan->fixed.flags & PLAN_SYNC)
@@ -161,7 +197,9 @@ static void reap(struct relay *relay)
 {
     int status;
     for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0;) {
-        const uint32_t index = child - CHANNEL_FIRST_PID;
+        uint32_t index = 0;
+        while (index < relay->plan->fixed.command_count && (relay->plan->pids[index] != child || relay->exited[index]))
+            index++;
         if (child == relay->script) {
             relay->script = 0;
             report_exit(relay, 0, status);
@@ -169,8 +207,10 @@ static void reap(struct relay *relay)
             tcdrain(STDOUT_FILENO);
             sync();
             reboot(RB_POWER_OFF);
-        } else if (index < relay->plan->fixed.command_count && !relay->exited[index]) {
+        } else if (index < relay->plan->fixed.command_count) {
             command_exited(relay, index, status);
+        } else if (relay->plan->fixed.flags & PLAN_PARTIES) {
+            host_call(CHANNEL_REAPED, child, NULL, 0);
         }
     }
 }
@@ -179,7 +219,9 @@ static void serve(struct relay *relay)
 {
     sigset_t none;
     sigemptyset(&none);
-    const uint64_t patience = relay->input.fd >= 0 ? relay->input.patience : doorbell < 0 ? NO_DOORBELL_PERIOD : 0;
+    const uint64_t patience = relay->input.fd >= 0     ? relay->input.patience
+                              : doorbell < 0 && !party ? NO_DOORBELL_PERIOD
+                                                       : 0;
     const struct timespec timeout = timespec_from_ns(patience);
     const int ready = ppoll(relay->sources, relay->source_count, patience ? &timeout : NULL, &none);
 
@@ -200,16 +242,20 @@ static void serve(struct relay *relay)
     child_exited = input_read = false;
 }
 
-void relay(const struct plan *plan)
+void relay(struct plan *plan)
 {
     struct relay state = {.plan = plan, .running = plan->fixed.command_count};
     catch_signals();
     open_streams(&state);
-    start_commands(plan, state.streams);
+    for (uint32_t i = 0; i < plan->fixed.command_count; i++)
+        fork_command(plan, i, state.streams);
+    if (!party)
+        release_commands();
     if (plan->fixed.flags & PLAN_SHELL)
         state.shell = start_shell();
     for (;;) {
-        take_jobs(&state);
+        while (take_job(&state))
+            continue;
         serve(&state);
     }
 }

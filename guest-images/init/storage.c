@@ -1,4 +1,4 @@
-/* Shares, the host's root and disks. */
+/* Drivers, shares, the host's root and disks. */
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
@@ -22,6 +22,7 @@ struct driver {
 static const struct driver virtio_pci = {"virtio_pci", "CONFIG_VIRTIO_PCI", "/sys/bus/pci/drivers/virtio-pci"};
 static const struct driver virtio_blk = {"virtio_blk", "CONFIG_VIRTIO_BLK", "/sys/bus/virtio/drivers/virtio_blk"};
 static const struct driver virtio_fs = {"virtiofs", "CONFIG_VIRTIO_FS", "\tvirtiofs\n"};
+static const struct driver virtio_net = {"virtio_net", "CONFIG_VIRTIO_NET", "/sys/bus/virtio/drivers/virtio_net"};
 static const struct driver overlay = {"overlay", "CONFIG_OVERLAY_FS", "\toverlay\n"};
 
 static bool is_present(const struct driver *driver)
@@ -54,6 +55,12 @@ void load_disk_drivers(void)
 {
     require(&virtio_blk, "--disk");
     require(&virtio_pci, "--disk");
+}
+
+void load_card_driver(void)
+{
+    require(&virtio_net, "the network");
+    require(&virtio_pci, "the network");
 }
 
 static void must_mount(const char *source, const char *path, const char *type, unsigned long flags, const char *options)
@@ -113,7 +120,8 @@ void mount_shares(const struct plan *plan)
 /* The first sync of a loop device only dirties the file behind it. */
 void flush_storage(void)
 {
-    kill(-1, SIGKILL);
+    if (!is_helper)
+        kill(-1, SIGKILL);
     sync();
     sync();
 }
@@ -152,7 +160,7 @@ static bool mount_root(const struct root_options *root)
     return false;
 }
 
-void hand_over_to_root(void)
+const char *enter_root(void)
 {
     static char line[4096];
     const struct root_options root = parse_command_line(read_file("/proc/cmdline", line, sizeof line));
@@ -169,10 +177,5 @@ void hand_over_to_root(void)
     enter_new_root();
     if (access(root.init, X_OK) != 0)
         fail("--root: %s has no %s; name another with --append init=PATH", root.device, root.init);
-
-    host_call(CHANNEL_READY, 0, NULL, 0);
-    host_disconnect();
-    execl(root.init, root.init, NULL);
-    dprintf(STDERR_FILENO, "cannot run %s: %m\n", root.init);
-    _exit(127);
+    return root.init;
 }

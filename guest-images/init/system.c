@@ -45,6 +45,8 @@ static const struct {
     {"/etc/hosts", "127.0.0.1 localhost " HOST_NAME "\n::1 localhost\n"},
 };
 
+int devices = -1;
+
 bool write_file(const char *path, const char *text)
 {
     const int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
@@ -91,6 +93,7 @@ void mount_kernel_file_systems(void)
         if (mount(type, path, type, 0, NULL) != 0 && kernel_file_systems[i].option)
             fail("the kernel needs %s (mounting %s: %m)", kernel_file_systems[i].option, path);
     }
+    devices = open("/dev", O_PATH | O_CLOEXEC);
 }
 
 static void install_busybox(void)
@@ -144,7 +147,7 @@ void apply_seed_and_date(const struct channel_plan *plan)
         uint64_t words[ARRAY_LEN(plan->entropy)];
     } entropy = {.bits = sizeof plan->entropy * CHAR_BIT, .size = sizeof plan->entropy};
     memcpy(entropy.words, plan->entropy, sizeof entropy.words);
-    const int fd = open("/dev/urandom", O_WRONLY | O_CLOEXEC);
+    const int fd = openat(devices, "urandom", O_WRONLY | O_CLOEXEC);
     ioctl(fd, RNDADDENTROPY, &entropy);
     ioctl(fd, RNDRESEEDCRNG);
     close(fd);

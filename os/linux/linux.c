@@ -61,7 +61,8 @@ static void attach(struct probes *probes, enum probes_stage stage)
     if (stage == PROBES_BEFORE_INIT)
         return;
     modules_attach(probes, stage);
-    patching_attach(probes, stage);
+    if (!probes->config.host)
+        patching_attach(probes, stage);
     lives_attach(probes);
     process_ends_attach(probes);
     user_attach(probes);
@@ -154,6 +155,7 @@ static const struct os_programs programs = {
     .watch = process_ends_watch,
     .exists = process_ends_exists,
     .was_seen = process_ends_was_seen,
+    .visit_shared_pages = user_visit_shared_pages,
 };
 
 _Static_assert(LINUX_MAX_PIDS <= DIF_TID_LIMIT, "the output has ids of its own from there on");

@@ -15,6 +15,8 @@ struct sites *sites_create(struct probes *probes)
 {
     struct sites *const sites = must_calloc(1, sizeof *sites);
     sites->probes = probes;
+    sites->keeper = probes->config.host ? probes->config.host->sites : sites;
+    VEC_PUSH(&sites->keeper->followers, sites);
     return sites;
 }
 
@@ -38,6 +40,11 @@ void sites_destroy(struct sites *sites)
         if (site->breakpoint)
             vm_breakpoint_clear(sites->probes->vm, site->breakpoint);
     }
+    struct sites *const keeper = sites->keeper;
+    for (size_t i = keeper->followers.count; i-- > 0;)
+        if (keeper->followers.items[i] == sites)
+            keeper->followers.items[i] = keeper->followers.items[--keeper->followers.count];
+    VEC_FREE(&sites->followers);
     map_free(&sites->by_address);
     map_free(&sites->loops);
     map_free(&sites->returns);
@@ -50,7 +57,7 @@ void sites_destroy(struct sites *sites)
 
 static bool is_lifted(const struct sites *sites, uint64_t address)
 {
-    VEC_FOREACH (lift, &sites->lifts)
+    VEC_FOREACH (lift, &sites->keeper->lifts)
         if (address >= lift->start && address < lift->end && address != lift->spared)
             return true;
     return false;
@@ -121,12 +128,20 @@ static void for_sites_in(struct sites *sites, uint64_t start, uint64_t end, void
             visit(entry->value);
 }
 
+static void follow_lift(struct sites *sites, struct lift lift)
+{
+    VEC_FOREACH (follower, &sites->followers) {
+        (*follower)->probes->cpu = sites->probes->cpu;
+        for_sites_in(*follower, lift.start, lift.end, site_update);
+    }
+}
+
 void sites_lift(struct sites *sites, struct lift lift)
 {
     if (sites->lifts.count == MAX_LIFTS)
         return;
     VEC_PUSH(&sites->lifts, lift);
-    for_sites_in(sites, lift.start, lift.end, site_update);
+    follow_lift(sites, lift);
 }
 
 void sites_lower(struct sites *sites, struct lift lift)
@@ -134,7 +149,7 @@ void sites_lower(struct sites *sites, struct lift lift)
     for (size_t i = sites->lifts.count; i-- > 0;) {
         if (memcmp(&sites->lifts.items[i], &lift, sizeof lift) == 0) {
             sites->lifts.items[i] = sites->lifts.items[--sites->lifts.count];
-            for_sites_in(sites, lift.start, lift.end, site_update);
+            follow_lift(sites, lift);
             return;
         }
     }

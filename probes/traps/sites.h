@@ -31,7 +31,9 @@ struct sites {
     struct map by_address;
     uint64_t hit_serial;
     VEC(struct lift) lifts;
-    struct map loops; /* stack pointer -> the loop head that is being jumped to */
+    struct sites *keeper;          /* of the lifts: this table, or that of the probes' host */
+    VEC(struct sites *) followers; /* the tables that go by these lifts, this one too */
+    struct map loops;              /* stack pointer -> the loop head that is being jumped to */
 
     struct map returns; /* stack pointer after the return -> struct awaited_return */
     struct awaited_return *spare_returns;

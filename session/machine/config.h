@@ -5,7 +5,8 @@
 
 /* The folder of the default guest and the D libraries, found from where the program or the library is. */
 const char *config_find_data_dir(struct arena *arena);
-/* The image that the options name, or else the bundled one. */
+bool config_parse_forward(const char *text, struct vm_forward *forward, struct error *err);
+/* The kernel that the options name, or the system image that holds it, or else the bundled one. */
 const char *config_kernel_path(struct machine *machine);
 /* How far the options ask for the open kernel to be moved from its link address. */
 bool config_kernel_slide(const struct machine *machine, uint64_t *slide, struct error *err);

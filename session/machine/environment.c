@@ -33,16 +33,15 @@ static void assign(const char **variables, const char *assignment)
     *variables = assignment;
 }
 
-static const char *const *variables_of(struct arena *arena, const struct options *options)
+/* `defaults` ends in NULL. */
+static const char *const *variables_of(struct arena *arena, const struct options *options, const char *const *defaults)
 {
     const struct option_value *const option = &options->values[OPT_ENV];
-    const char *const defaults[] = {
-        arena_printf(arena, "PATH=%s", search_path(arena, option_is_set(options, OPT_HOST))),
-        "HOME=/root",
-        "TERM=linux",
-    };
-    const char **const variables = ARENA_ARRAY(arena, const char *, ARRAY_LEN(defaults) + option->strings.count + 1);
-    memcpy(variables, defaults, sizeof defaults);
+    size_t count = 0;
+    while (defaults[count])
+        count++;
+    const char **const variables = ARENA_ARRAY(arena, const char *, count + option->strings.count + 1);
+    memcpy(variables, defaults, count * sizeof *defaults);
     VEC_FOREACH (setting, &option->strings) {
         const char *const inherited = getenv(*setting);
         if (strchr(*setting, '='))
@@ -70,7 +69,14 @@ static const char *working_dir_of(struct arena *arena, const struct options *opt
 bool environment_configure(struct arena *arena, const struct options *options, struct vm_config *config,
                            struct error *err)
 {
-    config->environment = variables_of(arena, options);
+    const char *const path = arena_printf(arena, "PATH=%s", search_path(arena, option_is_set(options, OPT_HOST)));
+    config->environment = variables_of(arena, options, (const char *[]){path, "HOME=/root", "TERM=linux", NULL});
     config->working_dir = working_dir_of(arena, options, err);
     return config->working_dir != NULL;
+}
+
+bool environment_amend(struct arena *arena, const struct options *options, struct vm_config *config, struct error *err)
+{
+    config->environment = variables_of(arena, options, config->environment);
+    return !option_is_set(options, OPT_WORKDIR) || (config->working_dir = working_dir_of(arena, options, err));
 }

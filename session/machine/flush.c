@@ -36,11 +36,12 @@ static void ask_for_sync(struct machine *machine)
 
 bool flush_begin(struct machine *machine)
 {
-    const bool has_init = machine_has_init(machine);
+    const bool has_init = machine_has_init(machine) && (!machine->config.has_helper || vm_init_is_up(machine->vm));
     if (machine->down ||
         (has_init ? !vm_init_flush(machine->vm) : !machine->os->console || !vm_may_hold_writes(machine->vm)))
         return false;
     machine->flush = (struct machine_flush){
+        .is_by_init = has_init,
         .most_stored = bytes_stored(machine->vm) + MOST_COPIES_OF_MEMORY * machine->config.memory,
     };
     note_progress(machine);
@@ -86,5 +87,5 @@ enum flush_status flush_follow(struct machine *machine, enum vm_stop stop, bool 
     if (vm_time(machine->vm) - flush->guest_time > GUEST_PATIENCE ||
         (overdue && host_time_ns() - flush->host_time > OVERDUE_PATIENCE))
         return fail(err, "the guest does not respond");
-    return machine_has_init(machine) ? FLUSH_GOING : follow_sync(machine, err);
+    return flush->is_by_init ? FLUSH_GOING : follow_sync(machine, err);
 }

@@ -1,6 +1,7 @@
 /*
  * The flush: after tracing, the guest writes out what it still holds for writable disks and shares. The bundled init
- * does so on request, and any other system is asked to sync through its console. The caller runs the guest meanwhile.
+ * or its helper does so on request, and any other system is asked to sync through its console. The caller runs the
+ * guest meanwhile.
  */
 #pragma once
 
@@ -15,7 +16,8 @@ struct machine_flush {
     uint64_t stored, most_stored;   /* bytes so far, and the most that count as progress */
     uint64_t guest_time, host_time; /* of the last progress */
     uint64_t asked_at;              /* the guest time of the last request to sync */
-    uint32_t syncs;                 /* that the guest has finished */
+    bool is_by_init;
+    uint32_t syncs; /* that the guest has finished */
 };
 
 enum flush_status {

@@ -9,17 +9,22 @@
  *
  * A machine knows nothing of scripts and never runs itself. A session runs it (session/run.c) and hears from it through
  * a listener, and the machine is still there when that session is gone.
+ *
+ * A machine may instead *join* one that runs, its *host*: see party.c. Each has probes of its own on the one VM.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "probes/os.h"
 #include "session/machine/console.h"
+#include "session/machine/disks.h"
 #include "session/machine/flush.h"
+#include "session/machine/image.h"
 #include "session/options.h"
 #include "symbols/kernel/kernel.h"
 #include "symbols/kernel/modprobe.h"
 #include "vmm/chaos.h"
+#include "vmm/party.h"
 
 /* What a machine tells the session that runs it. The first three are as in struct vm_hooks. */
 struct machine_listener {
@@ -29,6 +34,14 @@ struct machine_listener {
     /* The kernel has said for the first time that it kills processes for memory. */
     void (*out_of_memory)(void *context);
     void (*probes_event)(void *context, enum probes_event event, const char *message);
+    /* Only for a machine that has joined another. They are as in struct vm_party_hooks. */
+    bool (*is_behind)(void *context);
+    void (*party_news)(void *context, enum vm_party_news news, uint32_t pid, const char *message);
+};
+
+struct machine_command {
+    const char *const *argv;
+    pid_t pid;
 };
 
 struct machine {
@@ -48,7 +61,18 @@ struct machine {
     struct vm_config config;
     struct chaos_schedule schedule;
     const struct probes *model; /* as in struct probes_config */
-    VEC(const char *const *) commands;
+    VEC(struct machine_command) commands;
+    bool needs_shell; /* for system() */
+
+    struct disks *disks; /* NULL until it is first opened, unless they are another machine's */
+    bool owns_disks;
+    struct image_boot image;
+    struct reader *reader;     /* of the disks as the guest has left them, or NULL */
+    uint64_t stored_when_read; /* how many bytes the guest had stored by then */
+
+    struct machine *host; /* or NULL */
+    VEC(struct machine *) joined;
+    struct vm_party *party; /* NULL until a machine that has joined needs it */
 
     struct vm *_Atomic vm; /* NULL until it is powered on; a signal handler reads it */
     bool down;             /* the guest can never run again */
@@ -67,6 +91,8 @@ void machine_deinit(struct machine *machine);
 bool machine_open(struct machine *machine, struct error *err);
 /* Opens the machine, and brings `config` up to the options. */
 bool machine_configure(struct machine *machine, struct error *err);
+/* Before it is opened: gives it the disks and the commands of a machine that outlives it. */
+void machine_copy_set_up(struct machine *machine, const struct machine *model);
 /* Fails if a command or an option needs the bundled init, and the guest has none. */
 bool machine_check_init(const struct machine *machine, struct error *err);
 /* Sets the engine in `config`. If the emulator stands in for a KVM that cannot be used, `note` gets the reason. */
@@ -94,9 +120,26 @@ static inline struct probes *machine_watcher(const struct machine *machine)
 /* Brings console.unprinted up to date, and acts on what it says. */
 void machine_foresee_console(struct machine *machine);
 
-/* Whether the bundled init runs in the guest. Commands and system() need it. */
+/* The hooks through which its VM reaches it. */
+struct vm_hooks machine_hooks(struct machine *machine);
+
+/* Whether the bundled init or its helper runs in the guest. Commands and system() need it. */
 bool machine_has_init(const struct machine *machine);
+/* The pid of the one or the other. */
+pid_t machine_init_pid(const struct machine *machine);
 /* Before the machine is powered on: adds a command for init to start, and returns its pid. `argv` is copied. */
 pid_t machine_add_command(struct machine *machine, const char *const *argv);
+/* Only takes note of a command that has its pid. */
+void machine_note_command(struct machine *machine, const char *const *argv, pid_t pid);
 /* Queues a command for the guest's shell. The listener hears of its exit under the pid 0. */
 bool machine_add_shell_command(struct machine *machine, const char *command, struct error *err);
+
+/* ---- party.c ---- */
+
+/* In place of powering on. The host has the option serve, has booted, and outlives this machine. */
+void machine_join(struct machine *machine, struct machine *host);
+/* Returns its party, which is made at the first call. */
+struct vm_party *machine_party(struct machine *machine, bool has_input, struct error *err);
+void machine_leave_party(struct machine *machine);
+/* Lets go of all that is the host's, once its probes are gone. */
+void machine_part(struct machine *machine);

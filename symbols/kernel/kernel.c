@@ -236,6 +236,19 @@ struct kernel_image *kernel_open(const char *path, const char *debuginfo, struct
     return NULL;
 }
 
+struct kernel_image *kernel_open_bytes(const char *name, struct span bytes, const char *debuginfo, struct error *err)
+{
+    struct kernel_image *kernel = must_calloc(1, sizeof *kernel);
+    kernel->info.path = arena_strdup(&kernel->strings, name);
+    kernel->file.contents = bytes;
+    if (!open_image(kernel, err))
+        error_format_prefix(err, "the kernel in %s", name);
+    else if (!debuginfo || open_debug_file(kernel, debuginfo, err))
+        return kernel;
+    kernel_close(kernel);
+    return NULL;
+}
+
 void kernel_close(struct kernel_image *kernel)
 {
     if (!kernel)

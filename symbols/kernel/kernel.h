@@ -30,6 +30,8 @@ struct kernel_info {
 
 /* Without `debuginfo`, a vmlinux of the same build is looked for at the top of the build tree that holds `path`. */
 struct kernel_image *kernel_open(const char *path, const char *debuginfo, struct error *err);
+/* The same for a bzImage or an ELF file in memory, which outlives it. Messages call it `name`. */
+struct kernel_image *kernel_open_bytes(const char *name, struct span bytes, const char *debuginfo, struct error *err);
 void kernel_close(struct kernel_image *kernel);
 
 const struct kernel_info *kernel_info(const struct kernel_image *kernel);

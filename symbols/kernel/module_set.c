@@ -67,17 +67,21 @@ static bool walk(struct module_set *set, const char *folder, struct error *err)
 
 /* ---- Files ---- */
 
+static void add_members(struct module_set *set, struct module_source *source, struct span members)
+{
+    for (struct package_member member; package_next_member(&members, &member);) {
+        if (module_has_suffix(member.path) && member.contents.size)
+            add_module(set, member.path, source->path, member.contents);
+        else if (ends_with(member.path, "/modules.builtin"))
+            source->built_in = member.contents;
+    }
+}
+
 static bool read_package(struct module_set *set, struct module_source *source, struct error *err)
 {
     if (!unwrap_contents(source->path, UNWRAP_MODULES, &source->package, err))
         return error_prefix(err, "%s", source->path);
-    struct span members = source->package.contents;
-    for (struct package_member member; package_next_member(&members, &member);) {
-        if (module_has_suffix(member.path))
-            add_module(set, member.path, source->path, member.contents);
-        else
-            source->built_in = member.contents;
-    }
+    add_members(set, source, source->package.contents);
     return source->package.contents.size || error_set(err, "the package %s holds no modules", source->path);
 }
 
@@ -97,6 +101,10 @@ static bool read_module(struct module_set *set, const char *path, struct error *
 static bool read_source(struct module_set *set, struct module_source *source, struct error *err)
 {
     struct stat status;
+    if (source->fetch) {
+        add_members(set, source, source->fetch(source->context));
+        return true;
+    }
     if (stat(source->path, &status) != 0)
         return error_errno(err, "%s is not a folder, a module or a package", source->path);
     source->is_folder = S_ISDIR(status.st_mode);
@@ -144,6 +152,12 @@ const struct module_set *module_set_list(struct module_set *set)
 void module_set_add_own(struct module_set *set, const char *path)
 {
     VEC_PUSH(&set->sources, (struct module_source){.path = arena_strdup(&set->arena, path)});
+}
+
+void module_set_add_image(struct module_set *set, const char *path, module_fetch_fn *fetch, void *context)
+{
+    VEC_PUSH(&set->sources,
+             (struct module_source){arena_strdup(&set->arena, path), .fetch = fetch, .context = context});
 }
 
 bool module_set_add(struct module_set *set, const char *path, struct error *err)

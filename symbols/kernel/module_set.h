@@ -5,13 +5,18 @@
 #include "symbols/kernel/module.h"
 #include "symbols/kernel/unwrap.h"
 
-/* A folder, one module's file, or a Debian package. */
+/* Gives a list for package_next_member, which outlives the set. */
+typedef struct span module_fetch_fn(void *context);
+
+/* A folder, one module's file, a Debian package, or a system image. */
 struct module_source {
     const char *path;
     bool is_added; /* by the user */
     bool is_folder;
     struct unwrapped package;
-    struct span built_in; /* a package's modules.builtin */
+    struct span built_in;   /* a package's modules.builtin */
+    module_fetch_fn *fetch; /* for an image */
+    void *context;
 };
 
 /* A zeroed set is empty. */
@@ -27,6 +32,7 @@ struct module_set {
  * needed, and the user's at once, so that a mistake shows.
  */
 void module_set_add_own(struct module_set *set, const char *path);
+void module_set_add_image(struct module_set *set, const char *path, module_fetch_fn *fetch, void *context);
 bool module_set_add(struct module_set *set, const char *path, struct error *err);
 void module_set_free(struct module_set *set);
 

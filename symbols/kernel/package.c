@@ -104,8 +104,12 @@ bool package_next_member(struct span *members, struct package_member *member)
     if (members->size < sizeof header)
         return false;
     memcpy(&header, members->data, sizeof header);
+    if (!header.path_size || header.path_size > members->size || header.size > members->size)
+        return false;
     const uint64_t start = sizeof header + align_up(header.path_size, ALIGNMENT);
     const uint64_t end = start + align_up(header.size, ALIGNMENT);
+    if (end > members->size || members->data[sizeof header + header.path_size - 1])
+        return false;
     *member =
         (struct package_member){(const char *)members->data + sizeof header, {members->data + start, header.size}};
     *members = (struct span){members->data + end, members->size - end};

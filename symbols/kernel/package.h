@@ -15,5 +15,5 @@ struct package_member {
     struct span contents;
 };
 
-/* Takes the first member off what package_extract has appended. False at the end. */
+/* Takes the first member off what package_extract has appended. False unless a whole one is there. */
 bool package_next_member(struct span *members, struct package_member *member);

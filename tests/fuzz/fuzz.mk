@@ -28,6 +28,8 @@ fuzz:
 else
 sanitized: $(BUILD)/vdtrace $(FUZZ_NAMES:%=$(BUILD)/%_fuzz) $(UNIT_TESTS)
 
+$(BUILD)/request_fuzz: $(call objects_of,$(addprefix consumer/cli/,serve/wire.c request.c say.c words.c))
+
 $(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(UNIT_HELPERS) $(INTERNAL)
-	$(call say,LINK,$@) $(CC) $(CFLAGS) -fsanitize=fuzzer $^ $(LIBS) -lcmocka -o $@
+	$(call say,LINK,$@) $(CC) $(CFLAGS) -fsanitize=fuzzer $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka -o $@
 endif

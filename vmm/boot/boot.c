@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "vmm/boot/loader.h"
+#include "vmm/channel/protocol.h"
 
 #define INITRD_LIMIT (2 * GIB)
 
@@ -20,21 +21,24 @@ static bool map_bundled(const struct vm_config *config, const char *name, struct
 
 bool boot_files_open(struct boot_files *files, const struct vm_config *config, struct error *err)
 {
-    if (boot_uses_bundled_init(config))
-        return map_bundled(config, "init", &files->init, err) && map_bundled(config, "busybox", &files->busybox, err) &&
-               (!config->has_workload || map_bundled(config, "workload", &files->workload, err));
-    if (!config->initrd)
-        return true;
-    return file_map(config->initrd, &files->initrd, err) &&
-           (files->initrd.size || error_set(err, "the initrd %s is empty", config->initrd));
+    files->initrd = config->initrd ? (struct span){0} : config->image_initrd;
+    files->maps_initrd = config->initrd;
+    if (config->initrd && !(file_map(config->initrd, &files->initrd, err) &&
+                            (files->initrd.size || error_set(err, "the initrd %s is empty", config->initrd))))
+        return false;
+    return !boot_uses_bundled_init(config) ||
+           (map_bundled(config, "init", &files->init, err) &&
+            (files->initrd.size || map_bundled(config, "busybox", &files->busybox, err)) &&
+            (!config->program || map_bundled(config, config->program, &files->program, err)));
 }
 
 void boot_files_close(struct boot_files *files)
 {
-    file_unmap(&files->initrd);
+    if (files->maps_initrd)
+        file_unmap(&files->initrd);
     file_unmap(&files->init);
     file_unmap(&files->busybox);
-    file_unmap(&files->workload);
+    file_unmap(&files->program);
 }
 
 static void make_memory_map(struct loader *loader)
@@ -47,16 +51,41 @@ static void make_memory_map(struct loader *loader)
     loader->map_count = ram->high_size ? 4 : 3;
 }
 
+/* Linux gives what follows " -- " to init, so each part is cut there. */
+static void add_words(struct text *line, struct text *for_init, const char *words)
+{
+    AUTO_FREE char *const fenced = must_asprintf(" %s ", words);
+    const char *const cut = strstr(fenced, " -- ");
+    const size_t length = cut ? MAX((size_t)(cut - fenced), 1) - 1 : strlen(words);
+    if (length)
+        text_printf(line, "%s%.*s", line->length ? " " : "", (int)length, words);
+    if (cut)
+        text_printf(for_init, "%s%s", for_init->length ? "" : " --", words + (cut - fenced) + strlen("--"));
+}
+
+/* Of two words for one parameter, the later counts. */
+static void build_command_line(const struct vm_config *config, struct text *line)
+{
+    AUTO_TEXT struct text for_init = {0};
+    AUTO_FREE char *const root =
+        config->root ? must_asprintf("root=%s%s", config->root, config->image_line ? "" : " rw") : NULL;
+    const char *const parts[] = {
+        config->image_line,
+        config->kernel.release ? LINUX_WORDS : NULL,
+        root,
+        config->append,
+        boot_uses_bundled_init(config) && boot_has_own_initrd(config) ? "rdinit=/" INIT_BESIDE_INITRD : NULL,
+    };
+    for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+        if (parts[i])
+            add_words(line, &for_init, parts[i]);
+    text_puts(line, text_string(&for_init) + (for_init.length && !line->length));
+}
+
 static bool place_command_line(const struct loader *loader, struct error *err)
 {
-    const struct vm_config *const config = loader->config;
     AUTO_TEXT struct text line = {0};
-    if (config->kernel.release)
-        text_puts(&line, LINUX_WORDS);
-    if (config->root)
-        text_printf(&line, "%sroot=%s rw", line.length ? " " : "", config->root);
-    if (config->append)
-        text_printf(&line, "%s%s", line.length ? " " : "", config->append);
+    build_command_line(loader->config, &line);
     if (line.length >= COMMAND_LINE_SIZE)
         return error_set(err, "the kernel's command line has %zu bytes, and the limit is %d", line.length,
                          COMMAND_LINE_SIZE - 1);
@@ -69,7 +98,7 @@ static bool place_initrd(struct loader *loader, const struct boot_files *files, 
     AUTO_TEXT struct text archive = {0};
     struct span initrd = files->initrd;
     if (boot_uses_bundled_init(loader->config)) {
-        initramfs_build(files, &archive);
+        initramfs_build(files, loader->config->program, &archive);
         initrd = (struct span){(const uint8_t *)archive.data, archive.length};
     }
     if (!initrd.size)

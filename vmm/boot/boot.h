@@ -4,17 +4,23 @@
 #include "vmm/engine.h"
 
 /*
- * The mapped files that make up the initramfs: either the user's initrd, or the bundled init and BusyBox. A kernel that
- * is not Linux may have neither.
+ * The files that make up the initramfs: a system's own, the bundled init, or both for a helper. A kernel that is not
+ * Linux may have neither.
  */
 struct boot_files {
     struct span initrd;
-    struct span init, busybox, workload;
+    bool maps_initrd;
+    struct span init, busybox, program;
 };
+
+static inline bool boot_has_own_initrd(const struct vm_config *config)
+{
+    return config->initrd || config->image_initrd.size;
+}
 
 static inline bool boot_uses_bundled_init(const struct vm_config *config)
 {
-    return config->kernel.release && !config->initrd;
+    return config->kernel.release && (config->has_helper || !boot_has_own_initrd(config));
 }
 
 bool boot_files_open(struct boot_files *files, const struct vm_config *config, struct error *err);

@@ -1,7 +1,9 @@
 /* The kernel's "newc" cpio format: Documentation/driver-api/early-userspace/buffer-format.rst. Init makes the rest. */
 #include <sys/stat.h>
 
+#include "base/alloc.h"
 #include "vmm/boot/loader.h"
+#include "vmm/channel/protocol.h"
 
 #define CONSOLE_MAJOR 5
 #define CONSOLE_MINOR 1
@@ -40,17 +42,27 @@ static void hide_modprobe_applet(char *busybox, size_t size)
         memcpy(names, renamed, sizeof renamed);
 }
 
-void initramfs_build(const struct boot_files *files, struct text *archive)
+static void add_programs(const struct boot_files *files, const char *program, struct text *archive)
+{
+    AUTO_FREE char *const path = program ? must_asprintf("bin/%s", program) : NULL;
+    add(archive, "bin", S_IFDIR | 0755, (struct span){0});
+    const size_t busybox_start = archive->length;
+    add(archive, "bin/busybox", S_IFREG | 0755, files->busybox);
+    hide_modprobe_applet(archive->data + busybox_start, archive->length - busybox_start);
+    if (path)
+        add(archive, path, S_IFREG | 0755, files->program);
+}
+
+/* The kernel unpacks one archive after another. */
+void initramfs_build(const struct boot_files *files, const char *program, struct text *archive)
 {
     const struct span empty = {0};
     add(archive, "dev", S_IFDIR | 0755, empty);
     add(archive, "dev/console", S_IFCHR | 0600, empty);
-    add(archive, "bin", S_IFDIR | 0755, empty);
-    const size_t busybox_start = archive->length;
-    add(archive, "bin/busybox", S_IFREG | 0755, files->busybox);
-    hide_modprobe_applet(archive->data + busybox_start, archive->length - busybox_start);
-    if (files->workload.size)
-        add(archive, "bin/workload", S_IFREG | 0755, files->workload);
-    add(archive, "init", S_IFREG | 0755, files->init);
+    if (!files->initrd.size)
+        add_programs(files, program, archive);
+    add(archive, files->initrd.size ? INIT_BESIDE_INITRD : "init", S_IFREG | 0755, files->init);
     add(archive, "TRAILER!!!", 0, empty);
+    if (files->initrd.size)
+        text_append(archive, files->initrd.data, files->initrd.size);
 }

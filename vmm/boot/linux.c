@@ -28,7 +28,7 @@ static void write_rng_seed(const struct loader *loader, uint64_t address)
     const struct vm_config *const config = loader->config;
     const struct setup_data header = {.type = SETUP_DATA_RNG_SEED, .len = RNG_SEED_WORDS * sizeof(uint64_t)};
     uint64_t words[RNG_SEED_WORDS];
-    uint64_t random = random_start(config->initrd || config->root ? config->seed : 0, RANDOM_GUEST_ENTROPY);
+    uint64_t random = random_start(vm_runs_commands(config) ? 0 : config->seed, RANDOM_GUEST_ENTROPY);
     for (size_t i = 0; i < RNG_SEED_WORDS; i++)
         words[i] = random_next(&random);
     memcpy(loader->ram->base + address, &header, sizeof header);

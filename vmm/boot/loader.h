@@ -68,4 +68,4 @@ void multiboot_prepare(const struct loader *loader, int version);
 void acpi_write_tables(const struct vm_config *config, const struct ram *ram);
 
 /* Builds a cpio archive of the bundled init and BusyBox. */
-void initramfs_build(const struct boot_files *files, struct text *archive);
+void initramfs_build(const struct boot_files *files, const char *program, struct text *archive);

@@ -3,19 +3,19 @@
 #include <sys/random.h>
 
 #include "base/random.h"
-#include "vmm/channel/input.h"
+#include "vmm/boot/boot.h"
+#include "vmm/channel/call.h"
 #include "vmm/devices/storage.h"
 #include "vmm/devices/uart.h"
 #include "vmm/history/internal.h"
 #include "vmm/memory/virtual.h"
 
 #define MAX_DELAY (10 * NS_PER_MS)
-#define MAX_QUEUED_SCRIPTS (16 * MIB)
 #define MAX_MODULE_NAME 256
 #define MAX_COMPLAINT 1024
-#define REFUSED (-1)
 
-_Static_assert(CHANNEL_FIRST_PID == VM_FIRST_COMMAND_PID, "init gives out the pids that vm.h promises");
+_Static_assert(CHANNEL_FIRST_PID == VM_FIRST_COMMAND_PID && CHANNEL_HELPER_PID == VM_HELPER_PID,
+               "init gives out the pids that vm.h promises");
 
 enum channel_phase {
     PHASE_BOOTING,
@@ -39,6 +39,7 @@ struct channel {
     bool exited[CHANNEL_MAX_COMMANDS];
     bool done;
     bool started; /* a command, a script or the shell, which may have written since */
+    uint32_t cleared_breakpoints;
     bool flush_wanted;
     struct vm_breakpoint *exec_breakpoint;
 
@@ -46,18 +47,9 @@ struct channel {
     size_t scripts_taken, scripts_running;
 
     struct text boot_modules; /* paths, as strings */
+    struct parties parties;
     struct channel_input input;
     struct channel_message message;
-};
-
-/* One request. It and its answer are in the channel's message. */
-struct channel_call {
-    struct channel *channel;
-    struct vm *vm;
-    struct vcpu *cpu;
-    uint32_t argument;
-    char *data;
-    size_t size, answer_size;
 };
 
 static void put_string(struct text *strings, const char *string)
@@ -65,8 +57,7 @@ static void put_string(struct text *strings, const char *string)
     text_append(strings, string, strlen(string) + 1);
 }
 
-/* `words` ends in NULL, or is NULL. */
-static void put_list(struct text *strings, const char *const *words)
+void channel_put_list(struct text *strings, const char *const *words)
 {
     size_t count = 0;
     while (words && words[count])
@@ -76,7 +67,7 @@ static void put_list(struct text *strings, const char *const *words)
         put_string(strings, words[i]);
 }
 
-static int32_t answer(struct channel_call *call, const void *data, size_t size)
+int32_t channel_answer(struct channel_call *call, const void *data, size_t size)
 {
     if (size > CHANNEL_DATA_SIZE)
         return REFUSED;
@@ -89,13 +80,16 @@ static int32_t get_needs(struct channel_call *call)
 {
     const struct vm_config *const config = &call->vm->config;
     return (config->share_count || config->host_root ? NEED_SHARES : 0) | (config->host_root ? NEED_OVERLAY : 0) |
-           (config->disk_count ? NEED_DISKS : 0) | (config->root ? NEED_ROOT : 0) |
-           (config->engine == VM_ENGINE_EMU ? NEED_SETTLE : 0);
+           (config->disk_count ? NEED_DISKS : 0) | (config->network.has_card ? NEED_CARD : 0) |
+           (boot_has_own_initrd(config) ? NEED_INITRD
+            : vm_boots_system(config)   ? NEED_ROOT
+                                        : 0) |
+           (config->has_helper ? NEED_HELPER : 0) | (config->engine == VM_ENGINE_EMU ? NEED_SETTLE : 0);
 }
 
 static int32_t ready(struct channel_call *call)
 {
-    call->channel->phase = call->vm->config.root ? PHASE_HANDED_OVER : PHASE_READY;
+    call->channel->phase = vm_runs_commands(&call->vm->config) ? PHASE_READY : PHASE_HANDED_OVER;
     if (call->channel->phase == PHASE_READY)
         vmm_stop(call->vm, call->cpu, VM_STOP_INIT_READY);
     return 0;
@@ -112,6 +106,13 @@ static void apply_seed(const struct vm_config *config, struct channel_plan *plan
         plan->delay = random_next(&timing) % MAX_DELAY;
 }
 
+void channel_put_plan(struct text *bytes, const struct channel_plan *plan, const struct vm_config *config)
+{
+    text_append(bytes, plan, sizeof *plan);
+    put_string(bytes, config->working_dir ?: "/");
+    channel_put_list(bytes, config->environment);
+}
+
 static int32_t get_plan(struct channel_call *call)
 {
     struct channel *const channel = call->channel;
@@ -120,16 +121,16 @@ static int32_t get_plan(struct channel_call *call)
     struct channel_plan plan = {
         .walltime = vm_boot_walltime(call->vm) + vm_time(call->vm),
         .flags = (config->host_root ? PLAN_HOST_ROOT : 0) | (input ? PLAN_INPUT : 0) |
-                 (config->console_shell ? PLAN_SHELL : 0) | (storage_is_writable(config) ? PLAN_SYNC : 0),
+                 (config->console_shell && !config->has_helper ? PLAN_SHELL : 0) |
+                 (storage_is_writable(config) ? PLAN_SYNC : 0) | (config->has_parties ? PLAN_PARTIES : 0),
         .share_count = config->share_count,
         .command_count = channel->command_count,
+        .first_pid = config->first_pid,
     };
     apply_seed(config, &plan);
 
     AUTO_TEXT struct text bytes = {0};
-    text_append(&bytes, &plan, sizeof plan);
-    put_string(&bytes, config->working_dir ?: "/");
-    put_list(&bytes, config->environment);
+    channel_put_plan(&bytes, &plan, config);
     for (size_t i = 0; i < config->share_count; i++) {
         put_string(&bytes, config->shares[i].guest_path);
         put_string(&bytes, config->shares[i].writable ? "rw" : "ro");
@@ -141,12 +142,14 @@ static int32_t get_plan(struct channel_call *call)
     vmm_note_input(call->vm, INPUT_PLAN, bytes.data, bytes.length);
     vmm_note_input(call->vm, INPUT_COMMANDS, text_string(&channel->commands), channel->commands.length);
     channel->phase = PHASE_SETTING_UP;
-    return answer(call, bytes.data, bytes.length);
+    return channel_answer(call, bytes.data, bytes.length);
 }
 
 static void on_exec(void *context, struct vcpu *cpu)
 {
     struct channel *const channel = context;
+    if (cpu->gpr[VM_RCX]) /* the number of a party */
+        return;
     vm_breakpoint_clear(channel->vm, channel->exec_breakpoint);
     channel->exec_breakpoint = NULL;
     channel->started = true;
@@ -157,9 +160,10 @@ static void on_exec(void *context, struct vcpu *cpu)
 static int32_t set_up(struct channel_call *call)
 {
     struct channel *const channel = call->channel;
+    const struct vm_config *const config = &call->vm->config;
     struct error err;
     channel->phase = PHASE_RUNNING;
-    channel->started |= call->vm->config.console_shell && !channel->command_count;
+    channel->started |= (config->console_shell && !channel->command_count) || config->has_helper || config->has_parties;
     if (channel->command_count && !vm_in_past(call->vm)) {
         channel->exec_breakpoint =
             vm_breakpoint_set(call->vm, vcpu_register(call->cpu, VM_CR3), call->argument, on_exec, channel, &err);
@@ -170,13 +174,17 @@ static int32_t set_up(struct channel_call *call)
     return 0;
 }
 
-static int32_t output(struct channel_call *call)
+void channel_pass_output(const struct channel_call *call, const struct vm_hooks *hooks)
 {
-    const struct vm_hooks *const hooks = &call->vm->hooks;
     const bool known = call->argument >= VM_STREAM_STDOUT && call->argument <= VM_STREAM_SYSTEM_STDERR;
     if (hooks->output && call->size && !vm_in_past(call->vm))
         hooks->output(hooks->context, known ? (enum vm_stream)call->argument : VM_STREAM_STDERR, call->data,
                       call->size);
+}
+
+static int32_t output(struct channel_call *call)
+{
+    channel_pass_output(call, &call->vm->hooks);
     return 0;
 }
 
@@ -195,7 +203,7 @@ static int32_t get_input(struct channel_call *call)
 static int32_t exited(struct channel_call *call)
 {
     struct channel *const channel = call->channel;
-    const uint32_t pid = call->argument, index = pid - VM_FIRST_COMMAND_PID;
+    const uint32_t pid = call->argument, index = pid - call->vm->config.first_pid;
     if (call->size != sizeof(int32_t))
         return REFUSED;
     if (pid == 0 && channel->scripts_running) {
@@ -227,10 +235,10 @@ static int32_t get_job(struct channel_call *call)
     if (channel->flush_wanted)
         return JOB_FLUSH;
     if (!channel->scripts.length || call->argument)
-        return JOB_NONE;
+        return parties_job(&channel->parties, call);
     channel->started = true;
     const char *const script = channel->scripts.data + channel->scripts_taken;
-    answer(call, script, strlen(script) + 1);
+    channel_answer(call, script, strlen(script) + 1);
     vmm_note_input(call->vm, INPUT_COMMANDS, call->data, call->answer_size);
     channel->scripts_running++;
     channel->scripts_taken += call->answer_size;
@@ -267,7 +275,7 @@ static int32_t find_module(struct channel_call *call)
     AUTO_TEXT struct text strings = {0};
     put_string(&strings, module.name);
     put_string(&strings, module.depends ?: "");
-    return answer(call, strings.data, strings.length) ?: (int32_t)module.image.size;
+    return channel_answer(call, strings.data, strings.length) ?: (int32_t)module.image.size;
 }
 
 static int32_t read_module(struct channel_call *call)
@@ -275,15 +283,28 @@ static int32_t read_module(struct channel_call *call)
     struct vm_module module = {0};
     if (!named_module(call, &module) || call->argument >= module.image.size)
         return REFUSED;
-    answer(call, module.image.data + call->argument, MIN(module.image.size - call->argument, CHANNEL_DATA_SIZE));
+    channel_answer(call, module.image.data + call->argument,
+                   MIN(module.image.size - call->argument, CHANNEL_DATA_SIZE));
     vmm_digest_input(call->vm, INPUT_MODULES, call->data, call->answer_size);
     return 0;
 }
 
-static int32_t fail(struct channel_call *call)
+static int32_t reaped(struct channel_call *call)
+{
+    parties_note_reaped(&call->channel->parties, call->argument);
+    return 0;
+}
+
+const char *channel_complaint(struct channel_call *call)
 {
     call->data[MIN(call->size, MAX_COMPLAINT)] = '\0';
-    vmm_fail(call->vm, "%.*s", (int)printable_length(call->data), call->data);
+    call->data[printable_length(call->data)] = '\0';
+    return call->data;
+}
+
+static int32_t fail(struct channel_call *call)
+{
+    vmm_fail(call->vm, "%s", channel_complaint(call));
     return 0;
 }
 
@@ -303,6 +324,7 @@ static const struct {
     [CHANNEL_FIND_MODULE] = {find_module, WHILE_INIT_RUNS},
     [CHANNEL_READ_MODULE] = {read_module, WHILE_INIT_RUNS},
     [CHANNEL_FLUSHED] = {flushed, IN(PHASE_RUNNING)},
+    [CHANNEL_REAPED] = {reaped, IN(PHASE_RUNNING)},
     [CHANNEL_FAIL] = {fail, WHILE_INIT_RUNS},
 };
 
@@ -316,10 +338,14 @@ static void serve(struct channel *channel, struct vcpu *cpu, uint64_t address)
         return;
 
     struct channel_call call = {channel, channel->vm, cpu, header->argument, message->data, header->size, 0};
-    const bool valid = header->request < ARRAY_LEN(requests) && requests[header->request].phases & IN(channel->phase) &&
-                       call.size <= CHANNEL_DATA_SIZE &&
-                       vcpu_read(cpu, cr3, address + sizeof *header, call.data, call.size) == call.size;
-    header->result = valid ? requests[header->request].handle(&call) : REFUSED;
+    const bool is_due = header->request < ARRAY_LEN(requests) && requests[header->request].phases & IN(channel->phase);
+    if (call.size > CHANNEL_DATA_SIZE ||
+        vcpu_read(cpu, cr3, address + sizeof *header, call.data, call.size) != call.size)
+        header->result = REFUSED;
+    else if (header->party)
+        header->result = parties_serve(&channel->parties, header->party, header->request, &call);
+    else
+        header->result = is_due ? requests[header->request].handle(&call) : REFUSED;
     header->size = call.answer_size;
     vmm_write_virtual(cpu, cr3, address, message, sizeof *header + call.answer_size);
 }
@@ -335,10 +361,19 @@ bool channel_booting(const struct channel *channel)
     return channel->phase == PHASE_BOOTING;
 }
 
+struct parties *channel_parties(struct channel *channel)
+{
+    return &channel->parties;
+}
+
+bool vm_init_is_up(const struct vm *vm)
+{
+    return vm->channel && vm->channel->phase == PHASE_RUNNING;
+}
+
 static bool require_init(const struct vm *vm, struct error *err)
 {
-    return vmm_runs_commands(&vm->config) ||
-           error_set(err, "a command needs Linux and the bundled init, so neither --initrd nor --root");
+    return vm_runs_commands(&vm->config) || error_set(err, "a command needs Linux, and the bundled init or its helper");
 }
 
 bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err)
@@ -353,12 +388,12 @@ bool vm_add_command(struct vm *vm, const char *const *argv, struct error *err)
     if (!argv[0])
         return error_set(err, "the command is empty");
 
-    put_list(&channel->commands, argv);
+    channel_put_list(&channel->commands, argv);
     channel->command_count++;
     return true;
 }
 
-static void ring_doorbell(struct channel *channel)
+void channel_ring(struct channel *channel)
 {
     if (channel->phase == PHASE_RUNNING)
         uart_receive(channel->doorbell, (const uint8_t *)"\n", 1);
@@ -367,18 +402,20 @@ static void ring_doorbell(struct channel *channel)
 static void queue_script(struct vm *vm, struct span script)
 {
     text_append(&vm->channel->scripts, script.data, script.size);
-    ring_doorbell(vm->channel);
+    channel_ring(vm->channel);
+}
+
+bool channel_check_script(const char *script, size_t queued, struct error *err)
+{
+    if (strlen(script) >= CHANNEL_DATA_SIZE)
+        return error_set(err, "a command for the guest's shell must be under %d bytes", CHANNEL_DATA_SIZE);
+    return queued <= MAX_QUEUED_JOBS || error_set(err, "too many commands are waiting for the guest's shell");
 }
 
 bool vm_init_system(struct vm *vm, const char *script, struct error *err)
 {
-    struct channel *const channel = vm->channel;
-    if (!require_init(vm, err))
+    if (!require_init(vm, err) || !channel_check_script(script, vm->channel->scripts.length, err))
         return false;
-    if (strlen(script) >= CHANNEL_DATA_SIZE)
-        return error_set(err, "a command for the guest's shell must be under %d bytes", CHANNEL_DATA_SIZE);
-    if (channel->scripts.length > MAX_QUEUED_SCRIPTS)
-        return error_set(err, "too many commands are waiting for the guest's shell");
     return history_intervene(vm, INTERVENTION_AS_REQUEST, queue_script,
                              (struct span){(const uint8_t *)script, strlen(script) + 1}, err);
 }
@@ -386,7 +423,7 @@ bool vm_init_system(struct vm *vm, const char *script, struct error *err)
 static void ask_for_flush(struct vm *vm, __attribute__((unused)) struct span nothing)
 {
     vm->channel->flush_wanted = true;
-    ring_doorbell(vm->channel);
+    channel_ring(vm->channel);
 }
 
 bool vm_init_flush(struct vm *vm)
@@ -450,6 +487,7 @@ static void destroy(struct device *device)
     text_free(&channel->commands);
     text_free(&channel->scripts);
     text_free(&channel->boot_modules);
+    parties_free(&channel->parties);
     free(channel);
 }
 

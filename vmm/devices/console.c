@@ -160,7 +160,7 @@ struct serial_console *console_create(struct vm *vm)
 {
     struct serial_console *const console = must_malloc(sizeof *console);
     *console = (struct serial_console){
-        .device = {transfer, .destroy = destroy}, .vm = vm, .booting = vmm_runs_commands(&vm->config)};
+        .device = {transfer, .destroy = destroy}, .vm = vm, .booting = vm_runs_commands(&vm->config)};
     vmm_add_device(vm, &console->device);
     console->uart = uart_create(vm, CONSOLE_PORT, CONSOLE_IRQ, transmit, console);
     console->input_event = vmm_add_event(vm, poll_input, console);

@@ -15,6 +15,21 @@ void content_digest_add(struct content_digest *seen, uint64_t place, const void 
     seen->digest += hash;
 }
 
+void content_digest_transfer(struct content_digest *seen, struct snapshot *snapshot)
+{
+    uint64_t count = seen->known.count, hash = 0;
+    SNAPSHOT_FIELD(snapshot, seen->digest);
+    SNAPSHOT_FIELD(snapshot, count);
+    if (!snapshot->restoring) {
+        MAP_FOREACH (entry, &seen->known)
+            SNAPSHOT_FIELD(snapshot, entry->key);
+    }
+    for (; snapshot->restoring && !snapshot->failed && count; count--) {
+        SNAPSHOT_FIELD(snapshot, hash);
+        map_put(&seen->known, hash, seen);
+    }
+}
+
 void content_digest_free(struct content_digest *seen)
 {
     map_free(&seen->known);

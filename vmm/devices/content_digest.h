@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "vmm/state/snapshot.h"
 
 /* A zeroed one is empty and ready. */
 struct content_digest {
@@ -14,4 +15,5 @@ struct content_digest {
 
 /* Notes that the guest has read these bytes at `place`, which is any number that names it, such as a disk offset. */
 void content_digest_add(struct content_digest *seen, uint64_t place, const void *data, size_t size);
+void content_digest_transfer(struct content_digest *seen, struct snapshot *snapshot);
 void content_digest_free(struct content_digest *seen);

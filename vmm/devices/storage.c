@@ -13,16 +13,16 @@ bool storage_is_writable(const struct vm_config *config)
     return writable;
 }
 
-bool storage_add(struct vm *vm, const struct vm_config *config, struct error *err)
+bool storage_add(struct vm *vm, struct pci_bus *bus, struct error *err)
 {
+    const struct vm_config *const config = vmm_config(vm);
+    const uint32_t room = PCI_MAX_FUNCTIONS - config->network.has_card;
     static const struct vm_share host_root = {.host_path = "/"};
-    if (config->disk_count + config->share_count + config->host_root > PCI_MAX_FUNCTIONS)
-        return error_set(err, "a machine takes at most %d disks and shares in all", PCI_MAX_FUNCTIONS);
+    if (config->disk_count + config->share_count + config->host_root > room)
+        return error_set(err, "a machine takes at most %u disks and shares in all", room);
 
-    struct pci_bus *bus = pci_bus_create(vm);
     for (size_t i = 0; i < config->disk_count; i++)
-        if (!virtio_blk_add(vm, bus, &config->disks[i], i, err))
-            return false;
+        virtio_blk_add(vm, bus, &config->disks[i], i);
     for (size_t i = 0; i < config->share_count; i++) {
         AUTO_FREE char *tag = must_asprintf(SHARE_TAG_FORMAT, i);
         if (!virtio_fs_add(vm, bus, &config->shares[i], tag, err))

@@ -19,11 +19,14 @@ struct virtio_kind {
     uint64_t features; /* the feature bits that are particular to this kind of device */
 
     request_fn *serve; /* gets the struct virtio as its context */
+    /* In place of that, for a device that fills some buffers only when it has something for them. */
+    void (*notify)(struct virtio *virtio);
     /* Optional, for a device with one queue. It then serves its requests in turn, each after this much guest time. */
     uint64_t (*latency)(struct virtio *virtio, uint64_t size);
     void (*read_config)(struct virtio *virtio, struct bus_access *access);
     void (*transfer)(struct virtio *virtio, struct snapshot *snapshot); /* optional */
-    void (*leave_past)(struct virtio *virtio, bool new_future);         /* optional, as are the next two */
+    void (*leave_past)(struct virtio *virtio, bool new_future);         /* optional, as are the next three */
+    void (*attend)(struct virtio *virtio);
     void (*restart)(struct virtio *virtio);
     void (*reseed)(struct virtio *virtio);
     void (*destroy)(struct virtio *virtio);
@@ -50,7 +53,11 @@ struct virtio {
 };
 
 void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const struct virtio_kind *kind);
+/* These two are for a kind that has `notify`. */
+bool virtio_has_request(struct virtio *virtio, uint16_t queue);
+void virtio_serve(struct virtio *virtio, uint16_t queue, uint16_t most, request_fn *serve);
 
-bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *disk, size_t index, struct error *err);
+void virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *disk, size_t index);
+bool virtio_net_add(struct vm *vm, struct pci_bus *bus, struct error *err);
 bool virtio_fs_add(struct vm *vm, struct pci_bus *bus, const struct vm_share *share, const char *tag,
                    struct error *err);

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/random.h"
 #include "vmm/devices/content_digest.h"
-#include "vmm/devices/disk.h"
+#include "vmm/devices/disk/disk.h"
 #include "vmm/devices/virtio.h"
 #include "vmm/history.h"
 #include "vmm/history/versions.h"
@@ -57,7 +57,7 @@ static uint8_t read_sectors(struct virtio_blk *blk, struct virtio_request *reque
         const size_t piece = MIN(CHUNK_SIZE, size - done);
         if (!disk_read(&blk->disk, sector * SECTOR_SIZE + done, blk->chunk, piece, &err))
             return host_failed(blk, &err);
-        vmm_note_input(blk->virtio.vm, INPUT_STORAGE, blk->chunk, piece);
+        vmm_note_disk_input(blk->virtio.vm, blk->chunk, piece);
         content_digest_add(&blk->seen, sector * SECTOR_SIZE + done, blk->chunk, piece);
         virtio_request_write(request, blk->chunk, piece);
     }
@@ -77,7 +77,7 @@ static uint8_t write_sectors(struct virtio_blk *blk, struct virtio_request *requ
     struct error err;
     if (!is_on_disk(blk, sector, size))
         return VIRTIO_BLK_S_IOERR;
-    vmm_note_input(blk->virtio.vm, INPUT_STORAGE, &blk->disk.size, sizeof blk->disk.size);
+    vmm_note_disk_input(blk->virtio.vm, &blk->disk.size, sizeof blk->disk.size);
     vmm_note_stored(blk->virtio.vm, size);
     for (uint64_t at = align_down(sector * SECTOR_SIZE, KEPT_BLOCK_SIZE); at < sector * SECTOR_SIZE + size;
          at += KEPT_BLOCK_SIZE)
@@ -138,13 +138,17 @@ static void read_config(struct virtio *virtio, struct bus_access *access)
         .capacity = disk->size / SECTOR_SIZE,
         .seg_max = VIRTQUEUE_MAX_SIZE - FRAMING_BUFFERS,
     };
-    vmm_note_input(virtio->vm, INPUT_STORAGE, &disk->size, sizeof disk->size);
+    vmm_note_disk_input(virtio->vm, &disk->size, sizeof disk->size);
     pci_read_bytes(access, access->offset, &config, sizeof config);
 }
 
 static void transfer(struct virtio *virtio, struct snapshot *snapshot)
 {
     SNAPSHOT_FIELD(snapshot, blk_of(virtio)->writes_digest);
+    if (snapshot->is_saved_boot) {
+        disk_transfer(&blk_of(virtio)->disk, snapshot);
+        content_digest_transfer(&blk_of(virtio)->seen, snapshot);
+    }
     if (snapshot->is_checkpoint)
         SNAPSHOT_FIELD(snapshot, blk_of(virtio)->random);
 }
@@ -176,7 +180,7 @@ static void leave_past(struct virtio *virtio, bool new_future)
 static void destroy(struct virtio *virtio)
 {
     versions_free(&blk_of(virtio)->versions);
-    disk_close(&blk_of(virtio)->disk);
+    disk_drop_kept(&blk_of(virtio)->disk);
     content_digest_free(&blk_of(virtio)->seen);
     free(blk_of(virtio));
 }
@@ -196,13 +200,11 @@ static const struct virtio_kind blk_kind = {
     .destroy = destroy,
 };
 
-bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *disk, size_t index, struct error *err)
+void virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *disk, size_t index)
 {
     struct virtio_blk *blk = must_calloc(1, sizeof *blk);
-    if (!disk_open(&blk->disk, disk, err)) {
-        free(blk);
-        return false;
-    }
+    blk->disk = (struct disk){disk, .size = disk_image_size(disk->image)};
+    blk->disk.beneath = vmm_add_disk(vm, &blk->disk);
     blk->random = blk->index = (uint32_t)index;
     snprintf(blk->serial, sizeof blk->serial, "disk%u", (unsigned)index);
     content_digest_add(&blk->seen, disk->writable, &blk->disk.size, sizeof blk->disk.size);
@@ -211,5 +213,4 @@ bool virtio_blk_add(struct vm *vm, struct pci_bus *bus, const struct vm_disk *di
         (struct page_source){blk, blk->disk.size / KEPT_BLOCK_SIZE + 1, read_block, .write = restore_block};
     vmm_add_versions(vm, &blk->versions);
     virtio_add(vm, bus, &blk->virtio, &blk_kind);
-    return true;
 }

@@ -149,34 +149,48 @@ static void blame_driver(const struct virtio *virtio, const struct error *err)
     vmm_fail(virtio->vm, "the guest's %s driver broke the rules: %s", virtio->kind->name, err->message);
 }
 
-static void serve(struct virtio *virtio, struct virtqueue *queue, uint16_t most)
+void virtio_serve(struct virtio *virtio, uint16_t queue, uint16_t most, request_fn *serve)
 {
+    struct virtqueue *const ring = &virtio->state.queues[queue];
     struct error err;
     bool interrupt;
-    if (!virtqueue_serve(queue, most, &virtio->request, virtio->kind->serve, virtio, &interrupt, &err))
+    if (!ring->enabled)
+        return;
+    if (!virtqueue_serve(ring, most, &virtio->request, serve, virtio, &interrupt, &err))
         blame_driver(virtio, &err);
     else if (interrupt && pci_msix_enabled(&virtio->pci))
-        pci_send_vector(&virtio->pci, queue->vector);
+        pci_send_vector(&virtio->pci, ring->vector);
     else if (interrupt)
         set_isr(virtio, ISR_QUEUE);
 }
 
-static void begin_request(struct virtio *virtio)
+/* The bytes in the first request that waits, or 0. */
+static uint64_t peek(struct virtio *virtio, uint16_t queue)
 {
     struct error err;
-    uint64_t size;
-    if (!virtqueue_peek(virtio->state.queues, &virtio->request, &size, &err))
+    uint64_t size = 0;
+    if (virtio->state.queues[queue].enabled &&
+        !virtqueue_peek(&virtio->state.queues[queue], &virtio->request, &size, &err))
         blame_driver(virtio, &err);
-    else if (size)
+    return size;
+}
+
+bool virtio_has_request(struct virtio *virtio, uint16_t queue)
+{
+    return peek(virtio, queue);
+}
+
+static void begin_request(struct virtio *virtio)
+{
+    const uint64_t size = peek(virtio, 0);
+    if (size)
         vmm_schedule(virtio->vm, virtio->completion, vm_time(virtio->vm) + virtio->kind->latency(virtio, size));
 }
 
 static void end_request(void *context)
 {
     struct virtio *const virtio = context;
-    if (!virtio->state.queues->enabled)
-        return;
-    serve(virtio, virtio->state.queues, 1);
+    virtio_serve(virtio, 0, 1, virtio->kind->serve);
     begin_request(virtio);
 }
 
@@ -185,8 +199,10 @@ static void notify(struct virtio *virtio, uint16_t index)
 {
     if (index >= virtio->kind->queue_count || !virtio->state.queues[index].enabled)
         return;
-    if (!virtio->completion)
-        serve(virtio, &virtio->state.queues[index], VIRTQUEUE_MAX_SIZE);
+    if (virtio->kind->notify)
+        virtio->kind->notify(virtio);
+    else if (!virtio->completion)
+        virtio_serve(virtio, index, VIRTQUEUE_MAX_SIZE, virtio->kind->serve);
     else if (!vmm_is_scheduled(virtio->completion))
         begin_request(virtio);
 }
@@ -240,6 +256,13 @@ static void reseed(struct device *device)
         virtio->kind->reseed(virtio);
 }
 
+static void attend(struct device *device)
+{
+    struct virtio *virtio = CONTAINER_OF(device, struct virtio, device);
+    if (virtio->kind->attend)
+        virtio->kind->attend(virtio);
+}
+
 static void destroy(struct device *device)
 {
     struct virtio *virtio = CONTAINER_OF(device, struct virtio, device);
@@ -267,7 +290,7 @@ void virtio_add(struct vm *vm, struct pci_bus *bus, struct virtio *virtio, const
                                           .device = VIRTIO_FIRST_DEVICE + kind->id,
                                           .class_code = kind->class_code,
                                           .revision = 1};
-    virtio->device = (struct device){transfer, destroy, leave_past, restart, reseed};
+    virtio->device = (struct device){transfer, destroy, leave_past, restart, reseed, attend};
     virtio->kind = kind;
     if (kind->latency && vmm_config(vm)->engine == VM_ENGINE_EMU)
         virtio->completion = vmm_add_event(vm, end_request, virtio);

@@ -22,7 +22,7 @@ struct block {
     uint64_t beyond;     /* the values of those bytes */
     bool dropped;        /* its memory stays until the next flush */
 
-    struct vm_breakpoint *breakpoint; /* on the first instruction, or NULL */
+    struct engine_breakpoint *breakpoint; /* on the first instruction, or NULL */
 
     struct jit_block jit;
 
@@ -51,7 +51,7 @@ struct block *block_peek(struct cpu *cpu, uint64_t rip);
  * Calls a block's breakpoint, with `regs` and the budget as they are before its first instruction. If the budget is
  * still above 0 afterwards, the block goes on. If not, the engine takes over, and does not fire it again.
  */
-void breakpoint_fire(struct cpu *cpu, struct vm_breakpoint *breakpoint);
+void breakpoint_fire(struct cpu *cpu, struct engine_breakpoint *breakpoint);
 
 /* Yields, and has the engine forget every block before it runs another. */
 void block_request_flush(struct cpu *cpu);

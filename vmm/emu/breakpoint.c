@@ -1,44 +1,46 @@
 /* The tracer's breakpoints. Each starts a block, so guest memory and guest time know nothing of them. */
-#include <inttypes.h>
-
 #include "vmm/emu/emu.h"
 
 /* A thread that dies of its fault leaves an entry behind. */
 #define MAX_UNFINISHED 65536
+/* The traces around a breakpoint that has gone stay in pieces. After so many, all are made anew. */
+#define MAX_CLEARED 2000
 
-struct vm_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
-                                         void *context, struct error *err)
+struct engine_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, struct error *err)
 {
-    (void)cr3; /* it fires in every address space */
+    (void)cr3, (void)err; /* it fires in every address space, and cannot fail */
     struct emu *emu = emu_of(engine);
-    if (breakpoint_at(emu, address)) {
-        error_format(err, "there is already a breakpoint at %#" PRIx64, address);
-        return NULL;
-    }
-    struct vm_breakpoint *breakpoint = must_malloc(sizeof *breakpoint);
-    *breakpoint = (struct vm_breakpoint){.address = address, .hit = hit, .context = context};
+    struct engine_breakpoint *breakpoint = breakpoint_at(emu, address);
+    if (breakpoint)
+        return breakpoint;
+    breakpoint = must_malloc(sizeof *breakpoint);
+    *breakpoint = (struct engine_breakpoint){.address = address};
     map_put(&emu->breakpoints, address, breakpoint);
     block_drop_at(emu, address);
     return breakpoint;
 }
 
-void emu_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint)
+void emu_breakpoint_clear(struct engine *engine, struct engine_breakpoint *breakpoint)
 {
     struct emu *emu = emu_of(engine);
     map_remove(&emu->breakpoints, breakpoint->address);
     block_drop_at(emu, breakpoint->address);
+    block_drop_at(emu, breakpoint->address - 1); /* it was cut short here */
+    emu->blocks.flush_wanted |= ++emu->blocks.cleared_breakpoints > MAX_CLEARED;
     free(breakpoint);
 }
 
 void breakpoint_free_all(struct emu *emu)
 {
-    MAP_FOREACH (entry, &emu->breakpoints)
+    MAP_FOREACH (entry, &emu->breakpoints) {
+        vmm_free_breakpoints(entry->value);
         free(entry->value);
+    }
     map_free(&emu->breakpoints);
     map_free(&emu->unfinished);
 }
 
-void breakpoint_fire(struct cpu *cpu, struct vm_breakpoint *breakpoint)
+void breakpoint_fire(struct cpu *cpu, struct engine_breakpoint *breakpoint)
 {
     struct emu *emu = cpu->emu;
     const uint64_t rip = cpu->regs.rip;

@@ -38,6 +38,7 @@ struct block_cache {
     struct block *by_virtual_page[VIRTUAL_PAGE_BUCKETS]; /* dropped blocks stay in these lists until the next flush */
     struct arena memory;
     size_t bytes;
+    uint32_t cleared_breakpoints;
     bool flush_wanted;
 };
 
@@ -160,9 +161,8 @@ void block_flush_all(struct emu *emu);
 
 /* ---- breakpoint.c ---- */
 
-struct vm_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
-                                         void *context, struct error *err);
-void emu_breakpoint_clear(struct engine *engine, struct vm_breakpoint *breakpoint);
+struct engine_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, struct error *err);
+void emu_breakpoint_clear(struct engine *engine, struct engine_breakpoint *breakpoint);
 void breakpoint_free_all(struct emu *emu);
 /*
  * A fault, or a pause in a repeated instruction, leaves an instruction unfinished. Its thread later goes on with
@@ -172,7 +172,7 @@ void breakpoint_free_all(struct emu *emu);
 void breakpoint_note_unfinished(struct emu *emu);
 bool breakpoint_take_unfinished(struct emu *emu);
 
-static inline struct vm_breakpoint *breakpoint_at(const struct emu *emu, uint64_t rip)
+static inline struct engine_breakpoint *breakpoint_at(const struct emu *emu, uint64_t rip)
 {
     return emu->breakpoints.count ? map_get(&emu->breakpoints, rip) : NULL;
 }

@@ -153,7 +153,7 @@ static bool pass_breakpoints(struct emu *emu)
         raise_debug(emu, matches);
         return false;
     }
-    struct vm_breakpoint *breakpoint = breakpoint_at(emu, cpu->regs.rip);
+    struct engine_breakpoint *breakpoint = breakpoint_at(emu, cpu->regs.rip);
     const bool restarted = resuming && breakpoint_take_unfinished(emu);
     if (!breakpoint || restarted)
         return true;

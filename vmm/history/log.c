@@ -84,7 +84,7 @@ bool history_cut_log(struct vm *vm, struct error *err)
     if (history->cursor.log_offset < history->irreversible_size)
         return error_set(err,
                          "the guest cannot be changed before timestamp %" PRIu64
-                         ", when it last wrote to a :rw share: the host's files cannot go back",
+                         ", when it last wrote to a :rw share or sent a packet: the world outside cannot go back",
                          history->irreversible_time);
 
     AUTO_TEXT struct text input = {0};

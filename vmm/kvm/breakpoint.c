@@ -71,7 +71,8 @@ static void forget_cleared_twin(struct kvm *kvm, const struct planted_breakpoint
 {
     for (struct planted_breakpoint *other = map_get(&kvm->by_address, breakpoint->base.address); other;
          other = other->next)
-        if (!other->base.hit && memcmp(other->signature, breakpoint->signature, SIGNATURE_SIZE) == 0) {
+        if (other != breakpoint && !other->base.users &&
+            memcmp(other->signature, breakpoint->signature, SIGNATURE_SIZE) == 0) {
             forget(kvm, other);
             return;
         }
@@ -93,8 +94,7 @@ static void read_signature(struct kvm *kvm, struct planted_breakpoint *breakpoin
     breakpoint->original = breakpoint->signature[breakpoint->base.address - address];
 }
 
-struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
-                                         void *context, struct error *err)
+struct engine_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, struct error *err)
 {
     struct kvm *kvm = kvm_of(engine);
     uint64_t physical;
@@ -102,13 +102,16 @@ struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, ui
         error_format(err, "no memory is mapped at %#" PRIx64, address);
         return NULL;
     }
-    if (planted_at(kvm, physical)) {
+    struct planted_breakpoint *breakpoint = planted_at(kvm, physical);
+    if (breakpoint && breakpoint->base.address == address)
+        return &breakpoint->base;
+    if (breakpoint) {
         error_format(err, "the byte at %#" PRIx64 " already holds a breakpoint", address);
         return NULL;
     }
 
-    struct planted_breakpoint *breakpoint = must_malloc(sizeof *breakpoint);
-    *breakpoint = (struct planted_breakpoint){.base = {address, hit, context}, .physical = physical};
+    breakpoint = must_malloc(sizeof *breakpoint);
+    *breakpoint = (struct planted_breakpoint){.base.address = address, .physical = physical};
     read_signature(kvm, breakpoint);
     breakpoint->next = map_get(&kvm->by_address, address);
     map_put(&kvm->by_address, address, breakpoint);
@@ -117,7 +120,7 @@ struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, ui
     return &breakpoint->base;
 }
 
-void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *base)
+void kvm_breakpoint_clear(struct engine *engine, struct engine_breakpoint *base)
 {
     struct kvm *kvm = kvm_of(engine);
     struct planted_breakpoint *breakpoint = CONTAINER_OF(base, struct planted_breakpoint, base);
@@ -129,12 +132,10 @@ void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *base)
             *planted_byte(kvm, breakpoint) = breakpoint->original;
         map_remove(&kvm->by_physical, breakpoint->physical);
     }
-    if (may_move(breakpoint->base.address)) {
+    if (may_move(breakpoint->base.address))
         forget_cleared_twin(kvm, breakpoint);
-        breakpoint->base.hit = NULL;
-    } else {
+    else
         forget(kvm, breakpoint);
-    }
 }
 
 void kvm_free_breakpoints(struct kvm *kvm)
@@ -142,6 +143,7 @@ void kvm_free_breakpoints(struct kvm *kvm)
     MAP_FOREACH (entry, &kvm->by_address) {
         for (struct planted_breakpoint *breakpoint = entry->value, *next; breakpoint; breakpoint = next) {
             next = breakpoint->next;
+            vmm_free_breakpoints(&breakpoint->base);
             free(breakpoint);
         }
     }
@@ -167,7 +169,7 @@ static struct planted_breakpoint *owner_of(const struct kvm *kvm, uint64_t addre
         return found;
     found = NULL;
     for (struct planted_breakpoint *other = map_get(&kvm->by_address, address); other; other = other->next)
-        if ((!found || !found->base.hit) && has_signature(kvm, other, physical))
+        if ((!found || !found->base.users) && has_signature(kvm, other, physical))
             found = other;
     return found;
 }
@@ -186,9 +188,9 @@ bool kvm_find_site(struct kvm_cpu *cpu, struct trap_site *site)
     if (!site->byte || *site->byte != X86_INT3)
         return false;
     site->breakpoint = owner_of(kvm, site->address, (uint64_t)(site->byte - kvm->ram->base));
-    if (site->breakpoint && !site->breakpoint->base.hit)
+    if (site->breakpoint && !site->breakpoint->base.users)
         *site->byte = site->breakpoint->original;
-    return site->breakpoint && site->breakpoint->base.hit;
+    return site->breakpoint && site->breakpoint->base.users;
 }
 
 size_t kvm_read_code(struct kvm_cpu *cpu, const struct trap_site *site, uint8_t code[X86_MAX_INSTRUCTION_LENGTH])

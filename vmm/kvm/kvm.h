@@ -49,7 +49,7 @@ struct kvm_cpu {
  * `hit`, so that an int3 that traps in a copy can still be replaced by the original byte.
  */
 struct planted_breakpoint {
-    struct vm_breakpoint base;
+    struct engine_breakpoint base;
     uint64_t physical;
     struct planted_breakpoint *next; /* at this address, in other address spaces */
     uint8_t signature[SIGNATURE_SIZE];
@@ -223,9 +223,8 @@ bool kvm_cpu_call(struct kvm_cpu *cpu, unsigned long request, void *argument, co
 
 /* ---- breakpoint.c ---- */
 
-struct vm_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, vm_hit_fn *hit,
-                                         void *context, struct error *err);
-void kvm_breakpoint_clear(struct engine *engine, struct vm_breakpoint *base);
+struct engine_breakpoint *kvm_breakpoint_set(struct engine *engine, uint64_t cr3, uint64_t address, struct error *err);
+void kvm_breakpoint_clear(struct engine *engine, struct engine_breakpoint *base);
 void kvm_hide_breakpoints(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
 void kvm_free_breakpoints(struct kvm *kvm);
 

@@ -10,6 +10,7 @@
 
 #include "base/build_id.h"
 #include "vmm/channel/channel.h"
+#include "vmm/disk_image.h"
 #include "vmm/memory/virtual.h"
 #include "vmm/vm/internal.h"
 
@@ -33,19 +34,20 @@ struct cache_key boot_cache_key(const struct vm_config *config, const struct boo
 {
     struct cache_key key = {.kind = "boot"};
     const uint64_t numbers[] = {
-        config->engine,       config->isa,       config->cpus,        config->memory,     config->kernel.digest,
-        config->kernel_slide, config->host_root, config->share_count, config->disk_count,
+        config->engine,           config->isa,       config->cpus,        config->memory,     config->kernel.digest,
+        config->kernel_slide,     config->host_root, config->share_count, config->disk_count, config->has_helper,
+        config->network.has_card,
     };
     cache_key_add_string(&key, build_id_vmm);
     cache_key_add(&key, numbers, sizeof numbers);
     cache_key_add_string(&key, config->append);
     cache_key_add_string(&key, config->root);
+    cache_key_add_string(&key, config->image_line);
     for (size_t i = 0; i < config->disk_count; i++)
         cache_key_add_u64(&key, config->disks[i].writable);
     cache_key_add(&key, files->init.data, files->init.size);
     cache_key_add(&key, files->busybox.data, files->busybox.size);
-    if (files->workload.size)
-        cache_key_add(&key, files->workload.data, files->workload.size);
+    cache_key_add(&key, files->program.data, files->program.size);
     cache_key_add(&key, files->initrd.data, files->initrd.size);
     return key;
 }
@@ -67,10 +69,25 @@ static void add_host(struct cache_key *key)
     cache_key_add_string(key, host.version);
 }
 
+static bool identify_disks(const struct vm_config *config, struct cache_key *key)
+{
+    bool is_known = true;
+    for (size_t i = 0; vm_boots_system(config) && i < config->disk_count; i++)
+        is_known &= disk_image_identify(config->disks[i].image, key);
+    return is_known;
+}
+
+bool boot_cache_applies(const struct vm_config *config)
+{
+    return config->boot_cache && !config->from_boot && vm_runs_commands(config) &&
+           identify_disks(config, &(struct cache_key){0});
+}
+
 static struct cache_key entry_key(const struct vm *vm, struct cache_key key)
 {
     if (vmm_has_pci(&vm->config))
         cache_key_add_string(&key, vm->config.module_sources);
+    identify_disks(&vm->config, &key);
     if (vm->config.engine == VM_ENGINE_KVM)
         add_host(&key);
     return key;
@@ -132,7 +149,7 @@ void boot_cache_save(struct vm *vm)
     find_extents(vm, &extents);
 
     struct boot_cache_header header;
-    struct snapshot snapshot = {0};
+    struct snapshot snapshot = {.is_saved_boot = true};
     struct text *const head = &snapshot.output;
     text_repeat(head, '\0', sizeof header);
     channel_transfer_modules(vm->channel, &snapshot);
@@ -174,7 +191,7 @@ static bool map_extents(const struct ram *ram, const struct ram_extents *extents
 
 static bool restore(struct vm *vm, const struct cache_entry *entry, struct span state)
 {
-    struct snapshot snapshot = {.restoring = true, .input = state};
+    struct snapshot snapshot = {.restoring = true, .is_saved_boot = true, .input = state};
     struct ram_extents extents = {0};
     channel_transfer_modules(vm->channel, &snapshot);
     transfer_extents(&extents, &snapshot);

@@ -19,3 +19,5 @@ struct cache_key boot_cache_key(const struct vm_config *config, const struct boo
 enum restore_result boot_cache_restore(struct vm *vm, const struct cache_key *key);
 /* Does nothing unless the machine is cacheable. */
 void boot_cache_save(struct vm *vm);
+/* Whether the boot of such a machine may be saved and restored. */
+bool boot_cache_applies(const struct vm_config *config);

@@ -27,6 +27,12 @@ void vmm_note_input(struct vm *vm, enum input_kind kind, const void *data, size_
     vmm_digest_input(vm, kind, data, size);
 }
 
+void vmm_note_disk_input(struct vm *vm, const void *data, size_t size)
+{
+    vm->cacheable &= vm_boots_system(&vm->config);
+    vmm_digest_input(vm, INPUT_STORAGE, data, size);
+}
+
 void vmm_name_input(struct vm *vm, const char *name, const uint64_t *digest)
 {
     VEC_PUSH(&vm->named_inputs, (struct named_input){must_strdup(name), digest});
@@ -57,7 +63,9 @@ static uint64_t machine_digest(const struct vm_config *config)
         config->cpus,      config->memory,      config->kernel_slide != 0, config->console_shell,
         config->host_root, config->share_count, config->disk_count,        config->isa,
     };
-    return add_string(add_string(XXH3_64bits(numbers, sizeof numbers), config->append ?: ""), config->root);
+    const uint64_t digest =
+        add_string(add_string(XXH3_64bits(numbers, sizeof numbers), config->append ?: ""), config->root);
+    return add_string(digest, config->image_line) + config->network.has_card;
 }
 
 static uint64_t environment_digest(const struct vm_config *config)
@@ -89,6 +97,8 @@ void vm_visit_inputs(struct vm *vm, vm_input_fn *visit, void *context)
     };
     for (size_t i = 0; i < ARRAY_LEN(inputs); i++)
         visit(context, inputs[i].name, inputs[i].digest);
+    if (config->network.has_card)
+        visit(context, "packets", of_kind[INPUT_PACKETS]);
     VEC_FOREACH (input, &vm->named_inputs)
         visit(context, input->name, *input->digest);
 }

@@ -11,6 +11,7 @@
 struct snapshot {
     bool restoring;
     bool is_checkpoint; /* it also takes what a boot does not have, or what depends on the host's timing */
+    bool is_saved_boot; /* it also takes what the guest has read of its disks, and written to them */
     bool failed;        /* the input ran out, or a part could not save or restore itself */
     struct text output; /* when saving or digesting */
     struct span input;  /* what is left to restore */

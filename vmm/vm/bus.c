@@ -76,3 +76,9 @@ void vmm_add_versions(struct vm *vm, struct versions *versions)
 {
     VEC_PUSH(&vm->paged, versions);
 }
+
+const struct disk *vmm_add_disk(struct vm *vm, const struct disk *disk)
+{
+    VEC_PUSH(&vm->disks, disk);
+    return vm->config.beneath ? vm->config.beneath->disks.items[vm->disks.count - 1] : NULL;
+}

@@ -6,6 +6,7 @@
 #include "vmm/devices/console.h"
 #include "vmm/devices/platform.h"
 #include "vmm/devices/storage.h"
+#include "vmm/devices/virtio.h"
 #include "vmm/history/internal.h"
 #include "vmm/state/boot_cache.h"
 
@@ -40,7 +41,8 @@ static bool add_devices(struct vm *vm, struct error *err)
     power_add(vm);
     if (boot_uses_bundled_init(&vm->config))
         vm->channel = channel_create(vm);
-    return storage_add(vm, &vm->config, err);
+    struct pci_bus *const bus = pci_bus_create(vm);
+    return storage_add(vm, bus, err) && (!vm->config.network.has_card || virtio_net_add(vm, bus, err));
 }
 
 static struct vm *assemble(const struct vm_config *config, const struct vm_hooks *hooks, struct error *err)
@@ -48,7 +50,7 @@ static struct vm *assemble(const struct vm_config *config, const struct vm_hooks
     struct vm *const vm = must_calloc(1, sizeof *vm);
     vm->config = *config;
     vm->hooks = *hooks;
-    vm->cacheable = config->boot_cache && vmm_runs_commands(config);
+    vm->cacheable = boot_cache_applies(config);
     sem_init(&vm->wake, 0, 0);
     if (ram_init(&vm->ram, config->memory, err) && add_engine(vm, err) && add_devices(vm, err) &&
         (!config->history || history_create(vm, err)))
@@ -99,8 +101,8 @@ static bool check_config(const struct vm_config *config, struct error *err)
         return error_set(err, "a guest has 1 to %d vCPUs, not %u", VM_MAX_CPUS, config->cpus);
     if (config->root && !config->disk_count)
         return error_set(err, "--root needs a --disk");
-    if (config->host_root && !vmm_runs_commands(config))
-        return error_set(err, "--host needs Linux and the bundled init, so neither --initrd nor --root");
+    if (config->host_root && (!config->kernel.release || vm_boots_system(config)))
+        return error_set(err, "--host needs Linux and the bundled init, so none of --image, --initrd and --root");
     return true;
 }
 
@@ -143,6 +145,9 @@ void vm_destroy(struct vm *vm)
     VEC_FREE(&vm->paged);
     text_free(&vm->start);
     map_free(&vm->stop_points);
+    VEC_FREE(&vm->due);
+    VEC_FREE(&vm->cleared);
+    VEC_FREE(&vm->disks);
     VEC_FREE(&vm->events);
     VEC_FREE(&vm->timers);
     for (int space = 0; space < BUS_SPACE_COUNT; space++)
@@ -155,6 +160,11 @@ void vm_destroy(struct vm *vm)
 uint64_t vm_boot_walltime(const struct vm *vm)
 {
     return vm->boot_walltime;
+}
+
+bool vmm_in_cached_boot(const struct vm *vm)
+{
+    return vm_runs_commands(&vm->config) && !vm->config.from_boot && channel_booting(vm->channel);
 }
 
 void vmm_note_stored(struct vm *vm, uint64_t size)

@@ -1,70 +1,44 @@
 /* Breakpoints and the stop points among them, steps, and watchpoints. */
-#include <inttypes.h>
-
 #include "vmm/history/internal.h"
 
 /* ---- Breakpoints ---- */
 
-/* Every hit looks for a stop point at its address. So one needs a breakpoint only if no other is there. */
-struct stop_point {
-    uint64_t cr3, address;
-    struct vm_breakpoint *own;
+struct vm_breakpoint {
+    vm_hit_fn *hit; /* NULL once it is cleared */
+    void *context;
+    struct vm_breakpoint *next; /* at the same place */
+    struct engine_breakpoint *place;
 };
-
-static void ignore_hit(__attribute__((unused)) void *context, __attribute__((unused)) struct vcpu *cpu)
-{
-}
-
-static struct vm_breakpoint *plant(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
-                                   struct error *err)
-{
-    struct vm_breakpoint *const breakpoint =
-        vm->engine->ops->breakpoint_set(vm->engine, cr3, address, hit, context, err);
-    vm->breakpoint_count += breakpoint != NULL;
-    return breakpoint;
-}
-
-static void unplant(struct vm *vm, struct vm_breakpoint *breakpoint)
-{
-    vm->engine->ops->breakpoint_clear(vm->engine, breakpoint);
-    vm->breakpoint_count--;
-}
-
-static struct stop_point *stop_point_at(const struct vm *vm, uint64_t address)
-{
-    return unlikely(vm->stop_points.count) ? map_get(&vm->stop_points, address) : NULL;
-}
-
-static void take_place(struct vm *vm, struct stop_point *point)
-{
-    struct error occupied;
-    if (point && !point->own)
-        point->own = plant(vm, point->cr3, point->address, ignore_hit, NULL, &occupied);
-}
-
-static void give_way(struct vm *vm, struct stop_point *point)
-{
-    if (!point || !point->own)
-        return;
-    unplant(vm, point->own);
-    point->own = NULL;
-}
 
 struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
                                         struct error *err)
 {
-    struct stop_point *const point = stop_point_at(vm, address);
-    give_way(vm, point);
-    struct vm_breakpoint *const breakpoint = plant(vm, cr3, address, hit, context, err);
-    take_place(vm, point);
-    return breakpoint;
+    struct engine_breakpoint *const place = vm->engine->ops->breakpoint_set(vm->engine, cr3, address, err);
+    if (!place)
+        return NULL;
+    struct vm_breakpoint **link = &place->users;
+    while (*link)
+        link = &(*link)->next;
+    *link = must_malloc(sizeof **link);
+    **link = (struct vm_breakpoint){hit, context, .place = place};
+    vm->breakpoint_count++;
+    return *link;
 }
 
 void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint)
 {
-    struct stop_point *const point = stop_point_at(vm, breakpoint->address);
-    unplant(vm, breakpoint);
-    take_place(vm, point);
+    struct vm_breakpoint **link = &breakpoint->place->users;
+    while (*link != breakpoint)
+        link = &(*link)->next;
+    *link = breakpoint->next;
+    if (!breakpoint->place->users)
+        vm->engine->ops->breakpoint_clear(vm->engine, breakpoint->place);
+    vm->breakpoint_count--;
+    breakpoint->hit = NULL;
+    if (vm->in_shared_hit)
+        VEC_PUSH(&vm->cleared, breakpoint);
+    else
+        free(breakpoint);
 }
 
 void vm_expect_breakpoints(struct vm *vm, bool expects)
@@ -72,35 +46,63 @@ void vm_expect_breakpoints(struct vm *vm, bool expects)
     vm->engine->expects_breakpoints = expects;
 }
 
+/* Every hit looks for a stop point at its address, once the other breakpoints there have fired. */
+static void ignore_hit(__attribute__((unused)) void *context, __attribute__((unused)) struct vcpu *cpu)
+{
+}
+
 bool vm_stop_point_set(struct vm *vm, uint64_t cr3, uint64_t address, struct error *err)
 {
-    uint8_t byte;
-    if (vm_breakpoints_visible(vm) && !vcpu_read(vm_cpu(vm, 0), cr3, address, &byte, sizeof byte))
-        return error_set(err, "no memory is mapped at %#" PRIx64, address);
-    if (stop_point_at(vm, address))
-        return true;
-    struct stop_point *const point = must_malloc(sizeof *point);
-    *point = (struct stop_point){cr3, address, NULL};
-    map_put(&vm->stop_points, address, point);
-    take_place(vm, point);
-    return true;
+    struct vm_breakpoint *const point =
+        map_get(&vm->stop_points, address) ?: vm_breakpoint_set(vm, cr3, address, ignore_hit, NULL, err);
+    if (point)
+        map_put(&vm->stop_points, address, point);
+    return point;
 }
 
 void vm_stop_point_clear(struct vm *vm, uint64_t address)
 {
-    struct stop_point *const point = map_remove(&vm->stop_points, address);
-    give_way(vm, point);
-    free(point);
+    struct vm_breakpoint *const point = map_remove(&vm->stop_points, address);
+    if (point)
+        vm_breakpoint_clear(vm, point);
 }
 
-void vmm_hit(struct vcpu *cpu, const struct vm_breakpoint *breakpoint)
+/* One that sends the vCPU elsewhere is the last to fire. */
+static void fire_each(struct vcpu *cpu, const struct engine_breakpoint *place)
 {
     struct vm *const vm = cpu->vm;
-    const uint64_t address = breakpoint->address;
-    if (likely(!history_is_quiet(vm)))
-        breakpoint->hit(breakpoint->context, cpu);
-    if (stop_point_at(vm, address) && vcpu_register(cpu, VM_RIP) == address)
+    const uint64_t rip = vcpu_register(cpu, VM_RIP);
+    vm->due.count = 0;
+    for (struct vm_breakpoint *user = place->users; user; user = user->next)
+        VEC_PUSH(&vm->due, user);
+    vm->hit_number++;
+    vm->in_shared_hit = true;
+    VEC_FOREACH (user, &vm->due)
+        if ((*user)->hit && vcpu_register(cpu, VM_RIP) == rip)
+            (*user)->hit((*user)->context, cpu);
+    vm->in_shared_hit = false;
+    while (vm->cleared.count)
+        free(vm->cleared.items[--vm->cleared.count]);
+}
+
+void vmm_hit(struct vcpu *cpu, const struct engine_breakpoint *place)
+{
+    struct vm *const vm = cpu->vm;
+    const uint64_t address = place->address;
+    if (likely(!history_is_quiet(vm) && !place->users->next))
+        place->users->hit(place->users->context, cpu);
+    else if (!history_is_quiet(vm))
+        fire_each(cpu, place);
+    if (unlikely(vm->stop_points.count) && map_get(&vm->stop_points, address) && vcpu_register(cpu, VM_RIP) == address)
         vm->debugger.arrived(vm->debugger.context, cpu);
+}
+
+void vmm_free_breakpoints(struct engine_breakpoint *place)
+{
+    for (struct vm_breakpoint *user = place->users, *next; user; user = next) {
+        next = user->next;
+        free(user);
+    }
 }
 
 /* ---- Steps and watchpoints ---- */

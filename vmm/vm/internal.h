@@ -69,6 +69,10 @@ struct vm {
     struct delays delays;
     struct vm_debugger debugger;
     struct map stop_points;
+    uint64_t hit_number;
+    bool in_shared_hit;
+    VEC(struct vm_breakpoint *) due, cleared; /* in a hit of several breakpoints */
+    VEC(const struct disk *) disks;
 
     bool in_engine;
     uint64_t deadline; /* of the engine's present run */
@@ -77,7 +81,7 @@ struct vm {
     enum vm_stop stop;
     uint32_t stop_cpu;
     struct error failure;
-    atomic_bool interrupted;
+    atomic_bool interrupted, poked;
     sem_t wake; /* ends an idle sleep */
 
     uint64_t boot_walltime;
@@ -93,16 +97,8 @@ struct vm {
     bool restored;
 };
 
-/* Whether the bundled init stays to run commands. With a root disk it only mounts that and starts the disk's init. */
-static inline bool vmm_runs_commands(const struct vm_config *config)
-{
-    return config->kernel.release && !config->initrd && !config->root;
-}
-
 /* Called from a bus access, ends vm_run once that instruction is complete. Of several reasons the first is kept. */
 void vmm_stop(struct vm *vm, struct vcpu *cpu, enum vm_stop reason);
-/* Adds to vm_input_digest. Unlike vmm_note_input, it leaves the machine cacheable. */
-void vmm_digest_input(struct vm *vm, enum input_kind kind, const void *data, size_t size);
 void vmm_digest_boot_files(struct vm *vm, const struct boot_files *files);
 /* Takes the seed and the schedule of the next run. */
 void vmm_vary(struct vm *vm, const struct vm_variation *variation);

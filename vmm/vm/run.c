@@ -166,13 +166,43 @@ void vm_request_stop(struct vm *vm)
     leave_engine(vm);
 }
 
-void vm_interrupt(struct vm *vm)
+static void wake_for(struct vm *vm, atomic_bool *reason)
 {
     const int saved = errno;
-    atomic_store(&vm->interrupted, true);
+    atomic_store(reason, true);
     vm->engine->ops->interrupt(vm->engine);
     sem_post(&vm->wake);
     errno = saved;
+}
+
+void vm_interrupt(struct vm *vm)
+{
+    wake_for(vm, &vm->interrupted);
+}
+
+void vmm_poke(struct vm *vm)
+{
+    wake_for(vm, &vm->poked);
+}
+
+static bool is_poked(const struct vm *vm)
+{
+    return unlikely(vm->poked) && !vm_in_past(vm);
+}
+
+static void attend(struct vm *vm, __attribute__((unused)) struct span nothing)
+{
+    VEC_FOREACH (device, &vm->devices)
+        if ((*device)->attend)
+            (*device)->attend(*device);
+}
+
+static void answer_poke(struct vm *vm)
+{
+    struct error err;
+    vm->poked = false;
+    if (!history_intervene(vm, INTERVENTION_AS_REQUEST, attend, (struct span){(const uint8_t *)"", 0}, &err))
+        vmm_fail(vm, "%s", err.message);
 }
 
 struct vcpu *vm_stop_cpu(struct vm *vm)
@@ -180,11 +210,11 @@ struct vcpu *vm_stop_cpu(struct vm *vm)
     return vm_cpu(vm, vm->stop_cpu);
 }
 
-/* False if vm_interrupt came first. */
+/* False if vm_interrupt or vmm_poke came first. */
 static bool sleep_until(struct vm *vm, uint64_t host_time)
 {
     const struct timespec end = timespec_from_ns(host_time);
-    while (!atomic_load(&vm->interrupted))
+    while (!atomic_load(&vm->interrupted) && !is_poked(vm))
         if (sem_clockwait(&vm->wake, CLOCK_MONOTONIC, &end) != 0 && errno == ETIMEDOUT)
             return true;
     return false;
@@ -298,7 +328,10 @@ static enum vm_stop run_until_stop(struct vm *vm, const struct vm_moment *goal, 
             return VM_STOP_REQUESTED;
         if (now >= until)
             return VM_STOP_TIME;
-        run_engine(vm, goal, until);
+        if (is_poked(vm))
+            answer_poke(vm);
+        if (!vm->stop_pending)
+            run_engine(vm, goal, until);
     }
 }
 

@@ -25,7 +25,7 @@ void vmm_reseed(struct vm *vm)
 /* The bundled init's boot is the same for every seed, so that one saved boot serves them all. */
 void vmm_start_run(struct vm *vm)
 {
-    if (vmm_runs_commands(&vm->config))
+    if (vm_runs_commands(&vm->config))
         return;
     vmm_reseed(vm);
     if (vm->config.kernel.release)

@@ -50,7 +50,12 @@ bool vcpu_instructions(struct vcpu *cpu, uint64_t *count)
 uint32_t vcpu_swap_nesting(struct vcpu *cpu, uint32_t depth)
 {
     const struct engine_ops *const ops = cpu->vm->engine->ops;
-    return ops->cpu_swap_nesting ? ops->cpu_swap_nesting(cpu, depth) : 0;
+    if (!ops->cpu_swap_nesting)
+        return 0;
+    const bool repeats = cpu->vm->in_shared_hit && cpu->swap.hit == cpu->vm->hit_number;
+    const uint32_t after = repeats ? MAX(depth, cpu->swap.after) : depth, before = ops->cpu_swap_nesting(cpu, after);
+    cpu->swap = (struct nesting_swap){cpu->vm->hit_number, repeats ? cpu->swap.before : before, after};
+    return cpu->swap.before;
 }
 
 bool vm_breakpoints_visible(const struct vm *vm)

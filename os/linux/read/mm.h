@@ -56,7 +56,8 @@ enum page_state mm_page_state(const struct mm_view *space, uint64_t address);
 
 struct mapped_file {
     uint64_t file, inode, size;
-    uint64_t identity; /* changes with its contents, as far as the inode shows that */
+    uint64_t number, nanoseconds; /* of the inode, and of its mtime */
+    uint64_t identity;            /* changes with its contents, as far as the inode shows that */
     enum {
         FILE_IN_MEMORY, /* tmpfs or ramfs: what is not in the page cache is a hole */
         FILE_ON_HOST,

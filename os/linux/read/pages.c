@@ -60,17 +60,15 @@ struct mapped_file mm_file(const struct mm_view *space, uint64_t file)
     const uint64_t inode = mm_get(space, file, LINUX_FILE_INODE), super = mm_get(space, inode, LINUX_INODE_SUPER);
     const uint64_t size = mm_get(space, inode, LINUX_INODE_SIZE),
                    magic = linux_get(space->view, super, LINUX_SUPER_MAGIC);
-    const uint64_t traits[] = {
-        super,
-        size,
-        linux_get(space->view, inode, LINUX_INODE_NUMBER),
-        mm_get(space, inode, LINUX_INODE_GENERATION),
-        mm_get(space, inode, LINUX_INODE_TIME),
-    };
+    const uint64_t number = linux_get(space->view, inode, LINUX_INODE_NUMBER),
+                   nanoseconds = mm_get(space, inode, LINUX_INODE_TIME);
+    const uint64_t traits[] = {super, size, number, mm_get(space, inode, LINUX_INODE_GENERATION), nanoseconds};
     return (struct mapped_file){
         .file = file,
         .inode = inode,
         .size = size,
+        .number = number,
+        .nanoseconds = nanoseconds,
         .identity = XXH3_64bits(traits, sizeof traits),
         .home = magic == TMPFS_MAGIC || magic == RAMFS_MAGIC ? FILE_IN_MEMORY
                 : magic == FUSE_SUPER_MAGIC                  ? FILE_ON_HOST

@@ -1,14 +1,14 @@
 /*
- * What a command will map, foreseen from the shared files as the kernel and the loader would find them. This lets
- * a script be compiled with a program's types, and its probes be listed, with no guest running. It plays no part in
- * tracing, which goes by what the process really maps.
+ * What a command will map, foreseen from the shared files or a system's disk as the kernel and the loader would find
+ * them. This lets a script be compiled with a program's types, and its probes be listed, with no guest running. It
+ * plays no part in tracing, which goes by what the process really maps.
  */
-/* What is known of a -c command from its files on the host, before any guest runs. */
 #include <elf.h>
 #include <libgen.h>
 #include <sys/stat.h>
 
 #include "os/linux/user/catalog.h"
+#include "os/linux/user/disk_files.h"
 #include "os/linux/watch/watches.h"
 
 #define LIBRARY_PATH "/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/lib"
@@ -32,8 +32,9 @@ static bool is_usable(const struct user *user, const char *path, mode_t permissi
 {
     struct host_file file = {0};
     struct stat status;
-    const bool usable = host_file_at(user->objects.machine, path, &file) && stat(file.path, &status) == 0 &&
-                        (status.st_mode & permissions);
+    const bool usable = host_file_at(user->objects.machine, path, &file)
+                            ? stat(file.path, &status) == 0 && (status.st_mode & permissions)
+                            : disk_file_at(user->objects.config, path, &path, &(struct span){0});
     free(file.path);
     return usable;
 }
@@ -74,10 +75,13 @@ static char *interpreter_of(const struct user *user, const char *path)
 {
     struct host_file file = {0};
     char line[INTERPRETER_LINE_SIZE] = "";
-    const bool is_script = host_file_at(user->objects.machine, path, &file) &&
-                           host_file_read(&file, 0, line, sizeof line - 1) && starts_with(line, "#!");
+    struct span bytes;
+    if (host_file_at(user->objects.machine, path, &file))
+        host_file_read(&file, 0, line, sizeof line - 1);
+    else if (disk_file_at(user->objects.config, path, &path, &bytes))
+        memcpy(line, bytes.data, MIN(bytes.size, sizeof line - 1));
     free(file.path);
-    if (!is_script)
+    if (!starts_with(line, "#!"))
         return NULL;
     const char *start = line + 2 + strspn(line + 2, " \t");
     return must_strndup(start, strcspn(start, " \t\r\n"));
@@ -157,6 +161,18 @@ void user_resolve_command(struct user *user, struct expected_command *command, c
 
 /* ---- Scopes in scripts ---- */
 
+static struct object *mapped_object(struct user *user, uint32_t pid, const char *module, struct error *err)
+{
+    const struct process *const process = user_look_at_process(user, pid);
+    for (size_t i = 0; process && i < process->images.count; i++) {
+        const struct image *const image = process->images.items[i];
+        if (!image->gone && object_is_named(image->at.object, image->is_program, module))
+            return image->at.object;
+    }
+    error_format(err, "pid %u has not mapped %s", pid, module);
+    return NULL;
+}
+
 static struct object *scope_object(struct probes *probes, uint32_t pid, const char *module, struct error *err)
 {
     struct user *user = user_of(probes);
@@ -166,10 +182,12 @@ static struct object *scope_object(struct probes *probes, uint32_t pid, const ch
         user_resolve_command(user, command, module);
         struct object *object = expected_object(command, module);
         if (!object)
-            error_format(err, "%s of %s is not among the files shared with --share or --host", module,
+            error_format(err, "%s of %s is not among the files of --share, --host or a system's disk", module,
                          command->program);
         return object;
     }
+    if (probes->vm)
+        return mapped_object(user, pid, module, err);
     error_format(err, "only the files of a command given with -c are known before the guest runs");
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "base/file.h"
+#include "os/linux/user/disk_files.h"
 #include "probes/provider.h"
 #include "symbols/dwarf/debuginfo.h"
 #include "symbols/elf/demangle.h"
@@ -26,7 +27,7 @@ static void free_object(struct object *object)
     elf_file_free(&object->elf);
     if (object->bytes_mapped)
         file_unmap(&object->bytes);
-    else
+    else if (!object->bytes_on_disk)
         free((void *)object->bytes.data);
 }
 
@@ -37,6 +38,8 @@ void objects_free(struct objects *objects)
     VEC_FREE(&objects->all);
     map_free(&objects->by_identity);
     map_free(&objects->by_host_path);
+    map_free(&objects->by_disk_bytes);
+    map_free(&objects->disk_files);
     arena_free(&objects->arena);
 }
 
@@ -116,11 +119,37 @@ static struct object *object_of_host_file(struct objects *objects, const struct 
     return object;
 }
 
+static struct object *object_of_disk_file(struct objects *objects, const char *path, struct span bytes)
+{
+    struct object *object = map_get(&objects->by_disk_bytes, (uintptr_t)bytes.data);
+    if (object || !(object = new_object(objects, path)))
+        return object;
+    map_put(&objects->by_disk_bytes, (uintptr_t)bytes.data, object);
+    object->bytes = bytes;
+    object->bytes_on_disk = true;
+    parse(object);
+    return object;
+}
+
+struct span objects_disk_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file)
+{
+    struct span *bytes = map_get(&objects->disk_files, file->identity);
+    if (!bytes && file->home == FILE_ON_DISK && objects->disk_files.count < MAX_OBJECTS) {
+        bytes = ARENA_NEW(&objects->arena, struct span);
+        map_put(&objects->disk_files, file->identity, bytes);
+        disk_file_behind(objects->config, space, file, bytes);
+    }
+    return bytes ? *bytes : (struct span){0};
+}
+
 struct object *object_at_path(struct objects *objects, const char *guest_path)
 {
     struct host_file file;
+    struct span bytes;
     if (!host_file_at(objects->machine, guest_path, &file))
-        return NULL;
+        return disk_file_at(objects->config, guest_path, &guest_path, &bytes)
+                   ? usable(object_of_disk_file(objects, guest_path, bytes))
+                   : NULL;
     struct object *object = object_of_host_file(objects, &file);
     free(file.path);
     return usable(object);
@@ -138,6 +167,14 @@ static void copy_cached_pages(struct object *object, const struct mm_view *space
     }
 }
 
+static bool is_all_cached(const struct mm_view *space, const struct mapped_file *file)
+{
+    uint64_t offset = 0;
+    while (offset < MIN(file->size, MAX_COPIED_BYTES) && mm_cached_page(space, file, offset / VM_PAGE_SIZE))
+        offset += VM_PAGE_SIZE;
+    return offset >= file->size;
+}
+
 static struct object *read_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file)
 {
     struct host_file host;
@@ -152,7 +189,11 @@ static struct object *read_file(struct objects *objects, const struct mm_view *s
     AUTO_TEXT struct text path = {0};
     if (!header || !elf_has_magic((struct span){header, VM_PAGE_SIZE}))
         return NULL;
-    struct object *object = new_object(objects, mm_file_path(space, file, &path) ? path.data : "unnamed");
+    const char *const name = mm_file_path(space, file, &path) ? path.data : "unnamed";
+    const struct span whole = is_all_cached(space, file) ? (struct span){0} : objects_disk_file(objects, space, file);
+    if (whole.size)
+        return object_of_disk_file(objects, name, whole);
+    struct object *object = new_object(objects, name);
     if (object && allocate_copy(object, file->size)) {
         copy_cached_pages(object, space, file);
         parse(object);

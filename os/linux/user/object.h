@@ -1,7 +1,7 @@
 /*
- * Programs and libraries. An object is read from the host if the guest has it from there, and else copied out of the
- * guest's page cache. Its tables are made when they are first asked for. Objects, and all that these functions return,
- * last until the end of the run, so that the addresses of a process that is long gone still have names.
+ * Programs and libraries. An object is read from the share or the disk that the guest has it from, and else copied out
+ * of the guest's page cache. Its tables are made when they are first asked for. Objects, and all that these functions
+ * return, last until the end of the run, so that the addresses of a process that is long gone still have names.
  */
 #pragma once
 
@@ -13,9 +13,11 @@
 #include "symbols/dwarf/source.h"
 
 struct objects {
+    const struct probes_config *config;
     const struct vm_config *machine;
     struct arena arena;
-    struct map by_identity, by_host_path;
+    struct map by_identity, by_host_path, by_disk_bytes;
+    struct map disk_files; /* of any kind, by identity: a struct span, which is empty if it cannot be read */
     VEC(struct object *) all;
     uint64_t copied_bytes;
 };
@@ -33,11 +35,11 @@ struct object {
     const char *file_name; /* without the folder */
     const char *host_path; /* or NULL */
     struct span bytes;
-    bool bytes_mapped;
+    bool bytes_mapped, bytes_on_disk;
     struct elf_file elf;
     uint64_t start, end; /* of its segments, as linked */
 
-    /* A file on a guest's disk may be in memory only in part. The rest is zeros until more of it is read. */
+    /* A file that is only in the page cache may be there in part. The rest is zeros until more of it is read. */
     bool partial;
     uint64_t cached_page_count;
     uint32_t version;
@@ -62,6 +64,9 @@ void objects_free(struct objects *objects);
 struct object *object_of_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file);
 struct object *object_of_vdso(struct objects *objects, const struct mm_view *space);
 struct object *object_at_path(struct objects *objects, const char *guest_path);
+
+/* All of a file on a disk, of any kind. It is empty if that cannot be read. */
+struct span objects_disk_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file);
 
 /* Takes what more the guest has read of a partial object. */
 void object_refresh(struct object *object, const struct mm_view *space, const struct mapped_file *file);

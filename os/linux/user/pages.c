@@ -6,6 +6,9 @@
  * turned into a write fault on that page: the kernel copies it as it does for a debugger's breakpoint, leaving its
  * protection alone. The access that faulted is none the wiser, and faults again, until all our pages are private.
  * No helper in the guest is needed, and the page cache never sees our bytes.
+ *
+ * A process that has long been running has had its faults. For a script that attaches to it, the pages are listed, and
+ * a helper has them copied before tracing begins.
  */
 #include "os/linux/user/traps.h"
 #include "probes/traps/traps.h"
@@ -89,12 +92,17 @@ static void refuse(struct user *user, const struct user_page *page)
                 page->semaphores.count || user->probes->config.destructive ? "" : "; -w lets them into the page cache");
 }
 
+static bool view_of_image(struct user *user, const struct image *image, struct guest_view *view, struct mm_view *space)
+{
+    return user_view_of(user, image->process->pid, view) && mm_view_init(space, view) &&
+           space->mm == image->process->mm;
+}
+
 void user_page_settle_now(struct user *user, struct image *image, struct user_page *page)
 {
     struct guest_view view;
     struct mm_view space;
-    if (!user_view_of(user, image->process->pid, &view) || !mm_view_init(&space, &view) ||
-        space.mm != image->process->mm)
+    if (!view_of_image(user, image, &view, &space))
         return;
     const enum page_state state = settle(user, &space, page);
     if (page->settled || state == PAGE_UNTOUCHED)
@@ -117,6 +125,84 @@ bool user_page_plant_if_private(struct user *user, struct image *image, struct u
         return false;
     write_page(user, user_page_for_trap(image, trap, probe), view);
     return trap->breakpoint;
+}
+
+/* ---- Processes that were there before the probes, and stay ---- */
+
+void image_lower_semaphores(struct user *user, struct image *image)
+{
+    struct guest_view view;
+    struct mm_view space;
+    if (!image->pages.count || image->gone || !view_of_image(user, image, &view, &space))
+        return;
+    MAP_FOREACH (entry, &image->pages) {
+        VEC_FOREACH (semaphore, &((struct user_page *)entry->value)->semaphores) {
+            uint16_t count;
+            if (semaphore->raised && view_read(&view, semaphore->address, &count, sizeof count) == sizeof count &&
+                count--)
+                vcpu_write(view.cpu, view_page_table(&view), semaphore->address, &count, sizeof count);
+        }
+    }
+}
+
+struct page_survey {
+    const struct mm_view *space;
+    uint32_t pid;
+    struct map seen;
+    probes_page_fn *visit;
+    void *context;
+};
+
+static void survey_page(struct page_survey *survey, uint64_t address, bool is_needed_anyway)
+{
+    if (map_get(&survey->seen, address / VM_PAGE_SIZE))
+        return;
+    map_put(&survey->seen, address / VM_PAGE_SIZE, survey);
+    if (is_needed_anyway || mm_page_state(survey->space, address) != PAGE_PRIVATE)
+        survey->visit(survey->context, survey->pid, address);
+}
+
+static void survey_text(void *context, const struct mm_mapping *mapping)
+{
+    const bool is_text = mapping->flags & MAPPING_EXEC && !(mapping->flags & (MAPPING_WRITE | MAPPING_SHARED)) &&
+                         mapping->file && mapping->end - mapping->start <= MAX_COPIED_TEXT;
+    for (uint64_t address = mapping->start; is_text && address < mapping->end; address += VM_PAGE_SIZE)
+        survey_page(context, address, false);
+}
+
+/* Returns whether a probe may have to wait for a return anywhere. A fork leaves a semaphore's page read-only. */
+static bool survey_image(struct page_survey *survey, const struct image *image, bool writes_text)
+{
+    bool has_tail_calls = false;
+    MAP_FOREACH (entry, &image->bindings) {
+        const struct user_binding *const binding = entry->value;
+        if (!binding->probe->clauses || binding->kind == BINDING_CHOICE)
+            continue;
+        if (writes_text)
+            survey_page(survey, binding->address + image->at.bias, false);
+        if (binding->semaphore && placement_holds(&image->at, binding->semaphore + image->at.bias))
+            survey_page(survey, binding->semaphore + image->at.bias, true);
+        has_tail_calls |= writes_text && binding->kind == BINDING_EXIT && binding->exit.flow != FLOW_RETURN;
+    }
+    return has_tail_calls;
+}
+
+void user_visit_shared_pages(struct probes *probes, probes_page_fn *visit, void *context)
+{
+    struct user *const user = user_of(probes);
+    VEC_FOREACH (process, &user->probed) {
+        struct guest_view view;
+        struct mm_view space;
+        struct page_survey survey = {&space, (*process)->pid, .visit = visit, .context = context};
+        bool needs_all_text = false;
+        if (!(*process)->images.count || !view_of_image(user, (*process)->images.items[0], &view, &space))
+            continue;
+        VEC_FOREACH (image, &(*process)->images)
+            needs_all_text |= !(*image)->gone && survey_image(&survey, *image, vm_breakpoints_visible(probes->vm));
+        if (needs_all_text)
+            mm_visit_mappings(&space, survey_text, &survey);
+        map_free(&survey.seen);
+    }
 }
 
 /* ---- Faults ---- */
@@ -206,7 +292,9 @@ static void on_fault(struct firing *firing, void *context, __attribute__((unused
     process_provide(user, process);
 
     struct image *image = process_image_at(process, mapping.start);
-    if (!image || gpr[VM_RDX] & FAULT_FLAG_UNSHARE)
+    /* A write to text is a debugger's, or what other probes have just made of this fault. */
+    if (!image || gpr[VM_RDX] & FAULT_FLAG_UNSHARE ||
+        (gpr[VM_RDX] & FAULT_FLAG_WRITE && !(mapping.flags & MAPPING_WRITE)))
         return;
     struct user_page *page = page_to_copy(user, &space, image, &mapping);
     const uint64_t address = page ? page->address : text_to_copy(&space, image, &mapping);

@@ -71,7 +71,7 @@ struct user {
 
     struct map intrusions; /* the calls that have entered a probed function past its start */
     struct map followed;   /* the pids that patterns name */
-    bool follows_all;
+    bool follows_all, has_seen_all;
     bool watching;
     struct process *changed_process; /* while probes are provided for it alone */
     VEC(struct process *) probed;    /* the followed ones that are alive */

@@ -120,16 +120,34 @@ static void count_as_probed(struct user *user, struct process *process)
     process->is_probed = true;
 }
 
-/* A process that is running already may take no more page faults. */
-static void look_at_process(struct user *user, uint32_t pid)
+static struct process *look_through(struct user *user, struct guest_view *view)
 {
-    struct guest_view view;
     struct mm_view space;
-    struct process *process = user_view_of(user, pid, &view) ? process_current(user, &view, &space) : NULL;
+    struct process *process = process_current(user, view, &space);
     if (process)
         count_as_probed(user, process);
+    return process;
 }
 
+struct process *user_look_at_process(struct user *user, uint32_t pid)
+{
+    struct guest_view view;
+    user_pages_watch(user);
+    return user_view_of(user, pid, &view) ? look_through(user, &view) : NULL;
+}
+
+static void look_at_all_processes(struct user *user)
+{
+    struct guest_view view = view_of(&user->probes->guest, user->probes->cpu);
+    uint64_t task = 0;
+    user->has_seen_all = true;
+    for (uint32_t i = 0; i < LINUX_MAX_PIDS && (task = linux_next_process(&view, task)); i++) {
+        struct guest_view borrowed = linux_view_as(&view, task);
+        look_through(user, &borrowed);
+    }
+}
+
+/* A process that is running already may take no more page faults, so it is looked at now. */
 static void provide(struct probes *probes, const struct probe_pattern *pattern)
 {
     struct user *user = user_of(probes);
@@ -144,15 +162,17 @@ static void provide(struct probes *probes, const struct probe_pattern *pattern)
 
     user->follows_all |= pid == ANY_PROCESS;
     map_put(&user->followed, pid, user);
-    if (!probes->vm) {
-        VEC_FOREACH (command, &user->commands)
-            if (pid == ANY_PROCESS || pid == command->pid)
-                provide_expected(user, command, pattern);
+    const bool foresees = !probes->vm || (probes->config.host && probes->first_armed_at == VM_NEVER);
+    VEC_FOREACH (command, &user->commands)
+        if (foresees && (pid == ANY_PROCESS || pid == command->pid))
+            provide_expected(user, command, pattern);
+    if (!probes->vm)
         return;
-    }
     user_pages_watch(user);
     if (pid != ANY_PROCESS)
-        look_at_process(user, pid);
+        user_look_at_process(user, pid);
+    else if (!user->has_seen_all && probes->init && (probes->config.host || probes->config.machine->has_helper))
+        look_at_all_processes(user);
     VEC_FOREACH (process, &user->probed)
         if (pid == ANY_PROCESS || pid == (*process)->pid)
             provide_mapped(user, *process, pattern);
@@ -191,6 +211,7 @@ void user_go_back(struct probes *probes)
         process->is_probed = process->is_namesake = false;
     }
     user->probed.count = 0;
+    user->has_seen_all = false;
     map_free(&user->intrusions);
     user_attach(probes);
 }
@@ -237,9 +258,12 @@ static void plant(struct probe *probe)
 static void unplant(struct probe *probe)
 {
     const struct user_probe *own = probe->data;
-    for (const struct user_binding *binding = own->bindings; binding; binding = binding->next)
+    for (const struct user_binding *binding = own->bindings; binding; binding = binding->next) {
+        if (binding->image && probe->probes->config.host)
+            image_lower_semaphores(user_of(probe->probes), binding->image);
         if (binding->image)
             image_remove_traps(user_of(probe->probes), binding->image);
+    }
 }
 
 static void report(struct probes *probes)
@@ -252,7 +276,8 @@ static void report(struct probes *probes)
     }
     VEC_FOREACH (object, &user_of(probes)->objects.all)
         if ((*object)->partial && (*object)->symbols && user_of(probes)->followed.count)
-            probes_warn(probes, "%s may lack probes: the guest has read only part of it from its disk",
+            probes_warn(probes,
+                        "%s may lack probes: the guest has read only part of it, and its disk does not give the rest",
                         (*object)->name);
 }
 
@@ -260,6 +285,7 @@ struct user *user_create(struct probes *probes)
 {
     struct user *user = must_calloc(1, sizeof *user);
     user->probes = probes;
+    user->objects.config = &probes->config;
     user->objects.machine = probes->config.machine;
     return user;
 }

@@ -15,6 +15,12 @@ static bool read_file_page(struct user *user, const struct mm_view *space, const
         memcpy(out, page + offset % VM_PAGE_SIZE, size);
         return true;
     }
+    const struct span whole = objects_disk_file(&user->objects, space, &file);
+    if (whole.size) {
+        const size_t part = offset < whole.size ? MIN(size, whole.size - offset) : 0;
+        memset(mempcpy(out, whole.data + MIN(offset, whole.size), part), 0, size - part);
+        return true;
+    }
     struct host_file host;
     if (!host_file_behind(user->objects.machine, space, &file, &host))
         return false;

@@ -125,6 +125,8 @@ void user_page_settle_now(struct user *user, struct image *image, struct user_pa
 /* Plants a trap in a page that the current process has a copy of already. False if it has none. */
 bool user_page_plant_if_private(struct user *user, struct image *image, struct user_trap *trap,
                                 const struct probe *probe, struct guest_view *view);
+/* For a process that lives on after the probes: undoes what they have counted. */
+void image_lower_semaphores(struct user *user, struct image *image);
 /* Starts to watch the page faults and the ends of the followed processes. */
 void user_pages_watch(struct user *user);
 
@@ -138,6 +140,8 @@ const char *user_override(struct firing *firing, uint64_t value);
 
 /* A view from a thread of the process with that pid. */
 bool user_view_of(struct user *user, uint32_t pid, struct guest_view *view);
+/* The process with that pid, with its images up to date, or NULL. */
+struct process *user_look_at_process(struct user *user, uint32_t pid);
 /* Probes the images that are new. */
 void process_provide(struct user *user, struct process *process);
 

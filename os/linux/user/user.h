@@ -20,6 +20,8 @@ bool user_source(struct probes *probes, uint64_t key, uint64_t address, struct p
 void user_trap_space_ends(struct probes *probes, const struct trap *trap);
 struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t address);
 
+void user_visit_shared_pages(struct probes *probes, probes_page_fn *visit, void *context);
+
 void user_expect_command(struct probes *probes, uint32_t pid, const char *program);
 struct types *user_module_types(struct probes *probes, uint32_t pid, const char *module, struct error *err);
 const struct symtab *user_module_symbols(struct probes *probes, uint32_t pid, const char *module, struct error *err);

@@ -12,7 +12,8 @@ struct run_time {
 
 struct run_times {
     bool watching;
-    bool counts_instructions; /* every thread has a record then, from its first switch on */
+    uint32_t *counters, own_counters; /* how many sets of probes count instructions on this machine */
+    bool counts_instructions;         /* every thread has a record then, from its first switch on */
     struct run_amounts switched_at[VM_MAX_CPUS];
     struct map by_task;
     struct arena arena;
@@ -25,6 +26,8 @@ struct run_times *run_times_create(void)
 
 void run_times_destroy(struct run_times *times)
 {
+    if (times->counters)
+        --*times->counters;
     map_free(&times->by_task);
     arena_free(&times->arena);
     free(times);
@@ -82,10 +85,18 @@ TRAP(on_switch)
     times->switched_at[cpu->index] = amounts_of(cpu);
 }
 
+static uint32_t *counters_of(struct probes *probes)
+{
+    return &linux_of(&(probes->config.host ?: probes)->guest)->run_times->own_counters;
+}
+
+/* Other probes may have kept the depths of the handlers right. */
 static void start_turns(struct probes *probes)
 {
+    const bool is_alone = *counters_of(probes) == (linux_of(&probes->guest)->run_times->counters != NULL);
     for (uint32_t i = 0; i < probes->guest.cpu_count; i++) {
-        vcpu_swap_nesting(vm_cpu(probes->vm, i), 0);
+        if (is_alone)
+            vcpu_swap_nesting(vm_cpu(probes->vm, i), 0);
         linux_of(&probes->guest)->run_times->switched_at[i] = amounts_of(vm_cpu(probes->vm, i));
     }
 }
@@ -96,6 +107,8 @@ static void follow(struct probes *probes)
     if (times->watching)
         return;
     times->watching = true;
+    if (times->counts_instructions)
+        ++*(times->counters = counters_of(probes));
     start_turns(probes);
     linux_trap(probes, LINUX_FN_SWITCH, (struct trap){on_switch, times, .watch = true});
 }
@@ -103,6 +116,8 @@ static void follow(struct probes *probes)
 void run_times_need_instructions(struct probes *probes)
 {
     linux_of(&probes->guest)->run_times->counts_instructions = true;
+    if (probes->vm)
+        run_times_attach(probes);
 }
 
 bool run_times_count_instructions(struct probes *probes)

@@ -15,7 +15,7 @@ essence() {
 eval "vdtrace $flags" >straight 2>&1
 mv share/words words
 
-debug "$flags" 'break vfs_write' 'continue' 'continue 4' 'info threads' 'info all-registers' 'x/64gx $sp' \
+debug "$flags" 'break vfs_write' 'continue' 'continue 4' 'info threads' 'info all-registers' 'x/16gx $sp' \
     'print $pc' 'print $sp' 'monitor timestamp' 'stepi 200' 'reverse-stepi 200' 'print $pc == $1 && $sp == $2' 'monitor timestamp' \
     finish 'reverse-continue' 'reverse-continue' 'delete' 'awatch *(long *)&jiffies_64' continue reverse-continue \
     delete reverse-continue 'tbreak do_exit' continue 'thread apply all backtrace' 'thread apply all stepi' continue >said

@@ -13,6 +13,7 @@
 #include "base/alloc.h"
 #include "vmm/devices/pci.h"
 #include "vmm/devices/storage.h"
+#include "vmm/disk_image.h"
 #include "vmm/history.h"
 #include "vmm/history/versions.h"
 
@@ -36,6 +37,8 @@ struct vm {
     uint32_t msi_count, msi_data;
     char failure[256];
     struct vm_config config;
+    struct vm_disk disk;
+    struct disk_image *image;
     uint64_t time;
     struct device_event {
         void (*fire)(void *context);
@@ -115,6 +118,21 @@ void vmm_note_input(__attribute__((unused)) struct vm *vm, __attribute__((unused
 {
 }
 
+void vmm_note_disk_input(__attribute__((unused)) struct vm *vm, __attribute__((unused)) const void *data,
+                         __attribute__((unused)) size_t size)
+{
+}
+
+const struct disk *vmm_add_disk(__attribute__((unused)) struct vm *vm, __attribute__((unused)) const struct disk *disk)
+{
+    return NULL;
+}
+
+uint64_t vmm_disk_lateness(__attribute__((unused)) struct vm *vm, __attribute__((unused)) uint32_t disk)
+{
+    return 0;
+}
+
 void vmm_note_stored(__attribute__((unused)) struct vm *vm, __attribute__((unused)) uint64_t size)
 {
 }
@@ -160,17 +178,24 @@ uint64_t vm_boot_walltime(__attribute__((unused)) const struct vm *vm)
     return NS_PER_SECOND;
 }
 
-/* After a failure too, it must be destroyed. */
+/* It has one disk at most, whose image it opens. After a failure too, it must be destroyed. */
 static inline bool board_create(struct vm *vm, const struct vm_config *config, struct error *err)
 {
     *vm = (struct vm){.ram = {.base = must_calloc(1, BOARD_RAM_SIZE), .low_size = BOARD_RAM_SIZE}, .config = *config};
-    return storage_add(vm, config, err);
+    if (config->disk_count) {
+        vm->disk = config->disks[0];
+        vm->disk.image = vm->image = disk_image_open(vm->disk.path, vm->disk.writable, err);
+        vm->config.disks = &vm->disk;
+    }
+    return (!config->disk_count || (vm->image && disk_image_lock(vm->image, err))) &&
+           storage_add(vm, pci_bus_create(vm), err);
 }
 
 static inline void board_destroy(struct vm *vm)
 {
     for (size_t i = 0; i < vm->device_count; i++)
         vm->devices[i]->destroy(vm->devices[i]);
+    disk_image_close(vm->image);
     free(vm->ram.base);
     *vm = (struct vm){0};
 }

@@ -153,9 +153,9 @@ UNIT_TEST(locks_the_image)
 
 UNIT_TEST(names_what_is_no_raw_disk)
 {
-    folder_write(&host, "disk", "QFI\xfb\0\0\0\3", 8);
+    folder_write(&host, "disk", "KDMV\0\0\0\3", 8);
     assert_false(plug_disk(&vm, false));
-    assert_non_null(strstr(err.message, "qemu-img convert -f qcow2 -O raw"));
+    assert_non_null(strstr(err.message, "qemu-img convert -f vmdk -O raw"));
     folder_write(&host, "disk", "", 0);
     assert_false(plug_disk(&vm, false));
     assert_non_null(strstr(err.message, "is empty"));

@@ -391,5 +391,5 @@ static void user_symbol(void *context, uint64_t space, uint64_t address, struct 
 
 struct output_host fake_output_host(struct fake_guest *guest)
 {
-    return (struct output_host){guest, NULL, &guest->options, kernel_symbol, user_symbol, set_option};
+    return (struct output_host){guest, NULL, &guest->options, kernel_symbol, user_symbol, set_option, NULL, NULL};
 }

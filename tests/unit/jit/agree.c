@@ -85,9 +85,9 @@ static void start(struct run *run, const struct program *program, bool jit, uint
     regs->segment[SEG_GS].base = 32;
 
     VEC_FOREACH (address, &program->breakpoints)
-        engine->ops->breakpoint_set(engine, 0, *address, on_breakpoint, run, &err);
+        vm_breakpoint_set(emu_of(engine)->vm, 0, *address, on_breakpoint, run, &err);
     for (uint32_t vector = 0; vector <= X86_XM; vector++)
-        engine->ops->breakpoint_set(engine, 0, SANDBOX_HANDLER + vector * SANDBOX_HANDLER_SIZE, on_fault, run, &err);
+        vm_breakpoint_set(emu_of(engine)->vm, 0, SANDBOX_HANDLER + vector * SANDBOX_HANDLER_SIZE, on_fault, run, &err);
 }
 
 static void finish(struct run *run)

@@ -94,6 +94,7 @@ void sandbox_init(struct sandbox *box, bool jit, uint8_t cpl)
     box->engine =
         emu_engine_create(&(struct engine_config){.vm = &no_machine, .ram = &box->ram, .cpus = 1, .jit = jit}, &err);
     assert_non_null(box->engine);
+    no_machine.engine = box->engine;
     assert_true(box->engine->ops->boot(box->engine, &boot, &err));
     box->cpu = emu_of(box->engine)->cpu;
     box->cpu->regs.xcr0 = XSAVE_COMPONENTS;

@@ -47,7 +47,7 @@ UNIT_TEST(commands_get_their_pids_in_order_and_are_copied)
     assert_int_equal(machine_add_command(&machine, (const char *[]){word, NULL}), 1000);
     word[0] = 'x';
     assert_int_equal(machine_add_command(&machine, (const char *[]){word, NULL}), 1001);
-    assert_string_equal(machine.commands.items[0][0], "true");
+    assert_string_equal(machine.commands.items[0].argv[0], "true");
     machine_deinit(&machine);
 }
 

@@ -1,22 +1,22 @@
-/* A raw disk image. Unless it is writable, the file is opened for reading only and writes stay in memory. */
+/* A disk as one machine sees it. Unless it is writable, its image is only read and writes stay in memory. */
 #pragma once
 
 #include "base/map.h"
+#include "vmm/disk_image.h"
+#include "vmm/state/snapshot.h"
 #include "vmm/vm.h"
 
-#define SECTOR_SIZE 512
 #define KEPT_BLOCK_SIZE VM_PAGE_SIZE
 #define DISK_MAX_KEPT (4 * GIB) /* the most that a disk keeps of writes in memory */
 
 struct disk {
     const struct vm_disk *config;
-    int fd;
-    uint64_t size;     /* in bytes, rounded up to a whole sector, so the file may be shorter */
+    const struct disk *beneath; /* another machine's, which is read in place of the image; or NULL */
+    uint64_t size;
     struct map blocks; /* the blocks that were written and are kept in memory, by number */
 };
 
-bool disk_open(struct disk *disk, const struct vm_disk *config, struct error *err);
-void disk_close(struct disk *disk);
+void disk_drop_kept(struct disk *disk);
 
 /* The caller checks that the bytes lie inside the disk. */
 bool disk_read(const struct disk *disk, uint64_t offset, uint8_t *out, size_t size, struct error *err);
@@ -26,3 +26,5 @@ bool disk_keep(struct disk *disk, uint64_t offset, const uint8_t *data, size_t s
 /* For a writable disk: lets go of what is kept, after writing it to the file if that differs. */
 bool disk_settle(struct disk *disk, bool file_differs, struct error *err);
 bool disk_flush(const struct disk *disk, struct error *err);
+/* Saves what is kept, or restores it to a disk that has nothing kept. */
+void disk_transfer(struct disk *disk, struct snapshot *snapshot);
