@@ -129,19 +129,35 @@ function report_history(    round, back, run) {
            value[1, "back-100", "memory"] / 1024, value[1, "back-100", "memory"] / value[1, "back-10", "memory"]
 }
 
-function report_search(    round, separate, one, two, halves) {
+function compare_runs(name, series, other_name, baseline,    round, ours, theirs) {
     for (round = 1; round <= rounds; round++) {
-        separate[round] = value[round, "separate", "time"] / 1e6
-        one[round] = value[round, "one-job", "time"] / 1e6
-        two[round] = value[round, "two-jobs", "time"] / 1e6
-        halves[round] = value[round, "two-halves", "time"] / 1e6
+        ours[round] = value[round, series, "time"] / 1e6
+        theirs[round] = value[round, baseline, "time"] / 1e6
     }
+    compare(name, ours, other_name, theirs, "ms")
+}
+
+function report_search() {
     print "\nA thousand seeds of `true`"
-    compare("one job", one, "separate runs", separate, "ms")
-    compare("one job", one, "two jobs", two, "ms")
-    compare("one job", one, "two processes, half each", halves, "ms")
+    compare_runs("one job", "one-job", "separate runs", "separate")
+    compare_runs("one job", "one-job", "two jobs", "two-jobs")
+    compare_runs("one job", "one-job", "two processes, half each", "two-halves")
     printf "  %-28s %.0f MiB, and %.0f for ten thousand: %.2f times\n", "most memory", value[1, "one-job", "memory"] / 1024,
            value[1, "more-seeds", "memory"] / 1024, value[1, "more-seeds", "memory"] / value[1, "one-job", "memory"]
+}
+
+function report_image() {
+    print "\nA trace of `ls` in a Debian image"
+    compare_runs("the second run", "image-second", "the first", "image-first")
+}
+
+function report_serve(    round, load) {
+    print "\nBEGIN { exit(0); }, the whole process"
+    compare_runs("attached", "attached", "a warm start", "unattached")
+    report_pair("Seconds in a served guest", "after-scripts", "before-scripts", "dd fork gzip sha256sum awk")
+    for (round = 1; round <= rounds; round++)
+        load[round] = value[round, "idle", "load"] * 100
+    printf "\n%-30s %s percent of a core\n", "An idle server uses", summary(load, "%.2f")
 }
 
 END {
@@ -166,4 +182,8 @@ END {
         report_history()
     if ("separate" in measured)
         report_search()
+    if ("image-first" in measured)
+        report_image()
+    if ("attached" in measured)
+        report_serve()
 }
