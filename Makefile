@@ -7,7 +7,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-PACKAGES := libelf libdw libbpf libarchive libxxhash json-c
+PACKAGES := libelf libdw libbpf libarchive libxxhash json-c zlib
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DVDTRACE_VERSION='"$(VERSION)"' -iquote . -Iconsumer/include
@@ -30,6 +30,7 @@ LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_SOURCES)) $(BUILD)/obj/build_id.o
 INTERNAL := $(BUILD)/obj/internal.a
 DATA := $(BUILD)/share/vdtrace
 D_LIBRARIES := $(addprefix $(DATA)/dlib/,$(notdir $(wildcard dcc/lib/*.d os/*/lib/*.d)))
+READY_SCRIPTS := $(addprefix $(DATA)/,$(wildcard tools/*.d examples/*))
 
 # A -j on the command line wins over this one.
 ifeq ($(MAKELEVEL)$(filter clean,$(MAKECMDGOALS)),0)
@@ -37,7 +38,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 .PHONY: all objects guest demo deps lint clean
-all: $(BUILD)/vdtrace $(D_LIBRARIES) $(DATA)/checks/linux.d guest
+all: $(BUILD)/vdtrace $(D_LIBRARIES) $(READY_SCRIPTS) $(DATA)/checks/linux.d guest
 objects: $(LIBRARY_OBJECTS) $(CLI_OBJECTS)
 
 # Whatever runs the compiler waits for this.
@@ -67,6 +68,9 @@ $(BUILD)/vdtrace: $(CLI_OBJECTS) $(INTERNAL)
 vpath %.d dcc/lib $(wildcard os/*/lib)
 $(DATA)/dlib/%.d: %.d
 	@install -D -m 644 $< $@
+
+$(READY_SCRIPTS): $(DATA)/%: %
+	@mkdir -p $(@D) && cp $< $@
 
 $(DATA)/checks/%.d: os/%/checks.d
 	@install -D -m 644 $< $@

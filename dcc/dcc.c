@@ -118,8 +118,8 @@ static void compile_text_of_program(struct dcc *dcc, void *text)
         dcc_fail(dcc, lexer.position, "D_EMPTY", "empty D program translation unit");
     require_last_argument_used(dcc);
     pragma_finish(dcc);
-    for (; clauses; clauses = clauses->next)
-        compile_clause(dcc, clauses);
+    for (const struct clause *clause = clauses; clause; clause = clause->next)
+        compile_clause(dcc, clauses, clause);
 }
 
 static void *keep_items(struct dcc *dcc, const void *items, size_t size)

@@ -103,6 +103,10 @@ struct dcc_host {
     /* `attributes` arrives as Stable/Stable/Common, to be lowered to those of the matching probes' names. */
     enum dcc_match (*match)(void *context, const struct dcc_probe_desc *desc, dtrace_attribute_t *attributes,
                             struct error *err);
+    /* Optional. For a description that matches nothing: the function that does that job in this guest, or NULL. */
+    const char *(*successor)(void *context, const struct dcc_probe_desc *desc);
+    /* Optional. A description that matches nothing has been let pass. */
+    void (*passed_over)(void *context, const struct dcc_probe_desc *desc);
     /* Asked only if a clause uses args[]. False, with the cause, if the matching probes do not agree on types. */
     bool (*probe_args)(void *context, const struct dcc_probe_desc *desc, struct dcc_probe_args *args,
                        struct error *err);

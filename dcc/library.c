@@ -3,8 +3,8 @@
  *
  * The system's are only skimmed, into an index of what each declaration defines, and a declaration is compiled when a
  * script first asks for that. So a script pays for what it uses, and one that needs no kernel type reads none. The
- * keys are "NAME" for an inline or an enumerator, "struct NAME", "typedef NAME", "extern NAME", and "translator" for
- * all translators together.
+ * keys are "NAME" for an inline or an enumerator, "struct NAME", "typedef NAME", "extern NAME", and "translator struct
+ * NAME" for those to NAME_t.
  */
 #include <dirent.h>
 #include <unistd.h>
@@ -127,7 +127,7 @@ static void index_declaration(struct dcc *dcc, struct lexer *lexer)
     const struct token first = *lexer_peek(lexer);
     declaration->position = first.position;
     struct token before = {0}, last = {0};
-    const char *name = NULL;
+    const char *name = NULL, *output = NULL;
     bool is_defining = false, in_enum = false;
     for (int depth = 0; depth > 0 || last.kind != TOKEN_SEMICOLON;) {
         if (lexer_at(lexer, TOKEN_END))
@@ -146,11 +146,13 @@ static void index_declaration(struct dcc *dcc, struct lexer *lexer)
             add_key(dcc, "", token.text, declaration);
         if (token.kind == TOKEN_IDENTIFIER && depth == 0 && !is_defining)
             name = token.text;
+        output = output ?: name;
         before = last;
         last = token;
     }
-    if (first.kind == TOKEN_TRANSLATOR)
-        add_key(dcc, "translator", "", declaration);
+    if (first.kind == TOKEN_TRANSLATOR && output)
+        add_key(dcc, "translator struct ",
+                arena_strndup(&dcc->arena, output, strlen(output) - (ends_with(output, "_t") ? 2 : 0)), declaration);
     else if (name && (first.kind == TOKEN_INLINE || first.kind == TOKEN_TYPEDEF || first.kind == TOKEN_EXTERN))
         add_key(dcc,
                 first.kind == TOKEN_INLINE    ? ""

@@ -110,7 +110,8 @@ enum dif_operands {
     X(NTOHS, ntohs, 1, 1) X(NTOHL, ntohl, 1, 1) X(NTOHLL, ntohll, 1, 1) \
     X(INET_NTOP, inet_ntop, 2, 2) X(INET_NTOA, inet_ntoa, 1, 1) X(INET_NTOA6, inet_ntoa6, 1, 1) \
     X(WATCH, watch, 2, 2) X(UNWATCH, unwatch, 1, 1) \
-    X(OVERRIDE, override, 1, 1) X(POKE, poke, 3, 3) X(SET_REGS, $set_regs, 2, 2) X(SET_UREGS, $set_uregs, 2, 2)
+    X(OVERRIDE, override, 1, 1) X(POKE, poke, 3, 3) X(SET_REGS, $set_regs, 2, 2) X(SET_UREGS, $set_uregs, 2, 2) \
+    X(KEEP_STACK, $keep_stack, 3, 3) X(KEEP_STRING, $keep_string, 1, 1)
 
 enum dif_opcode {
 #define X(NAME, ...) DIF_OP_##NAME,

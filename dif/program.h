@@ -22,7 +22,7 @@ enum dif_value_kind {
     DIF_VALUE_USYM, /* usym() and ufunc() */
     DIF_VALUE_UMOD,
     DIF_VALUE_UADDR,
-    /* These have no code, and `size` counts frames; 0 is the option's value. */
+    /* `size` counts frames; 0 is the option's value. Code gives a kept stack, and without any it is the present one. */
     DIF_VALUE_STACK,
     DIF_VALUE_USTACK, /* jstack() too */
 };

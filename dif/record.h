@@ -81,6 +81,7 @@ struct dif_recorded_action {
 };
 
 struct dif_record_shape {
+    const struct dif_clause *source;
     struct dif_recorded_action *actions;
     size_t action_count;
     struct dif_layout layout;

@@ -6,12 +6,16 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <net/if.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -21,11 +25,14 @@
 
 #define PAGE UINT64_C(4096)
 #define FILE_FD 7
+#define SOCKET_FD 20
 #define ROUNDS 3
 #define FRESH_PAGES 16
 #define SPIN_TIME (30 * NS_PER_MS)
 #define SLEEP_TIME (50 * NS_PER_MS)
 #define SLEEP_TRIES 8
+#define OPEN_PORT 4000
+#define CLOSED_PORT 4001
 
 static void step(const char *name)
 {
@@ -193,6 +200,19 @@ static void memory(void)
     for (size_t i = 0; i < FRESH_PAGES; i++)
         pages[i * PAGE] = 1;
     step("faulted");
+    const pid_t child = fork();
+    if (child == 0) {
+        step("copies");
+        for (size_t i = 0; i < FRESH_PAGES; i++)
+            pages[i * PAGE] = 2;
+        _exit(EXIT_SUCCESS);
+    }
+    waitpid(child, NULL, 0);
+    step("nice");
+    setpriority(PRIO_PROCESS, 0, 1);
+    setpriority(PRIO_PROCESS, 0, 0);
+    step("yield");
+    sched_yield();
 }
 
 static void disk(void)
@@ -217,6 +237,48 @@ static void disk(void)
 static void reload_driver(void)
 {
     execl("/bin/sh", "sh", "-c", "modprobe -qr virtio_blk; modprobe -q virtio_blk", NULL);
+}
+
+/* ---- The network ---- */
+
+union loopback {
+    struct sockaddr any;
+    struct sockaddr_in four;
+    struct sockaddr_in6 six;
+};
+
+/* Returns a new socket that is bound or connected to that port, if that works. */
+static int socket_at(sa_family_t family, int type, uint16_t port, bool connects)
+{
+    const union loopback four = {.four = {AF_INET, htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}}};
+    const union loopback six = {.six = {AF_INET6, htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT}};
+    const struct sockaddr *const address = family == AF_INET ? &four.any : &six.any;
+    const int fd = socket(family, type, 0);
+    return (connects ? connect(fd, address, sizeof six) : bind(fd, address, sizeof six)) == 0 ? fd : -1;
+}
+
+static void talk(sa_family_t family, const char *name)
+{
+    static char bytes[1000];
+    const int listener = socket_at(family, SOCK_STREAM, OPEN_PORT, false);
+    const int receiver = socket_at(family, SOCK_DGRAM, OPEN_PORT, false);
+    if (listen(listener, 1) != 0)
+        return;
+    step(name);
+    dup2(socket_at(family, SOCK_STREAM, OPEN_PORT, true), SOCKET_FD);
+    send(SOCKET_FD, bytes, sizeof bytes, 0);
+    recv(accept(listener, NULL, NULL), bytes, sizeof bytes, MSG_WAITALL);
+    socket_at(family, SOCK_STREAM, CLOSED_PORT, true);
+    send(socket_at(family, SOCK_DGRAM, OPEN_PORT, true), bytes, 100, 0);
+    recv(receiver, bytes, sizeof bytes, 0);
+    step("talked");
+}
+
+static void network(void)
+{
+    ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP});
+    talk(AF_INET, "ipv4");
+    talk(AF_INET6, "ipv6");
 }
 
 /* ---- A program's own probes ---- */
@@ -259,6 +321,7 @@ int main(int argc, char **argv)
     threads();
     memory();
     disk();
+    in_child("network", network);
     in_child("reload", reload_driver);
     step("user");
     return (int)outer();

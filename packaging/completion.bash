@@ -12,7 +12,7 @@ _vdtrace() {
     --isa) _vdtrace_offer -W 'x86-64-v2 x86-64-v3' -- "$word" ;;
     --engine) _vdtrace_offer -W 'auto kvm emu' -- "$word" ;;
     --format) _vdtrace_offer -W 'text json folded flamegraph perfetto' -- "$word" ;;
-    -P) _vdtrace_offer -W 'dtrace fbt io kinst line lockstat proc profile sched sdt syscall vminfo watch' -- "$word" ;;
+    -P) _vdtrace_offer -W 'dtrace fbt io ip kinst line lockstat mib proc profile rawtp sched sdt syscall sysinfo tcp udp vminfo watch' -- "$word" ;;
     -I | -L | --modules | --share | --workdir)
         compopt -o filenames 2>/dev/null
         _vdtrace_offer -d -- "$word"

@@ -33,7 +33,7 @@ install: all libraries
 	@install -D -m 644 packaging/completion.zsh '$(ROOT_DIR)'/share/zsh/$(if $(filter /usr,$(PREFIX)),vendor-completions,site-functions)/_vdtrace
 	@install -D -m 644 -t '$(ROOT_DIR)'/share/doc/vdtrace README.md CHANGELOG.md CONTRIBUTING.md LICENSE
 	@rm -rf '$(ROOT_DIR)'/share/vdtrace
-	@cp -R --preserve=timestamps $(DATA) '$(ROOT_DIR)'/share/ && cp -R examples '$(ROOT_DIR)'/share/vdtrace/
+	@cp -R --preserve=timestamps $(DATA) '$(ROOT_DIR)'/share/
 	@cp -R docs '$(ROOT_DIR)'/share/doc/vdtrace/
 	@chmod -R u=rwX,go=rX '$(ROOT_DIR)'/share/vdtrace '$(ROOT_DIR)'/share/doc/vdtrace
 	@echo 'Installed $(ROOT_DIR)/bin/vdtrace'

@@ -94,6 +94,7 @@ struct os_programs {
     void (*trap_space_ends)(struct probes *probes, const struct trap *trap);
 
     struct probes_symbol (*symbol)(struct probes *probes, uint64_t space, uint64_t address);
+    uint64_t (*names_version)(struct probes *probes);
     void (*expect_command)(struct probes *probes, uint32_t pid, const char *program);
     struct types *(*types)(struct probes *probes, uint32_t pid, const char *module, struct error *err);
     const struct symtab *(*symbols)(struct probes *probes, uint32_t pid, const char *module, struct error *err);
@@ -144,6 +145,13 @@ struct os {
     /* Each member from here on may be NULL. */
 
     void (*destroy)(struct probes *probes);
+    /* For a pattern that was written for another system: what to tell the user, and what probes_successor gives. */
+    const char *(*foreign_advice)(struct probes *probes, const struct probe_pattern *pattern);
+    const char *(*successor)(const struct probe_pattern *pattern);
+    /* For an address in neither the kernel nor a module. */
+    struct probes_symbol (*generated_symbol)(struct probes *probes, uint64_t address);
+    /* Descriptions of the probes that fire as a thread leaves its CPU, and as the next has come to it. */
+    const char *switch_probes;
     /* Page tables that map the kernel and are never freed, or 0 if they cannot be found. */
     uint64_t (*lasting_page_table)(struct guest_view *view);
     /* These two serve probes_need_whole_past and probes_go_back. With `into_boot`, the boot's code is there again. */

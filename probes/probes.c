@@ -181,11 +181,15 @@ struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t addres
 {
     const struct guest_module *const module = guest_module_that_held(&probes->guest, address);
     struct symbol symbol;
-    if (!module)
-        return (struct probes_symbol){0};
+    const struct os *const os = probes->guest.os;
+    const struct probes_symbol generated = os->generated_symbol && (!module || !module->loaded)
+                                               ? os->generated_symbol(probes, address)
+                                               : (struct probes_symbol){0};
+    if (!module || generated.name)
+        return generated;
     if (!symtab_at(module->symbols, address, &symbol))
-        return (struct probes_symbol){module->name, NULL, module->regions[0].start};
-    return (struct probes_symbol){module->name, symbol.name, symbol.address};
+        return (struct probes_symbol){.module = module->name};
+    return (struct probes_symbol){module->name, symbol.name, .start = symbol.address};
 }
 
 struct types *probes_module_types(struct probes *probes, const char *module, struct error *err)

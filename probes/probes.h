@@ -109,6 +109,10 @@ size_t probes_match(struct probes *probes, const struct probe_pattern *pattern, 
 bool probes_may_match_later(struct probes *probes, const struct probe_pattern *pattern);
 /* Why a pattern matches nothing, or the nearest that does: "did you mean fbt::vfs_read:entry?". False with no idea. */
 bool probes_suggest(struct probes *probes, const struct probe_pattern *pattern, struct text *out);
+/* For a pattern that matches nothing: the function that does that job in this guest, or NULL. */
+const char *probes_successor(struct probes *probes, const struct probe_pattern *pattern);
+/* Such a pattern has been let pass. If it was written for another system, this says what the guest has for it. */
+void probes_pass_over(struct probes *probes, const struct probe_pattern *pattern);
 /* NULL if no probe has been matched with that id. */
 const struct probe_info *probes_by_id(struct probes *probes, uint32_t id);
 
@@ -260,7 +264,9 @@ void probes_unprinted_messages(struct probes *probes, struct text *out);
 struct probes_symbol {
     const char *module; /* "ext4", "libc.so.6"; NULL if the address is in nothing known */
     const char *name;   /* NULL if it is in no symbol */
-    uint64_t start;     /* of the symbol, or else of the module */
+    uint64_t start;     /* of the symbol, or of a function that has none; or else 0 */
+    uint64_t bias;      /* what has been added to a program's addresses as linked */
+    bool is_generated;  /* then one function may have code in several places */
 };
 
 /* Whether the kernel's symbol at that address has a copy for each CPU. */
@@ -269,6 +275,9 @@ bool probes_is_per_cpu(struct probes *probes, uint64_t address);
 struct probes_symbol probes_kernel_symbol(struct probes *probes, uint64_t address);
 /* `space` is what a record holds (dif_guest.user_space), or a bare pid for that process's latest. */
 struct probes_symbol probes_user_symbol(struct probes *probes, uint64_t space, uint64_t address);
+
+/* It changes when addresses that had no names may have got some. */
+uint64_t probes_names_version(struct probes *probes);
 
 /* The source of the instruction at an address of the kernel, or of that space. It lives as long as the probes. */
 struct source_place probes_source_place(struct probes *probes, uint64_t space, uint64_t address);

@@ -54,3 +54,9 @@ void probes_visit_shared_pages(struct probes *probes, probes_page_fn *visit, voi
     if (probes->guest.os->programs)
         probes->guest.os->programs->visit_shared_pages(probes, visit, context);
 }
+
+uint64_t probes_names_version(struct probes *probes)
+{
+    const struct os_programs *const programs = probes->guest.os->programs;
+    return programs ? programs->names_version(probes) : 0;
+}

@@ -67,6 +67,25 @@ static bool is_inlined(struct probes *probes, const char *function)
     return copies && symtab_address(copies, function);
 }
 
+static const char *foreign_advice(struct probes *probes, const struct probe_pattern *pattern)
+{
+    return probes->guest.os->foreign_advice ? probes->guest.os->foreign_advice(probes, pattern) : NULL;
+}
+
+const char *probes_successor(struct probes *probes, const struct probe_pattern *pattern)
+{
+    const struct probe_pattern normal = pattern_normalized(pattern);
+    return probes->guest.os->successor ? probes->guest.os->successor(&normal) : NULL;
+}
+
+void probes_pass_over(struct probes *probes, const struct probe_pattern *pattern)
+{
+    const struct probe_pattern normal = pattern_normalized(pattern);
+    const char *const advice = foreign_advice(probes, &normal);
+    if (advice)
+        probes_hint(probes, "%s", advice);
+}
+
 static const char *known_cause(struct probes *probes, const struct probe_pattern *pattern)
 {
     if (starts_with(pattern->name, "tick-") || starts_with(pattern->name, "profile-"))
@@ -87,7 +106,7 @@ bool probes_suggest(struct probes *probes, const struct probe_pattern *pattern, 
     struct probe_pattern near = pattern_normalized(pattern);
     if (near.id)
         return false;
-    const char *const cause = known_cause(probes, &near);
+    const char *const cause = foreign_advice(probes, &near) ?: known_cause(probes, &near);
     if (cause) {
         text_puts(out, cause);
         return true;

@@ -143,8 +143,6 @@ PRINTF_LIKE(2) void session_reject(struct session *session, const char *format, 
 bool session_has_notices(const struct session *session);
 /* On the consumer's thread: passes them on. */
 void session_tell(struct session *session);
-/* Passes on only the notices that came before the records of the delivery with that number. */
-void session_tell_before(struct session *session, uint64_t delivery);
 
 /* ---- verdict.c ---- */
 

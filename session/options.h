@@ -33,6 +33,7 @@ enum option_setter {
 /* clang-format off */
 #define OPTIONS(X) \
     X(AGGHIST,       "agghist",       FLAG,     AT_RUN_TIME, 0, 0, NULL) \
+    X(AGGNOZERO,     "aggnozero",     FLAG,     AT_RUN_TIME, 0, 0, NULL) \
     X(AGGPACK,       "aggpack",       FLAG,     AT_RUN_TIME, 0, 0, NULL) \
     X(AGGPERCPU,     "aggpercpu",     IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(AGGRATE,       "aggrate",       RATE,     AT_RUN_TIME, 0, 0, NULL) \
@@ -140,9 +141,11 @@ enum option_setter {
     X(SYSLIBDIR,     "syslibdir",     STRING,   BY_USER,     0, 0, NULL) \
     X(TEMPORAL,      "temporal",      IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(TIMEOUT,       "timeout",       DURATION, BY_PRAGMA,   1, 0, NULL) \
+    X(TITLE,         "title",         STRING,   BY_PRAGMA,   0, 0, NULL) \
     X(TREGS,         "tregs",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(UDEFS,         "udefs",         IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(UNDEF,         "undef",         LIST,     BY_USER,     0, 0, NULL) \
+    X(UNIT,          "unit",          STRING,   BY_PRAGMA,   0, 0, NULL) \
     X(UNODEFS,       "unodefs",       IGNORED,  BY_PRAGMA,   0, 0, NULL) \
     X(USTACKFRAMES,  "ustackframes",  NUMBER,   BY_PRAGMA,   0, UINT16_MAX, NULL) \
     X(VERBOSE,       "verbose",       FLAG,     BY_PRAGMA,   0, 0, NULL) \

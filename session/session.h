@@ -269,6 +269,8 @@ struct delivery *session_take_delivery(struct session *session);
 void session_finish_delivery(struct session *session, struct delivery *delivery);
 /* Passes on the notices and process exits, unless records that came before them are still to be printed. */
 void session_catch_up(struct session *session);
+/* Passes on only the notices that came before the records of the delivery with that number. */
+void session_tell_before(struct session *session, uint64_t delivery);
 
 /* Ends tracing and fires END, if that has not happened. */
 void session_stop(struct session *session);

@@ -18,6 +18,7 @@ struct vm_watch_request {
     uint64_t cr3; /* the range follows these page tables as they change, so they must last */
     uint64_t address, size;
     bool reads, writes;
+    bool executes; /* only under KVM, and alone: a hit comes before the instruction there, in any address space */
     bool of_debugger;
     /* Called once the instruction is complete. It may set and clear any watchpoint. */
     void (*hit)(void *context, const struct vm_access *access);

@@ -105,6 +105,18 @@ static enum dcc_match match(void *context, const struct dcc_probe_desc *desc, dt
     return DCC_MATCH_NONE;
 }
 
+static const char *get_successor(void *context, const struct dcc_probe_desc *desc)
+{
+    const struct probe_pattern pattern = pattern_of(desc);
+    return probes_successor(((dtrace_hdl_t *)context)->machine.probes, &pattern);
+}
+
+static void passed_over(void *context, const struct dcc_probe_desc *desc)
+{
+    const struct probe_pattern pattern = pattern_of(desc);
+    probes_pass_over(((dtrace_hdl_t *)context)->machine.probes, &pattern);
+}
+
 /* The arguments on which all probes of a description agree. */
 struct agreement {
     struct probes *probes;
@@ -174,6 +186,8 @@ struct dcc_host api_compiler_host(dtrace_hdl_t *dtp)
         .set_option = set_option,
         .macro = get_macro,
         .match = match,
+        .successor = get_successor,
+        .passed_over = passed_over,
         .probe_args = get_probe_args,
         .local = get_local,
         .symbol = api_scope_symbol,

@@ -88,6 +88,7 @@ void dtrace_close(dtrace_hdl_t *dtp)
     if (host)
         handover_release(&host->handover);
     text_free(&dtp->statistics);
+    VEC_FREE(&dtp->ready_scripts);
     arena_free(&dtp->argument_types);
     arena_free(&dtp->arena);
     options_free(&dtp->options);

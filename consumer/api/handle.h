@@ -38,6 +38,7 @@ struct dtrace_prog {
 
 struct ps_prochandle {
     struct session_process process;
+    const char *title; /* its command, or its pid */
 };
 
 /* A handle has a machine of its own, and one session on it. */
@@ -48,6 +49,7 @@ struct dtrace_hdl {
     struct session session;
     struct dcc *compiler;
     const char *bundled_libraries; /* the folder of the D libraries */
+    VEC(const char *) ready_scripts;
     struct output *output;
     struct search *search; /* NULL unless there is one, or --chaos has surveyed the guest */
 
@@ -88,6 +90,9 @@ bool api_set_option(dtrace_hdl_t *dtp, const char *name, const char *value, enum
 
 /* How far the names of a provider's probes can be relied on. */
 dtrace_attribute_t api_name_attributes(const char *provider);
+
+/* This is output_host.caption. */
+void api_caption(void *context, struct text *title, struct text *unit);
 
 /* The tables through which the compiler, the output and the session reach the rest of the handle. */
 struct dcc_host api_compiler_host(dtrace_hdl_t *dtp);

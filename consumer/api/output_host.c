@@ -5,9 +5,10 @@ static struct output_symbol convert(dtrace_hdl_t *dtp, struct probes_symbol foun
 {
     return (struct output_symbol){
         .module = found.module,
-        .module_start = found.name ? 0 : found.start,
         .name = found.name,
         .start = found.start,
+        .bias = found.bias,
+        .is_generated = found.is_generated,
         .place = found.module && option_is_set(&dtp->options, OPT_SRCLINES)
                      ? probes_source_place(dtp->machine.probes, space, address)
                      : (struct source_place){0},
@@ -29,6 +30,13 @@ static void user_symbol(void *context, uint64_t space, uint64_t address, struct 
     SESSION_HELD(&dtp->session);
     if (dtp->machine.probes)
         *symbol = convert(dtp, probes_user_symbol(dtp->machine.probes, space, address), space, address);
+}
+
+static uint64_t names_version(void *context)
+{
+    dtrace_hdl_t *const dtp = context;
+    SESSION_HELD(&dtp->session);
+    return dtp->machine.probes ? probes_names_version(dtp->machine.probes) : 0;
 }
 
 static bool set_option(void *context, const char *name, const char *value, struct error *err)
@@ -55,6 +63,8 @@ struct output_host api_output_host(dtrace_hdl_t *dtp)
         .options = &dtp->options,
         .kernel_symbol = kernel_symbol,
         .user_symbol = user_symbol,
+        .names_version = names_version,
+        .caption = api_caption,
         .setopt = set_option,
         .begin_wait = begin_wait,
         .end_wait = end_wait,

@@ -7,7 +7,7 @@
 static bool shows_internals(const char *provider)
 {
     return streq(provider, "fbt") || streq(provider, "kinst") || streq(provider, "line") || streq(provider, "sdt") ||
-           isdigit((unsigned char)provider[strlen(provider) - 1]);
+           streq(provider, "rawtp") || isdigit((unsigned char)provider[strlen(provider) - 1]);
 }
 
 dtrace_attribute_t api_name_attributes(const char *provider)

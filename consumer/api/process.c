@@ -8,11 +8,12 @@ static bool may_add_process(dtrace_hdl_t *dtp)
     return dtp->session.state == SESSION_NEW;
 }
 
-static struct ps_prochandle *add_process(dtrace_hdl_t *dtp, pid_t pid, bool created)
+static struct ps_prochandle *add_process(dtrace_hdl_t *dtp, pid_t pid, const char *command)
 {
     SESSION_HELD(&dtp->session);
     struct ps_prochandle *const handle = ARENA_NEW(&dtp->arena, struct ps_prochandle);
-    handle->process = (struct session_process){.pid = pid, .created = created};
+    handle->process = (struct session_process){.pid = pid, .created = command};
+    handle->title = command ? arena_strdup(&dtp->arena, command) : arena_printf(&dtp->arena, "pid %d", pid);
     session_add_process(&dtp->session, &handle->process);
     return handle;
 }
@@ -22,22 +23,26 @@ struct ps_prochandle *dtrace_proc_create(dtrace_hdl_t *dtp, const char *file, ch
     if (!may_add_process(dtp))
         return NULL;
     VEC(const char *) words = {0};
+    AUTO_TEXT struct text command = {0};
     VEC_PUSH(&words, file);
-    for (size_t i = 1; argv && argv[0] && argv[i]; i++)
+    text_puts(&command, basename(file));
+    for (size_t i = 1; argv && argv[0] && argv[i]; i++) {
         VEC_PUSH(&words, argv[i]);
+        text_printf(&command, " %s", argv[i]);
+    }
     VEC_PUSH(&words, NULL);
     SESSION_HELD(&dtp->session);
     pid_t pid = dtp->session.host ? 0 : machine_add_command(&dtp->machine, words.items);
     if (!pid && !session_fork_command(&dtp->session, words.items, &pid, &dtp->error))
         api_failed(dtp, API_GUEST);
     VEC_FREE(&words);
-    return pid ? add_process(dtp, pid, true) : NULL;
+    return pid ? add_process(dtp, pid, text_string(&command)) : NULL;
 }
 
 struct ps_prochandle *dtrace_proc_grab(dtrace_hdl_t *dtp, pid_t pid, __attribute__((unused)) int flags)
 {
     if (pid > 0)
-        return may_add_process(dtp) ? add_process(dtp, pid, false) : NULL;
+        return may_add_process(dtp) ? add_process(dtp, pid, NULL) : NULL;
     api_fail(dtp, API_GUEST, "%d is not a pid", pid);
     return NULL;
 }

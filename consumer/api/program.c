@@ -1,4 +1,5 @@
 /* The API's programs: compiling them, and enabling them for dtrace_go. */
+#include <dirent.h>
 #include <errno.h>
 
 #include "base/file.h"
@@ -20,6 +21,8 @@ static dtrace_prog_t *compile(dtrace_hdl_t *dtp, const struct dcc_source *source
         api_failed(dtp, in_setup ? API_GUEST : API_COMPILER);
         return NULL;
     }
+    if (dtp->session.state == SESSION_NEW)
+        session_tell_before(&dtp->session, UINT64_MAX);
     program->may_match_nothing = (source->flags & DTRACE_C_ZDEFS) || option_is_set(&dtp->options, OPT_ZDEFS);
     if ((source->flags & DTRACE_C_DIFV) || option_is_set(&dtp->options, OPT_VERBOSE)) {
         AUTO_TEXT struct text listing = {0};
@@ -69,6 +72,29 @@ const char *vdtrace_preprocess(dtrace_hdl_t *dtp, const char *text, size_t size,
     if (!expanded)
         api_failed(dtp, API_COMPILER);
     return expanded;
+}
+
+static void list_scripts(dtrace_hdl_t *dtp, const char *kind)
+{
+    const char *const folder = arena_printf(&dtp->arena, "%s/%s", dtp->machine.data_dir, kind);
+    struct dirent **entries;
+    const int count = scandir(folder, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        if (ends_with(entries[i]->d_name, ".d"))
+            VEC_PUSH(&dtp->ready_scripts, arena_printf(&dtp->arena, "%s/%s", folder, entries[i]->d_name));
+        free(entries[i]);
+    }
+    if (count >= 0)
+        free(entries);
+}
+
+const char *vdtrace_ready_script(dtrace_hdl_t *dtp, size_t index)
+{
+    if (!dtp->ready_scripts.count) {
+        list_scripts(dtp, "tools");
+        list_scripts(dtp, "examples");
+    }
+    return index < dtp->ready_scripts.count ? dtp->ready_scripts.items[index] : NULL;
 }
 
 static void count_action(const struct dif_action *action, dtrace_proginfo_t *info)

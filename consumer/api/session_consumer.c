@@ -20,8 +20,8 @@ static void pass_process_exit(void *context, struct session_process *process)
 static void name_address(struct probes_symbol symbol, struct source_place place, uint64_t address, const char *indent,
                          struct text *out)
 {
-    const struct output_frame frame = {
-        {.module = symbol.module, .name = symbol.name, .start = symbol.start, .place = place}, address};
+    const struct output_frame frame = {{symbol.module, symbol.name, symbol.start, symbol.bias, .place = place},
+                                       address};
     for (size_t line = 0; line < output_frame_lines(&frame); line++) {
         text_puts(out, indent);
         output_put_frame_line(&frame, line, true, out);

@@ -30,6 +30,27 @@ bool api_start(dtrace_hdl_t *dtp)
     return started;
 }
 
+/* A buffer of a fixed size is the script's alone. */
+static bool follow_cpus(dtrace_hdl_t *dtp)
+{
+    const struct options *const options = &dtp->options;
+    if (!output_draws_cpus(options) || option_is_set(options, OPT_BUFSIZE) || option_is_set(options, OPT_BUFPOLICY))
+        return true;
+    if (!api_open_machine(dtp, &dtp->error))
+        return false;
+    const char *const switches = dtp->machine.os->switch_probes;
+    if (!switches)
+        return true;
+    AUTO_FREE char *text = must_asprintf("%s, dtrace:::END {}", switches);
+    const struct dcc_source source = {
+        {(const uint8_t *)text, strlen(text)}, .spec = DTRACE_PROBESPEC_NAME, .flags = DTRACE_C_ZDEFS};
+    struct dcc_result compiled;
+    if (!dcc_compile(dtp->compiler, &source, &compiled, &dtp->error))
+        return false;
+    output_follow_cpus(dtp->output, compiled.program);
+    return session_add_program(&dtp->session, (struct session_program){compiled.program, true}, &dtp->error);
+}
+
 int dtrace_go(dtrace_hdl_t *dtp)
 {
     struct session *const session = &dtp->session;
@@ -38,7 +59,7 @@ int dtrace_go(dtrace_hdl_t *dtp)
     if (vdtrace_is_search(dtp))
         return api_fail(dtp, API_OPTION, "the options seeds and minimize need vdtrace_search, not dtrace_go");
     SESSION_HELD(session);
-    return search_plan_one(dtp, &dtp->error) && api_start(dtp) ? 0 : api_failed(dtp, API_GUEST);
+    return search_plan_one(dtp, &dtp->error) && follow_cpus(dtp) && api_start(dtp) ? 0 : api_failed(dtp, API_GUEST);
 }
 
 /* ---- Following ---- */

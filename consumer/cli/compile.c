@@ -1,6 +1,7 @@
 /* Compiles and enables the programs of the command line. */
 #include <errno.h>
 
+#include "base/text.h"
 #include "consumer/cli/modes.h"
 #include "consumer/cli/say.h"
 
@@ -9,20 +10,37 @@ static bool is_script(const struct cli_source *source)
     return source->spec == DTRACE_PROBESPEC_NONE;
 }
 
+FILE *cli_open_script(dtrace_hdl_t *dtp, const char *name)
+{
+    FILE *file = streq(name, "-") ? stdin : fopen(name, "re");
+    const int cause = errno;
+    AUTO_TEXT struct text known = {0};
+    const char *path;
+    for (size_t i = 0; !file && cause == ENOENT && !strchr(name, '/') && (path = vdtrace_ready_script(dtp, i)); i++) {
+        AUTO_FREE char *stem = must_strndup(basename(path), strlen(basename(path)) - strlen(".d"));
+        if (streq(name, stem) || streq(name, basename(path)))
+            file = fopen(path, "re");
+        text_printf(&known, " %s", stem);
+    }
+    if (!file)
+        say("failed to open %s: %s", name, strerror(cause));
+    if (!file && known.length)
+        say("these scripts come with vdtrace:%s", known.data);
+    return file;
+}
+
 static bool compile_script(dtrace_hdl_t *dtp, struct cli_request *request, struct cli_source *source, int argc)
 {
-    const bool from_stdin = !source->text && streq(source->argument, "-");
     FILE *const file = source->text ? fmemopen((char *)source->text, strlen(source->text), "r")
-                       : from_stdin ? stdin
-                                    : fopen(source->argument, "re");
+                                    : cli_open_script(dtp, source->argument);
     if (!file)
-        return complain("failed to open %s: %s", source->argument, strerror(errno));
+        return source->text && complain("failed to read %s: %s", source->argument, strerror(errno));
 
     char **const argv = request->macro_arguments.items, *const command = argv[0];
     argv[0] = arena_strdup(&request->arena, source->argument);
     source->program = dtrace_program_fcompile(dtp, file, request->compile_flags, argc, argv);
     argv[0] = command;
-    if (!from_stdin)
+    if (file != stdin)
         fclose(file);
     return source->program || say_failure(dtp, "failed to compile script %s", source->argument);
 }

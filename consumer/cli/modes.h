@@ -11,6 +11,8 @@ bool cli_apply_settings(dtrace_hdl_t *dtp, const struct cli_request *request);
 /* Opens the file of -o, or with NULL gives stdout. */
 FILE *cli_open_output(dtrace_hdl_t *dtp, const char *path);
 
+/* Opens the script of -s: stdin, a file, or else the tool or example of that name. */
+FILE *cli_open_script(dtrace_hdl_t *dtp, const char *name);
 bool cli_compile_sources(dtrace_hdl_t *dtp, struct cli_request *request);
 bool cli_enable_sources(dtrace_hdl_t *dtp, const struct cli_request *request, FILE *out);
 

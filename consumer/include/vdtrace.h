@@ -34,6 +34,9 @@ dtrace_hdl_t *vdtrace_open_beside(dtrace_hdl_t *host, int *errp);
  */
 const char *vdtrace_preprocess(dtrace_hdl_t *dtp, const char *text, size_t size, const char *path, uint_t flags);
 
+/* The paths of the tools and then the examples that come with vdtrace, from index 0, and then NULL. */
+const char *vdtrace_ready_script(dtrace_hdl_t *dtp, size_t index);
+
 /* Whether the last error lies in the set-up, such as a kernel that cannot be read, and not with a program. */
 int vdtrace_error_is_in_setup(dtrace_hdl_t *dtp);
 

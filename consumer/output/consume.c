@@ -104,10 +104,11 @@ static void print_aggregations(struct output_cursor *cursor, const struct dif_re
 {
     struct output *output = cursor->output;
     AUTO_ROWS struct rows rows = rows_join(output, printa->action->aggregations, printa->action->aggregation_count);
-    rows_sort(output, &rows, ORDER_OPTIONS);
-    FORMAT_CALL(output, rows, &cursor->event, printa, &rows);
     for (size_t i = 0; i < rows.columns && rows.cells.count; i++)
         rows.cells.items[i].total->printed = true;
+    rows_drop_zeros(output, &rows);
+    rows_sort(output, &rows, ORDER_OPTIONS);
+    FORMAT_CALL(output, rows, &cursor->event, printa, &rows);
 }
 
 static bool change_aggregation(struct output_cursor *cursor, const struct dif_action *action,
@@ -272,6 +273,18 @@ static const struct dif_record *next_traced(const struct dif_words *log, size_t 
     return index < log->count ? dif_record_at(log, index) : NULL;
 }
 
+static bool take_cpu_event(struct output *output, const struct output_event *event)
+{
+    const struct dif_program *const program = output->cpu_program;
+    for (size_t i = 0; program && i < program->clause_count; i++) {
+        if (event->record->enabling->shape->source == &program->clauses[i]) {
+            FORMAT_CALL(output, cpu_event, event, (enum output_cpu_event)i);
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool consume_log(struct output_cursor *cursor, const struct dif_words *log)
 {
     struct output *output = cursor->output;
@@ -291,6 +304,8 @@ static bool consume_log(struct output_cursor *cursor, const struct dif_words *lo
                 return false;
             continue;
         }
+        if (take_cpu_event(output, &cursor->event))
+            continue;
         if (output->harvest && streq(cursor->event.probe->provider, "dtrace") &&
             streq(cursor->event.probe->name, "END"))
             continue;

@@ -21,8 +21,7 @@ static void put_frame(struct output *output, const struct dif_value *stack, size
     const struct output_frame named = name_frame(output, stack, frame);
     for (size_t line = output_frame_lines(&named); line-- > 0;) {
         text_putc(path, FRAME_SEPARATOR);
-        if (stack->type.kind == DIF_VALUE_STACK)
-            text_putc(path, KERNEL_MARK);
+        text_putc(path, dif_is_user(stack->type.kind) ? USER_MARK : KERNEL_MARK);
         output_put_frame_line(&named, line, false, path);
     }
 }
@@ -30,6 +29,8 @@ static void put_frame(struct output *output, const struct dif_value *stack, size
 static void put_key(struct output *output, const struct dif_value *key, struct text *path)
 {
     text_putc(path, FRAME_SEPARATOR);
+    if (dif_is_symbol(key->type.kind))
+        text_putc(path, dif_is_user(key->type.kind) ? USER_MARK : KERNEL_MARK);
     if (dif_is_symbol(key->type.kind))
         name_symbol(output, key, path);
     else if (key->type.kind == DIF_VALUE_INTEGER)
@@ -170,7 +171,7 @@ static void print_folded(struct output *output)
         for (const char *next = path->frames; *next; next++) {
             if (*next == ';')
                 text_printf(&output->text, "\\%03o", *next);
-            else if (*next != KERNEL_MARK)
+            else if (*next != KERNEL_MARK && *next != USER_MARK)
                 text_putc(&output->text, *next == FRAME_SEPARATOR ? ';' : *next);
         }
         text_printf(&output->text, " %" PRIu64 "\n", path->weight);

@@ -5,8 +5,9 @@
 
 /* Separates the frames of a path. It sorts below every other character, so a frame's children stay together. */
 #define FRAME_SEPARATOR '\1'
-/* Starts a frame of a kernel stack, and sorts like a part of its name. */
+/* These start a frame that is the kernel's or a program's code, and sort like a part of its name. */
 #define KERNEL_MARK '\2'
+#define USER_MARK '\3'
 
 struct folded_path {
     const char *frames; /* outermost first */

@@ -126,10 +126,11 @@ static const struct named_address *name_word(struct output *output, const struct
                                                            : name_look_up(output, kind, &of->value, &(uint64_t){0});
     AUTO_TEXT struct text name = {0};
     text_printf(&name, "%d %d ", kind, address != word);
-    if (dif_is_symbol(kind) && (symbol.name || kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD)) {
+    if (dif_is_symbol(kind) && (symbol.start || kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD)) {
         name_symbol(output, &of->value, &name);
     } else {
-        text_printf(&name, "%s`%s+%" PRIx64, symbol.module ?: "", symbol.name ?: "", address - symbol.start);
+        text_printf(&name, "%s`%s+%" PRIx64, symbol.module ?: "", symbol.name ?: "",
+                    address - (symbol.name ? symbol.start : symbol.bias));
         name_place(&symbol, &name);
     }
     return copy_named(&output->harvest->arena, (struct named_address){name.data, word, symbol});

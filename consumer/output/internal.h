@@ -117,6 +117,7 @@ struct format {
     /* Formats a trace(), tracemem(), print(), printf() or exit(). */
     void (*action)(struct output *output, const struct dif_recorded_action *action, struct output_values values);
     void (*end_record)(struct output *output, const struct output_event *event);
+    void (*cpu_event)(struct output *output, const struct output_event *event, enum output_cpu_event kind);
     /* `printa` is NULL for the aggregations that are left at the end. */
     void (*rows)(struct output *output, const struct output_event *event, const struct dif_recorded_action *printa,
                  const struct rows *rows);
@@ -180,8 +181,10 @@ struct output {
     struct output_cursor cursor;
     struct arena arena;
 
-    VEC(struct total *) totals; /* by id, with gaps */
-    struct map modules;         /* the address that stands for each module in a key */
+    VEC(struct total *) totals;            /* by id, with gaps */
+    struct map modules;                    /* the address that stands for each module in a key */
+    uint64_t names_version;                /* by which the keys' symbols have been rounded */
+    const struct dif_program *cpu_program; /* see output_follow_cpus */
     VEC(struct dif_value) values, keys;
     struct dif_words record_image,
         entry_image;               /* the last record and entry, laid out as libdtrace's callbacks expect */
@@ -276,6 +279,8 @@ void stand_ins_free(struct stand_ins *stand_ins);
 /* rows.c */
 void rows_add(struct rows *rows, struct total *total);
 struct rows rows_join(struct output *output, const struct dif_aggregation *const *sources, size_t count);
+/* With the option aggnozero, takes out the rows in which all values are 0. */
+void rows_drop_zeros(const struct output *output, struct rows *rows);
 void rows_sort(const struct output *output, struct rows *rows, enum output_order name);
 void rows_free(struct rows *rows);
 #define AUTO_ROWS __attribute__((cleanup(rows_free)))

@@ -29,7 +29,7 @@ static void name_function(struct output_symbol symbol, uint64_t address, bool wi
         text_putc(out, '`');
     }
     if (!symbol.name) {
-        text_printf(out, "0x%" PRIx64, address);
+        text_printf(out, "0x%" PRIx64, (with_offset || !symbol.start ? address : symbol.start) - symbol.bias);
         return;
     }
     put_name(out, symbol.name);

@@ -65,6 +65,16 @@ bool output_needs_threads(const struct options *options)
     return format_of(options)->needs_threads;
 }
 
+bool output_draws_cpus(const struct options *options)
+{
+    return format_of(options)->cpu_event;
+}
+
+void output_follow_cpus(struct output *output, const struct dif_program *program)
+{
+    output->cpu_program = program;
+}
+
 void output_note_incident(struct output *output, const struct output_incident *incident)
 {
     const struct format *const format = format_of(output->host.options);
@@ -128,6 +138,7 @@ void output_clear(struct output *output)
 static void print_the_rest(struct output *output, enum output_order order)
 {
     AUTO_ROWS struct rows rows = sorted_rows(output, order, output->format->sums_up);
+    rows_drop_zeros(output, &rows);
     FORMAT_CALL(output, rows, NULL, NULL, &rows);
 }
 

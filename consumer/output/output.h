@@ -14,11 +14,12 @@
 
 /* What is known of an address. The strings need last only until the next look-up. */
 struct output_symbol {
-    const char *module; /* NULL if the address is in none */
-    uint64_t module_start;
-    const char *name; /* NULL if it is in no symbol */
-    uint64_t start;
+    const char *module;        /* NULL if the address is in none */
+    const char *name;          /* NULL if it is in no symbol */
+    uint64_t start;            /* of the symbol, or of a function that has none; or else 0 */
+    uint64_t bias;             /* an address less this is the one in the module's file */
     struct source_place place; /* empty unless it is to be shown */
+    bool is_generated;         /* then one function may have code in several places */
 };
 
 /* What the output asks of the one who has created it. */
@@ -30,6 +31,10 @@ struct output_host {
     /* `symbol` starts zeroed. `space` is from dif_guest's user_space; with a high half of 0, it may be a bare pid. */
     void (*kernel_symbol)(void *context, uint64_t address, struct output_symbol *symbol);
     void (*user_symbol)(void *context, uint64_t space, uint64_t address, struct output_symbol *symbol);
+    /* Optional. It changes when addresses that had no names may have got some. */
+    uint64_t (*names_version)(void *context);
+    /* Optional. Appends what a picture of the run is to say about it. */
+    void (*caption)(void *context, struct text *title, struct text *unit);
 
     /* The action setopt(). A failure is reported to the error handler, and tracing goes on. `value` may be NULL. */
     bool (*setopt)(void *context, const char *name, const char *value, struct error *err);
@@ -89,6 +94,17 @@ uint64_t output_own_drops(const struct output *output);
 
 /* Whether the options' format prints each record's thread, which the runtime must then record. */
 bool output_needs_threads(const struct options *options);
+
+/* Whether the options' format draws who is on each CPU. */
+bool output_draws_cpus(const struct options *options);
+/* The records of this program are not printed. Those of its clause number `OUTPUT_ARRIVAL` and so on mean that. */
+void output_follow_cpus(struct output *output, const struct dif_program *program);
+
+enum output_cpu_event {
+    OUTPUT_DEPARTURE, /* a thread leaves its CPU */
+    OUTPUT_ARRIVAL,
+    OUTPUT_END,
+};
 
 /* An oops or a crash of the guest. */
 struct output_incident {

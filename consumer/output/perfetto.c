@@ -1,6 +1,7 @@
 /*
  * The perfetto format: one JSON document of trace events, written as they come. An entry opens a slice on its thread's
  * track and the like return closes it, with any that were left open inside. Every other record is an instant.
+ * Each CPU has a track too, with a slice for each stay of a thread on it.
  */
 #include <inttypes.h>
 
@@ -8,6 +9,8 @@
 
 /* Every CPU's idle thread has the id 0, so each gets a track above the highest id of any other thread. */
 #define FIRST_IDLE_TRACK DIF_TID_LIMIT
+/* The CPUs' tracks are the threads of a process that has this id. */
+#define FIRST_CPU_TRACK (FIRST_IDLE_TRACK + DIF_MOST_CPUS)
 /* An entry that lies deeper is an instant. It bounds the search when a script traces no returns. */
 #define MOST_DEPTH 512
 
@@ -17,8 +20,15 @@ struct track {
     VEC(const struct dif_probe_name *) open;
 };
 
+struct stay {
+    bool is_open;
+    uint64_t since;
+    struct dif_thread thread;
+};
+
 struct timeline {
     struct map tracks;
+    struct stay stays[DIF_MOST_CPUS];
     json_object *actions; /* of the record in the making */
     uint64_t latest;
     bool has_items; /* in the array that is being written */
@@ -34,12 +44,17 @@ static void write_item(struct output *output, json_object *item)
 }
 
 /* The unit is the microsecond. The digits are spelled out, since a double would lose the nanoseconds. */
-static json_object *event_of(const char *phase, const struct track *track, uint64_t timestamp)
+static json_object *json_of_time(uint64_t time)
 {
     char digits[32];
-    snprintf(digits, sizeof digits, "%" PRIu64 ".%03" PRIu64, timestamp / NS_PER_US, timestamp % NS_PER_US);
+    snprintf(digits, sizeof digits, "%" PRIu64 ".%03" PRIu64, time / NS_PER_US, time % NS_PER_US);
+    return json_object_new_double_s((double)time / NS_PER_US, digits);
+}
+
+static json_object *event_of(const char *phase, const struct track *track, uint64_t timestamp)
+{
     json_object *event = json_tagged("ph", phase);
-    json_put(event, "ts", json_object_new_double_s((double)timestamp / NS_PER_US, digits));
+    json_put(event, "ts", json_of_time(timestamp));
     json_put_number(event, "pid", track ? track->pid : 0);
     json_put_number(event, "tid", track ? track->tid : 0);
     return event;
@@ -108,6 +123,66 @@ static const char *move(struct output *output, struct track *track, const struct
     return "i";
 }
 
+/* ---- CPUs ---- */
+
+static const struct track *cpu_track(struct output *output, uint32_t cpu)
+{
+    struct timeline *timeline = output->format_state;
+    const uint64_t key = (uint64_t)FIRST_CPU_TRACK << 32 | (FIRST_CPU_TRACK + cpu);
+    struct track *track = map_get(&timeline->tracks, key);
+    if (!track) {
+        track = ARENA_NEW(&output->arena, struct track);
+        *track = (struct track){FIRST_CPU_TRACK, (int32_t)(FIRST_CPU_TRACK + cpu), .execname = "CPUs"};
+        map_put(&timeline->tracks, key, track);
+        write_name(output, track, "process_name");
+        snprintf(track->execname, sizeof track->execname, "CPU %" PRIu32, cpu);
+        write_name(output, track, "thread_name");
+    }
+    return track;
+}
+
+/* An idle thread leaves a gap. */
+static void end_stay(struct output *output, uint32_t cpu, uint64_t timestamp)
+{
+    struct stay *const stay = &((struct timeline *)output->format_state)->stays[cpu];
+    if (stay->is_open && stay->thread.tid) {
+        json_object *item = event_of("X", cpu_track(output, cpu), stay->since), *args = json_object_new_object();
+        json_put(item, "dur", json_of_time(timestamp - MIN(stay->since, timestamp)));
+        json_put(item, "name", json_of_name(stay->thread.execname));
+        json_put(item, "cat", json_object_new_string("cpu"));
+        json_put_number(args, "pid", stay->thread.pid);
+        json_put_number(args, "tid", stay->thread.tid);
+        json_put(item, "args", args);
+        write_item(output, item);
+    }
+    stay->is_open = false;
+}
+
+/* A thread that was there before tracing began stays from its first record on. */
+static void note_stay(struct output *output, const struct output_event *event)
+{
+    struct stay *const stay = &((struct timeline *)output->format_state)->stays[event->record->cpu];
+    if (!stay->is_open)
+        *stay = (struct stay){true, event->record->timestamp, *event->thread};
+    if (stay->thread.tid == event->thread->tid)
+        stay->thread = *event->thread;
+}
+
+static void on_cpu_event(struct output *output, const struct output_event *event, enum output_cpu_event kind)
+{
+    struct timeline *timeline = output->format_state;
+    const struct dif_record *const record = event->record;
+    timeline->latest = MAX(timeline->latest, record->timestamp);
+    if (kind == OUTPUT_END)
+        return;
+    cpu_track(output, record->cpu);
+    if (kind == OUTPUT_ARRIVAL)
+        timeline->stays[record->cpu].is_open = false;
+    note_stay(output, event);
+    if (kind == OUTPUT_DEPARTURE)
+        end_stay(output, record->cpu, record->timestamp);
+}
+
 /* ---- The format ---- */
 
 static void start(struct output *output)
@@ -136,6 +211,8 @@ static void end_record(struct output *output, const struct output_event *event)
     struct track *track = track_of(output, event);
     const char *phase = move(output, track, event);
     const bool is_instant = streq(phase, "i");
+    if (output->cpu_program && !streq(probe->provider, "dtrace"))
+        note_stay(output, event);
     AUTO_FREE char *name = must_asprintf("%s%s%s", probe->function, is_instant && *probe->function ? ":" : "",
                                          is_instant || !*probe->function ? probe->name : "");
 
@@ -197,6 +274,8 @@ static void write_problem(struct output *output, const struct output_event *even
 static void before_totals(struct output *output)
 {
     struct timeline *timeline = output->format_state;
+    for (uint32_t cpu = 0; cpu < DIF_MOST_CPUS; cpu++)
+        end_stay(output, cpu, timeline->latest);
     MAP_FOREACH (entry, &timeline->tracks)
         close_slices(output, entry->value, 0, timeline->latest);
     text_puts(&output->text, "\n],\"aggregations\":[");
@@ -223,6 +302,7 @@ const struct format output_as_perfetto = {
     .begin_record = begin_record,
     .action = add_action,
     .end_record = end_record,
+    .cpu_event = on_cpu_event,
     .rows = write_rows,
     .problem = write_problem,
     .before_totals = before_totals,

@@ -60,6 +60,32 @@ void rows_free(struct rows *rows)
     VEC_FREE(&rows->cells);
 }
 
+static bool is_zero(const struct cell *cell)
+{
+    const struct dif_aggregation *const source = cell->total->source;
+    for (size_t i = 0; dif_is_histogram(source) && i < dif_aggregator_words(source); i++)
+        if (cell_value(cell)[i])
+            return false;
+    return dif_is_histogram(source) || cell->rank == 0;
+}
+
+void rows_drop_zeros(const struct output *output, struct rows *rows)
+{
+    if (!output_option(output, OPT_AGGNOZERO))
+        return;
+    size_t kept = 0;
+    ROWS_FOREACH (row, rows) {
+        size_t zeros = 0;
+        while (zeros < rows->columns && is_zero(&row[zeros]))
+            zeros++;
+        if (zeros == rows->columns)
+            continue;
+        memmove(rows->cells.items + kept, row, rows->columns * sizeof *row);
+        kept += rows->columns;
+    }
+    rows->cells.count = kept;
+}
+
 /* The first cell of a row that has an entry. */
 static const struct cell *row_owner(const struct cell *row)
 {

@@ -27,7 +27,7 @@ void totals_free(struct output *output)
 
 /* ---- Merging ---- */
 
-/* The first address that was seen in a module, or in a source line, stands for all of them. */
+/* The first address that was seen in a module, a source line or a generated function stands for all of them. */
 static uint64_t first_address(struct output *output, const char *region, uint64_t space, uint64_t inside)
 {
     AUTO_FREE char *name = must_asprintf("%" PRIx64 " %s", space, region);
@@ -54,7 +54,7 @@ static bool round_symbols(struct output *output, const struct dif_layout *keys, 
         uint64_t inside;
         const struct output_symbol symbol = name_look_up(output, kind, &value, &inside);
         const bool by_module = kind == DIF_VALUE_MOD || kind == DIF_VALUE_UMOD;
-        if (!(by_module ? symbol.module : symbol.name))
+        if (by_module ? !symbol.module : !symbol.start)
             continue;
         packed[0] |= DIF_SYMBOL_ROUNDED;
         AUTO_TEXT struct text line = {0};
@@ -62,7 +62,7 @@ static bool round_symbols(struct output *output, const struct dif_layout *keys, 
             text_printf(&line, "%" PRIx64, symbol.start);
             name_place(&symbol, &line);
         }
-        const char *const region = by_module ? symbol.module : line.data;
+        const char *const region = by_module ? symbol.module : symbol.is_generated ? symbol.name : line.data;
         packed[2] = region ? first_address(output, region, value.space, inside) : symbol.start;
         changed = true;
     }
@@ -129,8 +129,43 @@ static void merge_increment(struct output *output, struct dif_increment *increme
     }
 }
 
+static void round_again(struct output *output, struct total *total)
+{
+    struct dif_table old = total->table;
+    total->table = (struct dif_table){0};
+    dif_table_reserve(&total->table, old.count);
+    DIF_TABLE_FOREACH (slot, &old) {
+        struct dif_entry *const entry = slot->entry;
+        slot->entry = NULL;
+        round_symbols(output, &total->loaded->keys, entry);
+        const struct dif_key key = dif_key_of(entry->data, entry->key_words);
+        if (!dif_table_find(&total->table, key)) {
+            dif_table_insert(&total->table, key.hash, entry);
+            continue;
+        }
+        dif_budget_return(output->budget, cost_of(total, entry));
+        if (entry->mark & MARK_CLEARED)
+            free(entry);
+        else
+            total_merge_entry(output, total, key, entry);
+    }
+    dif_table_free(&old);
+}
+
+/* A program may name the code that it has generated long after that ran. */
+static void take_new_names(struct output *output)
+{
+    const uint64_t known = output->names_version;
+    VEC_FOREACH (total, &output->totals)
+        if (*total && (*total)->table.count && has_symbols(&(*total)->loaded->keys) &&
+            (output->names_version = output->host.names_version(output->host.context)) != known)
+            round_again(output, *total);
+}
+
 void output_merge(struct output *output, struct dif_snapshot *snapshot)
 {
+    if (output->host.names_version)
+        take_new_names(output);
     if (!snapshot)
         return;
     VEC_FOREACH (increment, &snapshot->increments)

@@ -14,6 +14,9 @@ static bool points_to_void(struct type *type)
 
 bool type_interchangeable(struct type *a, struct type *b)
 {
+    if (type_is_stack(a) || type_is_stack(b))
+        return type_is_stack(a) && type_is_stack(b) &&
+               (type_resolve(a) == type_resolve(b) || type_is(a, TYPE_OPAQUE) || type_is(b, TYPE_OPAQUE));
     if ((type_is_integer(a) && type_is_integer(b)) || (type_is_stringlike(a) && type_is_stringlike(b)))
         return true;
     if (type_is(a, TYPE_STRING) || type_is(b, TYPE_STRING))
@@ -27,7 +30,8 @@ bool expr_is_assignable(struct type *type, const struct expr *value)
 {
     if (expr_is_dynamic(value))
         return false;
-    if (expr_is_null(value) && (pointee(type) || type_is(type, TYPE_STRING)))
+    if (expr_is_null(value) &&
+        (pointee(type) || type_is(type, TYPE_STRING) || (type_is_stack(type) && type_is_integer(type))))
         return true;
     return type_interchangeable(type, value->type);
 }
@@ -94,13 +98,13 @@ void check_operands_assigned(struct dcc *dcc)
     }
 }
 
-/* A variable that has only been tested so far, as by `!self->file`, may turn out to hold a pointer. */
+/* A variable that has only been tested so far, as by `!self->file`, may turn out to hold a pointer or a stack. */
 static void note_assignment(struct dcc *dcc, struct expr *place, struct type *type)
 {
     if (place->kind != EXPR_VARIABLE || !place->variable->first_read.at || dcc->now.is_unreached)
         return;
     place->variable->first_read.at = NULL;
-    if (type_is(type, TYPE_POINTER))
+    if (type_is(type, TYPE_POINTER) || type_is_stack(type))
         place->type = place->variable->type = type;
 }
 
@@ -166,10 +170,24 @@ static struct type *type_of_new_variable(struct dcc *dcc, struct type *type)
     return type_is(type, TYPE_ARRAY) ? type_pointer_to(dcc, type_element(dcc, type)) : type;
 }
 
+/* Scripts keep `(char *)curpsinfo->pr_psargs`, which on Solaris points into the kernel, and here into scratch memory.
+ */
+static struct expr *made_to_last(struct dcc *dcc, const struct node *source, const struct expr *place,
+                                 struct expr *value)
+{
+    if (source->kind != NODE_CAST || place->kind != EXPR_VARIABLE || !type_is(value->type, TYPE_POINTER) ||
+        !type_is_stringlike(value->type) || source->left->kind != NODE_MEMBER)
+        return value;
+    struct expr *const call = expr_new(dcc, EXPR_CALL, value->position, value->type);
+    call->value = DIF_SUBR_KEEP_STRING;
+    call->list = value;
+    return call;
+}
+
 static struct expr *check_plain_assignment(struct dcc *dcc, const struct node *node)
 {
     const struct position at = node->position;
-    struct expr *value = check_value(dcc, node->right);
+    struct expr *value = expr_keep_stack(dcc, check_value(dcc, node->right));
     if (value->kind == EXPR_ACTION && value->builtin->kind == BUILTIN_AGGREGATING)
         dcc_hint(dcc, "only an aggregation takes it, as in @name = %s(...)", value->builtin->name);
     if (value->kind == EXPR_ACTION || type_is(value->type, TYPE_VOID))
@@ -197,7 +215,7 @@ static struct expr *check_plain_assignment(struct dcc *dcc, const struct node *n
                  type_name(dcc, place->type));
     if (!deletes && !expr_is_assignable(place->type, value))
         check_fail_incompatible(dcc, at, node->op, place, value);
-    return expr_assign(dcc, place, value_to_store(dcc, place, value));
+    return expr_assign(dcc, place, value_to_store(dcc, place, made_to_last(dcc, node->right, place, value)));
 }
 
 /* ---- Updates ---- */

@@ -22,13 +22,18 @@ static struct expr *join_arms(struct dcc *dcc, const struct choice *choice, stru
 {
     check_has_value(dcc, "?:", then);
     check_has_value(dcc, "?:", otherwise);
-    if (expr_is_integer(then) && expr_is_integer(otherwise)) {
+    struct type *const stack = type_is_stack(then->type)        ? then->type
+                               : type_is_stack(otherwise->type) ? otherwise->type
+                                                                : NULL;
+    if (stack && expr_is_assignable(stack, then) && expr_is_assignable(stack, otherwise))
+        return expr_conditional(dcc, stack, choice->condition, then, otherwise);
+    if (!stack && expr_is_integer(then) && expr_is_integer(otherwise)) {
         struct type *type = type_common(dcc, then->type, otherwise->type);
         return expr_conditional(dcc, type, choice->condition, expr_convert(dcc, then, type),
                                 expr_convert(dcc, otherwise, type));
     }
-    if (!expr_comparable(then, otherwise) && !expr_comparable(otherwise, then) &&
-        !type_compatible(then->type, otherwise->type))
+    if (stack || (!expr_comparable(then, otherwise) && !expr_comparable(otherwise, then) &&
+                  !type_compatible(then->type, otherwise->type)))
         dcc_fail(dcc, choice->node->position, "D_OP_INCOMPAT",
                  "operator ?: operands must have compatible types: \"%s\" and \"%s\"", expr_type_name(dcc, then),
                  expr_type_name(dcc, otherwise));

@@ -140,7 +140,7 @@ struct expr *expr_translate(struct dcc *dcc, struct position at, struct type *ou
     struct type *record = type_is(output, TYPE_POINTER) ? type_element(dcc, output) : output;
     if (expr_is_dynamic(input) || input->kind == EXPR_ACTION)
         return NULL;
-    library_require(dcc, at, "translator", "");
+    library_require(dcc, at, "translator ", translator_key(type_resolve(record)));
     const struct translator *translator = NULL;
     for (int exactly = 1; exactly >= 0 && !translator; exactly--) {
         translator = find_translator(scope_current(dcc), record, input, exactly);

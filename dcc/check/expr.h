@@ -182,6 +182,8 @@ struct expr *check_element(struct dcc *dcc, struct position at, struct identifie
 
 /* Checks module`name. A symbol with no known type is a mistake if `needs_type`, which is false under `&`. */
 struct expr *check_symbol(struct dcc *dcc, const struct node *node, bool needs_type);
+/* The library's inline that stands in for that symbol, if the kernel lacks it; or NULL. */
+struct identifier *symbol_stand_in(struct dcc *dcc, const struct node *node);
 
 /* ---- argument.c ---- */
 
@@ -219,6 +221,11 @@ struct expr *expand_translated_member(struct dcc *dcc, struct position at, struc
                                       const struct member *member);
 /* Builds a translated struct in scratch memory. Any other expression is returned unchanged. */
 struct expr *expr_materialize(struct dcc *dcc, struct expr *expr);
+
+/* ---- generate/action.c ---- */
+
+/* Makes a value of a call of stack() or ustack(). Any other expression is returned unchanged. */
+struct expr *expr_keep_stack(struct dcc *dcc, struct expr *expr);
 
 /* ---- generate/code.c ---- */
 

@@ -89,7 +89,8 @@ bool name_is_provided_array(struct dcc *dcc, const struct node *name)
     const struct meaning meaning = look_up(dcc, name);
     if (meaning.builtin)
         return meaning.builtin->kind == BUILTIN_ARRAY;
-    return meaning.identifier && meaning.identifier->is_system && meaning.identifier->keys;
+    return meaning.identifier && meaning.identifier->is_system && meaning.identifier->keys &&
+           type_is_record(meaning.identifier->type);
 }
 
 static struct expr *builtin_value(struct dcc *dcc, struct position at, const struct builtin *builtin)
@@ -211,8 +212,13 @@ static struct expr *check_register(struct dcc *dcc, const struct node *node, con
 struct expr *check_named_element(struct dcc *dcc, const struct node *node)
 {
     const struct node *name = node->left;
-    if (copy_parameter(dcc, name) || scoped_name_split(dcc, name->text).scope)
+    if (copy_parameter(dcc, name))
         return NULL;
+    if (scoped_name_split(dcc, name->text).scope) {
+        struct identifier *const stand_in = symbol_stand_in(dcc, name);
+        return stand_in && stand_in->keys ? check_element(dcc, node->position, stand_in, check_list(dcc, node->list))
+                                          : NULL;
+    }
     const struct meaning meaning = look_up(dcc, name);
     if (meaning.builtin && meaning.builtin->kind == BUILTIN_ARRAY)
         return meaning.builtin->id == DIF_VAR_ARGS ? check_probe_argument(dcc, node)

@@ -46,10 +46,27 @@ static struct expr *symbol_address(struct dcc *dcc, struct position at, const st
     return symbol->per_cpu ? through_builtin(dcc, "percpu", address) : address;
 }
 
+struct identifier *symbol_stand_in(struct dcc *dcc, const struct node *node)
+{
+    const struct scoped_name name = scoped_name_split(dcc, node->text);
+    struct identifier *const stand_in =
+        name.user || *name.scope
+            ? NULL
+            : scope_find_global(dcc, node->position, arena_printf(dcc->nodes, "__absent_%s", name.name));
+    return stand_in && dcc->host.symbol &&
+                   !dcc->host.symbol(dcc->host.context, "", name.name, false, &(struct dcc_symbol){0},
+                                     &dcc->types.cause)
+               ? stand_in
+               : NULL;
+}
+
 struct expr *check_symbol(struct dcc *dcc, const struct node *node, bool needs_type)
 {
     const struct position at = node->position;
     const struct scoped_name name = scoped_name_split(dcc, node->text);
+    const struct identifier *const stand_in = symbol_stand_in(dcc, node);
+    if (stand_in && !stand_in->keys)
+        return expand_inline(dcc, at, stand_in, NULL);
     struct dcc_symbol symbol = {0};
     struct error *cause = &dcc->types.cause;
     cause->message[0] = '\0';

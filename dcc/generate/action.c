@@ -39,8 +39,30 @@ static uint32_t count_frames(struct dcc *dcc, const struct expr *call)
     return streq(name, "jstack") ? dcc->settings.jstackframes : 0;
 }
 
+struct expr *expr_keep_stack(struct dcc *dcc, struct expr *expr)
+{
+    if (expr->kind != EXPR_ACTION || expr->type != BASIC(dcc, STACK))
+        return expr;
+    const uint64_t arguments[] = {expr->value, count_frames(dcc, expr), !expr->list};
+    struct expr *const call =
+        expr_new(dcc, EXPR_CALL, expr->position,
+                 expr->value == DIF_VALUE_USTACK ? BASIC(dcc, KEPT_USER_STACK) : BASIC(dcc, KEPT_STACK));
+    call->value = DIF_SUBR_KEEP_STACK;
+    call->next = expr->next;
+    for (size_t i = ARRAY_LEN(arguments); i-- > 0;) {
+        struct expr *const argument = expr_constant(dcc, expr->position, BASIC(dcc, ULONG), arguments[i]);
+        argument->next = call->list;
+        call->list = argument;
+    }
+    return call;
+}
+
 struct dif_expression compile_value(struct dcc *dcc, struct expr *expr)
 {
+    if (type_is_stack(expr->type) && type_is_integer(expr->type))
+        return (struct dif_expression){
+            .type.kind = type_resolve(expr->type) == BASIC(dcc, KEPT_STACK) ? DIF_VALUE_STACK : DIF_VALUE_USTACK,
+            .object = generate_code(dcc, expr)};
     if (expr->kind != EXPR_ACTION || expr->builtin->kind != BUILTIN_RECORDER) {
         if (type_size(dcc, expr->type) > MAX_RECORDED_BYTES)
             dcc_fail(dcc, expr->position, "D_TRACE_SIZE", "%s is larger than the limit of 256 MiB for one value",
@@ -95,6 +117,8 @@ static void require_traceable(struct dcc *dcc, const struct expr *call)
 static void compile_print(struct dcc *dcc, const struct expr *call, struct dif_action *action)
 {
     require_traceable(dcc, call);
+    if (type_is_stack(call->list->type))
+        dcc_fail(dcc, call->position, "D_PRINT_VOID", "print( ) may not be applied to a stack: trace( ) prints one");
     struct expr *value = expr_as_record(dcc, call->list);
     action->type = type_describe(dcc, value->position, value->type);
     *action_arguments(dcc, action, 1) = compile_value(dcc, value);

@@ -55,5 +55,5 @@ void check_printa_format(struct dcc *dcc, const struct expr *string, const struc
 
 /* ---- clause.c ---- */
 
-/* Appends the clause to dcc->now.clauses, once for each of its probe descriptions. */
-void compile_clause(struct dcc *dcc, const struct clause *clause);
+/* Appends the clause to dcc->now.clauses, once for each of its probe descriptions. `all` is the program's first. */
+void compile_clause(struct dcc *dcc, const struct clause *all, const struct clause *clause);

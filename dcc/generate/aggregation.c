@@ -38,7 +38,7 @@ static struct expr *check_function(struct dcc *dcc, const struct expr *call, str
     struct expr *value = call->list;
     if (!value)
         return NULL;
-    if (!expr_is_scalar(value))
+    if (!expr_is_scalar(value) || type_is_stack(value->type))
         dcc_fail(dcc, value->position, "D_AGG_SCALAR", "%s( ) argument #1 must be of scalar type", name);
     if (call->value == DIF_AGG_LQUANTIZE)
         value->next = check_linear_buckets(dcc, value->next, aggregation, is_first);

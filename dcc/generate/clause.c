@@ -5,6 +5,8 @@
  * These blocks have numbers. Each ends by leaving its successor's in a hidden clause-local variable, and runs only if
  * it finds its own there. The runtime runs the blocks as one clause: see `continues` in struct dif_clause.
  */
+#include <fnmatch.h>
+
 #include "dcc/generate/action.h"
 
 #define NO_BLOCK 0
@@ -156,7 +158,25 @@ static void compile_block(struct dcc *dcc, struct work *work, const struct node 
 
 /* ---- Clauses ---- */
 
-static void match_description(struct dcc *dcc, const struct dcc_description *description)
+static bool field_covers(const char *pattern, const char *field)
+{
+    return !*pattern || fnmatch(pattern, field, 0) == 0;
+}
+
+/* A script loses nothing by naming another system's call, if it also traces the one that does the job here. */
+static bool is_superfluous(struct dcc *dcc, const struct clause *clauses, const struct dcc_probe_desc *fields)
+{
+    const char *const successor = dcc->host.successor ? dcc->host.successor(dcc->host.context, fields) : NULL;
+    for (const struct clause *clause = successor ? clauses : NULL; clause; clause = clause->next)
+        for (const struct dcc_description *other = clause->descriptions; other; other = other->next)
+            if (streq(other->fields.provider, fields->provider) && field_covers(other->fields.function, successor) &&
+                field_covers(other->fields.name, fields->name))
+                return true;
+    return false;
+}
+
+/* Returns whether the description is to be enabled. */
+static bool match_description(struct dcc *dcc, const struct clause *all, const struct dcc_description *description)
 {
     const struct dcc_probe_desc *fields = &description->fields;
     const struct position at = description->position;
@@ -169,14 +189,18 @@ static void match_description(struct dcc *dcc, const struct dcc_description *des
                                                  fields->function, fields->name);
     if (match == DCC_MATCH_BAD_PID || match == DCC_MATCH_FAILED)
         dcc_fail(dcc, at, match == DCC_MATCH_BAD_PID ? "D_PROC_BADPID" : "D_UNKNOWN", "%s", err.message);
-    if (match == DCC_MATCH_NONE && !(dcc->flags & DTRACE_C_ZDEFS)) {
+    const bool is_left_out = match == DCC_MATCH_NONE && is_superfluous(dcc, all, fields);
+    if (match == DCC_MATCH_NONE && !is_left_out && !(dcc->flags & DTRACE_C_ZDEFS)) {
         dcc_hint(dcc, "%s", err.message);
         dcc_fail(dcc, at, "D_PDESC_ZERO", "probe description %s does not match any probes", text);
     }
+    if (match == DCC_MATCH_NONE && dcc->host.passed_over)
+        dcc->host.passed_over(dcc->host.context, fields);
     const dtrace_attribute_t of_statements = dcc->now.attributes;
     attributes_use(dcc, at, text, attributes);
     dcc->now.attributes = of_statements;
     dcc->now.description_attributes = attributes_least(dcc->now.description_attributes, attributes);
+    return !is_left_out;
 }
 
 static void check_predicate(struct dcc *dcc, void *argument)
@@ -191,7 +215,6 @@ static void compile_for(struct dcc *dcc, const struct clause *clause, const stru
     const struct dcc_probe_desc *fields = &description->fields;
     struct work work = {
         clause, {fields->provider, fields->module, fields->function, fields->name, fields->id}, NULL, NULL, {0}};
-    match_description(dcc, description);
 
     /* The actions may declare a variable that the predicate reads. */
     dcc->now.actions_may_declare = true;
@@ -210,14 +233,18 @@ static void compile_for(struct dcc *dcc, const struct clause *clause, const stru
     dcc->now.region = NULL;
 }
 
-void compile_clause(struct dcc *dcc, const struct clause *clause)
+void compile_clause(struct dcc *dcc, const struct clause *all, const struct clause *clause)
 {
     dcc->nodes = &dcc->now.checked;
     for (const struct dcc_description *description = clause->descriptions; description;
          description = description->next) {
         dcc->now.probe = ARENA_NEW(dcc->nodes, struct probe_context);
         dcc->now.probe->description = description;
+        const size_t before = dcc->now.clauses.count;
+        const bool is_enabled = match_description(dcc, all, description);
         compile_for(dcc, clause, description);
+        if (!is_enabled)
+            dcc->now.clauses.count = before;
         dcc->now.probe = NULL;
         arena_free(&dcc->now.checked);
     }

@@ -25,6 +25,8 @@ static struct dif_format parse_format(struct dcc *dcc, const struct expr *string
 /* NULL if the type suits the conversion, or else what would. */
 static const char *misfit(struct dcc *dcc, const struct dif_conversion *conversion, struct type *type)
 {
+    if (type_is_stack(type) && type_is_integer(type))
+        type = BASIC(dcc, STACK);
     const bool is_address = type_is_scalar(type);
     switch (conversion->takes) {
     case DIF_FORMAT_INTEGER:

@@ -144,14 +144,43 @@ static bool accept_specifier(struct lexer *lexer, struct specifiers *specifiers,
     return true;
 }
 
+bool parse_at_unknown_type(struct lexer *lexer)
+{
+    if (!lexer_at(lexer, TOKEN_IDENTIFIER))
+        return false;
+    struct lexer ahead = *lexer;
+    ahead.skimming = true;
+    lexer_next(&ahead);
+    while (lexer_accept(&ahead, TOKEN_MUL))
+        continue;
+    return lexer_at(&ahead, TOKEN_IDENTIFIER) && !parse_at_type(lexer);
+}
+
+void parse_fail_unknown_type(struct lexer *lexer)
+{
+    struct dcc *const dcc = lexer->dcc;
+    const struct token word = *lexer_peek(lexer);
+    parse_at_type(lexer);
+    if (dcc->types.cause.message[0])
+        dcc_hint(dcc, "%s", dcc->types.cause.message);
+    else if (name_is_plain(word.text) && type_from_host(dcc, "", word.text, DCC_TYPE_STRUCT, false))
+        dcc_hint(dcc, "did you mean 'struct %s'?", word.text);
+    dcc_fail(dcc, word.position, "D_SYNTAX", "unknown type %s", word.text);
+}
+
 struct specifiers parse_specifiers(struct lexer *lexer)
 {
     struct specifiers specifiers = {.position = lexer_peek(lexer)->position};
     struct type_words words = {0};
-    if (!accept_specifier(lexer, &specifiers, &words))
+    if (!accept_specifier(lexer, &specifiers, &words)) {
+        if (lexer_at(lexer, TOKEN_IDENTIFIER))
+            parse_fail_unknown_type(lexer);
         lexer_syntax_error(lexer);
+    }
     while (accept_specifier(lexer, &specifiers, &words))
         continue;
+    if (parse_at_unknown_type(lexer) && !words.base && !has_modifier(&words))
+        parse_fail_unknown_type(lexer);
     specifiers.type = combine_words(lexer->dcc, specifiers.position, &words);
     return specifiers;
 }

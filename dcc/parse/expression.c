@@ -217,6 +217,19 @@ static bool may_continue_type(struct lexer *ahead, bool needs_operand)
     }
 }
 
+/* Whether what follows the word in a parenthesis would be no expression's end. */
+static bool must_continue_type(struct lexer ahead)
+{
+    bool has_star = false;
+    while (lexer_accept(&ahead, TOKEN_MUL))
+        has_star = true;
+    if (!lexer_accept(&ahead, TOKEN_CLOSE_PAREN))
+        return false;
+    const enum token_kind kind = lexer_peek(&ahead)->kind;
+    return has_star || kind == TOKEN_IDENTIFIER || kind == TOKEN_INTEGER || kind == TOKEN_STRING ||
+           kind == TOKEN_OPEN_PAREN || kind == TOKEN_SELF || kind == TOKEN_THIS;
+}
+
 /* The guest's types are searched only for a word that stands where a type could. */
 static bool at_parenthesized_type(struct lexer *lexer, bool needs_operand)
 {
@@ -234,7 +247,12 @@ static bool at_parenthesized_type(struct lexer *lexer, bool needs_operand)
         return false;
     if (scope_find_declared_typedef(lexer->dcc, word.position, word.text))
         return true;
-    return may_continue_type(&ahead, needs_operand) && parse_at_type(&inside);
+    const bool must_be_type = must_continue_type(ahead);
+    if (!may_continue_type(&ahead, needs_operand))
+        return false;
+    if (must_be_type && !parse_at_type(&inside))
+        parse_fail_unknown_type(&inside);
+    return parse_at_type(&inside);
 }
 
 static struct type *parse_parenthesized_type(struct lexer *lexer)

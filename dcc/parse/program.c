@@ -172,6 +172,9 @@ static bool at_declaration(struct lexer *lexer)
     }
     if (is_keyword || streq(word.text, "provider") || parse_at_type(lexer))
         return true;
+    if (ends_with(word.text, "_t") && word.length + strspn(start + word.length, "*") == length &&
+        parse_at_unknown_type(lexer))
+        parse_fail_unknown_type(lexer);
     lexer->has_token = false;
     return false;
 }

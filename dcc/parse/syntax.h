@@ -136,6 +136,9 @@ enum parameter_use {
 
 /* Whether a type's name starts at the next token. It may ask the host about an unknown word. */
 bool parse_at_type(struct lexer *lexer);
+/* Whether a word that is no type's name stands before a declarator. */
+bool parse_at_unknown_type(struct lexer *lexer);
+_Noreturn void parse_fail_unknown_type(struct lexer *lexer);
 struct specifiers parse_specifiers(struct lexer *lexer);
 struct declarator parse_declarator(struct lexer *lexer, struct type *base);
 struct type *parse_type_name(struct lexer *lexer);

@@ -4,13 +4,34 @@ static const struct {
     const char *name;
     enum basic_type meaning;
 } standard_typedefs[] = {
-    {"int8_t", BASIC_CHAR},    {"int16_t", BASIC_SHORT},   {"int32_t", BASIC_INT},      {"int64_t", BASIC_LONG},
-    {"uint8_t", BASIC_UCHAR},  {"uint16_t", BASIC_USHORT}, {"uint32_t", BASIC_UINT},    {"uint64_t", BASIC_ULONG},
-    {"uchar_t", BASIC_UCHAR},  {"ushort_t", BASIC_USHORT}, {"uint_t", BASIC_UINT},      {"ulong_t", BASIC_ULONG},
-    {"intptr_t", BASIC_LONG},  {"uintptr_t", BASIC_ULONG}, {"longlong_t", BASIC_LLONG}, {"u_longlong_t", BASIC_ULLONG},
-    {"ssize_t", BASIC_LONG},   {"size_t", BASIC_ULONG},    {"ptrdiff_t", BASIC_LONG},   {"id_t", BASIC_INT},
-    {"pid_t", BASIC_INT},      {"uid_t", BASIC_UINT},      {"gid_t", BASIC_UINT},       {"processorid_t", BASIC_INT},
-    {"hrtime_t", BASIC_LLONG}, {"ipaddr_t", BASIC_UINT},
+    {"int8_t", BASIC_CHAR},
+    {"int16_t", BASIC_SHORT},
+    {"int32_t", BASIC_INT},
+    {"int64_t", BASIC_LONG},
+    {"uint8_t", BASIC_UCHAR},
+    {"uint16_t", BASIC_USHORT},
+    {"uint32_t", BASIC_UINT},
+    {"uint64_t", BASIC_ULONG},
+    {"uchar_t", BASIC_UCHAR},
+    {"ushort_t", BASIC_USHORT},
+    {"uint_t", BASIC_UINT},
+    {"ulong_t", BASIC_ULONG},
+    {"intptr_t", BASIC_LONG},
+    {"uintptr_t", BASIC_ULONG},
+    {"longlong_t", BASIC_LLONG},
+    {"u_longlong_t", BASIC_ULLONG},
+    {"ssize_t", BASIC_LONG},
+    {"size_t", BASIC_ULONG},
+    {"ptrdiff_t", BASIC_LONG},
+    {"id_t", BASIC_INT},
+    {"pid_t", BASIC_INT},
+    {"uid_t", BASIC_UINT},
+    {"gid_t", BASIC_UINT},
+    {"processorid_t", BASIC_INT},
+    {"hrtime_t", BASIC_LLONG},
+    {"ipaddr_t", BASIC_UINT},
+    {"dt_stack_t", BASIC_KEPT_STACK},
+    {"dt_ustack_t", BASIC_KEPT_USER_STACK},
 };
 
 void type_table_init(struct dcc *dcc)
@@ -22,6 +43,7 @@ void type_table_init(struct dcc *dcc)
 #undef X
     BASIC(dcc, CHAR)->is_char = BASIC(dcc, SCHAR)->is_char = BASIC(dcc, UCHAR)->is_char = true;
     BASIC(dcc, BOOL)->is_bool = true;
+    BASIC(dcc, STACK)->is_stack = BASIC(dcc, KEPT_STACK)->is_stack = BASIC(dcc, KEPT_USER_STACK)->is_stack = true;
     BASIC(dcc, STRING)->alignment = 1;
     for (size_t i = 0; i < ARRAY_LEN(standard_typedefs); i++) {
         const char *name = standard_typedefs[i].name;
@@ -161,6 +183,11 @@ bool type_is(struct type *type, enum type_kind kind)
 bool type_is_integer(struct type *type)
 {
     return type_is(type, TYPE_INTEGER) || type_is(type, TYPE_ENUM);
+}
+
+bool type_is_stack(struct type *type)
+{
+    return type_resolve(type)->is_stack;
 }
 
 bool type_is_scalar(struct type *type)

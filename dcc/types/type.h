@@ -40,6 +40,7 @@ struct type {
     uint32_t alignment;
     uint32_t depth; /* how deeply other types are nested in it */
     bool is_signed, is_char, is_bool;
+    bool is_stack; /* the present one, or the number of one that the runtime keeps */
     bool incomplete;
     bool being_defined;
     struct type *target; /* what a pointer, an array, a function or a typedef leads to */
@@ -74,6 +75,8 @@ struct type {
     X(DOUBLE, "double", FLOAT, 8, true)                                                                                \
     X(LDOUBLE, "long double", FLOAT, 16, true)                                                                         \
     X(STRING, "string", STRING, 256, false)                                                                            \
+    X(KEPT_STACK, "dt_stack_t", INTEGER, 8, false)                                                                     \
+    X(KEPT_USER_STACK, "dt_ustack_t", INTEGER, 8, false)                                                               \
     X(STACK, "stack", OPAQUE, 0, false)                                                                                \
     X(SYMBOL, "_symaddr", OPAQUE, 0, false)                                                                            \
     X(USER_SYMBOL, "_usymaddr", OPAQUE, 0, false)                                                                      \
@@ -130,6 +133,7 @@ const char *type_index_member(struct dcc *dcc, struct type *owner, struct member
 
 bool type_is(struct type *type, enum type_kind kind);
 bool type_is_integer(struct type *type); /* an enum too */
+bool type_is_stack(struct type *type);
 bool type_is_scalar(struct type *type);
 bool type_is_record(struct type *type);       /* a struct or a union */
 bool type_is_by_reference(struct type *type); /* its value in DIF is its address */

@@ -105,6 +105,15 @@ static bool change_guest(struct dif_call *call, struct dif_change change)
     return change.size <= sizeof change.value && runtime->guest.change(runtime->firing.context, &change, fault);
 }
 
+/* The arguments are the members of a stack's expression. */
+static bool keep_stack(struct dif_call *call, uint64_t kind, uint64_t frames, bool is_limit)
+{
+    const struct dif_expression stack = {
+        .type = {kind == DIF_VALUE_USTACK ? DIF_VALUE_USTACK : DIF_VALUE_STACK, .size = (uint16_t)frames},
+        .size_is_limit = is_limit};
+    return give(call, dif_keep_stack(call->runtime, &stack));
+}
+
 static bool compute(struct dif_call *call)
 {
     struct dif_runtime *runtime = call->runtime;
@@ -132,6 +141,8 @@ static bool compute(struct dif_call *call)
     case DIF_SUBR_POKE: return change_guest(call, (struct dif_change){DIF_CHANGE_MEMORY, b, a, c});
     case DIF_SUBR_SET_REGS: return change_guest(call, (struct dif_change){DIF_CHANGE_REGISTER, b, .place = a});
     case DIF_SUBR_SET_UREGS: return change_guest(call, (struct dif_change){DIF_CHANGE_USER_REGISTER, b, .place = a});
+    case DIF_SUBR_KEEP_STACK: return keep_stack(call, a, b, c);
+    case DIF_SUBR_KEEP_STRING: return give(call, a) && dif_keep_string(runtime, &call->result);
     case DIF_SUBR_WATCH: return runtime->guest.watch(runtime->firing.context, a, b, dif_default_fault(runtime));
     case DIF_SUBR_UNWATCH: runtime->guest.unwatch(runtime->firing.context, a); return true;
     default: return dif_call_string_subroutine(call);

@@ -99,7 +99,7 @@ struct op {
     };
 };
 
-/* An argument of an action, ready to be evaluated. A stack has no code. */
+/* An argument of an action, ready to be evaluated. The present stack has no code. */
 struct operand {
     struct dif_value_type type; /* with its size filled in */
     const struct op *code;
@@ -218,6 +218,8 @@ struct dif_runtime {
     uint32_t string_room;    /* a string's size in DTrace's layouts, and a string variable's first room */
     uint32_t longest_string; /* strsize, or else a share of scratch */
     struct map callers;
+    struct dif_table kept; /* see kept.c */
+    VEC(const struct dif_entry *) kept_stacks;
     uint32_t requests;
     int exit_status;
     uint64_t random;
@@ -331,6 +333,17 @@ bool dif_verify_aggregation(const struct dif_aggregation *aggregation, struct er
 bool dif_verify_object(const struct dif_runtime *runtime, const struct dif_object *object, struct error *err);
 bool dif_verify_action(const struct dif_action *action, struct error *err);
 
+/* load.c: all of an operand but its code. */
+struct operand dif_operand_of(const struct dif_runtime *runtime, const struct dif_expression *source);
+
+/* kept.c */
+/* Returns the number of the present stack, or 0 after a drop. */
+uint64_t dif_keep_stack(struct dif_runtime *runtime, const struct dif_expression *source);
+/* Appends it to `staging`. A number that is no stack's stands for an empty one. */
+void dif_pack_kept_stack(struct dif_runtime *runtime, const struct operand *operand, uint64_t number);
+/* Moves a string out of scratch memory. Any other stays where it is. */
+bool dif_keep_string(struct dif_runtime *runtime, uint64_t *address);
+
 /* interpret.c */
 bool dif_evaluate(struct dif_runtime *runtime, const struct op *code, uint64_t *result);
 
@@ -382,6 +395,7 @@ bool dif_pack(struct dif_runtime *runtime, const struct operand *operand);
 /* `type` is of the aggregation's key, which the operand's need only be compatible with. */
 bool dif_pack_as(struct dif_runtime *runtime, const struct operand *operand, struct dif_value_type type);
 bool dif_pack_tracemem(struct dif_runtime *runtime, const struct loaded_action *action);
+void dif_pack_stack(struct dif_runtime *runtime, const struct operand *stack, struct dif_words *out);
 /* Returns the number of frames in the whole stack, whatever the options say. */
 uint64_t dif_stack_depth(struct dif_runtime *runtime, enum dif_value_kind kind);
 /* Of the kernel's whole stack, likewise. */

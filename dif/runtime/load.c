@@ -21,8 +21,7 @@ static struct dif_value_type with_size(const struct dif_runtime *runtime, struct
     return type;
 }
 
-/* All of it but its code. */
-static struct operand operand_of(const struct dif_runtime *runtime, const struct dif_expression *source)
+struct operand dif_operand_of(const struct dif_runtime *runtime, const struct dif_expression *source)
 {
     const struct dif_value_type given = source->type;
     struct operand operand = {.type = with_size(runtime, given)};
@@ -192,8 +191,8 @@ static bool load_action(struct dif_runtime *runtime, const struct dif_action *so
     struct operand *operands = ARENA_ARRAY(&runtime->arena, struct operand, source->argument_count);
     for (size_t i = 0; i < source->argument_count; i++) {
         const struct dif_expression *argument = &source->arguments[i];
-        operands[i] = operand_of(runtime, argument);
-        if (dif_is_stack(argument->type.kind))
+        operands[i] = dif_operand_of(runtime, argument);
+        if (dif_is_stack(argument->type.kind) && !argument->object.length)
             continue;
         operands[i].code = load_object(runtime, &argument->object, err);
         if (!operands[i].code)
@@ -261,6 +260,7 @@ static bool shape_record(struct dif_runtime *runtime, const struct dif_clause *s
     for (size_t i = 0; i < source->action_count; i++)
         fields += is_recorded(source->actions[i].kind) ? count_fields(&source->actions[i]) : 0;
     struct dif_record_shape *shape = &clause->shape;
+    shape->source = source;
     shape->actions = ARENA_ARRAY(&runtime->arena, struct dif_recorded_action, source->action_count);
     shape->layout.fields = ARENA_ARRAY(&runtime->arena, struct dif_field, fields);
     shape->layout.size = DIF_RECORD_HEADER_SIZE;

@@ -37,15 +37,15 @@ uint64_t dif_stack_hash(struct dif_runtime *runtime)
     return dif_key_of(frames, depth).hash;
 }
 
-static void pack_stack(struct dif_runtime *runtime, const struct operand *stack)
+void dif_pack_stack(struct dif_runtime *runtime, const struct operand *stack, struct dif_words *out)
 {
     const uint64_t *frames;
     const uint64_t depth = unwind(runtime, stack, &frames);
-    uint64_t *words = dif_words_extend(&runtime->staging, 2 + depth);
+    uint64_t *words = dif_words_extend(out, 2 + depth);
     memcpy(words + 2, frames, depth * sizeof *frames);
     words[0] = stack->type.kind | depth << 32;
     words[1] = stack->type.kind == DIF_VALUE_USTACK ? runtime->guest.user_space(runtime->firing.context) : 0;
-    runtime->firing.outgrown |= depth > stack->type.size;
+    runtime->firing.outgrown |= out == &runtime->staging && depth > stack->type.size;
 }
 
 static void pack_symbol(struct dif_runtime *runtime, enum dif_value_kind kind, uint64_t address)
@@ -86,13 +86,15 @@ bool dif_pack_as(struct dif_runtime *runtime, const struct operand *operand, str
     const struct dif_value_type given = operand->type;
     uint64_t value;
     if (!operand->code) {
-        pack_stack(runtime, operand);
+        dif_pack_stack(runtime, operand, &runtime->staging);
     } else if (!dif_evaluate(runtime, operand->code, &value)) {
         return false;
     } else if (type.kind == DIF_VALUE_INTEGER) {
         VEC_PUSH(&runtime->staging, given.kind == DIF_VALUE_INTEGER ? dif_narrow(value, given) : value);
         if (unlikely(operand->with_space))
             VEC_PUSH(&runtime->staging, runtime->guest.user_space(runtime->firing.context));
+    } else if (dif_is_stack(type.kind)) {
+        dif_pack_kept_stack(runtime, operand, value);
     } else if (dif_is_symbol(type.kind)) {
         pack_symbol(runtime, given.kind, value);
     } else {

@@ -58,6 +58,8 @@ void dif_runtime_destroy(struct dif_runtime *runtime)
     map_free(&runtime->aggregations);
     map_free(&runtime->clauses);
     map_free(&runtime->callers);
+    dif_table_free(&runtime->kept);
+    VEC_FREE(&runtime->kept_stacks);
     dif_memory_destroy(runtime);
     arena_free(&runtime->arena);
     free(runtime->registers);

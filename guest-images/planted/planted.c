@@ -106,6 +106,18 @@ static int freed(void)
     return 0;
 }
 
+/* ---- leak: of two buffers, one is forgotten ---- */
+
+static void *drafts[2];
+
+static noinline int leak(void)
+{
+    WRITE_ONCE(drafts[0], kmalloc(200, GFP_KERNEL));
+    WRITE_ONCE(drafts[1], kmalloc(300, GFP_KERNEL));
+    kfree(drafts[0]);
+    return 0;
+}
+
 /* ---- deadlock: two threads take two locks in opposite orders ---- */
 
 static DEFINE_MUTEX(inbox_lock);
@@ -282,7 +294,8 @@ static ssize_t set_off(struct file *file, const char __user *text, size_t size, 
         const char *name;
         int (*run)(void);
     } bugs[] = {{"stray", stray}, {"freed", freed},   {"deadlock", deadlock},       {"root", become_root},
-                {"lost", lost},   {"closed", closed}, {"interrupted", interrupted}, {"unwound", unwound}};
+                {"lost", lost},   {"closed", closed}, {"interrupted", interrupted}, {"unwound", unwound},
+                {"leak", leak}};
     char name[16] = {0};
     if (copy_from_user(name, text, min(size, sizeof name - 1)))
         return -EFAULT;

@@ -1,6 +1,8 @@
 #include "os/linux/builtins.h"
 
+#include "os/linux/providers/providers.h"
 #include "os/linux/read/module_files.h"
+#include "os/linux/read/sockets.h"
 #include "os/linux/watch/watches.h"
 
 /* The low bits of a lock's owner are flags. */
@@ -200,6 +202,49 @@ static bool getminor(struct dif_query *query)
     return answer(query, query->arguments[0] & ((1u << MINOR_BITS) - 1));
 }
 
+/* The pages of direct I/O are a process's, and say nothing about the file. */
+static bool direct_file(struct dif_query *query)
+{
+    struct guest_view *const view = query_view(query);
+    const uint64_t bio = query->arguments[0];
+    const bool is_direct =
+        linux_has(view->guest, LINUX_FN_DIRECT_END) &&
+        linux_get(view, bio, LINUX_BIO_ENDING) == linux_fact(view->guest, LINUX_FN_DIRECT_END)->value;
+    const uint64_t request =
+        is_direct ? linux_get(view, linux_get(view, bio, LINUX_BIO_DATA), LINUX_DIRECT_REQUEST) : 0;
+    return answer(query, request ? linux_get(view, request, LINUX_REQUEST_FILE) : 0);
+}
+
+/* ---- Sockets ---- */
+
+static bool socket_addresses(struct dif_query *query)
+{
+    AUTO_TEXT struct text addresses = {0};
+    linux_describe_socket(query_view(query), query->arguments[0], &addresses);
+    return dif_answer_string(query, text_string(&addresses));
+}
+
+static bool socket_holder(struct dif_query *query)
+{
+    return require(query, LINUX_SOCKETS) && require(query, LINUX_DESCRIPTORS) &&
+           answer(query, linux_socket_holder(query_view(query), query->arguments[0]));
+}
+
+/* ---- System calls ---- */
+
+static bool syscallargs(struct dif_query *query)
+{
+    AUTO_TEXT struct text arguments = {0};
+    return require(query, LINUX_DESCRIPTORS) && syscall_put_arguments(query->context, &arguments) &&
+           dif_answer_string(query, text_string(&arguments));
+}
+
+static bool errname(struct dif_query *query)
+{
+    AUTO_FREE char *number = must_asprintf("%d", (int)query->arguments[0]);
+    return dif_answer_string(query, strerrorname_np((int)query->arguments[0]) ?: number);
+}
+
 /* ---- Locks ---- */
 
 /* Loads a member of the lock that the first argument points to, into query->value. */
@@ -332,6 +377,7 @@ static const struct dif_dialect_builtin variables[] = {
     {"cwd", "string", NULL, .compute = cwd},
     {"root", "string", NULL, .compute = root},
     {"vinstrs", "uint64_t", NULL, .compute = vinstrs},
+    {"syscallargs", "string", NULL, .compute = syscallargs},
 };
 
 static const struct dif_dialect_builtin subroutines[] = {
@@ -351,6 +397,10 @@ static const struct dif_dialect_builtin subroutines[] = {
     {"d_path", "string (struct path *)", NULL, .compute = d_path},
     {"psargs", "string (struct task_struct *)", NULL, .compute = psargs},
     {"dentry_path", "string (struct dentry *, ?struct vfsmount *)", NULL, .compute = dentry_path},
+    {"errname", "string (int)", NULL, .compute = errname},
+    {"__direct_file", "uintptr_t (&)", NULL, .compute = direct_file},
+    {"__socket_addresses", "string (&)", NULL, .compute = socket_addresses},
+    {"__socket_holder", "pid_t (&)", NULL, .compute = socket_holder},
     {"__module_address", "uint64_t (uint64_t)", NULL, .compute = module_address},
 };
 

@@ -43,6 +43,12 @@ fbt::virtio_pci_probe:entry, fbt::virtblk_probe:entry {}
 fbt::do_madvise:entry {}
 /* need module | CONFIG_VIRTIO_BLK=m and CONFIG_MODULE_UNLOAD */
 fbt:virtio_blk:virtblk_probe:entry, fbt::module_refcount:entry {}
+/* need inet | CONFIG_INET */
+fbt::tcp_v4_connect:entry {}
+/* need ipv6 | CONFIG_IPV6=y */
+fbt:vmlinux:tcp_v6_connect:entry {}
+/* need namespaces | CONFIG_NET_NS */
+fbt::cleanup_net:entry {}
 /* need sysrq | CONFIG_MAGIC_SYSRQ */
 fbt::write_sysrq_trigger:entry {}
 
@@ -52,6 +58,8 @@ syscall::write:entry /execname == "calls"/ { printf("<%d>%d", $1, arg2); }
 syscall::write:return, syscall::close:return /execname == "calls"/ { printf("<%d>%d %d", $1, arg0, errno); }
 /* check syscall args[] | types variables metadata | a ab abc */
 syscall::write:entry /execname == "calls"/ { printf("<%d>%s", $1, copyinstr((uintptr_t)args[1], args[2])); }
+/* check syscallargs | types variables metadata | ?</dev/null>, "a", 1 * "abc", 3 */
+syscall::write:entry /execname == "calls"/ { printf("<%d>%s", $1, syscallargs); }
 /* check syscall, refused by seccomp | types filters | entry 0 return 18 */
 syscall::getpgid: /execname == "filter"/ { printf("<%d>%s %d", $1, probename, errno); }
 /* check syscall, all at once | types | prctl write write write write write write close close prctl | gates */
@@ -74,6 +82,8 @@ fbt:virtio_blk:virtblk_probe:entry, fbt:virtio_blk:virtblk_remove:entry { printf
 kinst::write_null:0 /execname == "calls"/ { n[$1]++; }
 /* check sdt | types variables tracepoints branches | 10 1000 1 1000 15 1000 */
 sdt:::signal_generate /execname == "signals"/ { printf("<%d>%d %d", $1, args[0], args[2]->pid); }
+/* check rawtp, sdt:SUBSYSTEM::NAME | types variables tracepoints branches | 6 */
+rawtp:signal::signal_generate, sdt:signal::signal_generate /execname == "signals" && args[2]->pid == pid/ { n[$1]++; }
 /* check profile | types | [1-9]* */
 profile-997 /execname == "spin" && arg1 != 0/ { n[$1]++; }
 /* check tick | | [1-9]* */
@@ -114,6 +124,12 @@ sched:::enqueue /args[1]->pr_fname == "sleep" && args[2]->cpu_id >= 0/ { n[$1]++
 sched:::dequeue /args[1]->pr_fname == "sleep"/ { n[$1]++; }
 /* check sched:::tick | types | [1-9]* */
 sched:::tick /args[1]->pr_fname == "spin"/ { n[$1]++; }
+/* check sched:::surrender | types threads | [1-9]* */
+sched:::surrender /args[1]->pr_fname == "spin"/ { n[$1]++; }
+/* check sched:::remain-cpu | types | [1-9]* */
+sched:::remain-cpu { n[$1]++; }
+/* check sched:::change-pri | types | 19 18 18 19 */
+sched:::change-pri /execname == "nice"/ { printf("<%d>%d %d", $1, args[0]->pr_pri, args[2]); }
 
 /* check io:::start, bufinfo_t | types disk | 8192 16 1 */
 io:::start /execname == "disk-write"/
@@ -124,14 +140,55 @@ io:::done /args[0]->b_flags & B_WRITE && args[0]->b_blkno == 16/
 /* check fileinfo_t of a bio | types disk advice | 1 <none> <none> -1 */
 io:::start /execname == "disk-read"/
 { printf("<%d>%d %s %s %d", $1, !!(args[0]->b_flags & B_PAGEIO), args[2]->fi_pathname, args[2]->fi_fs, args[2]->fi_offset); }
+/* check io:::wait-start, wait-done | types disk advice | wait-start 512 4096 wait-done 512 4096 */
+io:::wait-* /execname == "disk-read"/ { printf("<%d>%s %d %d", $1, probename, args[0]->b_blkno, args[0]->b_bcount); }
 /* check vminfo:::as_fault | types | 16 */
 vminfo:::as_fault /execname == "faults"/ { n[$1] += arg0; }
+/* check vminfo:::zfod | types | 16 */
+vminfo:::zfod /execname == "faults"/ { n[$1] += arg0; }
+/* check vminfo:::cow_fault | types | 1[6-9] */
+vminfo:::cow_fault /execname == "copies"/ { n[$1] += arg0; }
 /* check vminfo:::maj_fault | types disk | 1 */
 vminfo:::maj_fault /execname == "disk-read"/ { n[$1] += arg0; }
 /* check vminfo:::fspgin | types disk advice | 1 */
 vminfo:::fspgin /execname == "disk-read"/ { n[$1] += arg0; }
 /* check vminfo:::pgpgin, pgpgout | types disk advice | pgpgout 2 pgpgin 1 */
 vminfo:::pgpg* /execname == "disk-read" || execname == "disk-write"/ { printf("<%d>%s %d", $1, probename, arg0); }
+
+/* check sysinfo:::syswrite, writech | types | syswrite 1 writech 1 syswrite 1 writech 2 syswrite 1 writech 3 */
+sysinfo:::syswrite, sysinfo:::writech /execname == "calls"/ { printf("<%d>%s %d", $1, probename, arg0); }
+/* check sysinfo:::sysfork, sysexec | types | sysfork sysexec sysexec */
+sysinfo:::sysfork, sysinfo:::sysexec /execname == "fork" || execname == "true"/ { printf("<%d>%s", $1, probename); }
+/* check sysinfo:::pswitch | types | [3-9] */
+sysinfo:::pswitch /threadname == "sleep"/ { n[$1] += arg0; }
+
+/* check ip, IPv4 | types inet | send lo 127.0.0.1 108 64 receive lo 127.0.0.1 108 64 */
+ip::: /args[4]->ipv4_protocol == IPPROTO_UDP/
+{ printf("<%d>%s %s %s %d %d", $1, probename, args[3]->if_name, args[2]->ip_daddr, args[2]->ip_plength, args[4]->ipv4_ttl); }
+/* check ip, IPv6 | types inet ipv6 | send lo ::1 108 64 receive lo ::1 108 64 */
+ip::: /args[5]->ipv6_nexthdr == IPPROTO_UDP/
+{ printf("<%d>%s %s %s %d %d", $1, probename, args[3]->if_name, args[2]->ip_daddr, args[2]->ip_plength, args[5]->ipv6_hlim); }
+/* check udp, IPv4 | types inet | send 4000 108 127.0.0.1 receive 4000 108 127.0.0.1 */
+udp::: /args[2]->ip_ver == 4/ { printf("<%d>%s %d %d %s", $1, probename, args[4]->udp_dport, args[4]->udp_length, args[3]->udps_laddr); }
+/* check udp, IPv6 | types inet ipv6 | send 4000 108 ::1 receive 4000 108 ::1 */
+udp::: /args[2]->ip_ver == 6/ { printf("<%d>%s %d %d %s", $1, probename, args[4]->udp_dport, args[4]->udp_length, args[3]->udps_laddr); }
+/* check tcp:::send, receive, IPv4 | types inet | send 1000 4000 0 receive 1000 4000 0 */
+tcp:::send, tcp:::receive /args[2]->ip_ver == 4 && (this->size = args[2]->ip_plength - args[4]->tcp_offset)/
+{ printf("<%d>%s %d %d %d", $1, probename, this->size, probename == "send" ? args[3]->tcps_rport : args[3]->tcps_lport, args[3]->tcps_state); }
+/* check tcp:::send, receive, IPv6 | types inet ipv6 | send 1000 ::1 receive 1000 ::1 */
+tcp:::send, tcp:::receive /args[2]->ip_ver == 6 && (this->size = args[2]->ip_plength - args[4]->tcp_offset)/
+{ printf("<%d>%s %d %s", $1, probename, this->size, args[3]->tcps_raddr); }
+/* check tcp:::connect-*, accept-*, IPv4 | types inet | connect-request connect-established accept-established connect-request accept-refused connect-refused */
+tcp:::connect-*, tcp:::accept-* /args[2]->ip_ver == 4/ { printf("<%d>%s", $1, probename); }
+/* check tcp:::connect-*, accept-*, IPv6 | types inet ipv6 | connect-request connect-established accept-established connect-request accept-refused connect-refused */
+tcp:::connect-*, tcp:::accept-* /args[2]->ip_ver == 6/ { printf("<%d>%s", $1, probename); }
+/* check tcp:::state-change | types inet | state-closed state-syn-sent state-syn-sent state-closed */
+tcp:::state-change /args[3]->tcps_rport == 4001 && args[3]->tcps_raddr == "127.0.0.1"/
+{ printf("<%d>%s %s", $1, tcp_state_string[args[5]->tcps_state], tcp_state_string[args[3]->tcps_state]); }
+/* check mib | types variables smp inet namespaces | tcpActiveOpens tcpPassiveOpens tcpActiveOpens tcpAttemptFails udpOutDatagrams udpInDatagrams */
+mib:::tcp*Opens, mib:::tcpAttemptFails, mib:::udp*Datagrams /execname == "ipv4"/ { printf("<%d>%s", $1, probename); }
+/* check a socket in fds[] | types inet | socket:* TCP 127.0.0.1:*->127.0.0.1:4000 */
+syscall::sendto:entry /execname == "ipv4" && arg0 == 20/ { printf("<%d>%s", $1, fds[arg0].fi_pathname); }
 
 /* check lockstat:::adaptive-acquire, mutex_owner() | types | 1 1 1 */
 lockstat:::adaptive-acquire /execname == "locks" && args[0] == &getf(7)->f_pos_lock/

@@ -43,12 +43,13 @@ static bool find_member(struct guest *guest, const char *name, struct linux_find
     char structure[MAX_NAME];
     const size_t length = strcspn(name, ".");
     snprintf(structure, sizeof structure, "%.*s", (int)length, name);
+    AUTO_FREE char *path = must_strndup(name + length + 1, strcspn(name + length + 1, "["));
     struct type_member member;
-    if (!guest_types(guest) || !types_struct_member(guest->types, structure, name + length + 1, &member))
+    if (!guest_types(guest) || !types_struct_member(guest->types, structure, path, &member))
         return false;
     out->value = member.offset;
     out->size = member.size;
-    return member.size > 0;
+    return member.size > 0 || ends_with(name, "[]");
 }
 
 static bool find_symbol(const struct guest *guest, const char *name, struct linux_finding *out)
@@ -128,6 +129,15 @@ static bool find_tracepoint(const struct guest *guest, const char *name, struct 
     return find_symbol(guest, symbol, out);
 }
 
+static bool find_constant(struct guest *guest, const char *name, struct linux_finding *out)
+{
+    const char *const dot = strchr(name, '.');
+    const uint32_t id =
+        guest_types(guest) ? types_find_enumerator(guest->types, dot ? dot + 1 : name, (int64_t *)&out->value) : 0;
+    AUTO_FREE char *owner = dot ? must_strndup(name, dot - name) : NULL;
+    return id && (!owner || id == types_find(guest->types, owner, BTF_KIND_ENUM));
+}
+
 static bool find_name(struct guest *guest, enum linux_fact_kind kind, const char *name, struct linux_finding *out)
 {
     switch (kind) {
@@ -135,7 +145,7 @@ static bool find_name(struct guest *guest, enum linux_fact_kind kind, const char
     case FACT_SIZE:
         out->value = guest_types(guest) ? types_size(guest->types, types_find(guest->types, name, BTF_KIND_STRUCT)) : 0;
         return out->value > 0;
-    case FACT_CONSTANT: return guest_types(guest) && types_find_enumerator(guest->types, name, (int64_t *)&out->value);
+    case FACT_CONSTANT: return find_constant(guest, name, out);
     case FACT_SYMBOL:
     case FACT_FUNCTION: return find_symbol(guest, name, out);
     case FACT_PER_CPU: return find_per_cpu(guest, name, out);
@@ -225,6 +235,18 @@ bool linux_trap(struct probes *probes, enum linux_fact fact, struct trap trap)
             trapped |= trap_entry_named(probes, walk.name, trap);
     }
     return trapped;
+}
+
+void linux_trap_in_module(struct probes *probes, const struct guest_module *module, enum linux_fact fact,
+                          struct trap trap)
+{
+    struct symbol copy;
+    if (facts[fact].kind != FACT_COPIES || linux_has(&probes->guest, fact))
+        return;
+    for (struct name_walk walk = {.rest = facts[fact].text}; next_name(&walk);)
+        for (struct copy_walk copies = function_copies(probes, module->symbols, walk.name);
+             function_next_copy(&copies, &copy);)
+            trap_entry(probes, copy.address, trap);
 }
 
 void linux_trap_exits(struct probes *probes, enum linux_fact fact, struct trap trap)

@@ -11,9 +11,9 @@
 #include "probes/traps/traps.h"
 
 enum linux_fact_kind {
-    FACT_MEMBER,     /* "struct.member.member": its offset and size */
+    FACT_MEMBER,     /* "struct.member.member": its offset and size. "[]" ends an array that may have no length. */
     FACT_SIZE,       /* of the struct of that name */
-    FACT_CONSTANT,   /* an enumerator */
+    FACT_CONSTANT,   /* an enumerator, or "enum.enumerator" */
     FACT_SYMBOL,     /* its address and size */
     FACT_PER_CPU,    /* "variable" or "variable.member": its offset in a per-CPU area */
     FACT_SECTION,    /* of the image: its address and size */
@@ -49,6 +49,9 @@ void linux_explain_lack(struct guest *guest, enum linux_fact fact, struct text *
 
 /* Runs `trap` at the entry of those functions, or at that tracepoint. False if the kernel has none. */
 bool linux_trap(struct probes *probes, enum linux_fact fact, struct trap trap);
+/* The same for the functions that a module has in place of the core kernel. */
+void linux_trap_in_module(struct probes *probes, const struct guest_module *module, enum linux_fact fact,
+                          struct trap trap);
 /* Runs `trap` when one of those functions returns: see trap_exits. */
 void linux_trap_exits(struct probes *probes, enum linux_fact fact, struct trap trap);
 
@@ -61,6 +64,7 @@ char *linux_name_for(enum linux_fact family, const char *stem);
 /* ---- Features (features.c) ---- */
 
 enum linux_feature {
+    LINUX_NO_FEATURE,
     LINUX_IDENTITY, /* pid, execname and the like */
     LINUX_ARGUMENTS,
     LINUX_PATHS,
@@ -82,11 +86,18 @@ enum linux_feature {
     LINUX_BLOCKED_STACKS,
     LINUX_HANGS,
     LINUX_MESSAGES,
+    LINUX_PACKETS,
+    LINUX_NETWORK_COUNTERS,
+    LINUX_SOCKETS,
+    LINUX_IO_WAITS,
+    LINUX_LOOK_UPS,
+    LINUX_BPF_NAMES,
     LINUX_FEATURE_COUNT,
 };
 
 /* The first fact of the list that the kernel lacks, or LINUX_NO_FACT. */
 enum linux_fact linux_first_lack(struct guest *guest, const enum linux_fact *facts);
+enum linux_fact linux_lack_of(struct guest *guest, enum linux_feature feature);
 /* Whether the kernel has all that the feature needs. */
 bool linux_supports(struct guest *guest, enum linux_feature feature);
 /* The same, but if it has not, the user is told once that the feature is refused, and for want of what. */

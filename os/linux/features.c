@@ -68,6 +68,28 @@ static const struct {
               LINUX_LOG_TEXT, LINUX_RECORD_DESCRIPTOR_SIZE, LINUX_RECORD_BEGIN, LINUX_RECORD_NEXT,
               LINUX_RECORD_INFO_SIZE, LINUX_RECORD_NUMBER, LINUX_RECORD_TIME, LINUX_RECORD_LENGTH,
               LINUX_RECORD_FACILITY, LINUX_CONSOLE_LEVELS, LINUX_SERIAL_CONSOLE, LINUX_CONSOLE_FLAGS)},
+    [LINUX_PACKETS] = {"packets cannot be read",
+        NEEDS(LINUX_FN_IP_OUTPUT, LINUX_SKB_HEAD, LINUX_SKB_DATA, LINUX_SKB_END, LINUX_SKB_LENGTH, LINUX_SKB_NETWORK,
+              LINUX_SKB_TYPE, LINUX_SKB_SOCKET, LINUX_SKB_DEVICE, LINUX_SKB_INPUT_DEVICE, LINUX_SKB_ROUTE,
+              LINUX_SKB_SEGMENT_SIZE, LINUX_ROUTE_DEVICE, LINUX_SOCK_STATE, LINUX_SOCK_PROTOCOL, LINUX_SOCK_TYPE,
+              LINUX_TCP_NEXT_SENT, LINUX_TCP_UNACKNOWLEDGED, LINUX_TCP_NEXT_RECEIVED, LINUX_TCP_RETRANSMITTED)},
+    /* Without namespaces, or with one CPU only, the compiler makes other code of an increment. */
+    [LINUX_NETWORK_COUNTERS] = {"the network's counters cannot be followed",
+        NEEDS(LINUX_NET_LIST, LINUX_NET_NEXT, LINUX_NET_OF_DEVICE, LINUX_CPU_AREAS)},
+    [LINUX_SOCKETS] = {"sockets cannot be read",
+        NEEDS(PROCESS_LIST, LINUX_FILE_DATA, LINUX_SOCKET_INNER, LINUX_SOCKET_FILE, LINUX_SOCK_OUTER, LINUX_SOCK_FAMILY,
+              LINUX_SOCK_PROTOCOL, LINUX_SOCK_LOCAL, LINUX_SOCK_REMOTE, LINUX_SOCK_LOCAL_PORT, LINUX_SOCK_REMOTE_PORT,
+              LINUX_FILE_INODE, LINUX_INODE_SUPER, LINUX_SUPER_MAGIC)},
+    [LINUX_IO_WAITS] = {"waits for I/O cannot be followed",
+        NEEDS(LINUX_FN_BIO_QUEUE, LINUX_FN_BIO_END, LINUX_FN_IO_SLEEP, LINUX_FN_PAGE_WAIT, LINUX_BIO_ITERATOR,
+              LINUX_BIO_VECTORS, LINUX_BIO_VECTOR_COUNT, LINUX_BIO_STRUCT_SIZE, LINUX_VECTOR_PAGE, LINUX_VECTOR_OFFSET,
+              LINUX_VECTOR_LENGTH, LINUX_VECTOR_STRUCT_SIZE, LINUX_PAGE_STRUCT_SIZE)},
+    [LINUX_LOOK_UPS] = {"a file of the guest's cannot be found by its name",
+        NEEDS(ADDRESS_SPACE, LINUX_TASK_FS, LINUX_FS_ROOT, LINUX_PATH_MOUNT, LINUX_PATH_DENTRY, LINUX_DENTRY_INODE,
+              LINUX_DENTRY_HASHED, LINUX_DENTRY_CHILDREN, LINUX_DENTRY_SIBLING, LINUX_MOUNT_PUBLIC, LINUX_MOUNT_ROOT,
+              LINUX_MOUNT_POINT, LINUX_MOUNT_CHILDREN, LINUX_MOUNT_SIBLING, LINUX_INODE_CACHE, LINUX_INODE_STRUCT_SIZE)},
+    [LINUX_BPF_NAMES] = {"BPF's programs cannot be named",
+        NEEDS(LINUX_BPF_LIST, LINUX_BPF_NEXT, LINUX_BPF_START, LINUX_BPF_END, LINUX_BPF_NAME)},
 };
 /* clang-format on */
 
@@ -78,11 +100,16 @@ enum linux_fact linux_first_lack(struct guest *guest, const enum linux_fact *fac
     return *facts;
 }
 
+enum linux_fact linux_lack_of(struct guest *guest, enum linux_feature feature)
+{
+    return feature ? linux_first_lack(guest, features[feature].facts) : LINUX_NO_FACT;
+}
+
 bool linux_supports(struct guest *guest, enum linux_feature feature)
 {
     bool *const supported = &linux_of(guest)->supported[feature];
     if (unlikely(!*supported))
-        *supported = linux_first_lack(guest, features[feature].facts) == LINUX_NO_FACT;
+        *supported = linux_lack_of(guest, feature) == LINUX_NO_FACT;
     return *supported;
 }
 
@@ -91,7 +118,7 @@ bool linux_require(struct guest *guest, enum linux_feature feature)
     if (likely(linux_supports(guest, feature)))
         return true;
     AUTO_TEXT struct text cause = {0};
-    linux_explain_lack(guest, linux_first_lack(guest, features[feature].facts), &cause);
+    linux_explain_lack(guest, linux_lack_of(guest, feature), &cause);
     probes_warn(linux_of(guest)->probes, "%s: %s", features[feature].refusal, text_string(&cause));
     return false;
 }

@@ -5,6 +5,7 @@
 #include "os/linux/builtins.h"
 #include "os/linux/console.h"
 #include "os/linux/providers/providers.h"
+#include "os/linux/providers/solaris.h"
 #include "os/linux/read/code.h"
 #include "os/linux/read/module.h"
 #include "os/linux/read/module_files.h"
@@ -50,6 +51,7 @@ static void destroy(struct probes *probes)
     module_files_destroy(state->module_files);
     module_images_free(state->module_images);
     linux_modules_free(&probes->guest);
+    VEC_FREE(&state->removed_programs);
     VEC_FREE(&state->ended_pids);
     VEC_FREE(&state->watched_pids);
     free(state);
@@ -63,6 +65,7 @@ static void attach(struct probes *probes, enum probes_stage stage)
     modules_attach(probes, stage);
     if (!probes->config.host)
         patching_attach(probes, stage);
+    bpf_attach(probes);
     lives_attach(probes);
     process_ends_attach(probes);
     user_attach(probes);
@@ -99,9 +102,9 @@ static void prepare_clause(struct probes *probes, const struct dif_clause *claus
 static const char *why_unmatched(struct probes *probes, const struct probe_pattern *pattern)
 {
     const bool is_sdt = streq(pattern->provider, "sdt");
-    if (is_sdt && !linux_has(&probes->guest, LINUX_TRACEPOINT_LIST))
+    if ((is_sdt || streq(pattern->provider, "rawtp")) && !linux_has(&probes->guest, LINUX_TRACEPOINT_LIST))
         return "sdt needs a kernel with CONFIG_TRACEPOINTS and CONFIG_KALLSYMS_ALL";
-    if ((is_sdt || streq(pattern->provider, "fbt") || streq(pattern->provider, "kinst")) &&
+    if (((is_sdt && *pattern->function) || streq(pattern->provider, "fbt") || streq(pattern->provider, "kinst")) &&
         pattern_field_is_literal(pattern->module) && !streq(pattern->module, LINUX_CORE_NAME) &&
         !module_files_include(probes, pattern->module))
         return "no module of that name is known: the core kernel is vmlinux, and -Z waits for a module of your own";
@@ -125,8 +128,8 @@ static bool is_user_address(uint64_t address)
 }
 
 static const struct provider *const providers[] = {
-    &dtrace_provider, &syscall_provider, &stable_provider, &sdt_provider,  &fbt_provider, &profile_provider,
-    &kinst_provider,  &line_provider,    &watch_provider,  &user_provider, NULL,
+    &dtrace_provider, &syscall_provider, &stable_provider, &sdt_provider,  &fbt_provider,       &profile_provider,
+    &kinst_provider,  &line_provider,    &watch_provider,  &user_provider, &anonymous_provider, NULL,
 };
 
 static const struct os_threads threads = {
@@ -149,6 +152,7 @@ static const struct os_programs programs = {
     .source = user_source,
     .trap_space_ends = user_trap_space_ends,
     .symbol = user_symbol,
+    .names_version = user_names_version,
     .expect_command = user_expect_command,
     .types = user_module_types,
     .symbols = user_module_symbols,
@@ -173,6 +177,10 @@ const struct os linux_os = {
     .unwind = linux_unwind,
     .dialect = &linux_dialect,
     .destroy = destroy,
+    .foreign_advice = solaris_advice,
+    .successor = solaris_successor,
+    .generated_symbol = bpf_symbol,
+    .switch_probes = "sched:::off-cpu, sched:::on-cpu",
     .lasting_page_table = linux_lasting_page_table,
     .needs_whole_past = needs_whole_past,
     .go_back = go_back,

@@ -37,6 +37,11 @@ struct linux_state {
         uint32_t pid;
         struct vm_moment at;
     }) ended_pids;
+    VEC(struct bpf_program {
+        uint64_t start;
+        uint64_t end;
+        const char *name;
+    }) removed_programs;
 
     struct module_files *module_files;
     struct module_images *module_images; /* NULL until a module is loaded */
@@ -54,6 +59,7 @@ struct linux_state {
     struct fixups *fixups;
     struct syscall_state *syscall;
     struct sdt_system_calls *sdt;
+    struct increment_list *increments;
 };
 
 static inline struct linux_state *linux_of(const struct guest *guest)
@@ -167,5 +173,7 @@ uint64_t linux_file_of_descriptor(struct guest_view *view, uint64_t descriptor);
  * ends in " (deleted)". One that no path from init's root leads to begins with "(unreachable)".
  */
 bool linux_path_name(struct guest_view *view, uint64_t path, struct text *out);
+/* The same of a struct file. */
+bool linux_file_name(struct guest_view *view, uint64_t file, struct text *out);
 /* The same of a dentry under a vfsmount, or if that is 0, under the oldest mount that shows it. */
 bool linux_dentry_name(struct guest_view *view, uint64_t dentry, uint64_t vfsmount, struct text *out);

@@ -180,7 +180,7 @@ bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *valu
 
     const struct readable *const arg = &reader->args[wanted.number];
     const uint32_t bit = wanted.number < PROBE_MAX_ARGS ? UINT32_C(1) << wanted.number : 0;
-    if (arg->refusal || firing->unknown & bit)
+    if (arg->refusal || (firing->unknown & bit && !arg->has_place))
         return refuse(firing, true, wanted.number, arg->refusal ?: firing->why_unknown);
     if (arg->shape != wanted.shape || firing->untyped & bit)
         return refuse(firing, true, wanted.number, "its type is not the one that the clause was compiled for");

@@ -77,7 +77,7 @@ enum alteration prototype_alteration(const char *symbol)
 struct described_function prototype_find_function(const struct types *types, struct function_identity identity)
 {
     const struct btf *const btf = types_btf(types);
-    AUTO_FREE char *name = must_strndup(identity.symbol, strcspn(identity.symbol, "."));
+    AUTO_FREE char *name = must_strndup(identity.symbol, strcspn(identity.symbol, identity.is_go ? "" : "."));
     struct described_function function = types_function_at(types, identity.address, name);
     if (!identity.has_namesakes && !streq(btf__name_by_offset(btf, btf__type_by_id(btf, function.id)->name_off), name))
         function.id = function_named(types, name) ?: function.id;
@@ -109,7 +109,7 @@ static void set_place(struct probes *probes, struct probe_arg *arg, const char *
 
 static const char *why_not_typed(struct function_identity identity, uint32_t function, bool at_return)
 {
-    const enum alteration alteration = prototype_alteration(identity.symbol);
+    const enum alteration alteration = identity.is_go ? ALTERED_NOTHING : prototype_alteration(identity.symbol);
     if (alteration == ALTERED_ALL || (alteration == ALTERED_ARGUMENTS && !at_return))
         return at_return ? "the compiler may have dropped the result of this clone"
                          : "the compiler may have changed the arguments of this clone";
@@ -120,11 +120,13 @@ static const char *why_not_typed(struct function_identity identity, uint32_t fun
 }
 
 /* Clang drops unused parameters of a function that keeps its name, and GCC does not mention ms_abi. */
-static void weigh_evidence(struct probes *probes, struct probe_args *args, const char *symbol,
+static void weigh_evidence(struct probes *probes, struct probe_args *args, struct function_identity identity,
                            struct entry_evidence evidence)
 {
+    const char *const symbol = identity.symbol;
     const bool contradicted = evidence.witness && evidence.witness <= args->count &&
-                              abi_contradicts(&args->args[evidence.witness - 1].place, evidence.witness_register);
+                              (identity.is_go ? abi_contradicts_go : abi_contradicts)(
+                                  &args->args[evidence.witness - 1].place, evidence.witness_register);
     bool may_have_moved = contradicted;
     for (uint32_t i = 0; i < args->count; i++) {
         const bool unpassed = i < EVIDENCE_MAX_PARAMETERS && evidence.unpassed >> i & 1;
@@ -161,7 +163,7 @@ void probe_args_of_function(struct probes *probes, struct probe_args *args, cons
     for (uint32_t i = 0; i < MIN(btf_vlen(prototype), PROBE_MAX_TYPED_ARGS) && parameters[i].type; i++)
         set_place(probes, add_argument(probes, args, types, parameters[i].type), identity.symbol,
                   abi_next_argument(&call, parameters[i].type));
-    weigh_evidence(probes, args, identity.symbol, described.evidence);
+    weigh_evidence(probes, args, identity, described.evidence);
 }
 
 void probe_args_add_parameters(struct probes *probes, struct probe_args *args, const struct types *types,

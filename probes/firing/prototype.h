@@ -35,6 +35,7 @@ struct function_identity {
     const char *symbol;
     uint64_t address;   /* as linked; 0 if that is not known */
     bool has_namesakes; /* then only its address can tell which it is */
+    bool is_go;         /* a dot is part of its name, and marks no clone */
 };
 
 struct described_function prototype_find_function(const struct types *types, struct function_identity identity);

@@ -151,8 +151,9 @@ static struct function_identity identify(const struct probe *probe, const struct
          function_next_copy(&walk, &each);)
         originals += prototype_alteration(each.name) == ALTERED_NOTHING;
     const bool in_core = own->symbols == probes->guest.symbols;
-    return (struct function_identity){
-        own->copy.symbol, in_core ? own->copy.address - kernel_slide(probes->guest.kernel) : 0, originals > 1};
+    return (struct function_identity){own->copy.symbol,
+                                      in_core ? own->copy.address - kernel_slide(probes->guest.kernel) : 0,
+                                      .has_namesakes = originals > 1};
 }
 
 static void copy_argument_types(struct probe *probe, const struct probe_copy *copy, struct probe_args *args)

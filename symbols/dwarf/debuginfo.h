@@ -11,11 +11,15 @@ struct dwarf;
 struct debug_source {
     const char *path;
     struct span bytes;
+    struct span supplement; /* the file that dwz has made, if the caller has found it */
+    /* Whether a .dwo file at that path of the host may be read. Without this, none is. */
+    bool (*may_open)(const void *context, const char *path);
+    const void *context;
 };
 
 static inline bool debuginfo_present(const struct elf_file *elf)
 {
-    return elf_section_contents(elf, ".debug_info").size;
+    return elf_section_contents(elf, ".debug_info").size || elf_section_contents(elf, ".zdebug_info").size;
 }
 
 /* Converts the file's types to raw BTF, whose `data` the caller frees. A C++ function gets its mangled name. */

@@ -9,6 +9,8 @@
 #define MAX_ORIGINS 8
 /* Marks the offset of an entry in the supplementary file that dwz makes. */
 #define IN_SUPPLEMENT (UINT64_C(1) << 62)
+/* Above an offset in a .dwo file is that file's number. */
+#define PART_SHIFT 40
 
 struct die {
     Dwarf_Die entry;
@@ -56,7 +58,8 @@ static bool check_supplement(const struct elf_file *elf, struct error *err)
 static bool begin(struct dwarf *dwarf, struct debug_source source, struct error *err)
 {
     static const Dwfl_Callbacks callbacks = {give_file, give_no_other_file, place_section, NULL};
-    if (!elf_file_init(&dwarf->layout, source.bytes, err) || !check_supplement(&dwarf->layout, err))
+    if (!elf_file_init(&dwarf->layout, source.bytes, err) ||
+        (!source.supplement.size && !check_supplement(&dwarf->layout, err)))
         return false;
     dwarf->fd = source.path ? open(source.path, O_RDONLY | O_CLOEXEC) : file_in_memory(source.bytes);
     if (dwarf->fd < 0)
@@ -70,13 +73,22 @@ static bool begin(struct dwarf *dwarf, struct debug_source source, struct error 
         *context = dwarf;
         dwarf->debug = dwfl_module_getdwarf(module, &bias);
     }
-    return dwarf->debug || error_set(err, "cannot read its DWARF: %s", dwfl_errmsg(-1));
+    if (!dwarf->debug)
+        return error_set(err, "cannot read its DWARF: %s", dwfl_errmsg(-1));
+    if (!source.supplement.size)
+        return true;
+    dwarf->supplement_fd = file_in_memory(source.supplement);
+    if (!(dwarf->supplement = dwarf_begin(dwarf->supplement_fd, DWARF_C_READ)))
+        return error_set(err, "cannot read the file in which its DWARF goes on: %s", dwarf_errmsg(-1));
+    dwarf_setalt(dwarf->debug, dwarf->supplement);
+    return true;
 }
 
 struct dwarf *die_reader_open(struct debug_source source, struct error *err)
 {
     struct dwarf *dwarf = must_calloc(1, sizeof *dwarf);
-    dwarf->fd = -1;
+    dwarf->fd = dwarf->supplement_fd = -1;
+    dwarf->source = source;
     if (begin(dwarf, source, err))
         return dwarf;
     die_reader_close(dwarf, err);
@@ -89,10 +101,51 @@ bool die_reader_close(struct dwarf *dwarf, struct error *err)
     if (!ok)
         *err = dwarf->error;
     dwfl_end(dwarf->session);
+    dwarf_end(dwarf->supplement);
+    file_close_indirect(&dwarf->supplement_fd);
+    VEC_FREE(&dwarf->parts);
+    map_free(&dwarf->part_numbers);
     elf_file_free(&dwarf->layout);
     file_close_indirect(&dwarf->fd);
     free(dwarf);
     return ok;
+}
+
+/* ---- Split DWARF ---- */
+
+/* libdw looks beside the file and in the compiler's folder, and the names may be the guest's. */
+static bool may_look_for_part(const struct debug_source *source, Dwarf_Die *unit)
+{
+    Dwarf_Attribute value;
+    const char *const name =
+        dwarf_formstring(dwarf_attr(unit, DW_AT_dwo_name, &value) ?: dwarf_attr(unit, DW_AT_GNU_dwo_name, &value));
+    const char *const compiled_in = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &value)) ?: "";
+    AUTO_FREE char *own =
+        source->path ? must_strndup(source->path, basename(source->path) - source->path) : must_strdup("/");
+    AUTO_FREE char *nested = must_asprintf("%s%s", *compiled_in == '/' ? "" : own, compiled_in);
+    const char *const folders[] = {own, nested};
+    for (size_t i = 0; name && source->may_open && i < ARRAY_LEN(folders); i++) {
+        AUTO_FREE char *path = must_asprintf("%s/%s", *name == '/' ? "" : folders[i], name);
+        if (access(path, F_OK) == 0 && !source->may_open(source->context, path))
+            return false;
+    }
+    return name && source->may_open;
+}
+
+void die_complete_unit(struct dwarf *dwarf, Dwarf_Die *unit)
+{
+    uint8_t kind;
+    Dwarf_Die whole;
+    if (dwarf_cu_info(unit->cu, NULL, &kind, NULL, NULL, NULL, NULL, NULL) != 0 || kind != DW_UT_skeleton ||
+        !may_look_for_part(&dwarf->source, unit) ||
+        dwarf_cu_info(unit->cu, NULL, NULL, NULL, &whole, NULL, NULL, NULL) != 0 || !whole.cu)
+        return;
+    Dwarf *const part = dwarf_cu_getdwarf(whole.cu);
+    if (!map_get(&dwarf->part_numbers, (uintptr_t)part)) {
+        VEC_PUSH(&dwarf->parts, part);
+        map_put(&dwarf->part_numbers, (uintptr_t)part, (void *)dwarf->parts.count);
+    }
+    *unit = whole;
 }
 
 /* ---- Entries ---- */
@@ -116,14 +169,22 @@ struct die *die_next_unit(struct dwarf *dwarf)
     size_t header_size;
     const int status =
         dwarf->failed ? 1 : dwarf_nextcu(dwarf->debug, offset, &dwarf->next_unit, &header_size, NULL, NULL, NULL);
-    return status ? kept(dwarf, status, NULL) : die_at(dwarf, offset + header_size);
+    struct die *const unit = status ? kept(dwarf, status, NULL) : die_at(dwarf, offset + header_size);
+    if (unit)
+        die_complete_unit(dwarf, &unit->entry);
+    return unit;
 }
 
 struct die *die_at(struct dwarf *dwarf, uint64_t offset)
 {
-    Dwarf *const file = offset & IN_SUPPLEMENT ? dwarf_getalt(dwarf->debug) : dwarf->debug;
+    const uint64_t part = (offset & ~IN_SUPPLEMENT) >> PART_SHIFT;
+    Dwarf *const file = offset & IN_SUPPLEMENT          ? dwarf_getalt(dwarf->debug)
+                        : part - 1 < dwarf->parts.count ? dwarf->parts.items[part - 1]
+                                                        : dwarf->debug;
     Dwarf_Die entry;
-    return offset && file ? kept(dwarf, dwarf_offdie(file, offset & ~IN_SUPPLEMENT, &entry) ? 0 : -1, &entry) : NULL;
+    return offset && file
+               ? kept(dwarf, dwarf_offdie(file, offset % (UINT64_C(1) << PART_SHIFT), &entry) ? 0 : -1, &entry)
+               : NULL;
 }
 
 struct die *die_child(struct die *parent)
@@ -153,7 +214,11 @@ uint32_t die_tag(struct die *die)
 
 uint64_t die_offset_of(const struct dwarf *dwarf, Dwarf_Die *entry)
 {
-    return dwarf_dieoffset(entry) | (dwarf_cu_getdwarf(entry->cu) == dwarf->debug ? 0 : IN_SUPPLEMENT);
+    const Dwarf *const file = dwarf_cu_getdwarf(entry->cu);
+    if (file == dwarf->debug)
+        return dwarf_dieoffset(entry);
+    return dwarf_dieoffset(entry) |
+           ((uintptr_t)map_get(&dwarf->part_numbers, (uintptr_t)file) << PART_SHIFT ?: IN_SUPPLEMENT);
 }
 
 uint64_t die_offset(struct die *die)
@@ -189,6 +254,7 @@ uint64_t die_number(struct die *die, uint32_t attribute)
     Dwarf_Attribute value;
     Dwarf_Sword with_sign;
     Dwarf_Word number;
+    bool flag;
     switch (dwarf_whatform(dwarf_attr(&die->entry, attribute, &value))) {
     case DW_FORM_sdata:
     case DW_FORM_implicit_const: return dwarf_formsdata(&value, &with_sign) == 0 ? with_sign : 0;
@@ -197,6 +263,7 @@ uint64_t die_number(struct die *die, uint32_t attribute)
     case DW_FORM_data4:
     case DW_FORM_data8:
     case DW_FORM_udata: return dwarf_formudata(&value, &number) == 0 ? number : 0;
+    case DW_FORM_flag: return dwarf_formflag(&value, &flag) == 0 && flag;
     case DW_FORM_block1: return added_constant(&value);
     default: return 0;
     }

@@ -13,11 +13,18 @@ struct dwarf {
     struct elf_file layout; /* where the sections of a relocatable file are taken to be */
     Dwfl *session;
     Dwarf *debug;
+    struct debug_source source;
+    int supplement_fd;
+    Dwarf *supplement;
+    VEC(Dwarf *) parts;      /* the .dwo files that have been opened */
+    struct map part_numbers; /* from 1 */
     Dwarf_Off next_unit;
     bool failed;
     struct error error;
 };
 
+/* Replaces a unit that only names its .dwo file with the one in there, if that can be had. */
+void die_complete_unit(struct dwarf *dwarf, Dwarf_Die *unit);
 /* These are die_offset and die_entry_address. */
 uint64_t die_offset_of(const struct dwarf *dwarf, Dwarf_Die *entry);
 uint64_t die_entry_of(Dwarf_Die *entry);

@@ -86,8 +86,10 @@ static bool unit_at(struct source_file *file, uint64_t address, Dwarf_Die *unit)
         const size_t middle = low + (high - low) / 2;
         *(file->ranges.items[middle].start <= address ? &low : &high) = middle;
     }
-    return address < file->ranges.items[low].end &&
-           dwarf_offdie(file->dwarf->debug, file->ranges.items[low].unit, unit);
+    if (address >= file->ranges.items[low].end || !dwarf_offdie(file->dwarf->debug, file->ranges.items[low].unit, unit))
+        return false;
+    die_complete_unit(file->dwarf, unit);
+    return true;
 }
 
 static bool may_hold_functions(Dwarf_Die *die)
@@ -315,8 +317,12 @@ struct unit_walk {
 static bool next_unit_with_file(struct unit_walk *walk, Dwarf_Die *unit)
 {
     const struct symtab *const index = walk->file->file_index;
-    if (!index)
-        return next_unit(walk->file->dwarf->debug, &walk->offset, unit);
+    if (!index && !next_unit(walk->file->dwarf->debug, &walk->offset, unit))
+        return false;
+    if (!index) {
+        die_complete_unit(walk->file->dwarf, unit);
+        return true;
+    }
     while (walk->next_symbol < symtab_count(index)) {
         const struct symbol symbol = symtab_get(index, walk->next_symbol++);
         if (symbol.address != walk->offset && fnmatch(walk->name, symbol.name, 0) == 0)

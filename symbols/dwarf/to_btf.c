@@ -337,7 +337,8 @@ static void add_parameters(struct converter *converter, struct die *die, words *
         const uint32_t tag = die_tag(parameter);
         if (tag == DW_TAG_GNU_formal_parameter_pack && die_tag(die) != tag)
             add_parameters(converter, parameter, items);
-        if ((tag != DW_TAG_formal_parameter && tag != DW_TAG_unspecified_parameters) || items->count / 2 == MAX_ITEMS)
+        if ((tag != DW_TAG_formal_parameter && tag != DW_TAG_unspecified_parameters) || items->count / 2 == MAX_ITEMS ||
+            dwarf_is_result(parameter))
             continue;
         if (items->count && die_has(parameter, DW_AT_artificial))
             return;
@@ -346,11 +347,22 @@ static void add_parameters(struct converter *converter, struct die *die, words *
     }
 }
 
+/* Of several results, the first. */
+static uint64_t result_of(struct converter *converter, struct die *function)
+{
+    if (converter->unit_traits & TRAIT_GO) {
+        DIE_FOREACH (parameter, converter->dwarf, function)
+            if (die_tag(parameter) == DW_TAG_formal_parameter && dwarf_is_result(parameter))
+                return die_inherited_reference(converter->dwarf, parameter, DW_AT_type);
+    }
+    return die_inherited_reference(converter->dwarf, function, DW_AT_type);
+}
+
 static uint32_t convert_prototype(struct converter *converter, struct die *die)
 {
     words items = {0};
     add_parameters(converter, die, &items);
-    const uint32_t result = convert_at(converter, die_inherited_reference(converter->dwarf, die, DW_AT_type));
+    const uint32_t result = convert_at(converter, result_of(converter, die));
     const uint32_t id =
         intern(converter, (struct btf_type){0, info(BTF_KIND_FUNC_PROTO, items.count / 2, false), {result}},
                items.items, items.count);
@@ -377,7 +389,9 @@ static uint32_t convert_by_tag(struct converter *converter, struct die *die)
     case DW_TAG_structure_type:
     case DW_TAG_class_type: return convert_struct(converter, die, BTF_KIND_STRUCT);
     case DW_TAG_union_type: return convert_struct(converter, die, BTF_KIND_UNION);
-    case DW_TAG_subroutine_type: return convert_prototype(converter, die);
+    case DW_TAG_subroutine_type: /* in Go, a value that points to a closure */
+        return die_has(die, DW_AT_byte_size) ? derive(converter, BTF_KIND_PTR, 0, 0)
+                                             : convert_prototype(converter, die);
     default: return 0;
     }
 }

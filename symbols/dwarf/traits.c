@@ -1,6 +1,7 @@
 #include "symbols/dwarf/traits.h"
 
 #define MAX_QUALIFIERS 8
+#define FIRST_GO_WITH_REGISTERS 17
 #define FIRST_CLANG_WITH_ABI_INT128 18
 
 /* These are newer than some releases of <dwarf.h>. */
@@ -21,10 +22,19 @@ bool dwarf_unit_is_c(struct die *unit)
            language == LANGUAGE_C17 || language == LANGUAGE_C23;
 }
 
+static uint32_t go_traits(struct die *unit)
+{
+    static const char go[] = " go1.";
+    const char *const version = strstr(die_string(unit, DW_AT_producer) ?: "", go);
+    return version && strtol(version + strlen(go), NULL, 10) >= FIRST_GO_WITH_REGISTERS ? TRAIT_GO
+                                                                                        : TRAIT_OTHER_CONVENTION;
+}
+
 uint32_t dwarf_unit_traits(struct die *unit)
 {
     static const char clang[] = "clang version ";
     switch (die_number(unit, DW_AT_language)) {
+    case DW_LANG_Go: return go_traits(unit);
     case DW_LANG_Rust: return TRAIT_SCALARS_ONLY | TRAIT_DROPS_UNUSED;
     case 0: /* a partial unit, which others import */
     case DW_LANG_C_plus_plus:
@@ -80,7 +90,7 @@ struct entry_evidence dwarf_entry_evidence(struct dwarf *dwarf, struct die *func
         const uint32_t tag = die_tag(parameter);
         if (tag == DW_TAG_GNU_formal_parameter_pack || count == EVIDENCE_MAX_PARAMETERS)
             break;
-        if (tag != DW_TAG_formal_parameter)
+        if (tag != DW_TAG_formal_parameter || dwarf_is_result(parameter))
             continue;
         AUTO_DIE struct die *instance = instance_of(dwarf, function, parameter);
         const int32_t number = instance ? die_register_at(instance, entry) : DIE_NO_REGISTER;

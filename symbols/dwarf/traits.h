@@ -12,3 +12,9 @@ struct entry_evidence dwarf_entry_evidence(struct dwarf *dwarf, struct die *func
                                            uint64_t entry, uint32_t unit_traits);
 /* Returns the traits of a struct, class or union itself, without those of its members' types. */
 struct type_traits dwarf_record_traits(struct dwarf *dwarf, struct die *record);
+
+/* Go lists a function's results among its parameters. */
+static inline bool dwarf_is_result(struct die *parameter)
+{
+    return die_number(parameter, DW_AT_variable_parameter);
+}

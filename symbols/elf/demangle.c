@@ -20,7 +20,8 @@ static void append(const char *part, size_t length, void *context)
     struct demangled_name *output = context;
     if (!range_within(output->length, length, sizeof output->text))
         longjmp(output->too_long, 1);
-    memcpy(output->text + output->length, part, length);
+    if (length) /* An empty part may be NULL. */
+        memcpy(output->text + output->length, part, length);
     output->length += length;
 }
 
@@ -28,10 +29,14 @@ char *demangle_name(const char *name, bool parameters)
 {
     struct demangled_name output;
     output.length = 0;
-    if (!starts_with(name, "_Z"))
+    if (!starts_with(name, "_Z") && !starts_with(name, "_R"))
         return NULL;
     if (setjmp(output.too_long))
         return NULL;
+    /* Rust's older scheme is also one of C++, with a hash as the last part. */
+    if (rust_demangle_callback(name, 0, append, &output))
+        return must_strndup(output.text, output.length);
+    output.length = 0;
     if (!cplus_demangle_v3_callback(name, DMGL_ANSI | (parameters ? DMGL_PARAMS : 0), append, &output))
         return NULL;
     return must_strndup(output.text, output.length);

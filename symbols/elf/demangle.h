@@ -1,4 +1,4 @@
-/* Turns the mangled names of C++ symbols back into source names. */
+/* Turns the mangled names of C++ and Rust symbols back into source names. */
 #pragma once
 
 #include "base/util.h"

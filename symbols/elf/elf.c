@@ -307,8 +307,11 @@ static void add_symbol(struct symtab_builder *builder, const struct elf_file *el
     const uint64_t address = symbol->st_value + (elf->type == ET_REL && section ? section->address : 0);
     const bool is_label = !symbol->st_size && strchr("tTwW", kind);
     AUTO_FREE char *unversioned = strchr(name, '@') ? must_strndup(name, strcspn(name, "@")) : NULL;
-    symtab_add(builder, unversioned ? unversioned : name, address, is_label ? SYMBOL_SIZE_UNKNOWN : symbol->st_size,
-               kind);
+    const uint64_t rest = section ? section->address + section->size - address : 0;
+    if (is_label && rest && rest <= section->size)
+        symtab_add_label(builder, unversioned ?: name, address, rest, kind);
+    else
+        symtab_add(builder, unversioned ?: name, address, is_label ? SYMBOL_SIZE_UNKNOWN : symbol->st_size, kind);
 }
 
 static size_t symbol_size(const struct elf_file *elf)

@@ -194,9 +194,22 @@ void symtab_add(struct symtab_builder *builder, const char *name, uint64_t addre
     text_putc(&builder->names, '\0');
 }
 
+void symtab_add_label(struct symtab_builder *builder, const char *name, uint64_t address, uint64_t most, char kind)
+{
+    const size_t index = builder->entries.count;
+    symtab_add(builder, name, address, most, kind);
+    if (index < builder->entries.count)
+        builder->entries.items[index].size_unknown = true;
+}
+
 static bool is_global(const struct symtab_entry *entry)
 {
     return isupper((unsigned char)entry->kind) || entry->kind == 'i';
+}
+
+static bool has_no_size(const struct symtab_entry *entry)
+{
+    return entry->size_unknown || !entry->size;
 }
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -214,7 +227,7 @@ static int compare_entries(const void *left, const void *right, void *names)
     if (a->address != b->address)
         return COMPARE(a->address, b->address);
     const char *a_name = (const char *)names + a->name, *b_name = (const char *)names + b->name;
-    return COMPARE(!a->size, !b->size)                              ?:
+    return COMPARE(has_no_size(a), has_no_size(b))                  ?:
            COMPARE(is_module_hook(a_name), is_module_hook(b_name))  ?:
            COMPARE(strspn(a_name, "_"), strspn(b_name, "_"))        ?:
            COMPARE(!is_global(a), !is_global(b))                    ?:
@@ -244,10 +257,13 @@ static void infer_sizes(struct symtab_entry *entries, uint32_t count)
         struct symtab_entry *entry = &entries[i];
         while (next < count && entries[next].address <= entry->address)
             next++;
+        const uint64_t gap = next < count ? entries[next].address - entry->address : UINT64_MAX;
         if (!entry->size_unknown)
             sized_end = MAX(sized_end, entry->address + entry->size);
-        else if (entry->address >= sized_end && next < count && entries[next].address - entry->address <= UINT32_MAX)
-            entry->size = entries[next].address - entry->address;
+        else if (entry->address < sized_end)
+            entry->size = 0;
+        else
+            entry->size = entry->size ? MIN(entry->size, gap) : gap <= UINT32_MAX ? gap : 0;
     }
 }
 

@@ -48,6 +48,8 @@ struct symtab_builder {
 
 /* Copies the name. */
 void symtab_add(struct symtab_builder *builder, const char *name, uint64_t address, uint64_t size, char kind);
+/* The same for one of unknown size that cannot be larger than `most`. */
+void symtab_add_label(struct symtab_builder *builder, const char *name, uint64_t address, uint64_t most, char kind);
 /* Makes a table of the symbols that were added, and leaves the builder empty. */
 struct symtab *symtab_build(struct symtab_builder *builder);
 

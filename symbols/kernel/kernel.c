@@ -327,9 +327,9 @@ static bool find_dwarf(struct kernel_image *kernel, struct debug_source *source,
     if (!read_debug_file(kernel, err))
         return false;
     if (debuginfo_present(&debug->elf))
-        *source = (struct debug_source){debug->file.is_plain ? debug->path : NULL, debug->file.contents};
+        *source = (struct debug_source){debug->file.is_plain ? debug->path : NULL, .bytes = debug->file.contents};
     else if (debuginfo_present(&kernel->elf))
-        *source = (struct debug_source){is_plain_elf ? kernel->info.path : NULL, kernel->info.elf};
+        *source = (struct debug_source){is_plain_elf ? kernel->info.path : NULL, .bytes = kernel->info.elf};
     else
         return error_set(err, "it has neither BTF nor DWARF: %s, or name a file with its DWARF with --debuginfo",
                          kernel->info.release ? "turn on CONFIG_DEBUG_INFO_BTF" : "build it with -g");
@@ -411,7 +411,7 @@ struct source_file *kernel_source(struct kernel_image *kernel, bool for_search)
 struct debug_source kernel_debug_file(struct kernel_image *kernel)
 {
     const bool is_plain_elf = kernel->file.is_plain && !kernel->info.setup_header.size;
-    struct debug_source source = {is_plain_elf ? kernel->info.path : NULL, kernel->info.elf};
+    struct debug_source source = {is_plain_elf ? kernel->info.path : NULL, .bytes = kernel->info.elf};
     struct error none;
     find_dwarf(kernel, &source, &none);
     return source;

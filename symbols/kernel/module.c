@@ -125,7 +125,8 @@ struct types *module_file_variable_types(struct module_file *module, struct type
 
 struct debug_source module_file_debug_file(const struct module_file *module)
 {
-    return (struct debug_source){module->file.data == module->elf.bytes.data ? module->path : NULL, module->elf.bytes};
+    return (struct debug_source){module->file.data == module->elf.bytes.data ? module->path : NULL,
+                                 .bytes = module->elf.bytes};
 }
 
 struct source_file *module_file_source(struct module_file *module)

@@ -221,6 +221,11 @@ struct abi_place abi_begin_call(struct abi_call *call, const struct types *types
     if (call->lost || !types_resolve(types, result))
         return (struct abi_place){.unknown = call->lost};
 
+    if (call->traits & TRAIT_GO) {
+        struct abi_call results = *call;
+        const struct abi_place first = abi_next_go_argument(&results, result);
+        return first.on_stack ? (struct abi_place){.unknown = "Go returns this value on the stack"} : first;
+    }
     const struct abi_survey survey = classify(call, result);
     struct abi_place place = {.unknown = survey.unknown, .size = survey.size};
     call->lost = survey.unknown;
@@ -237,6 +242,8 @@ struct abi_place abi_begin_call(struct abi_call *call, const struct types *types
 
 struct abi_place abi_next_argument(struct abi_call *call, uint32_t type)
 {
+    if (call->traits & TRAIT_GO)
+        return abi_next_go_argument(call, type);
     const struct btf_type *const info = btf__type_by_id(types_btf(call->types), types_resolve(call->types, type));
     struct abi_survey survey = classify(call, type);
     struct abi_place place = {.size = survey.size, .by_reference = survey.by_reference};

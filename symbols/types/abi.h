@@ -43,3 +43,13 @@ struct abi_place abi_begin_call(struct abi_call *call, const struct types *types
 bool abi_contradicts(const struct abi_place *place, uint8_t dwarf_register);
 /* Returns where the next argument, of this type, is at the function's entry. */
 struct abi_place abi_next_argument(struct abi_call *call, uint32_t type);
+
+/* ---- Go (go_abi.c). ---- */
+
+#define ABI_GO_REGISTER_COUNT 9
+
+/* Those for numbers and pointers, in turn. */
+extern const uint8_t abi_go_registers[ABI_GO_REGISTER_COUNT];
+
+struct abi_place abi_next_go_argument(struct abi_call *call, uint32_t type);
+bool abi_contradicts_go(const struct abi_place *place, uint8_t dwarf_register);

@@ -61,6 +61,7 @@ enum type_trait {
     TRAIT_UNPROTOTYPED = 1 << 4,     /* defined in the old style */
     TRAIT_SPLITS_INT128 = 1 << 5,    /* its compiler may split an __int128 between a register and the stack */
     TRAIT_DROPS_UNUSED = 1 << 6,     /* its compiler passes nothing for a parameter that it gives no location */
+    TRAIT_GO = 1 << 7,               /* it uses Go's registers */
 };
 
 #define TRAIT_MAX_ALIGNMENT UINT16_C(0x8000)

@@ -3,6 +3,7 @@
 
 #define DR6_STEP_OR_TASK (X86_BIT(13) | X86_BIT(14) | X86_BIT(15))
 #define DR7_FIXED_BITS UINT64_C(0x600)
+#define DR7_ON_EXECUTE 0
 #define DR7_ON_WRITE 1
 #define DR7_ON_ACCESS 3
 #define X86_ICEBP 0xf1
@@ -15,7 +16,9 @@ bool kvm_set_debug(struct kvm_cpu *cpu, uint32_t flags)
         const struct debug_register *const slot = &cpu->kvm->debug_registers[i];
         if (!slot->watchpoint)
             continue;
-        const uint64_t kind = length_bits[slot->size] << 2 | (slot->on_reads ? DR7_ON_ACCESS : DR7_ON_WRITE);
+        const uint64_t kind = length_bits[slot->size] << 2 | (slot->watchpoint->request.executes ? DR7_ON_EXECUTE
+                                                              : slot->on_reads                   ? DR7_ON_ACCESS
+                                                                                                 : DR7_ON_WRITE);
         debug.control |= KVM_GUESTDBG_USE_HW_BP;
         debug.arch.debugreg[i] = slot->address;
         debug.arch.debugreg[7] |= X86_BIT(2 * i + 1) | kind << (16 + 4 * i);
@@ -128,6 +131,14 @@ static struct vm_access gather_access(struct kvm_cpu *cpu, const struct vm_watch
     return access;
 }
 
+/* The flag lets the instruction run once. */
+static void report_execution(struct kvm_cpu *cpu, const struct vm_watchpoint *watchpoint)
+{
+    vmm_watch_hit(watchpoint, &(struct vm_access){&cpu->vcpu, watchpoint->request.address, .size = 1});
+    cpu->regs.rflags |= RFLAGS_RF;
+    kvm_store_regs(cpu);
+}
+
 void kvm_report_watches(struct kvm_cpu *cpu)
 {
     struct kvm *const kvm = cpu->kvm;
@@ -138,6 +149,10 @@ void kvm_report_watches(struct kvm_cpu *cpu)
         if (!(matches & X86_BIT(i)) || !slot->watchpoint || slot->since > cpu->debug_version)
             continue;
         const struct vm_watchpoint *const watchpoint = slot->watchpoint;
+        if (watchpoint->request.executes) {
+            report_execution(cpu, watchpoint);
+            continue;
+        }
         const struct vm_access access = gather_access(cpu, watchpoint, &matches);
         if (access.size && (!access.write || watchpoint->request.writes))
             vmm_watch_hit(watchpoint, &access);

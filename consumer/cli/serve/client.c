@@ -16,11 +16,11 @@
 
 /* ---- The request ---- */
 
-static bool read_script(const char *path, struct text *text)
+static bool read_script(dtrace_hdl_t *dtp, const char *path, struct text *text)
 {
-    FILE *const file = streq(path, "-") ? stdin : fopen(path, "re");
+    FILE *const file = cli_open_script(dtp, path);
     if (!file)
-        return complain("failed to open %s: %s", path, strerror(errno));
+        return false;
     char chunk[16 * KIB];
     for (size_t size; text->length <= WIRE_MAX_REQUEST / 4 && (size = fread(chunk, 1, sizeof chunk, file));)
         text_append(text, chunk, size);
@@ -37,7 +37,7 @@ static bool read_sources(dtrace_hdl_t *dtp, struct cli_request *request)
         AUTO_TEXT struct text text = {0};
         if (!is_script)
             text_puts(&text, source->argument);
-        else if (!read_script(source->argument, &text))
+        else if (!read_script(dtp, source->argument, &text))
             return false;
         source->text = vdtrace_preprocess(dtp, text_string(&text), text.length, is_script ? source->argument : NULL,
                                           request->compile_flags);

@@ -84,7 +84,8 @@ inline struct inode *__mapping_inode[uintptr_t M] = M == 0 || M & 3 ? NULL : ((s
 inline size_t __alias_offset = __has_member(struct dentry, d_u) ? offsetof(struct dentry, d_u) : offsetof(struct dentry, d_alias);
 inline struct dentry *__inode_dentry[struct inode *I] = I == NULL || I->i_dentry.first == NULL ? NULL :
     (struct dentry *)((uintptr_t)I->i_dentry.first - __alias_offset);
-inline struct dentry *__bio_dentry[struct bio *B] = __inode_dentry[__mapping_inode[__bio_mapping[B]]];
+inline struct dentry *__bio_dentry[struct bio *B] = __direct_file(B) ? ((struct file *)__direct_file(B))->f_path.dentry :
+    __inode_dentry[__mapping_inode[__bio_mapping[B]]];
 
 /* A bio has its block device, or else a disk and the number of a partition. */
 inline struct gendisk *__bio_disk[struct bio *B] = __has_member(struct bio, bi_bdev) ? B->bi_bdev->bd_disk : B->bi_disk;
@@ -126,16 +127,17 @@ translator fileinfo_t < struct bio *B > {
     fi_name = __bio_dentry[B] ? stringof(__bio_dentry[B]->d_name.name) : "<none>";
     fi_dirname = __bio_dentry[B] ? dirname(dentry_path(__bio_dentry[B])) : "<none>";
     fi_pathname = __bio_dentry[B] ? dentry_path(__bio_dentry[B]) : "<none>";
-    fi_offset = __bio_dentry[B] ? __page_index[B->bi_io_vec->bv_page] * 4096 + B->bi_io_vec->bv_offset : -1;
+    fi_offset = __bio_dentry[B] && !__direct_file(B) ?
+        __page_index[B->bi_io_vec->bv_page] * 4096 + B->bi_io_vec->bv_offset : -1;
     fi_fs = __bio_dentry[B] ? stringof(__bio_dentry[B]->d_sb->s_type->name) : "<none>";
     fi_mount = __bio_dentry[B] ? dentry_path(__bio_dentry[B]->d_sb->s_root) : "<none>";
     fi_oflags = 0;
 };
 
 translator fileinfo_t < struct file *F > {
-    fi_name = F ? basename(d_path(&F->f_path)) : "<none>";
+    fi_name = F ? strjoin(basename(d_path(&F->f_path)), __socket_addresses(F)) : "<none>";
     fi_dirname = F ? dirname(d_path(&F->f_path)) : "<none>";
-    fi_pathname = F ? d_path(&F->f_path) : "<none>";
+    fi_pathname = F ? strjoin(d_path(&F->f_path), __socket_addresses(F)) : "<none>";
     fi_offset = F ? F->f_pos : 0;
     fi_fs = F ? stringof(F->f_path.mnt->mnt_sb->s_type->name) : "<none>";
     fi_mount = F ? dentry_path(F->f_path.mnt->mnt_root, F->f_path.mnt) : "<none>";

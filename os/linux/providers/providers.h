@@ -11,3 +11,8 @@ enum {
 };
 
 extern const struct provider syscall_provider, stable_provider, sdt_provider;
+
+/* Whether the pattern fits the name of one of the Guide's providers. */
+bool stable_has_provider(const char *pattern);
+/* Appends D's syscallargs. */
+bool syscall_put_arguments(struct firing *firing, struct text *out);

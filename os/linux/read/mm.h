@@ -51,11 +51,14 @@ enum page_state {
 };
 
 enum page_state mm_page_state(const struct mm_view *space, uint64_t address);
+/* Whether that struct page is in the page cache. */
+bool mm_page_is_of_file(struct guest_view *view, uint64_t page);
 
 /* ---- Files ---- */
 
 struct mapped_file {
-    uint64_t file, inode, size;
+    uint64_t file; /* or 0 if it was found by its name */
+    uint64_t inode, dentry, cache, size;
     uint64_t number, nanoseconds; /* of the inode, and of its mtime */
     uint64_t identity;            /* changes with its contents, as far as the inode shows that */
     enum {
@@ -66,6 +69,9 @@ struct mapped_file {
 };
 
 struct mapped_file mm_file(const struct mm_view *space, uint64_t file);
+struct mapped_file mm_file_of_inode(const struct mm_view *space, uint64_t inode, uint64_t dentry, uint64_t cache);
+/* The file at an absolute path of the view's process, if the kernel has it cached. Symbolic links are not followed. */
+bool mm_look_up(const struct mm_view *space, const char *path, struct mapped_file *file);
 /* Its path from the root of its own file system, wherever that is mounted. */
 bool mm_file_path(const struct mm_view *space, const struct mapped_file *file, struct text *path);
 uint64_t mm_cached_page_count(const struct mm_view *space, const struct mapped_file *file);

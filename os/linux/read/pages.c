@@ -53,19 +53,27 @@ enum page_state mm_page_state(const struct mm_view *space, uint64_t address)
     return vcpu_page_entry_is_empty(cpu, table, address) ? PAGE_UNTOUCHED : PAGE_AWAY;
 }
 
+bool mm_page_is_of_file(struct guest_view *view, uint64_t page)
+{
+    const struct mm_view space = {.view = view};
+    const uint64_t owner = mm_get(&space, head_of(&space, page), LINUX_PAGE_OWNER);
+    return owner && !(owner & OWNER_KIND_MASK);
+}
+
 /* ---- Files ---- */
 
-struct mapped_file mm_file(const struct mm_view *space, uint64_t file)
+struct mapped_file mm_file_of_inode(const struct mm_view *space, uint64_t inode, uint64_t dentry, uint64_t cache)
 {
-    const uint64_t inode = mm_get(space, file, LINUX_FILE_INODE), super = mm_get(space, inode, LINUX_INODE_SUPER);
+    const uint64_t super = mm_get(space, inode, LINUX_INODE_SUPER);
     const uint64_t size = mm_get(space, inode, LINUX_INODE_SIZE),
                    magic = linux_get(space->view, super, LINUX_SUPER_MAGIC);
     const uint64_t number = linux_get(space->view, inode, LINUX_INODE_NUMBER),
                    nanoseconds = mm_get(space, inode, LINUX_INODE_TIME);
     const uint64_t traits[] = {super, size, number, mm_get(space, inode, LINUX_INODE_GENERATION), nanoseconds};
     return (struct mapped_file){
-        .file = file,
         .inode = inode,
+        .dentry = dentry,
+        .cache = cache,
         .size = size,
         .number = number,
         .nanoseconds = nanoseconds,
@@ -74,6 +82,15 @@ struct mapped_file mm_file(const struct mm_view *space, uint64_t file)
                 : magic == FUSE_SUPER_MAGIC                  ? FILE_ON_HOST
                                                              : FILE_ON_DISK,
     };
+}
+
+struct mapped_file mm_file(const struct mm_view *space, uint64_t file)
+{
+    struct mapped_file found =
+        mm_file_of_inode(space, mm_get(space, file, LINUX_FILE_INODE), mm_get(space, file, LINUX_FILE_DENTRY),
+                         mm_get(space, file, LINUX_FILE_CACHE));
+    found.file = file;
+    return found;
 }
 
 static bool append_path(struct guest_view *view, uint64_t dentry, struct text *path, uint32_t depth)
@@ -91,12 +108,12 @@ static bool append_path(struct guest_view *view, uint64_t dentry, struct text *p
 
 bool mm_file_path(const struct mm_view *space, const struct mapped_file *file, struct text *path)
 {
-    return append_path(space->view, mm_get(space, file->file, LINUX_FILE_DENTRY), path, 0) && path->length;
+    return append_path(space->view, file->dentry, path, 0) && path->length;
 }
 
 uint64_t mm_cached_page_count(const struct mm_view *space, const struct mapped_file *file)
 {
-    return mm_get(space, mm_get(space, file->file, LINUX_FILE_CACHE), LINUX_CACHE_PAGES);
+    return mm_get(space, file->cache, LINUX_CACHE_PAGES);
 }
 
 static bool is_internal(uint64_t entry)
@@ -131,7 +148,7 @@ const uint8_t *mm_cached_page(const struct mm_view *space, const struct mapped_f
 {
     static const uint8_t hole[VM_PAGE_SIZE];
     const uint64_t up_to_date = UINT64_C(1) << linux_fact(space->view->guest, LINUX_PAGE_UP_TO_DATE)->value % 64;
-    const uint64_t cache = mm_get(space, file->file, LINUX_FILE_CACHE);
+    const uint64_t cache = file->cache;
     uint64_t entry;
     if (!cache || !load_entry(space, mm_get(space, cache, LINUX_CACHE_TREE), index, &entry) || entry & ENTRY_TAG_MASK)
         return NULL;

@@ -241,3 +241,11 @@ bool linux_dentry_name(struct guest_view *view, uint64_t dentry, uint64_t vfsmou
     const uint64_t mount = vfsmount ? vfsmount - linux_offset(view->guest, LINUX_MOUNT_PUBLIC) : 0;
     return name_place(view, (struct tree_place){mount, dentry}, out);
 }
+
+bool linux_file_name(struct guest_view *view, uint64_t file, struct text *out)
+{
+    struct guest *const guest = view->guest;
+    return linux_supports(guest, LINUX_PATHS) &&
+           linux_path_name(view, file + linux_offset(guest, LINUX_FILE_DENTRY) - linux_offset(guest, LINUX_PATH_DENTRY),
+                           out);
+}

@@ -130,7 +130,7 @@ struct call_metadata {
     uint64_t name;
     int32_t number;
     uint8_t count; /* newer kernels keep a flag in the top bit */
-    uint64_t types;
+    uint64_t types, names;
 };
 
 static bool read_metadata(const struct guest *guest, const char *source_name, struct linux_call_types *out)
@@ -141,9 +141,11 @@ static bool read_metadata(const struct guest *guest, const char *source_name, st
     if (!address || !guest_image_read(guest, address, &metadata, sizeof metadata))
         return false;
     *out = (struct linux_call_types){.count = MIN(metadata.count & 7, LINUX_SYSTEM_CALL_ARGS)};
-    const uint64_t types = metadata.types + kernel_slide(guest->kernel);
+    const uint64_t types = metadata.types + kernel_slide(guest->kernel),
+                   names = metadata.names + kernel_slide(guest->kernel);
     for (uint32_t i = 0; i < out->count; i++)
-        if (!(out->types[i] = guest_image_string(guest, guest_image_pointer(guest, types + i * sizeof types))))
+        if (!(out->types[i] = guest_image_string(guest, guest_image_pointer(guest, types + i * sizeof types))) ||
+            !(out->names[i] = guest_image_string(guest, guest_image_pointer(guest, names + i * sizeof names))))
             return false;
     return true;
 }

@@ -39,6 +39,7 @@ const char *linux_system_call_source_name(const char *name);
 struct linux_call_types {
     uint32_t count;
     const char *types[LINUX_SYSTEM_CALL_ARGS]; /* as C spells them, in the image */
+    const char *names[LINUX_SYSTEM_CALL_ARGS]; /* of the parameters */
     uint32_t misfits; /* bit n is set if this ABI passes argument n in another way than its type says */
 };
 

@@ -23,6 +23,7 @@ void catalog_add_binding(const struct offer *offer, const struct user_binding *m
 /* ---- pid.c, usdt.c and lines.c ---- */
 
 void pid_offer(const struct offer *offer);
+bool pid_is_hexadecimal(const char *text);
 void pid_argument_types(struct probe *probe, struct probe_args *args);
 void pid_copy_argument_types(struct probe *probe, const struct probe_copy *copy, struct probe_args *args);
 void usdt_offer(const struct offer *offer);

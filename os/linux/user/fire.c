@@ -4,6 +4,7 @@
 #include "os/linux/user/traps.h"
 #include "os/linux/user/user.h"
 #include "probes/firing/changes.h"
+#include "symbols/types/abi.h"
 
 #define MAX_TAIL_CALLS 4096
 #define MAX_INTRUSIONS 65536
@@ -127,7 +128,7 @@ static void follow_tail_call(struct hit *hit, const struct user_binding *exit)
     if (!trap) {
         probes_warn(probes, PROBE_FORMAT " fires before its tail call: its caller cannot be trapped",
                     PROBE_FIELDS(exit->probe));
-        hit->firing.unknown = UINT32_C(1) << 1;
+        hit->firing.unknown = hit->firing.untyped = UINT32_C(1) << 1;
         hit->firing.why_unknown = "the tail call that gives the value has yet to be made";
         fire_return(hit, exit, 0);
         return;
@@ -255,6 +256,22 @@ static void check_resolver(struct hit *hit, const struct user_binding *binding)
                 PROBE_FIELDS(binding->probe), symbol.module ?: "?", symbol.name ?: "?");
 }
 
+/* argN is Go's nth register, so a string takes two and a slice three. */
+static void take_arguments(struct hit *hit, const struct user_binding *binding)
+{
+    struct firing *const firing = &hit->firing;
+    const struct go_table *const go = &binding->image->at.object->go;
+    struct go_function function;
+    if (likely(!go_function_at(go, binding->address, &function) && !go->is_old)) {
+        firing->arg_source = ARGS_OF_CALL;
+        return;
+    }
+    for (firing->arg_count = 0; firing->arg_count < ABI_GO_REGISTER_COUNT; firing->arg_count++)
+        firing->args[firing->arg_count] = hit->gpr[abi_go_registers[firing->arg_count]];
+    firing->unknown = go->is_old || function.is_assembly ? UINT32_MAX : UINT32_MAX << ABI_GO_REGISTER_COUNT;
+    firing->why_unknown = "Go may pass it on the stack";
+}
+
 static void fire_binding(struct hit *hit, const struct user_binding *binding)
 {
     struct firing *firing = &hit->firing;
@@ -263,7 +280,7 @@ static void fire_binding(struct hit *hit, const struct user_binding *binding)
     switch (binding->kind) {
     case BINDING_ENTRY:
     case BINDING_INSTRUCTION:
-        firing->arg_source = ARGS_OF_CALL;
+        take_arguments(hit, binding);
         firing->copy = binding->copy;
         probe_fire(binding->probe, firing);
         break;

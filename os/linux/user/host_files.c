@@ -76,6 +76,20 @@ bool host_file_at(const struct vm_config *machine, const char *guest_path, struc
     return shortest && find_in_share(machine, &innermost, shortest, file);
 }
 
+char *host_file_guest_path(const struct vm_config *machine, const char *host_path)
+{
+    AUTO_FREE char *path = realpath(host_path, NULL);
+    struct vm_share share;
+    uint64_t size;
+    for (size_t i = 0; path && is_plain_file(path, &size) && share_at(machine, i, &share); i++) {
+        AUTO_FREE char *root = realpath(share.host_path, NULL);
+        const char *const rest = root ? path_under(path, root) : NULL;
+        if (rest)
+            return must_asprintf("%s%s", share.guest_path, rest + ends_with(share.guest_path, "/"));
+    }
+    return NULL;
+}
+
 bool host_file_read(const struct host_file *file, uint64_t offset, void *out, size_t size)
 {
     AUTO_CLOSE const int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);

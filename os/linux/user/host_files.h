@@ -11,6 +11,8 @@ struct host_file {
 
 /* The regular file that the guest would find at an absolute path. The caller frees `file->path`. */
 bool host_file_at(const struct vm_config *machine, const char *guest_path, struct host_file *file);
+/* Where the guest sees a regular file of the host's, to free; or NULL if that is not shared. */
+char *host_file_guest_path(const struct vm_config *machine, const char *host_path);
 /* The one behind a file that the guest has open. */
 bool host_file_behind(const struct vm_config *machine, const struct mm_view *space, const struct mapped_file *mapped,
                       struct host_file *file);

@@ -3,10 +3,12 @@
 #include <elf.h>
 
 #include "base/file.h"
+#include "os/linux/user/debug_files.h"
 #include "os/linux/user/disk_files.h"
 #include "probes/provider.h"
 #include "symbols/dwarf/debuginfo.h"
 #include "symbols/elf/demangle.h"
+#include "symbols/elf/stubs.h"
 
 #define MAX_COPIED_BYTES GIB
 #define MAX_OBJECTS (64 * KIB)
@@ -18,6 +20,7 @@
 static void free_object(struct object *object)
 {
     symtab_free(object->symbols);
+    symtab_free(object->stubs);
     VEC_FOREACH (symbols, &object->earlier_symbols)
         symtab_free(*symbols);
     VEC_FREE(&object->earlier_symbols);
@@ -55,7 +58,9 @@ static struct object *new_object(struct objects *objects, const char *path)
         return NULL;
     struct object *object = ARENA_NEW(&objects->arena, struct object);
     object->owner = objects;
-    object->name = object->file_name = arena_strdup(&objects->arena, basename(path));
+    const char *const kept = arena_strdup(&objects->arena, path);
+    object->path = *kept == '/' ? kept : NULL;
+    object->name = object->file_name = basename(kept);
     VEC_PUSH(&objects->all, object);
     return object;
 }
@@ -76,6 +81,7 @@ static void parse(struct object *object)
     struct elf_file *elf = &object->elf;
     object->start = UINT64_MAX;
     object->end = 0;
+    object->go = (struct go_table){0};
     if (!elf_file_init(elf, object->bytes, &not_elf))
         return;
     for (const struct elf_segment *segment = elf->segments; segment < elf->segments + elf->segment_count; segment++)
@@ -83,6 +89,7 @@ static void parse(struct object *object)
             object->start = MIN(object->start, align_down(segment->address, VM_PAGE_SIZE));
             object->end = MAX(object->end, segment->address + segment->memory_size);
         }
+    object->go = go_table_of(elf);
     const char *soname = elf_dynamic_string(elf, DT_SONAME, 0);
     if (soname && *soname)
         object->name = arena_strdup(&object->owner->arena, soname);
@@ -108,6 +115,8 @@ static struct object *object_of_host_file(struct objects *objects, const struct 
     if (!(object = new_object(objects, file->path)))
         return NULL;
     object->host_path = arena_strdup(&objects->arena, file->path);
+    AUTO_FREE char *path = host_file_guest_path(objects->machine, file->path);
+    object->path = path ? arena_strdup(&objects->arena, path) : NULL;
     map_put_name(&objects->by_host_path, object->host_path, object);
 
     struct error unreadable;
@@ -131,7 +140,8 @@ static struct object *object_of_disk_file(struct objects *objects, const char *p
     return object;
 }
 
-struct span objects_disk_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file)
+static struct span objects_disk_file(struct objects *objects, const struct mm_view *space,
+                                     const struct mapped_file *file)
 {
     struct span *bytes = map_get(&objects->disk_files, file->identity);
     if (!bytes && file->home == FILE_ON_DISK && objects->disk_files.count < MAX_OBJECTS) {
@@ -142,17 +152,55 @@ struct span objects_disk_file(struct objects *objects, const struct mm_view *spa
     return bytes ? *bytes : (struct span){0};
 }
 
-struct object *object_at_path(struct objects *objects, const char *guest_path)
+static bool read_page_part(struct objects *objects, const struct mm_view *space, const struct mapped_file *file,
+                           uint64_t offset, uint8_t *out, size_t size)
+{
+    const uint8_t *page = mm_cached_page(space, file, offset / VM_PAGE_SIZE);
+    if (page) {
+        memcpy(out, page + offset % VM_PAGE_SIZE, size);
+        return true;
+    }
+    const struct span whole = objects_disk_file(objects, space, file);
+    if (whole.size) {
+        const size_t part = offset < whole.size ? MIN(size, whole.size - offset) : 0;
+        memset(mempcpy(out, whole.data + MIN(offset, whole.size), part), 0, size - part);
+        return true;
+    }
+    struct host_file host;
+    if (!host_file_behind(objects->machine, space, file, &host))
+        return false;
+    const bool ok = host_file_read(&host, offset, out, size);
+    free(host.path);
+    return ok;
+}
+
+bool objects_read_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file,
+                       uint64_t offset, uint8_t *out, size_t size)
+{
+    for (size_t done = 0, part; done < size; done += part) {
+        part = MIN(size - done, VM_PAGE_SIZE - (offset + done) % VM_PAGE_SIZE);
+        if (!read_page_part(objects, space, file, offset + done, out + done, part))
+            return false;
+    }
+    return true;
+}
+
+static struct object *stored_at_path(struct objects *objects, const char *guest_path)
 {
     struct host_file file;
     struct span bytes;
     if (!host_file_at(objects->machine, guest_path, &file))
         return disk_file_at(objects->config, guest_path, &guest_path, &bytes)
-                   ? usable(object_of_disk_file(objects, guest_path, bytes))
+                   ? object_of_disk_file(objects, guest_path, bytes)
                    : NULL;
     struct object *object = object_of_host_file(objects, &file);
     free(file.path);
-    return usable(object);
+    return object;
+}
+
+struct object *object_at_path(struct objects *objects, const char *guest_path)
+{
+    return usable(stored_at_path(objects, guest_path));
 }
 
 static void copy_cached_pages(struct object *object, const struct mm_view *space, const struct mapped_file *file)
@@ -189,7 +237,10 @@ static struct object *read_file(struct objects *objects, const struct mm_view *s
     AUTO_TEXT struct text path = {0};
     if (!header || !elf_has_magic((struct span){header, VM_PAGE_SIZE}))
         return NULL;
-    const char *const name = mm_file_path(space, file, &path) ? path.data : "unnamed";
+    const bool is_reachable = file->file && linux_file_name(space->view, file->file, &path) &&
+                              *text_string(&path) == '/' && !ends_with(path.data, " (deleted)");
+    text_truncate(&path, is_reachable ? path.length : 0);
+    const char *const name = is_reachable || mm_file_path(space, file, &path) ? path.data : "unnamed";
     const struct span whole = is_all_cached(space, file) ? (struct span){0} : objects_disk_file(objects, space, file);
     if (whole.size)
         return object_of_disk_file(objects, name, whole);
@@ -207,6 +258,18 @@ struct object *object_of_file(struct objects *objects, const struct mm_view *spa
     if (!object && objects->by_identity.count < MAX_OBJECTS && (object = read_file(objects, space, file)))
         map_put(&objects->by_identity, file->identity, object);
     return usable(object);
+}
+
+struct object *object_of_any_file_at(struct objects *objects, const char *guest_path)
+{
+    struct probes *const probes = objects->probes;
+    struct guest_view view = view_of(&probes->guest, probes->cpu);
+    const struct mm_view space = {.view = &view};
+    struct mapped_file file;
+    struct object *object = stored_at_path(objects, guest_path);
+    if (!object && probes->vm && mm_look_up(&space, guest_path, &file) && file.home == FILE_IN_MEMORY)
+        object = read_file(objects, &space, &file);
+    return object && object->elf.bytes.size ? object : NULL;
 }
 
 struct object *object_of_vdso(struct objects *objects, const struct mm_view *space)
@@ -291,31 +354,32 @@ const struct function_name *object_function_name(struct object *object, uint32_t
 
 /* ---- Tables ---- */
 
-static struct object *debug_file(struct object *object)
+static void add_go_functions(const struct go_table *table, struct symtab_builder *builder)
 {
-    const struct span id = elf_build_id(&object->elf);
-    if (object->looked_for_debug_file || id.size < 2)
-        return object->debug_file;
-    object->looked_for_debug_file = true;
-
-    AUTO_TEXT struct text path = {0};
-    text_puts(&path, "/usr/lib/debug/.build-id/");
-    for (size_t i = 0; i < id.size; i++)
-        text_printf(&path, i == 1 ? "/%02x" : "%02x", id.data[i]);
-    text_puts(&path, ".debug");
-    return object->debug_file = object_at_path(object->owner, path.data);
+    struct go_function function;
+    for (uint32_t i = 0; i < table->count; i++)
+        if (go_function_get(table, i, &function) && *function.name)
+            symtab_add(builder, function.name, function.start, function.size, 'T');
 }
 
 const struct symtab *object_symbols(struct object *object)
 {
-    if (!object->symbols) {
-        struct symtab_builder builder = {0};
-        elf_add_symbols(&object->elf, &builder);
-        if (debug_file(object))
-            elf_add_symbols(&object->debug_file->elf, &builder);
-        object->symbols = symtab_build(&builder);
-    }
-    return object->symbols;
+    if (object->symbols)
+        return object->symbols;
+    struct symtab_builder builder = {0};
+    elf_add_symbols(&object->elf, &builder);
+    if (debug_file_of(object))
+        elf_add_symbols(&object->debug_file->elf, &builder);
+    else
+        debug_file_add_packed_symbols(&object->elf, &builder);
+    if (!object->debug_file && !elf_section_named(&object->elf, ".symtab"))
+        add_go_functions(&object->go, &builder);
+    return object->symbols = symtab_build(&builder);
+}
+
+const struct symtab *object_stubs(struct object *object)
+{
+    return object->stubs = object->stubs ?: stubs_of(&object->elf);
 }
 
 const struct eh_frame *object_frames(struct object *object)
@@ -325,37 +389,22 @@ const struct eh_frame *object_frames(struct object *object)
     return object->frames;
 }
 
-static const struct object *dwarf_holder(struct object *object)
-{
-    return debuginfo_present(&object->elf) ? object : debug_file(object);
-}
-
-static struct debug_source dwarf_of(const struct object *holder)
-{
-    return (struct debug_source){holder->bytes_mapped ? holder->host_path : NULL, holder->bytes};
-}
-
 struct source_file *object_source(struct object *object)
 {
-    const struct object *const holder = object->looked_for_source || object->partial ? NULL : dwarf_holder(object);
+    struct debug_source source;
     struct error unreadable;
+    if (!object->looked_for_source && !object->partial && debug_file_source(object, &source, &unreadable))
+        object->source = source_open(source, &object->elf, &unreadable);
     object->looked_for_source |= !object->partial;
-    if (holder)
-        object->source = source_open(dwarf_of(holder), &object->elf, &unreadable);
     return object->source;
 }
 
 struct types *object_types(struct object *object)
 {
-    if (object->types || object->why_no_types)
-        return object->types;
-    const struct object *source = dwarf_holder(object);
+    struct debug_source source;
     struct error err;
-    if (source)
-        object->types = debuginfo_types(dwarf_of(source), &err);
-    else
-        error_format(&err, "it has no DWARF: build it with -g, or install its debug package");
-    if (!object->types)
+    if (!object->types && !object->why_no_types &&
+        !(debug_file_source(object, &source, &err) && (object->types = debuginfo_types(source, &err))))
         object->why_no_types = arena_printf(&object->owner->arena, "no types for %s: %s", object->name, err.message);
     return object->types;
 }

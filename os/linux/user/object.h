@@ -11,8 +11,10 @@
 #include "os/linux/user/host_files.h"
 #include "symbols/dwarf/eh_frame.h"
 #include "symbols/dwarf/source.h"
+#include "symbols/elf/go_table.h"
 
 struct objects {
+    struct probes *probes;
     const struct probes_config *config;
     const struct vm_config *machine;
     struct arena arena;
@@ -34,6 +36,7 @@ struct object {
     const char *name;      /* its soname, else that of its file */
     const char *file_name; /* without the folder */
     const char *host_path; /* or NULL */
+    const char *path;      /* in the guest; or NULL */
     struct span bytes;
     bool bytes_mapped, bytes_on_disk;
     struct elf_file elf;
@@ -44,11 +47,13 @@ struct object {
     uint64_t cached_page_count;
     uint32_t version;
 
-    /* The file with its symbols and DWARF, by its build id. */
+    struct go_table go;
+
+    /* See debug_files.h. */
     bool looked_for_debug_file;
     struct object *debug_file;
 
-    struct symtab *symbols;
+    struct symtab *symbols, *stubs;
     struct function_name *names; /* by the symbol's index */
     VEC(struct symtab *) earlier_symbols;
     struct eh_frame *frames;
@@ -64,9 +69,12 @@ void objects_free(struct objects *objects);
 struct object *object_of_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file);
 struct object *object_of_vdso(struct objects *objects, const struct mm_view *space);
 struct object *object_at_path(struct objects *objects, const char *guest_path);
+/* The same for an ELF file that has no code. It may also be one that is only in the guest's memory. */
+struct object *object_of_any_file_at(struct objects *objects, const char *guest_path);
 
-/* All of a file on a disk, of any kind. It is empty if that cannot be read. */
-struct span objects_disk_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file);
+/* Reads from a file of any kind: from the page cache, and else from its disk or share. Past its end there are zeros. */
+bool objects_read_file(struct objects *objects, const struct mm_view *space, const struct mapped_file *file,
+                       uint64_t offset, uint8_t *out, size_t size);
 
 /* Takes what more the guest has read of a partial object. */
 void object_refresh(struct object *object, const struct mm_view *space, const struct mapped_file *file);
@@ -75,6 +83,8 @@ void object_refresh(struct object *object, const struct mm_view *space, const st
 bool object_is_named(const struct object *object, bool is_program, const char *pattern);
 
 const struct symtab *object_symbols(struct object *object);
+/* Only for an object that is not partial. */
+const struct symtab *object_stubs(struct object *object);
 const struct function_name *object_function_name(struct object *object, uint32_t symbol_index);
 const struct eh_frame *object_frames(struct object *object);
 /* If NULL, `why_no_types` tells the cause. */

@@ -290,6 +290,8 @@ static void on_fault(struct firing *firing, void *context, __attribute__((unused
         return;
     process_check_mapping(user, process, &space, &mapping);
     process_provide(user, process);
+    if (user->wants_anonymous)
+        probes_provide_enabled(user->probes, &anonymous_provider);
 
     struct image *image = process_image_at(process, mapping.start);
     /* A write to text is a debugger's, or what other probes have just made of this fault. */

@@ -120,7 +120,7 @@ static void offer_instruction(const struct function_offer *function, uint64_t ad
                         &(struct user_binding){.probe = probe, .kind = BINDING_INSTRUCTION, .address = address});
 }
 
-static bool is_hexadecimal(const char *text)
+bool pid_is_hexadecimal(const char *text)
 {
     return *text && !text[strspn(text, "0123456789abcdef")];
 }
@@ -130,7 +130,7 @@ static void offer_instructions(const struct function_offer *function, struct cod
 {
     const struct offer *offer = function->offer;
     const char *name = offer->pattern->name;
-    if (*name && pattern_field_is_literal(name) && !is_hexadecimal(name))
+    if (*name && pattern_field_is_literal(name) && !pid_is_hexadecimal(name))
         return;
     struct instructions code = {0};
     user_code_decode(offer->object, range, &code);
@@ -147,7 +147,7 @@ static void offer_address(const struct offer *offer, const char *provider)
     const uint64_t address = strtoull(offer->pattern->name, NULL, 16);
     struct code_range range;
     struct symbol symbol;
-    if (!is_hexadecimal(offer->pattern->name))
+    if (!pid_is_hexadecimal(offer->pattern->name))
         return;
     if (eh_frame_range(object_frames(offer->object), address, &range.start, &range.size))
         offer_instructions(&function, range, 0);
@@ -229,9 +229,12 @@ void pid_copy_argument_types(struct probe *probe, const struct probe_copy *copy,
     /* The name of an IFUNC leads to its resolver, so there too only the address tells. */
     for (bool more = symtab_find(symbols, copy->symbol, &namesake); more; more = symtab_find_next(symbols, &namesake))
         has_namesakes |= namesake.address != copy->address;
-    probe_args_of_function(probe->probes, args, types,
-                           (struct function_identity){copy->symbol, copy->address, has_namesakes},
-                           own->kind == BINDING_EXIT);
+    probe_args_of_function(
+        probe->probes, args, types,
+        (struct function_identity){copy->symbol, copy->address, has_namesakes,
+                                   go_function_at(&code->object->go, copy->address, &(struct go_function){0}) ||
+                                       code->object->go.is_old},
+        own->kind == BINDING_EXIT);
 }
 
 void pid_argument_types(struct probe *probe, struct probe_args *args)

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <xxhash.h>
 
+#include "os/linux/user/generated.h"
 #include "os/linux/user/user.h"
 #include "probes/source/placed.h"
 
@@ -19,6 +20,7 @@ static void start_space(struct user *user, struct process *process)
     process->space = ARENA_NEW(&user->probes->arena, struct space);
     VEC_PUSH(&user->spaces, process->space);
     process->space->key = (uint64_t)user->spaces.count << 32 | process->pid;
+    process->space->generated = process->generated;
 }
 
 static bool same_placement(const struct placement *a, const struct placement *b)
@@ -76,13 +78,21 @@ static const struct placement *placement_at(struct probes *probes, uint64_t key,
 struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t address)
 {
     const struct placement *const at = placement_at(probes, key, address);
+    const struct space *const space = space_of_key(user_of(probes), key);
+    struct probes_symbol found = {0};
     struct symbol symbol;
-    if (!at)
-        return (struct probes_symbol){0};
-    if (!symtab_at(object_symbols(at->object), address - at->bias, &symbol))
-        return (struct probes_symbol){.module = at->object->name, .start = at->start};
-    const char *full = probes->config.mangled ? NULL : object_function_name(at->object, symbol.index)->full;
-    return (struct probes_symbol){at->object->name, full ?: symbol.name, symbol.address + at->bias};
+    uint64_t start, size;
+    if (at && symtab_at(object_symbols(at->object), address - at->bias, &symbol)) {
+        const char *full = probes->config.mangled ? NULL : object_function_name(at->object, symbol.index)->full;
+        return (struct probes_symbol){at->object->name, full ?: symbol.name, symbol.address + at->bias,
+                                      .bias = at->bias};
+    }
+    if (at && !at->object->partial && symtab_at(object_stubs(at->object), address - at->bias, &symbol))
+        return (struct probes_symbol){at->object->name, symbol.name, symbol.address + at->bias, .bias = at->bias};
+    if ((space && space->generated && generated_symbol(user_of(probes), space->generated, address, &found)) || !at)
+        return found.name ? found : (struct probes_symbol){0};
+    const bool has_bounds = eh_frame_range(object_frames(at->object), address - at->bias, &start, &size);
+    return (struct probes_symbol){at->object->name, NULL, has_bounds ? start + at->bias : 0, .bias = at->bias};
 }
 
 bool user_source(struct probes *probes, uint64_t key, uint64_t address, struct placed_source *out)
@@ -99,6 +109,7 @@ struct image_survey {
     const struct mm_view *space;
     uint64_t program_code; /* an address in it */
     VEC(struct image) found;
+    bool has_other_code;
 };
 
 static bool place(const struct mm_mapping *mapping, struct object *object, struct placement *placement)
@@ -134,8 +145,9 @@ static void note_mapping(void *context, const struct mm_mapping *mapping)
 {
     struct image_survey *survey = context;
     struct image image;
-    if (survey->found.count == MAX_IMAGES || !identify(survey->user, survey->space, mapping, &image) ||
-        (survey->found.count && image.at.start < VEC_LAST(&survey->found).at.end))
+    const bool is_image = survey->found.count < MAX_IMAGES && identify(survey->user, survey->space, mapping, &image);
+    survey->has_other_code |= !is_image && mapping->flags & MAPPING_EXEC;
+    if (!is_image || (survey->found.count && image.at.start < VEC_LAST(&survey->found).at.end))
         return;
     image.is_program = placement_holds(&image.at, survey->program_code);
     VEC_PUSH(&survey->found, image);
@@ -187,6 +199,8 @@ static void read_images(struct user *user, struct process *process, const struct
         process->changed = true;
     }
     VEC_FREE(&survey.found);
+    if (survey.has_other_code)
+        generated_follow(user, process);
 }
 
 static void refresh_partial_objects(struct process *process, const struct mm_view *space)
@@ -245,7 +259,7 @@ static uint64_t stamp_of(const struct mm_view *space)
 }
 
 /* A thread that calls execve takes over its leader's. */
-static uint64_t start_time_of(struct guest_view *view)
+uint64_t process_start_time(struct guest_view *view)
 {
     return linux_get(view, linux_get(view, linux_current(view), LINUX_TASK_LEADER), LINUX_TASK_START_TIME);
 }
@@ -260,7 +274,7 @@ struct process *process_current(struct user *user, struct guest_view *view, stru
         if (user->processes.count == MAX_SPACES)
             return NULL;
         process = ARENA_NEW(&user->probes->arena, struct process);
-        *process = (struct process){.pid = pid, .start_time = start_time_of(view)};
+        *process = (struct process){.pid = pid, .start_time = process_start_time(view)};
         map_put(&user->processes, pid, process);
     }
 
@@ -268,7 +282,9 @@ struct process *process_current(struct user *user, struct guest_view *view, stru
     const bool is_new = process->mm != space->mm || process->context_id != context_id;
     if (is_new) {
         process_exited(process);
-        process->is_namesake |= process->start_time != start_time_of(view);
+        process->latest_start_time = process_start_time(view);
+        process->is_namesake |= process->start_time != process->latest_start_time;
+        process->generated = NULL;
         process->mm = space->mm;
         process->context_id = context_id;
         start_space(user, process);

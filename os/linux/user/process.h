@@ -19,6 +19,7 @@ struct placement {
 struct space {
     uint64_t key; /* its number and the pid */
     VEC(struct placement) placements;
+    struct generated_code *generated; /* or NULL */
 };
 
 /* An object that a process has mapped now. */
@@ -41,7 +42,7 @@ struct image {
 
 struct process {
     uint32_t pid;
-    uint64_t start_time;
+    uint64_t start_time, latest_start_time; /* of the first process with that pid, and of the present one */
     bool is_namesake; /* an earlier process had its pid, and is the one that a script means by that number */
     uint64_t mm, context_id;
     uint64_t stamp;
@@ -50,6 +51,7 @@ struct process {
     bool is_probed;
     bool needs_all_text; /* private, as a tail call may return anywhere */
     struct space *space;
+    struct generated_code *generated; /* or NULL */
     VEC(struct image *) images;
 };
 
@@ -68,6 +70,9 @@ struct user {
     struct map processes; /* by pid */
     VEC(struct space *) spaces;
     VEC(struct expected_command) commands;
+    VEC(struct generated_code *) generated;
+    uint64_t names_version;
+    bool wants_anonymous; /* a pattern may name an address in anonymous memory */
 
     struct map intrusions; /* the calls that have entered a probed function past its start */
     struct map followed;   /* the pids that patterns name */
@@ -95,6 +100,8 @@ struct process *process_current(struct user *user, struct guest_view *view, stru
 /* For a mapping that may have taken the place of one just like it, which the counters do not show. */
 void process_check_mapping(struct user *user, struct process *process, const struct mm_view *space,
                            const struct mm_mapping *mapping);
+/* That of the view's current process. */
+uint64_t process_start_time(struct guest_view *view);
 void process_exited(struct process *process);
 struct image *process_image_at(const struct process *process, uint64_t address);
 

@@ -5,7 +5,10 @@
 #include <ctype.h>
 #include <xxhash.h>
 
+#include "os/linux/providers/providers.h"
+#include "os/linux/providers/solaris.h"
 #include "os/linux/user/catalog.h"
+#include "os/linux/user/generated.h"
 #include "probes/providers/line.h"
 #include "probes/source/locals.h"
 
@@ -15,12 +18,11 @@
 
 static bool names_kernel_provider(const char *pattern)
 {
-    static const char *const names[] = {"dtrace", "syscall", "fbt", "kinst",  "sdt",      "profile",
-                                        "proc",   "sched",   "io",  "vminfo", "lockstat", "watch"};
+    static const char *const names[] = {"dtrace", "syscall", "fbt", "kinst", "sdt", "rawtp", "profile", "watch"};
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         if (pattern_field_matches(pattern, names[i]))
             return true;
-    return false;
+    return stable_has_provider(pattern);
 }
 
 static uint32_t pid_of_pattern(const struct probe_pattern *pattern)
@@ -38,7 +40,7 @@ static uint32_t pid_of_pattern(const struct probe_pattern *pattern)
 
 static bool may_provide(__attribute__((unused)) struct probes *probes, const struct probe_pattern *pattern)
 {
-    return pid_of_pattern(pattern) != NO_PROCESS;
+    return pid_of_pattern(pattern) != NO_PROCESS && !solaris_provider_advice(pattern->provider);
 }
 
 /* A probe under one of a function's lesser names does not match a pattern that a better name matches. */
@@ -194,6 +196,8 @@ void user_attach(struct probes *probes)
 {
     if (user_of(probes)->followed.count)
         probes_provide_enabled(probes, &user_provider);
+    if (user_of(probes)->wants_anonymous)
+        probes_provide_enabled(probes, &anonymous_provider);
 }
 
 bool user_follows_processes(struct probes *probes)
@@ -285,6 +289,7 @@ struct user *user_create(struct probes *probes)
 {
     struct user *user = must_calloc(1, sizeof *user);
     user->probes = probes;
+    user->objects.probes = probes;
     user->objects.config = &probes->config;
     user->objects.machine = probes->config.machine;
     return user;
@@ -296,6 +301,7 @@ void user_destroy(struct user *user)
         process_exited(entry->value);
         process_sweep(user, entry->value);
     }
+    generated_free(user);
     processes_free(user);
     objects_free(&user->objects);
     VEC_FOREACH (command, &user->commands)

@@ -7,26 +7,8 @@ static bool read_file_page(struct user *user, const struct mm_view *space, const
 {
     const struct mapped_file file = mm_file(space, mapping->file);
     const uint64_t offset = mapping->offset + (address - mapping->start);
-    if (align_down(offset, VM_PAGE_SIZE) >= file.size)
-        return false;
-
-    const uint8_t *page = mm_cached_page(space, &file, offset / VM_PAGE_SIZE);
-    if (page) {
-        memcpy(out, page + offset % VM_PAGE_SIZE, size);
-        return true;
-    }
-    const struct span whole = objects_disk_file(&user->objects, space, &file);
-    if (whole.size) {
-        const size_t part = offset < whole.size ? MIN(size, whole.size - offset) : 0;
-        memset(mempcpy(out, whole.data + MIN(offset, whole.size), part), 0, size - part);
-        return true;
-    }
-    struct host_file host;
-    if (!host_file_behind(user->objects.machine, space, &file, &host))
-        return false;
-    const bool ok = host_file_read(&host, offset, out, size);
-    free(host.path);
-    return ok;
+    return align_down(offset, VM_PAGE_SIZE) < file.size &&
+           objects_read_file(&user->objects, space, &file, offset, out, size);
 }
 
 /* The bytes lie in one page. */

@@ -1,7 +1,8 @@
-/* User stacks: each frame by its object's .eh_frame, or else by the frame pointer. */
+/* User stacks: each frame by its object's .eh_frame, by Go's table, by its code, or else by the frame pointer. */
 #include "os/linux/read/own_tracers.h"
 #include "os/linux/user/process.h"
 #include "os/linux/user/user.h"
+#include "probes/code/epilogue.h"
 
 #define USER32_CS 0x23
 #define SYSCALL_INSTRUCTION 0x050f
@@ -47,6 +48,44 @@ static bool find_row(const struct user_unwinder *unwinder, struct cfi_row *row)
     return image && eh_frame_row(object_frames(image->at.object), address - image->at.bias, row);
 }
 
+/* Go keeps the frame pointer just below the return address. A signal handler returns to code that is no caller. */
+static bool step_in_go(struct user_unwinder *unwinder, const struct go_table *table, const struct go_function *function,
+                       uint64_t address)
+{
+    uint64_t *const registers = unwinder->registers, size;
+    if (function->is_outermost || starts_with(function->name, "runtime.sigreturn") ||
+        streq(function->name, "runtime.morestack") || streq(function->name, "runtime.mcall"))
+        return false;
+    if (function->switches_stacks || !go_frame_size(table, function, address, &size))
+        return follow_frame_pointer(unwinder) && process_image_at(unwinder->process, registers[CFI_RIP]);
+    registers[CFI_RSP] += size;
+    if (size >= unwinder->word && !unwinder->interrupted)
+        load_word(unwinder, registers[CFI_RSP] - unwinder->word, &registers[CFI_RBP]);
+    return pop_return_address(unwinder) && process_image_at(unwinder->process, registers[CFI_RIP]);
+}
+
+static size_t read_memory(void *context, uint64_t address, void *out, size_t size)
+{
+    return is_kernel_address(address) ? 0 : view_read(context, address, out, size);
+}
+
+static bool step_without_row(struct user_unwinder *unwinder)
+{
+    uint64_t *const registers = unwinder->registers;
+    const uint64_t address = registers[CFI_RIP] - !unwinder->interrupted;
+    const struct image *const image = unwinder->process ? process_image_at(unwinder->process, address) : NULL;
+    struct go_function function;
+    if (image && go_function_at(&image->at.object->go, address - image->at.bias, &function))
+        return step_in_go(unwinder, &image->at.object->go, &function, address - image->at.bias);
+    struct bare_frame frame = {registers[CFI_RIP], registers[CFI_RSP], registers[CFI_RBP]};
+    if (unwinder->word != sizeof(uint64_t) || !epilogue_step(&frame, read_memory, &unwinder->firing->view))
+        return follow_frame_pointer(unwinder);
+    registers[CFI_RIP] = frame.ip;
+    registers[CFI_RSP] = frame.sp;
+    registers[CFI_RBP] = frame.bp;
+    return true;
+}
+
 /* A system call is a call too, and may be its function's last instruction. */
 static bool is_in_system_call(struct guest_view *view, const struct guest_regs *regs)
 {
@@ -71,10 +110,10 @@ static void walk(struct user_unwinder *unwinder, bool at_edge, struct frames *fo
         /* A signal handler returns to the start of a trampoline, which has not called it. */
         if (!frames_add(found, *ip, *sp, !unwinder->interrupted && !(is_signal && found->count)))
             return;
-        unwinder->interrupted = is_signal;
         goes_on = has_row   ? cfi_step(&row, unwinder->registers, load_word, unwinder)
                   : at_edge ? pop_return_address(unwinder)
-                            : follow_frame_pointer(unwinder);
+                            : step_without_row(unwinder);
+        unwinder->interrupted = is_signal;
     }
 }
 

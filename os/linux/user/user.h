@@ -5,6 +5,8 @@
 
 /* The provider of the pid, USDT and line probes of programs. */
 extern const struct provider user_provider;
+/* That of the pid probes in memory that is no object's. */
+extern const struct provider anonymous_provider;
 
 struct user *user_create(struct probes *probes);
 void user_destroy(struct user *user);
@@ -19,6 +21,7 @@ uint64_t user_space(struct firing *firing);
 bool user_source(struct probes *probes, uint64_t key, uint64_t address, struct placed_source *out);
 void user_trap_space_ends(struct probes *probes, const struct trap *trap);
 struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t address);
+uint64_t user_names_version(struct probes *probes);
 
 void user_visit_shared_pages(struct probes *probes, probes_page_fn *visit, void *context);
 

@@ -29,6 +29,12 @@ void patching_attach(struct probes *probes, enum probes_stage stage);
 
 void modules_attach(struct probes *probes, enum probes_stage stage);
 
+/* ---- BPF's programs (bpf.c) ---- */
+
+void bpf_attach(struct probes *probes);
+/* This is os.generated_symbol. */
+struct probes_symbol bpf_symbol(struct probes *probes, uint64_t address);
+
 /* ---- Time on a CPU (run_times.c) ---- */
 
 struct run_times *run_times_create(void);

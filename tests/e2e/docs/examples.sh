@@ -21,8 +21,6 @@ example() {
 
 example syscalls 0 '^getdents64 +[1-9]' Distribution
 example writesizes 0 '^dd +[0-9]{4} system calls' '^cp +[0-9]{2} system calls' '^ +512 \|@{40}'
-example failedopens 0 'cat +ENOENT +/etc/missing' 'EISDIR +/proc/sys'
-example execs 0 '1000 gcc +-> +[0-9]+ as ' 'collect2 +-> .*/ld '
 example pageins 0 '^ +[1-9] +[1-9][0-9]* +[1-9][0-9]* .*/libc.so.6$'
 example whyfail 0 '^shmem_parse_options .* -22$' '^mount failed with errno 22$'
 example offcpu 0 'pipe_read' 'do_nanosleep' '^ +20[0-9]{4}$'

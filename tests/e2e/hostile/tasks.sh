@@ -22,6 +22,8 @@ syscall::sched_get_priority_max:entry { n += progenyof(12345); }
 syscall::sched_get_priority_max:entry { n += uid + gid; }
 syscall::sched_get_priority_max:entry { s = cwd; }
 syscall::sched_get_priority_max:entry { s = fds[0].fi_pathname; }
+syscall::sched_get_priority_max:entry { s = syscallargs; }
+syscall::sched_get_priority_max:entry { n += xlate <csinfo_t> ((struct sock *)curthread).cs_pid; }
 syscall::sched_get_priority_max:entry { s = curpsinfo->pr_psargs; }
 syscall::sched_get_priority_max:entry { @stacks[stack(), ustack()] = count(); }
 END { trunc(@stacks); printa("calls %@d\n", @calls); }

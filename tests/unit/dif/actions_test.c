@@ -24,6 +24,26 @@ UNIT_TEST(records)
     RUNS("print(`head.color); print(`head.color);", "enum color GREEN\nenum color GREEN");
 }
 
+UNIT_TEST(stacks_as_values)
+{
+    PRINTS("hit { st[arg0] = stack(1); } END { trace(st[2]); }", "\n" FRAME "core`work+0x10");
+    PRINTS("hit { self->st = ustack(1); @[self->st] = count(); } END { printa(\"%k%@d\", @); }",
+           "\na.out`main+0x10\n4");
+    RUNS("a = stack(); b = stack(); c = stack(1); printf(\"%d %d %d\", a == b, a == c, !a);", "1 0 0");
+    PRINTS("dt_stack_t st[int]; BEGIN { st[1] = stack(); st[1] = 0; printf(\"[%k]\", st[1]); }", "[\n]");
+    REFUSES_IN(D_OP_INCOMPAT, "a = stack(); a = ustack();");
+    REFUSES_IN(D_OP_INCOMPAT, "a = stack(); a = 1;");
+    REFUSES_IN(D_AGG_SCALAR, "a = stack(); @ = sum(a);");
+}
+
+UNIT_TEST(rows_of_zeros)
+{
+    PRINTS(OPTION("aggnozero") "hit { @a[arg0] = sum(arg0 == 2); @b[arg0] = sum(arg0 == 3); }"
+                               "END { printa(\"%d:%@d%@d \", @a, @b); }",
+           "3:01 2:10 ");
+    PRINTS(OPTION("aggnozero") "hit { @[arg0] = quantize(0); } END { clear(@); }", "");
+}
+
 UNIT_TEST(stacks_and_symbols)
 {
     RUNS("stack();", "\n" FRAME "core`work+0x10\n" FRAME "core`work+0x20\n" FRAME "core`work+0x30");
@@ -171,6 +191,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCRIPT_TEST(records),
         SCRIPT_TEST(stacks_and_symbols),
+        SCRIPT_TEST(stacks_as_values),
+        SCRIPT_TEST(rows_of_zeros),
         SCRIPT_TEST(aggregating_functions),
         SCRIPT_TEST(histograms),
         SCRIPT_TEST(actions_on_aggregations),

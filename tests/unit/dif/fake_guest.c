@@ -379,17 +379,17 @@ static void kernel_symbol(void *context, uint64_t address, struct output_symbol 
 {
     (void)context;
     if (address - WORK < FUNCTION_SIZE)
-        *symbol = (struct output_symbol){"core", WORK, "work", .start = WORK};
+        *symbol = (struct output_symbol){"core", "work", .start = WORK};
 }
 
 static void user_symbol(void *context, uint64_t space, uint64_t address, struct output_symbol *symbol)
 {
     (void)context;
     if (space == PID && address - MAIN < FUNCTION_SIZE)
-        *symbol = (struct output_symbol){"a.out", MAIN, "main", .start = MAIN};
+        *symbol = (struct output_symbol){"a.out", "main", .start = MAIN};
 }
 
 struct output_host fake_output_host(struct fake_guest *guest)
 {
-    return (struct output_host){guest, NULL, &guest->options, kernel_symbol, user_symbol, set_option, NULL, NULL};
+    return (struct output_host){guest, NULL, &guest->options, kernel_symbol, user_symbol, .setopt = set_option};
 }

@@ -170,7 +170,7 @@ struct dif_config rehearsal_config(const struct options *options)
 static void fire_and_print(struct dif_runtime *runtime, struct dif_probe *const *probes, size_t count,
                            struct options *options)
 {
-    const struct output_host host = {options, NULL, options, kernel_symbol, user_symbol, set_script_option, NULL, NULL};
+    const struct output_host host = {options, NULL, options, kernel_symbol, user_symbol, .setopt = set_script_option};
     struct output *const output = output_create(&host);
     FILE *const out = fopen("/dev/null", "we");
     struct error ignored;
