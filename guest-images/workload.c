@@ -4,6 +4,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/aio_abi.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <net/if.h>
@@ -215,6 +216,22 @@ static void memory(void)
     sched_yield();
 }
 
+/* The kernel holds back the requests of a batch until the task sleeps, so it waits even for a disk that takes no time.
+ */
+static void read_while_plugged(int file)
+{
+    static char block[PAGE];
+    struct iocb request = {
+        .aio_fildes = file, .aio_buf = (uintptr_t)block, .aio_nbytes = PAGE, .aio_offset = 128 * PAGE};
+    struct iocb *batch[] = {&request, &request, &request};
+    aio_context_t context = 0;
+    step("disk-batch");
+    posix_fadvise(file, 0, 0, POSIX_FADV_RANDOM);
+    syscall(SYS_io_setup, 3, &context);
+    step("disk-wait");
+    syscall(SYS_io_submit, context, 3, batch);
+}
+
 static void disk(void)
 {
     static _Alignas(PAGE) char block[2 * PAGE];
@@ -228,6 +245,7 @@ static void disk(void)
     syscall(SYS_pwrite64, direct, block, sizeof block, 2 * PAGE);
     step("disk-read");
     (void)*(volatile char *)page;
+    read_while_plugged(cached);
     step("disk-done");
     munmap(page, PAGE);
     close(direct);

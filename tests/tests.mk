@@ -45,4 +45,4 @@ test-long:
 	@scripts/install-deps build test long
 	@+$(MAKE) test-inputs
 	@BUILD=$(BUILD) tests/run tests/long
-	@BUILD=$(BUILD) RIG_ALL=1 tests/run -e kvm $$(grep -rl "^# rig: long" tests/e2e)
+	@BUILD=$(BUILD) RIG_ALL=1 tests/run -e kvm $$(grep -rl "^# rig: long" tests/e2e) tests/e2e/guests/check_kernel.sh

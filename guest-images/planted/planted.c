@@ -106,18 +106,6 @@ static int freed(void)
     return 0;
 }
 
-/* ---- leak: of two buffers, one is forgotten ---- */
-
-static void *drafts[2];
-
-static noinline int leak(void)
-{
-    WRITE_ONCE(drafts[0], kmalloc(200, GFP_KERNEL));
-    WRITE_ONCE(drafts[1], kmalloc(300, GFP_KERNEL));
-    kfree(drafts[0]);
-    return 0;
-}
-
 /* ---- deadlock: two threads take two locks in opposite orders ---- */
 
 static DEFINE_MUTEX(inbox_lock);
@@ -284,6 +272,18 @@ static int unwound(void)
     const int error = box->last ? 0 : -ENOMEM;
     close_mailbox(box);
     return error;
+}
+
+/* ---- leak: of two buffers, one is forgotten ---- */
+
+static void *drafts[2];
+
+static noinline int leak(void)
+{
+    WRITE_ONCE(drafts[0], kmalloc(200, GFP_KERNEL));
+    WRITE_ONCE(drafts[1], kmalloc(300, GFP_KERNEL));
+    kfree(drafts[0]);
+    return 0;
 }
 
 /* ---- /proc/planted ---- */

@@ -37,6 +37,8 @@ fbt::set_current_groups:entry {}
 fbt::native_smp_prepare_cpus:entry {}
 /* need unlocks | CONFIG_PREEMPTION or CONFIG_DEBUG_SPINLOCK */
 fbt::_raw_spin_unlock:entry {}
+/* need batches | CONFIG_AIO */
+fbt::exit_aio:entry {}
 /* need disk | CONFIG_VIRTIO_PCI and CONFIG_VIRTIO_BLK */
 fbt::virtio_pci_probe:entry, fbt::virtblk_probe:entry {}
 /* need advice | CONFIG_ADVISE_SYSCALLS */
@@ -140,8 +142,8 @@ io:::done /args[0]->b_flags & B_WRITE && args[0]->b_blkno == 16/
 /* check fileinfo_t of a bio | types disk advice | 1 <none> <none> -1 */
 io:::start /execname == "disk-read"/
 { printf("<%d>%d %s %s %d", $1, !!(args[0]->b_flags & B_PAGEIO), args[2]->fi_pathname, args[2]->fi_fs, args[2]->fi_offset); }
-/* check io:::wait-start, wait-done | types disk advice | wait-start 512 4096 wait-done 512 4096 */
-io:::wait-* /execname == "disk-read"/ { printf("<%d>%s %d %d", $1, probename, args[0]->b_blkno, args[0]->b_bcount); }
+/* check io:::wait-start, wait-done | types disk advice batches | wait-start 1024 4096 wait-done 1024 4096 */
+io:::wait-* /execname == "disk-wait"/ { printf("<%d>%s %d %d", $1, probename, args[0]->b_blkno, args[0]->b_bcount); }
 /* check vminfo:::as_fault | types | 16 */
 vminfo:::as_fault /execname == "faults"/ { n[$1] += arg0; }
 /* check vminfo:::zfod | types | 16 */
@@ -159,8 +161,9 @@ vminfo:::pgpg* /execname == "disk-read" || execname == "disk-write"/ { printf("<
 sysinfo:::syswrite, sysinfo:::writech /execname == "calls"/ { printf("<%d>%s %d", $1, probename, arg0); }
 /* check sysinfo:::sysfork, sysexec | types | sysfork sysexec sysexec */
 sysinfo:::sysfork, sysinfo:::sysexec /execname == "fork" || execname == "true"/ { printf("<%d>%s", $1, probename); }
-/* check sysinfo:::pswitch | types | [3-9] */
+/* check sysinfo:::pswitch, inv_swtch | types | [3-9] */
 sysinfo:::pswitch /threadname == "sleep"/ { n[$1] += arg0; }
+sysinfo:::inv_swtch /threadname == "sleep"/ { n[$1] -= arg0; }
 
 /* check ip, IPv4 | types inet | send lo 127.0.0.1 108 64 receive lo 127.0.0.1 108 64 */
 ip::: /args[4]->ipv4_protocol == IPPROTO_UDP/

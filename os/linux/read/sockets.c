@@ -4,7 +4,9 @@
 #include <linux/magic.h>
 #include <sys/un.h>
 
-#define MAX_DESCRIPTORS (UINT64_C(1) << 20)
+/* A search for a socket's holder reads so many descriptors in all, and a process counts for some more. */
+#define MAX_DESCRIPTORS (INT64_C(1) << 22)
+#define COST_OF_PROCESS 128
 
 static void put_endpoint(int family, const void *address, uint16_t port, struct text *out)
 {
@@ -59,15 +61,15 @@ static void describe_internet(struct guest_view *view, uint64_t socket, int fami
     put_end(view, socket, family, family == AF_INET ? LINUX_SOCK_REMOTE : LINUX_SOCK_REMOTE6, remote_port, out);
 }
 
-static void put_unix_end(struct guest_view *view, uint64_t socket, const char *prefix, struct text *out)
+static bool put_unix_end(struct guest_view *view, uint64_t socket, const char *prefix, struct text *out)
 {
     const uint64_t address = linux_get(view, socket, LINUX_UNIX_ADDRESS);
     uint8_t bytes[sizeof(struct sockaddr_un)];
     const size_t size = MIN(linux_get(view, address, LINUX_UNIX_NAME_SIZE), sizeof bytes);
     if (!size || view_read(view, address + linux_offset(view->guest, LINUX_UNIX_NAME), bytes, size) != size)
-        return;
+        return false;
     text_puts(out, prefix);
-    linux_put_socket_address((struct span){bytes, size}, out);
+    return linux_put_socket_address((struct span){bytes, size}, out);
 }
 
 void linux_describe_socket(struct guest_view *view, uint64_t file, struct text *out)
@@ -82,19 +84,19 @@ void linux_describe_socket(struct guest_view *view, uint64_t file, struct text *
         describe_internet(view, socket, family, out);
     if (family != AF_UNIX || !linux_has(view->guest, LINUX_UNIX_ADDRESS))
         return;
-    text_puts(out, " UNIX");
-    put_unix_end(view, socket, " ", out);
-    put_unix_end(view, linux_get(view, socket, LINUX_UNIX_PEER), " ->", out);
+    const bool is_named = put_unix_end(view, socket, " UNIX ", out);
+    put_unix_end(view, linux_get(view, socket, LINUX_UNIX_PEER), is_named ? "->" : " UNIX ->", out);
 }
 
 /* ---- Holders ---- */
 
-static bool holds(struct guest_view *view, uint64_t task, uint64_t file)
+static bool holds(struct guest_view *view, uint64_t task, uint64_t file, int64_t *allowance)
 {
     const uint64_t table = linux_get(view, linux_get(view, task, LINUX_TASK_FILES), LINUX_FILES_TABLE);
-    const uint64_t count = MIN(linux_get(view, table, LINUX_FDTABLE_SIZE), MAX_DESCRIPTORS);
+    const uint64_t count = MIN(linux_get(view, table, LINUX_FDTABLE_SIZE), (uint64_t)*allowance);
     const uint64_t first = linux_get(view, table, LINUX_FDTABLE_FILES);
     uint64_t files[64];
+    *allowance -= (int64_t)count + COST_OF_PROCESS;
     for (uint64_t done = 0, got; done < count; done += got) {
         got = view_read(view, first + done * sizeof file, files, MIN(count - done, ARRAY_LEN(files)) * sizeof file) /
               sizeof file;
@@ -111,11 +113,12 @@ uint32_t linux_socket_holder(struct guest_view *view, uint64_t socket)
 {
     const uint64_t file = linux_get(view, linux_get(view, socket, LINUX_SOCK_OUTER), LINUX_SOCKET_FILE);
     uint64_t task = linux_current(view);
-    if (!file || holds(view, task, file))
+    int64_t allowance = MAX_DESCRIPTORS;
+    if (!file || holds(view, task, file, &allowance))
         return file ? linux_get(view, task, LINUX_TASK_TGID) : 0;
     task = 0;
-    for (uint32_t i = 0; i < LINUX_MAX_PIDS && (task = linux_next_process(view, task)); i++)
-        if (holds(view, task, file))
+    while (allowance > 0 && (task = linux_next_process(view, task)))
+        if (holds(view, task, file, &allowance))
             return linux_get(view, task, LINUX_TASK_TGID);
     return 0;
 }

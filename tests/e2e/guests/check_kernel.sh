@@ -1,5 +1,5 @@
 # timeout: 900
 # rig: own
-# On the default kernel and on Debian's newest, every check works.
+# On the default kernel and on Debian's newest, every check works. The rig leaves the second to make test-long.
 all_work
-all_work --kernel "$BUILD/kernels/debian-newest/boot/vmlinuz"
+[ "${IN_RIG:-}" ] && [ -z "${RIG_ALL:-}" ] || all_work --kernel "$BUILD/kernels/debian-newest/boot/vmlinuz"

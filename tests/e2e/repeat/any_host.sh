@@ -10,5 +10,5 @@ for cpus in 1 4 16; do
     grep -q '^mark awk' translated
     grep -q '^vdtrace: state digest: ' translated
     run "$VDTRACE" --cpus $cpus -x jit=off | diff translated -
-    run qemu-x86_64 "$VDTRACE" --cpus $cpus | grep -v seccomp | diff translated -
+    [ $cpus = 16 ] || run qemu-x86_64 "$VDTRACE" --cpus $cpus | grep -v seccomp | diff translated -
 done

@@ -56,7 +56,7 @@ UNIT_TEST(listing)
     LISTS("trace(pid);", "DT_VAR(24), %r1                 ! pid\n");
     LISTS("trace(leader);", "DT_VAR(41), %r1                 ! leader\n");
     LISTS("trace(mood);", "DT_VAR(42), %r1                 ! mood\n");
-    LISTS("node_name(NULL);", "DIF_SUBR(42), %r1               ! node_name\n");
+    LISTS("node_name(NULL);", "DIF_SUBR(44), %r1               ! node_name\n");
     LISTS("rand();", "DIF_SUBR(0), %r1                ! rand\n");
     LISTS("self->s = \"a\\n\";", "DT_STRING[0], %r1               ! \"a\\n\"\n");
     LISTS("self->s = 1;", "stts    %r1, DT_VAR(1280)               ! self->s\n");
