@@ -53,8 +53,13 @@ UNIT_TEST(every_feature_is_supported_and_no_fact_is_misspelt)
 {
     /* These belong to kernels that are older, newer or built otherwise. */
     bool seen[LINUX_FACT_COUNT] = {
-        [LINUX_KASAN] = true,    [LINUX_FN_MUTEX_LOCK_NESTED] = true, [LINUX_FN_OLD_INTERRUPT_GATE] = true,
-        [LINUX_VMA_NEXT] = true, [LINUX_RT_SEMAPHORE] = true,         [LINUX_MODULE_INIT_MEMORY] = true,
+        [LINUX_KASAN] = true,
+        [LINUX_FN_MUTEX_LOCK_NESTED] = true,
+        [LINUX_FN_OLD_INTERRUPT_GATE] = true,
+        [LINUX_VMA_NEXT] = true,
+        [LINUX_RT_SEMAPHORE] = true,
+        [LINUX_MODULE_INIT_MEMORY] = true,
+        [LINUX_FN_PAGE_QUEUE_WAIT] = true,
     };
     glob_t kernels = find_kernels();
     for (size_t i = 0; i < kernels.gl_pathc; i++) {
