@@ -29,15 +29,15 @@ static void put_frame(struct output *output, const struct dif_value *stack, size
 static void put_key(struct output *output, const struct dif_value *key, struct text *path)
 {
     text_putc(path, FRAME_SEPARATOR);
-    if (dif_is_symbol(key->type.kind))
+    if (dif_is_symbol(key->type.kind)) {
         text_putc(path, dif_is_user(key->type.kind) ? USER_MARK : KERNEL_MARK);
-    if (dif_is_symbol(key->type.kind))
         name_symbol(output, key, path);
-    else if (key->type.kind == DIF_VALUE_INTEGER)
+    } else if (key->type.kind == DIF_VALUE_INTEGER) {
         text_printf(path, key->type.is_signed ? "%" PRId64 : "%" PRIu64, key->integer);
-    else
+    } else {
         clean_text(path, key->data, clean_is_text(key) ? strnlen(key->data, key->length) : key->length,
                    KEEP_NO_CONTROLS);
+    }
 }
 
 /* Whatever their order in the script: the plain keys, then user frames, then kernel frames. */

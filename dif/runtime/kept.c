@@ -16,7 +16,6 @@ static struct dif_entry *keep(struct dif_runtime *runtime)
         return NULL;
     }
     entry = dif_entry_create(key, 0);
-    entry->word = 0;
     dif_table_insert(&runtime->kept, key.hash, entry);
     return entry;
 }

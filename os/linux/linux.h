@@ -102,6 +102,8 @@ uint64_t linux_lasting_page_table(struct guest_view *view);
 bool linux_load(struct guest_view *view, uint64_t base, enum linux_fact member, uint64_t *value);
 /* The same, with 0 for a failure, which ends a chain of pointers safely. */
 uint64_t linux_get(struct guest_view *view, uint64_t base, enum linux_fact member);
+/* The entry after `link` in a list that ends in a null pointer or at its head; or 0. `link` moves on to it. */
+uint64_t linux_next_entry(struct guest_view *view, uint64_t head, uint64_t *link, enum linux_fact member);
 
 /* Whether the address is that of a static per-CPU variable, which is an offset in each CPU's area. */
 bool linux_is_per_cpu(struct guest *guest, uint64_t address);

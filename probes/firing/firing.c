@@ -34,6 +34,14 @@ void probe_fire_with(struct probe *probe, struct firing *firing, const uint64_t 
 
 /* ---- Memory ---- */
 
+struct scratch *firing_overlay(struct firing *firing)
+{
+    struct scratch *const scratch = firing->probes->scratch;
+    scratch_begin(scratch, &firing->view);
+    firing->scratch = scratch;
+    return scratch;
+}
+
 size_t firing_read(void *context, uint64_t address, void *buffer, size_t size)
 {
     struct firing *const firing = context;

@@ -77,6 +77,9 @@ bool firing_typed_argument(struct firing *firing, uint64_t index, uint64_t *valu
 bool firing_passed_word(struct firing *firing, uint32_t number, uint32_t word, uint64_t *value,
                         struct dif_fault *fault);
 
+/* From here on its clauses see what is written to the returned scratch, in place of the guest's memory. */
+struct scratch *firing_overlay(struct firing *firing);
+
 /* These are dif_guest.read and dif_guest.write. The context is a struct firing. */
 size_t firing_read(void *context, uint64_t address, void *buffer, size_t size);
 size_t firing_write(void *context, uint64_t address, const void *data, size_t size);

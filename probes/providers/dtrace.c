@@ -27,9 +27,7 @@ void dtrace_probe_fire(struct firing *firing, enum dtrace_probe which, const cha
     firing->arg_source = ARGS_LISTED;
     firing->arg_count = 0;
     if (message) {
-        scratch_begin(probes->scratch, &firing->view);
-        scratch_put_text(probes->scratch, message);
-        firing->scratch = probes->scratch;
+        scratch_put_text(firing_overlay(firing), message);
         firing->args[firing->arg_count++] = SCRATCH_TEXT_ADDRESS;
     }
     probe_run_clauses(probe, firing);

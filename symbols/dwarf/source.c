@@ -317,9 +317,9 @@ struct unit_walk {
 static bool next_unit_with_file(struct unit_walk *walk, Dwarf_Die *unit)
 {
     const struct symtab *const index = walk->file->file_index;
-    if (!index && !next_unit(walk->file->dwarf->debug, &walk->offset, unit))
-        return false;
     if (!index) {
+        if (!next_unit(walk->file->dwarf->debug, &walk->offset, unit))
+            return false;
         die_complete_unit(walk->file->dwarf, unit);
         return true;
     }

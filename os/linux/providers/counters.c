@@ -119,9 +119,9 @@ struct counter_site {
 static bool is_array_of_a_namespace(struct guest_view *view, enum linux_fact member, uint64_t address)
 {
     const uint64_t head = linux_fact(view->guest, LINUX_NET_LIST)->value;
-    uint64_t link = head;
-    for (uint32_t i = 0; i < MAX_NAMESPACES && view_read_u64(view, link, &link) && link != head; i++)
-        if (linux_get(view, link - linux_offset(view->guest, LINUX_NET_NEXT), member) == address)
+    uint64_t link = head, net;
+    for (uint32_t i = 0; i < MAX_NAMESPACES && (net = linux_next_entry(view, head, &link, LINUX_NET_NEXT)); i++)
+        if (linux_get(view, net, member) == address)
             return true;
     return false;
 }

@@ -41,10 +41,7 @@ TRAP(on_end)
     const struct linux_finding *const position = linux_fact(firing->view.guest, LINUX_BIO_ITERATOR);
     const struct stable_note *const note = stable_note(context, bio, false);
     if (note && datum) {
-        struct scratch *const scratch = firing->probes->scratch;
-        scratch_begin(scratch, &firing->view);
-        scratch_write(scratch, bio + position->value, note, MIN(position->size, sizeof *note));
-        firing->scratch = scratch;
+        scratch_write(firing_overlay(firing), bio + position->value, note, MIN(position->size, sizeof *note));
         PROBE_FIRE(context, firing, bio, bio, bio);
     }
     stable_forget(context, bio);

@@ -96,10 +96,8 @@ TRAP(on_priority_set)
     stable_forget(context, datum);
     if (old == priority)
         return;
-    struct scratch *const scratch = firing->probes->scratch;
-    scratch_begin(scratch, &firing->view);
-    scratch_write(scratch, datum + linux_offset(firing->view.guest, LINUX_TASK_PRIORITY), &old, sizeof old);
-    firing->scratch = scratch;
+    scratch_write(firing_overlay(firing), datum + linux_offset(firing->view.guest, LINUX_TASK_PRIORITY), &old,
+                  sizeof old);
     PROBE_FIRE(context, firing, datum, datum, (uint64_t)LEAST_PRIORITY - priority);
 }
 

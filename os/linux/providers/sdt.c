@@ -185,13 +185,11 @@ static void on_call_admitted(struct firing *firing, const struct attempt *attemp
     if (!own->enter[0] && !own->enter[1])
         return;
     /* At some gates the kernel has yet to put the number and the sixth argument among the saved registers. */
-    struct scratch *const scratch = firing->probes->scratch;
     if (attempt->abi == LINUX_ABI_IA32) {
         const uint64_t number = (uint32_t)attempt->number;
-        scratch_begin(scratch, &firing->view);
+        struct scratch *const scratch = firing_overlay(firing);
         scratch_write(scratch, attempt->frame + offsetof(struct guest_regs, orig_ax), &number, sizeof number);
         scratch_write(scratch, attempt->frame + offsetof(struct guest_regs, bp), &attempt->args[5], sizeof(uint32_t));
-        firing->scratch = scratch;
     }
     fire_both(own->enter, firing, attempt->frame, (uint64_t)attempt->number);
     firing->scratch = NULL;

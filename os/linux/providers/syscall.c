@@ -116,18 +116,6 @@ static void argument_types(struct probe *probe, struct probe_args *args)
     }
 }
 
-/* The kernel has saved the registers of the call, and changes only that of the result. */
-static bool read_saved_arguments(struct firing *firing, enum linux_abi abi, uint64_t args[LINUX_SYSTEM_CALL_ARGS])
-{
-    struct guest_regs r;
-    if (!linux_user_regs(&firing->view, &r))
-        return false;
-    const uint64_t native[] = {r.di, r.si, r.dx, r.r10, r.r8, r.r9}, narrow[] = {r.bx, r.cx, r.dx, r.si, r.di, r.bp};
-    for (size_t i = 0; i < LINUX_SYSTEM_CALL_ARGS; i++)
-        args[i] = abi == LINUX_ABI_IA32 ? (uint32_t)narrow[i] : native[i];
-    return true;
-}
-
 bool syscall_put_arguments(struct firing *firing, struct text *out)
 {
     struct probes *const probes = firing->probes;
@@ -142,8 +130,13 @@ bool syscall_put_arguments(struct firing *firing, struct text *out)
         !linux_system_call_types(&probes->guest, &state_of(probes)->table, slot.abi, slot.slot, &call.types))
         call.types = (struct linux_call_types){.count = LINUX_SYSTEM_CALL_ARGS, .misfits = UINT32_MAX};
     memcpy(call.args, firing->args, sizeof call.args);
-    if (slot.is_return && !read_saved_arguments(firing, slot.abi, call.args))
-        return false;
+    if (slot.is_return) {
+        /* The kernel has saved the registers of the call, and changes only that of the result. */
+        struct guest_regs saved;
+        if (!linux_user_regs(&firing->view, &saved))
+            return false;
+        linux_system_call_arguments(&saved, slot.abi, call.args);
+    }
     linux_put_call(firing, &call, out);
     return true;
 }

@@ -19,10 +19,8 @@ static void fire_segment(struct probe *probe, struct firing *firing, uint64_t so
 /* The hooks come before a change of state, and the Guide's probes after it. */
 static void show_state(struct firing *firing, uint64_t socket, uint8_t state)
 {
-    struct scratch *const scratch = firing->probes->scratch;
-    scratch_begin(scratch, &firing->view);
-    scratch_write(scratch, socket + linux_offset(firing->view.guest, LINUX_SOCK_STATE), &state, sizeof state);
-    firing->scratch = scratch;
+    scratch_write(firing_overlay(firing), socket + linux_offset(firing->view.guest, LINUX_SOCK_STATE), &state,
+                  sizeof state);
 }
 
 /* ---- Sending ---- */
@@ -43,14 +41,12 @@ static void show_part(struct firing *firing, const struct tcp_segment *whole, ui
     const uint32_t sequence = htonl(whole->sequence + offset);
     const uint8_t flags =
         whole->flags & ~(offset ? TH_CWR : 0) & ~(offset + size < whole->data_size ? TH_FIN | TH_PUSH : 0);
-    struct scratch *const scratch = firing->probes->scratch;
-    scratch_begin(scratch, &firing->view);
+    struct scratch *const scratch = firing_overlay(firing);
     scratch_write(scratch,
                   packet->network + (is_four ? offsetof(struct iphdr, tot_len) : offsetof(struct ip6_hdr, ip6_plen)),
                   &length, sizeof length);
     scratch_write(scratch, packet->transport + offsetof(struct tcphdr, th_seq), &sequence, sizeof sequence);
     scratch_write(scratch, packet->transport + offsetof(struct tcphdr, th_flags), &flags, sizeof flags);
-    firing->scratch = scratch;
 }
 
 TRAP(on_send)

@@ -79,15 +79,13 @@ TRAP(fire_wait)
     struct guest_view *const view = &firing->view;
     const struct wait_note *const wait = note_of(context, linux_current(view), false);
     const struct linux_finding *const position = linux_fact(view->guest, LINUX_BIO_ITERATOR);
-    struct scratch *const scratch = firing->probes->scratch;
     if (!wait)
         return;
-    scratch_begin(scratch, view);
+    struct scratch *const scratch = firing_overlay(firing);
     scratch_write(scratch, wait->bio, wait->bio_bytes, kept_size(view, LINUX_BIO_STRUCT_SIZE, sizeof wait->bio_bytes));
     scratch_write(scratch, wait->vector, wait->vector_bytes,
                   kept_size(view, LINUX_VECTOR_STRUCT_SIZE, sizeof wait->vector_bytes));
     scratch_write(scratch, wait->bio + position->value, &wait->position, MIN(position->size, sizeof wait->position));
-    firing->scratch = scratch;
     PROBE_FIRE(context, firing, wait->bio, wait->bio, wait->bio);
     if (!wait->page)
         stable_forget(context, linux_current(view));

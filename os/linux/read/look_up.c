@@ -7,12 +7,6 @@
 #define MAX_SIBLINGS (UINT32_C(1) << 20)
 #define MAX_STACKED_MOUNTS 64
 
-/* The entry after `link` in a list that ends in a null pointer or at its head; or 0. */
-static uint64_t next_entry(struct guest_view *view, uint64_t head, uint64_t *link, enum linux_fact member)
-{
-    return view_read_u64(view, *link, link) && *link && *link != head ? *link - linux_offset(view->guest, member) : 0;
-}
-
 static bool is_named(struct guest_view *view, uint64_t dentry, const char *name)
 {
     char own[NAME_MAX + 1];
@@ -23,7 +17,7 @@ static uint64_t child_named(struct guest_view *view, uint64_t folder, const char
 {
     const uint64_t head = folder + linux_offset(view->guest, LINUX_DENTRY_CHILDREN);
     uint64_t link = head, child;
-    for (uint32_t i = 0; i < MAX_SIBLINGS && (child = next_entry(view, head, &link, LINUX_DENTRY_SIBLING)); i++)
+    for (uint32_t i = 0; i < MAX_SIBLINGS && (child = linux_next_entry(view, head, &link, LINUX_DENTRY_SIBLING)); i++)
         if (linux_get(view, child, LINUX_DENTRY_HASHED) && linux_get(view, child, LINUX_DENTRY_INODE) &&
             is_named(view, child, name))
             return child;
@@ -34,7 +28,7 @@ static uint64_t mount_on(struct guest_view *view, uint64_t parent, uint64_t dent
 {
     const uint64_t head = parent + linux_offset(view->guest, LINUX_MOUNT_CHILDREN);
     uint64_t link = head, mount;
-    for (uint32_t i = 0; i < MAX_SIBLINGS && (mount = next_entry(view, head, &link, LINUX_MOUNT_SIBLING)); i++)
+    for (uint32_t i = 0; i < MAX_SIBLINGS && (mount = linux_next_entry(view, head, &link, LINUX_MOUNT_SIBLING)); i++)
         if (linux_get(view, mount, LINUX_MOUNT_POINT) == dentry)
             return mount;
     return 0;

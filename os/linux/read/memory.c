@@ -55,6 +55,11 @@ uint64_t linux_get(struct guest_view *view, uint64_t base, enum linux_fact membe
     return linux_load(view, base, member, &value) ? value : 0;
 }
 
+uint64_t linux_next_entry(struct guest_view *view, uint64_t head, uint64_t *link, enum linux_fact member)
+{
+    return view_read_u64(view, *link, link) && *link && *link != head ? *link - linux_offset(view->guest, member) : 0;
+}
+
 /* ---- Per-CPU areas ---- */
 
 bool linux_is_per_cpu(struct guest *guest, uint64_t address)

@@ -36,6 +36,15 @@ const char *linux_system_call_name(enum linux_abi abi, uint32_t number);
 /* What the kernel's source calls the native call of that name: "newstat" for "stat". */
 const char *linux_system_call_source_name(const char *name);
 
+static inline void linux_system_call_arguments(const struct guest_regs *regs, enum linux_abi abi,
+                                               uint64_t args[LINUX_SYSTEM_CALL_ARGS])
+{
+    const uint64_t native[] = {regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9};
+    const uint64_t narrow[] = {regs->bx, regs->cx, regs->dx, regs->si, regs->di, regs->bp};
+    for (size_t i = 0; i < LINUX_SYSTEM_CALL_ARGS; i++)
+        args[i] = abi == LINUX_ABI_IA32 ? (uint32_t)narrow[i] : native[i];
+}
+
 struct linux_call_types {
     uint32_t count;
     const char *types[LINUX_SYSTEM_CALL_ARGS]; /* as C spells them, in the image */

@@ -89,8 +89,10 @@ struct probes_symbol user_symbol(struct probes *probes, uint64_t key, uint64_t a
     }
     if (at && !at->object->partial && symtab_at(object_stubs(at->object), address - at->bias, &symbol))
         return (struct probes_symbol){at->object->name, symbol.name, symbol.address + at->bias, .bias = at->bias};
-    if ((space && space->generated && generated_symbol(user_of(probes), space->generated, address, &found)) || !at)
-        return found.name ? found : (struct probes_symbol){0};
+    if (space && space->generated && generated_symbol(user_of(probes), space->generated, address, &found))
+        return found;
+    if (!at)
+        return (struct probes_symbol){0};
     const bool has_bounds = eh_frame_range(object_frames(at->object), address - at->bias, &start, &size);
     return (struct probes_symbol){at->object->name, NULL, has_bounds ? start + at->bias : 0, .bias = at->bias};
 }

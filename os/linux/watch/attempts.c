@@ -81,17 +81,10 @@ bool attempts_see_all(const struct attempts *attempts)
 static void describe(struct attempt *attempt, uint64_t frame, const struct guest_regs *regs, bool ia32)
 {
     const uint32_t number = (uint32_t)regs->orig_ax;
-    if (ia32)
-        *attempt = (struct attempt){LINUX_ABI_IA32,
-                                    (int32_t)number,
-                                    {(uint32_t)regs->bx, (uint32_t)regs->cx, (uint32_t)regs->dx, (uint32_t)regs->si,
-                                     (uint32_t)regs->di, (uint32_t)regs->bp},
-                                    frame};
-    else
-        *attempt = (struct attempt){number - LINUX_X32_BIT < LINUX_X32_BIT ? LINUX_ABI_X32 : LINUX_ABI_NATIVE,
-                                    (int32_t)number,
-                                    {regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9},
-                                    frame};
+    attempt->abi = ia32 ? LINUX_ABI_IA32 : number - LINUX_X32_BIT < LINUX_X32_BIT ? LINUX_ABI_X32 : LINUX_ABI_NATIVE;
+    attempt->number = (int32_t)number;
+    attempt->frame = frame;
+    linux_system_call_arguments(regs, attempt->abi, attempt->args);
 }
 
 /* For a call that is past its gate. A 64-bit process can make 32-bit calls too, which only its thread's status shows.

@@ -27,12 +27,10 @@ void bpf_attach(struct probes *probes)
 static uint64_t listed_record(struct guest_view *view, uint64_t address)
 {
     const uint64_t head = linux_fact(view->guest, LINUX_BPF_LIST)->value;
-    uint64_t link = head;
-    for (uint32_t i = 0; i < MAX_PROGRAMS && view_read_u64(view, link, &link) && link != head; i++) {
-        const uint64_t record = link - linux_offset(view->guest, LINUX_BPF_NEXT);
+    uint64_t link = head, record;
+    for (uint32_t i = 0; i < MAX_PROGRAMS && (record = linux_next_entry(view, head, &link, LINUX_BPF_NEXT)); i++)
         if (address >= linux_get(view, record, LINUX_BPF_START) && address < linux_get(view, record, LINUX_BPF_END))
             return record;
-    }
     return 0;
 }
 
