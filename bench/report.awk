@@ -1,6 +1,18 @@
 # Turns bench/run's lines of `ROUND SERIES MARK VALUE` into tables. Ratios are taken within a round.
 
-{
+BEGIN {
+    LOADS = "boot kasan-boot dd fork gzip sha256sum awk four-cpus gcc python node gzip-kernel pgbench"
+}
+
+# A machine's series may carry a word for the kernel or the vCPUs, and its boot is then a load of its own.
+$2 ~ /^(vdtrace|other|qemu)-(kasan|smp)$/ {
+    split($2, parts, "-")
+    $2 = parts[1]
+    $3 = $3 == "boot" ? parts[2] "-boot" : $3
+}
+
+# The first of each counts: the initramfs with the programs takes longer to boot.
+!(($1, $2, $3) in value) {
     value[$1, $2, $3] = $4
     measured[$2] = 1
     rounds = $1 > rounds ? $1 : rounds
@@ -25,19 +37,21 @@ function seconds(series, mark,    numbers, round) {
     return summary(numbers, "%.2f")
 }
 
-function report_speed(    row, names, count, i, round, ratio, mean) {
-    row = "%-15s %-22s %-22s %-22s %s\n"
-    printf "\n" row, "Seconds", "vdtrace", "QEMU", "host", "times QEMU's speed"
-    count = split("boot dd fork gzip sha256sum awk", names)
+function report_speed(    row, names, count, i, round, ratio, mean, slowdown, on_host) {
+    row = "%-15s %-22s %-22s %-22s %-22s %s\n"
+    printf "\n" row, "Seconds", "vdtrace", "QEMU", "host", "times QEMU's speed", "times the host's time"
+    count = split(LOADS, names)
     for (i = 1; i <= count; i++) {
         for (round = 1; round <= rounds; round++) {
             ratio[round] = value[round, "qemu", names[i]] / value[round, "vdtrace", names[i]]
             mean[round] = (i == 1 ? 1 : mean[round]) * ratio[round] ^ (1 / count)
+            if (on_host = (round, "host", names[i]) in value)
+                slowdown[round] = value[round, "vdtrace", names[i]] / value[round, "host", names[i]]
         }
         printf row, names[i], seconds("vdtrace", names[i]), seconds("qemu", names[i]), seconds("host", names[i]),
-               summary(ratio, "%.2f")
+               summary(ratio, "%.2f"), on_host ? summary(slowdown, "%.2f") : "-"
     }
-    printf row, "geometric mean", "", "", "", summary(mean, "%.2f")
+    printf row, "geometric mean", "", "", "", summary(mean, "%.2f"), ""
 }
 
 function report_pair(title, series, baseline, loads,    row, names, count, i, round, ratio, mean) {
@@ -83,6 +97,23 @@ function report_hits(    round, ours, theirs) {
     compare("vdtrace", ours, "bpftrace in QEMU", theirs, "ns")
 }
 
+function report_probes(    row, names, count, i, round, ratio, more, warm) {
+    row = "%-30s %-22s %s\n"
+    printf "\n" row, "One-byte dd under a script", "seconds", "times its time unprobed"
+    count = split("unprobed execname latency stack printf fbt", names)
+    for (i = 1; i <= count; i++) {
+        for (round = 1; round <= rounds; round++)
+            ratio[round] = value[round, "dd-" names[i], "dd"] / value[round, "dd-unprobed", "dd"]
+        printf row, "  " names[i], seconds("dd-" names[i], "dd"), summary(ratio, "%.2f")
+    }
+    for (round = 1; round <= rounds; round++) {
+        warm[round] = value[round, "few-sites", "time"] / 1e6
+        more[round] = value[round, "all-sites", "time"] / 1e6 - warm[round]
+    }
+    print "\nArming all of fbt:::entry"
+    compare("adds", more, "a warm start", warm, "ms")
+}
+
 function report_keys(    round, few, many) {
     for (round = 1; round <= rounds; round++) {
         few[round] = added(round, "few-keys", "no-keys")
@@ -95,6 +126,7 @@ function report_keys(    round, few, many) {
 function report_memory(    keys, base, peak) {
     print "\nMost memory beside the guest's"
     printf "  %-28s %.0f MiB\n", "boot and workloads, probed", value[1, "workloads", "memory"]
+    printf "  %-28s %.0f MiB\n", "the programs, all fbt entries", value[1, "programs", "memory"]
     base = value[1, "keys-1000", "memory"]
     printf "  %-28s %.0f MiB\n", "1000 keys", base
     for (keys = 250000; keys <= 1000000; keys *= 2) {
@@ -165,13 +197,15 @@ END {
     if ("qemu" in measured)
         report_speed()
     if ("other" in measured)
-        report_pair("Seconds", "vdtrace", "other", "boot dd fork gzip sha256sum awk")
+        report_pair("Seconds", "vdtrace", "other", LOADS)
     if ("four-cpus" in measured)
         report_pair("Nanoseconds an instruction", "four-cpus", "one-cpu", "dd fork gzip sha256sum awk")
     if ("warm" in measured)
         report_start()
     if ("probed" in measured)
         report_hits()
+    if ("all-sites" in measured)
+        report_probes()
     if ("many-keys" in measured)
         report_keys()
     if ("workloads" in measured)
