@@ -13,7 +13,9 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvl
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -DVDTRACE_VERSION='"$(VERSION)"' -iquote . -Iconsumer/include
 # The lists of headers say $(BUILD), so that they hold however the next run spells that folder.
 LIST_HEADERS = -MMD -MP -MT '$(patsubst $(BUILD)/%,$$(BUILD)/%,$@)'
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS) $(LIST_HEADERS)
+# Pairs of words that the compiler stores one by one and loads as a vector stall the processor at each hit of a probe.
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -fno-tree-slp-vectorize -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS) \
+	$(LIST_HEADERS)
 OTHER_LIBS := -lslirp -liberty -lm -pthread
 LIBS = $(shell pkg-config --libs $(PACKAGES)) $(OTHER_LIBS)
 
@@ -53,10 +55,10 @@ $(BUILD)/obj/%.o: %.c | $(DEPS)
 
 # Cache entries are keyed by the code that makes them: see base/build_id.h.
 source_digest = $$({ $(CC) --version; find base $1 -name '*.[chS]' | LC_ALL=C sort | xargs cat; } | sha256sum | cut -c1-32)
-$(BUILD)/obj/build_id.o: $(shell find base vmm symbols -name '*.[chS]') | $(DEPS)
+$(BUILD)/obj/build_id.o: $(shell find base vmm symbols probes os -name '*.[chS]') | $(DEPS)
 	@mkdir -p $(@D)
-	@printf 'const char build_id_%s[] = "%s";\n' vmm $(call source_digest,vmm) symbols $(call source_digest,symbols) | \
-		$(CC) -fPIC -fvisibility=hidden -x c -c - -o $@
+	@printf 'const char build_id_%s[] = "%s";\n' vmm $(call source_digest,vmm) symbols $(call source_digest,symbols) \
+		probes $(call source_digest,probes os) | $(CC) -fPIC -fvisibility=hidden -x c -c - -o $@
 
 $(INTERNAL): $(LIBRARY_OBJECTS)
 	@rm -f $@

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define RESERVE_SIZE (16 * MIB)
 
@@ -62,6 +63,7 @@ static void *must(void *memory)
     return memory;
 }
 
+#define LEAST_TO_POPULATE (64 * KIB)
 #define INSIST(allocation) ((allocation) ?: (spend_reserve(), must(allocation)))
 
 void *must_malloc(size_t size)
@@ -72,6 +74,17 @@ void *must_malloc(size_t size)
 void *must_calloc(size_t count, size_t size)
 {
     return INSIST(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *must_calloc_dense(size_t count, size_t size)
+{
+    uint8_t *const bytes = must_calloc(count, size);
+    const size_t lead = -(uintptr_t)bytes % HUGE_PAGE_SIZE;
+    if (count * size >= lead + HUGE_PAGE_SIZE)
+        madvise(bytes + lead, align_down(count * size - lead, HUGE_PAGE_SIZE), MADV_HUGEPAGE);
+    if (count * size >= LEAST_TO_POPULATE)
+        madvise((void *)align_down((uintptr_t)bytes, getpagesize()), count * size, MADV_POPULATE_WRITE);
+    return bytes;
 }
 
 char *must_strdup(const char *string)

@@ -13,6 +13,8 @@
 
 ALLOCATES void *must_malloc(size_t size);
 ALLOCATES void *must_calloc(size_t count, size_t size);
+/* must_calloc for what will all be used soon, or at random: it takes its pages at once, and huge ones if it can. */
+ALLOCATES void *must_calloc_dense(size_t count, size_t size);
 ALLOCATES char *must_strdup(const char *string);
 ALLOCATES char *must_strndup(const char *string, size_t length);
 ALLOCATES PRINTF_LIKE(1) char *must_asprintf(const char *format, ...);

@@ -4,7 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define CHUNK_SIZE (32 * KIB)
+/* Each chunk is twice as large as the last, between these. */
+#define LEAST_CHUNK_SIZE (32 * KIB)
+#define MOST_CHUNK_SIZE (512 * KIB)
 
 struct arena_chunk {
     struct arena_chunk *next;
@@ -16,8 +18,9 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
     size = align_up(size, alignof(max_align_t));
     if (!arena->chunks || size > arena->chunks->size - arena->used) {
-        const size_t chunk_size = MAX(size, CHUNK_SIZE);
-        struct arena_chunk *chunk = must_calloc(1, sizeof *chunk + chunk_size);
+        const size_t chunk_size =
+            MAX(size, arena->chunks ? MIN(2 * arena->chunks->size, MOST_CHUNK_SIZE) : LEAST_CHUNK_SIZE);
+        struct arena_chunk *chunk = must_calloc_dense(1, sizeof *chunk + chunk_size);
         chunk->next = arena->chunks;
         chunk->size = chunk_size;
         *arena = (struct arena){.chunks = chunk};

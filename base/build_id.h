@@ -6,3 +6,4 @@
 
 extern const char build_id_vmm[];
 extern const char build_id_symbols[];
+extern const char build_id_probes[]; /* of os/ too */

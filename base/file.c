@@ -25,6 +25,13 @@ bool file_map(const char *path, struct span *contents, struct error *err)
     return true;
 }
 
+void file_forget(struct span part)
+{
+    const uintptr_t start = align_down((uintptr_t)part.data, (uint64_t)getpagesize());
+    if (part.size)
+        madvise((void *)start, (uintptr_t)part.data + part.size - start, MADV_DONTNEED);
+}
+
 void file_unmap(struct span *contents)
 {
     if (contents->size)

@@ -28,7 +28,7 @@ static struct map_entry *find(const struct map *map, uint64_t key, const char *n
 static void grow(struct map *map)
 {
     struct map larger = {.count = map->count, .capacity = MAX(map->capacity * 2, 16)};
-    larger.entries = must_calloc(larger.capacity, sizeof *larger.entries);
+    larger.entries = must_calloc_dense(larger.capacity, sizeof *larger.entries);
     MAP_FOREACH (entry, map)
         *find(&larger, entry->key, entry->name) = *entry;
     free(map->entries);

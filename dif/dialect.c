@@ -54,3 +54,24 @@ bool dif_clause_reads_dialect(const struct dif_clause *clause, const struct dif_
             return dif_clause_reads(clause, dif_dialect_variable_id(dialect, i));
     return false;
 }
+
+/* The bytes of the word that come before its first zero. */
+static uint64_t text_mask(uint64_t word)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX, zeros = (word - ones) & ~word & ones << 7;
+    return zeros ? (zeros ^ (zeros - 1)) >> 8 : UINT64_MAX;
+}
+
+bool dif_answer_name(struct dif_query *query, const char name[DIF_NAME_SIZE])
+{
+    const uint64_t first = load_u64(name), second = load_u64(name + sizeof first) & UINT64_MAX >> 8;
+    const uint64_t first_mask = text_mask(first), second_mask = first_mask == UINT64_MAX ? text_mask(second) : 0;
+    const uint64_t words[] = {first & first_mask, second & second_mask};
+    if (unlikely(query->size < sizeof words))
+        return dif_answer_string(query, (const char *)words);
+    memcpy(query->buffer, &words[0], sizeof *words);
+    memcpy(query->buffer + sizeof *words, &words[1], sizeof *words);
+    query->used = 1 + (first_mask == UINT64_MAX ? sizeof first + __builtin_ctzll(~second_mask) / 8
+                                                : (size_t)__builtin_ctzll(~first_mask) / 8);
+    return true;
+}

@@ -16,6 +16,7 @@ struct dif_query {
     uint64_t value; /* the result, unless it is a string */
     char *buffer;   /* for a string result, to be cut to `size` bytes with its terminator */
     size_t size;
+    size_t used;             /* how many of those the result takes, or 0 if that is yet to be counted */
     struct dif_fault *fault; /* an illegal operation, unless a function that fails changes it */
 };
 
@@ -57,5 +58,11 @@ static inline bool dif_answer_string(struct dif_query *query, const char *string
     const size_t length = strnlen(string, query->size - 1);
     memcpy(query->buffer, string, length);
     query->buffer[length] = '\0';
+    query->used = length + 1;
     return true;
 }
+
+#define DIF_NAME_SIZE 16
+
+/* The same for a name in so many bytes, whose last is taken for a terminator. It is written as whole words. */
+bool dif_answer_name(struct dif_query *query, const char name[DIF_NAME_SIZE]);

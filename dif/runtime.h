@@ -14,6 +14,7 @@
 #include "dif/guest.h"
 
 #define DIF_UNSET (-1)
+#define DIF_NEVER_NATIVE UINT32_MAX
 #define DIF_DEFAULT_MAXMEM GIB
 
 enum dif_buffer_policy {
@@ -33,7 +34,8 @@ struct dif_config {
     uint64_t maxmem;
     uint64_t seed;
     bool destructive;
-    bool record_threads; /* every record also gets the pid, tid and execname: see output_needs_threads() */
+    bool record_threads;         /* every record also gets the pid, tid and execname: see output_needs_threads() */
+    uint32_t runs_before_native; /* how often an expression is interpreted before it is compiled */
 };
 
 /* Returns a configuration with one CPU, the switch policy, the default maxmem, and no other size set. */

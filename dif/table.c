@@ -1,26 +1,32 @@
 #include "dif/table.h"
 
-#include <sys/mman.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/alloc.h"
 
 #define FEWEST_SLOTS 8
-#define HUGE_PAGE_SIZE (2 * MIB)
 
 struct dif_key dif_key_of(const uint64_t *words, size_t count)
 {
-    return (struct dif_key){words, count, XXH3_64bits(words, count * sizeof *words)};
+    /* With a constant length the compiler keeps only a few instructions of the function. */
+    return (struct dif_key){words, count,
+                            count == 1 ? XXH3_64bits(words, sizeof *words) : XXH3_64bits(words, count * sizeof *words)};
 }
 
 struct dif_entry *dif_entry_create(struct dif_key key, size_t value_words)
 {
-    struct dif_entry *entry = must_malloc(sizeof *entry + (key.count + value_words) * sizeof *entry->data);
+    return dif_entry_renew(must_malloc(sizeof(struct dif_entry) + (key.count + value_words) * sizeof(uint64_t)), key,
+                           value_words);
+}
+
+struct dif_entry *dif_entry_renew(struct dif_entry *entry, struct dif_key key, size_t value_words)
+{
     *entry = (struct dif_entry){.key_words = (uint32_t)key.count};
     for (size_t i = 0; i < key.count; i++)
         entry->data[i] = key.words[i];
-    memset(dif_entry_value(entry), 0, value_words * sizeof *entry->data);
+    if (value_words)
+        memset(dif_entry_value(entry), 0, value_words * sizeof *entry->data);
     return entry;
 }
 
@@ -39,16 +45,6 @@ static size_t most_entries(size_t capacity)
     return capacity / 8 * 5;
 }
 
-/* Without huge pages, each look-up in a large table would walk the host's page tables. */
-static struct dif_slot *allocate_slots(size_t capacity)
-{
-    uint8_t *const bytes = must_calloc(capacity, sizeof(struct dif_slot));
-    const size_t size = capacity * sizeof(struct dif_slot), lead = -(uintptr_t)bytes % HUGE_PAGE_SIZE;
-    if (size >= lead + HUGE_PAGE_SIZE)
-        madvise(bytes + lead, align_down(size - lead, HUGE_PAGE_SIZE), MADV_HUGEPAGE);
-    return (void *)bytes;
-}
-
 void dif_table_reserve(struct dif_table *table, size_t count)
 {
     if (count <= most_entries(table->capacity))
@@ -56,7 +52,7 @@ void dif_table_reserve(struct dif_table *table, size_t count)
     struct dif_table grown = {.capacity = MAX(table->capacity, FEWEST_SLOTS)};
     while (count > most_entries(grown.capacity))
         grown.capacity *= 2;
-    grown.slots = allocate_slots(grown.capacity);
+    grown.slots = must_calloc_dense(grown.capacity, sizeof *grown.slots);
     for (size_t i = 0; i < table->capacity; i++)
         if (table->slots[i].entry)
             place(&grown, table->slots[i]);
@@ -85,7 +81,6 @@ void dif_table_remove(struct dif_table *table, struct dif_entry *entry)
     }
     table->slots[hole].entry = NULL;
     table->count--;
-    free(entry);
 }
 
 void dif_table_free(struct dif_table *table)

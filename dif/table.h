@@ -34,6 +34,8 @@ struct dif_key dif_key_of(const uint64_t *words, size_t count);
 
 /* Returns an entry with a copy of the key and a zeroed value, to be inserted or freed with free(). */
 struct dif_entry *dif_entry_create(struct dif_key key, size_t value_words);
+/* The same in the memory of an entry of that size. */
+struct dif_entry *dif_entry_renew(struct dif_entry *entry, struct dif_key key, size_t value_words);
 
 static inline int64_t *dif_entry_value(struct dif_entry *entry)
 {
@@ -102,6 +104,6 @@ static inline struct dif_slot *dif_table_next(const struct dif_table *table, con
 void dif_table_reserve(struct dif_table *table, size_t count);
 /* The table must not hold the entry's key already. */
 void dif_table_insert(struct dif_table *table, uint64_t hash, struct dif_entry *entry);
-/* Removes the entry and frees it. */
+/* The entry is the caller's then. */
 void dif_table_remove(struct dif_table *table, struct dif_entry *entry);
 void dif_table_free(struct dif_table *table);

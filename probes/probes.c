@@ -45,6 +45,7 @@ void probes_destroy(struct probes *probes)
     VEC_FREE(&probes->enablings);
     map_free(&probes->by_id);
     map_free(&probes->by_name);
+    map_free(&probes->core_patterns);
     map_free(&probes->warnings);
     map_free(&probes->strings);
     arena_free(&probes->arena);

@@ -117,6 +117,8 @@ struct probes {
     size_t settled;          /* how many of them have been given their clauses */
     struct map by_id, by_name;
     uint32_t dynamic_ids;
+    struct map core_patterns;      /* the wildcards for which fbt has offered the core's functions */
+    const uint8_t *function_index; /* NULL until it is needed */
     VEC(struct enabling) enablings;
     struct map warnings; /* given already */
     struct map strings;  /* see probes_intern */
@@ -153,6 +155,8 @@ bool pattern_matches(const struct probe_pattern *pattern, const struct probe_inf
  * and is planted, when `provide` has returned.
  */
 struct probe *probe_add(struct probes *probes, const struct probe *model);
+/* The same, quickly, for one that has a fixed id and names that last. probe_sibling does not find it. */
+struct probe *probe_add_by_id(struct probes *probes, const struct probe *model);
 /* The same if the pattern matches the model; else NULL. */
 struct probe *probe_offer(struct probes *probes, const struct probe_pattern *pattern, const struct probe *model);
 /* The probe that differs from this one only in its name, if it is planted; else NULL. */

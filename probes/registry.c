@@ -17,12 +17,19 @@ bool pattern_field_matches_all(const char *pattern)
     return !pattern[strspn(pattern, "*")];
 }
 
+static bool is_special(char character)
+{
+    return character == '*' || character == '?' || character == '[' || character == '\\';
+}
+
 bool pattern_field_matches(const char *pattern, const char *text)
 {
-    if (!*pattern)
+    if (!*pattern || (*pattern == '*' && !pattern[1]))
         return true;
-    const size_t plain = strcspn(pattern, "*?[\\");
-    return pattern[plain] ? strncmp(pattern, text, plain) == 0 && fnmatch(pattern, text, 0) == 0 : streq(pattern, text);
+    size_t same = 0;
+    while (pattern[same] == text[same] && pattern[same] && !is_special(pattern[same]))
+        same++;
+    return is_special(pattern[same]) ? fnmatch(pattern, text, 0) == 0 : pattern[same] == text[same];
 }
 
 bool pattern_matches(const struct probe_pattern *pattern, const struct probe_info *probe)
@@ -135,6 +142,21 @@ const char *probes_intern(struct probes *probes, const char *string)
     return copy;
 }
 
+static struct probe *make_probe(struct probes *probes, const struct probe *model)
+{
+    struct probe *const probe = ARENA_NEW(&probes->arena, struct probe);
+    *probe = (struct probe){model->info, probes, model->provider, .data = model->data, .number = model->number};
+    probe->info.id = model->info.id ?: FIRST_DYNAMIC_ID + probes->dynamic_ids++;
+    map_put(&probes->by_id, probe->info.id, probe);
+    VEC_PUSH(&probes->all, probe);
+    return probe;
+}
+
+struct probe *probe_add_by_id(struct probes *probes, const struct probe *model)
+{
+    return map_get(&probes->by_id, model->info.id) ?: make_probe(probes, model);
+}
+
 struct probe *probe_add(struct probes *probes, const struct probe *model)
 {
     const struct probe_info *const info = &model->info;
@@ -148,11 +170,7 @@ struct probe *probe_add(struct probes *probes, const struct probe *model)
     if (probe)
         return probe;
 
-    probe = ARENA_NEW(&probes->arena, struct probe);
-    *probe =
-        (struct probe){.probes = probes, .provider = model->provider, .data = model->data, .number = model->number};
-    probe->info.id = info->id ? info->id : FIRST_DYNAMIC_ID + probes->dynamic_ids++;
-
+    probe = make_probe(probes, model);
     /* The fields are a second copy of the key, cut at its colons. */
     char *copy = arena_memdup(&probes->arena, key.data, key.length);
     const char **const copies[] = {&probe->info.provider, &probe->info.module, &probe->info.function,
@@ -163,8 +181,6 @@ struct probe *probe_add(struct probes *probes, const struct probe *model)
         *copy++ = '\0';
     }
     map_put_name(&probes->by_name, arena_strdup(&probes->arena, key.data), probe);
-    map_put(&probes->by_id, probe->info.id, probe);
-    VEC_PUSH(&probes->all, probe);
     return probe;
 }
 

@@ -1,9 +1,13 @@
 /* The consumer's side of a run: waiting for news, taking deliveries, and stopping. */
+#include <sys/stat.h>
+
 #include "base/clock.h"
 #include "session/internal.h"
 
 /* How often a consumer that is not in lock step gets up to drain. */
 #define DEFAULT_NAP (100 * NS_PER_MS)
+/* A smaller delivery is printed sooner than the guest's thread is woken. */
+#define LEAST_BYTES_ASIDE (16 * KIB)
 
 static bool needs_consumer(const struct session *session)
 {
@@ -59,6 +63,30 @@ struct delivery *session_take_delivery(struct session *session)
     if (!first || (first->number >= session->first_not_due && !session_may_pass_system(session, true)))
         return NULL;
     return delivery_queue_take(&session->deliveries);
+}
+
+static bool are_one_file(int first, int second)
+{
+    struct stat a, b;
+    return fstat(first, &a) == 0 && fstat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+bool session_may_run_ahead(const struct session *session, const struct delivery *delivery, int fd)
+{
+    const struct machine_console *const console = &session->machine->console;
+    const bool is_alone = !session->host && !session->attached.count && !session->outer_interrupts &&
+                          session->gdb == GDB_ABSENT && session->holds == 1;
+    const bool is_all = !delivery->output.bytes && !session->output.bytes && !session->system.awaited &&
+                        !delivery_queue_first(&session->deliveries) && !session_has_notices(session);
+    return delivery->bytes >= LEAST_BYTES_ASIDE && session->state == SESSION_TRACING && session_in_lock_step(session) &&
+           is_alone && is_all && !(console->log_path && are_one_file(console->log, fd));
+}
+
+void session_end_running_ahead(const struct session_visit *visit)
+{
+    session_leave(visit);
+    visit->session->runs_ahead = false;
+    bell_ring(visit->session->handover.machine_bell);
 }
 
 void session_finish_delivery(struct session *session, struct delivery *delivery)

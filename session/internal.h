@@ -26,9 +26,6 @@ static inline struct handover *session_turn(struct session *session)
 
 /* ---- session.c ---- */
 
-/* The deadman stands still between these two. They do not take the turn. */
-struct session_visit session_enter(struct session *session);
-void session_leave(const struct session_visit *visit);
 void session_feed_deadman(struct session *session);
 /* Takes the option timeout. */
 void session_set_timeout(struct session *session);

@@ -283,7 +283,8 @@ static bool may_run(void *context)
     const struct session *const session = context;
     const bool consumer_is_behind = delivery_queue_first(&session->deliveries) || session->system.awaited > 0 ||
                                     (session_in_lock_step(session) && session->has_news) ||
-                                    session->notices.count >= MAX_NOTICES;
+                                    session->notices.count >= MAX_NOTICES ||
+                                    (session->runs_ahead && session->output.bytes > 0);
     return session->state == SESSION_TRACING && !consumer_is_behind;
 }
 

@@ -125,7 +125,8 @@ struct session {
     /* Any thread reads these. */
     _Atomic enum session_state state;
     _Atomic vdtrace_outcome_t outcome;
-    atomic_bool has_news; /* a delivery, a notice or a process's exit waits for the consumer */
+    atomic_bool runs_ahead; /* the consumer prints without the turn, so the guest's output must wait */
+    atomic_bool has_news;   /* a delivery, a notice or a process's exit waits for the consumer */
     atomic_uint interrupts;
     _Atomic uint64_t deadman_at; /* NO_DEADLINE while the consumer is in the library */
 
@@ -191,6 +192,10 @@ struct session_visit {
     uint64_t deadman_left;
 };
 
+/* The deadman stands still between these two. They do not take the turn. */
+struct session_visit session_enter(struct session *session);
+void session_leave(const struct session_visit *visit);
+/* These do. */
 struct session_visit session_hold(struct session *session);
 void session_release(const struct session_visit *visit);
 
@@ -265,6 +270,9 @@ bool session_consumer_drains(const struct session *session);
 bool session_collect(struct session *session);
 /* The next delivery that is due, or NULL. It first waits for a system() command that the delivery must follow. */
 struct delivery *session_take_delivery(struct session *session);
+/* Whether nothing else is to be shown before the guest's next step, so that it may run while the batch goes to `fd`. */
+bool session_may_run_ahead(const struct session *session, const struct delivery *delivery, int fd);
+void session_end_running_ahead(const struct session_visit *visit);
 /* Writes the delivery's output, and frees it. */
 void session_finish_delivery(struct session *session, struct delivery *delivery);
 /* Passes on the notices and process exits, unless records that came before them are still to be printed. */

@@ -81,6 +81,8 @@ static struct dif_config runtime_config(const struct session *session, bool reco
     config.seed = session->machine->config.seed;
     config.destructive = option_is_set(options, OPT_DESTRUCTIVE);
     config.record_threads = record_threads;
+    if (!session->machine->config.jit)
+        config.runs_before_native = DIF_NEVER_NATIVE;
     return config;
 }
 

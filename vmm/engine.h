@@ -55,7 +55,10 @@ struct engine {
 /* A place at which breakpoints are set. An engine that keeps more about it embeds this. */
 struct engine_breakpoint {
     uint64_t address;
-    struct vm_breakpoint *users; /* the machine sets this */
+    /* The machine sets these. */
+    struct vm_breakpoint *users;
+    vm_hit_fn *only_hit; /* NULL if there are several */
+    void *only_context;
 };
 
 /* An engine embeds this. */
@@ -114,6 +117,9 @@ struct engine_ops {
     void (*before_access)(struct engine *engine, uint64_t physical, uint64_t size, enum outside_access access);
     /* Optional. `copy` was just read from RAM at `physical`, within one page: put back the bytes under breakpoints. */
     void (*hide_breakpoints)(struct engine *engine, uint64_t physical, uint8_t *copy, size_t size);
+
+    /* Optional: vcpu_recent_page. */
+    const uint8_t *(*cpu_recent_page)(struct vcpu *cpu, uint64_t cr3, uint64_t address);
 
     /* These are the functions of vm.h with the same names. */
     uint64_t (*cpu_register)(struct vcpu *cpu, enum vm_register which);

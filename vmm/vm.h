@@ -206,7 +206,8 @@ struct vm_float_registers {
 struct vcpu {
     struct vm *vm;
     uint32_t index;
-    const uint64_t *gpr; /* by enum vm_gpr */
+    const uint64_t *gpr;                /* by enum vm_gpr */
+    const uint64_t *others[VM_CPL + 1]; /* by enum vm_register; NULL for those that the engine must be asked for */
     struct nesting_swap {
         uint64_t hit; /* the number of the one in which vcpu_swap_nesting was last called */
         uint32_t before, after;
@@ -215,7 +216,13 @@ struct vcpu {
 };
 
 struct vcpu *vm_cpu(struct vm *vm, uint32_t index);
-uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which);
+uint64_t vcpu_ask_for_register(struct vcpu *cpu, enum vm_register which);
+
+static inline uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which)
+{
+    return cpu->others[which] ? *cpu->others[which] : vcpu_ask_for_register(cpu, which);
+}
+
 bool vcpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out);
 /* From a hit. It changes the guest. */
 void vcpu_set_gpr(struct vcpu *cpu, enum vm_gpr which, uint64_t value);
@@ -236,6 +243,8 @@ bool vcpu_may_execute(struct vcpu *cpu, uint64_t cr3, uint64_t address);
 bool vcpu_page_entry_is_empty(struct vcpu *cpu, uint64_t cr3, uint64_t address);
 /* Each returns how many bytes it copied before the first that is not mapped. A planted int3 reads as the original. */
 size_t vcpu_read(struct vcpu *cpu, uint64_t cr3, uint64_t address, void *out, size_t size);
+/* The page of RAM at the address, if the engine has it at hand and it holds just what vcpu_read would give. Or NULL. */
+const uint8_t *vcpu_recent_page(struct vcpu *cpu, uint64_t cr3, uint64_t address);
 /* Changes the guest, so it is only for destructive actions. It stops at the first page that is not writable. */
 size_t vcpu_write(struct vcpu *cpu, uint64_t cr3, uint64_t address, const void *data, size_t size);
 

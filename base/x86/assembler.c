@@ -185,3 +185,15 @@ void asm_aim(uint8_t *jump, const uint8_t *target)
     const int32_t distance = (int32_t)(target - jump);
     memcpy(jump - sizeof distance, &distance, sizeof distance);
 }
+
+uint8_t *asm_short_jump(struct assembler *as, enum host_condition condition)
+{
+    put(as, condition == ALWAYS ? 0xeb : 0x70 + condition);
+    put(as, 0);
+    return as->next;
+}
+
+void asm_land_short(const struct assembler *as, uint8_t *jump)
+{
+    jump[-1] = (uint8_t)(as->next - jump);
+}

@@ -85,7 +85,7 @@ enum host_opcode {
     HOST_SHIFT_BY_CL = SIZED | 0xd2,
     HOST_UNARY = SIZED | 0xf6, /* test, -, not, neg, mul, imul, div, idiv */
     HOST_INC_DEC = SIZED | 0xfe,
-    HOST_INDIRECT = 0xff, /* /4 is jmp */
+    HOST_INDIRECT = 0xff, /* /2 is call, and /4 jmp */
     HOST_MOVUPS_LOAD = IN_MAP(1) | 0x10,
     HOST_MOVUPS_STORE = IN_MAP(1) | 0x11,
     HOST_MOVAPS_LOAD = IN_MAP(1) | 0x28,
@@ -108,6 +108,7 @@ enum host_opcode {
     HOST_PANDN = WITH_PREFIX(0x66) | IN_MAP(1) | 0xdf,
     HOST_PCMPEQD = WITH_PREFIX(0x66) | IN_MAP(1) | 0x76,
     HOST_PTEST = WITH_PREFIX(0x66) | IN_MAP(2) | 0x17,
+    HOST_RORX = WITH_PREFIX(0xf2) | IN_MAP(3) | 0xf0,
     HOST_CRC32 = WITH_PREFIX(0xf2) | IN_MAP(2) | SIZED | 0xf0,
 };
 
@@ -145,6 +146,8 @@ enum host_condition {
     IF_NOT_EQUAL = 5,
     IF_NOT_ABOVE = 6,
     IF_ABOVE = 7,
+    IF_LESS = 12,
+    IF_NOT_LESS = 13,
     IF_NOT_GREATER = 14,
     IF_GREATER = 15,
     ALWAYS = 16,
@@ -183,3 +186,6 @@ uint8_t *asm_jump(struct assembler *as, enum host_condition condition, const uin
 /* The same for a call. */
 uint8_t *asm_call(struct assembler *as, const uint8_t *target);
 void asm_aim(uint8_t *jump, const uint8_t *target);
+/* The same in two bytes, for a target that soon follows. asm_land_short sets that to the next instruction. */
+uint8_t *asm_short_jump(struct assembler *as, enum host_condition condition);
+void asm_land_short(const struct assembler *as, uint8_t *jump);

@@ -103,19 +103,46 @@ static bool print_batch(dtrace_hdl_t *dtp, struct dif_batch *batch, FILE *out, c
     return printed;
 }
 
-static bool print_deliveries(dtrace_hdl_t *dtp, FILE *out, const struct output_callbacks *callbacks)
+/* A last batch that can be printed while the guest runs on is left in `*aside`. */
+static bool print_deliveries(dtrace_hdl_t *dtp, FILE *out, const struct output_callbacks *callbacks,
+                             struct dif_batch **aside)
 {
     struct session *const session = &dtp->session;
     bool printed = true;
     for (struct delivery *delivery; printed && (delivery = session_take_delivery(session));) {
         output_merge(dtp->output, delivery->snapshot);
-        printed = !delivery->batch || print_batch(dtp, delivery->batch, out, callbacks);
+        if (delivery->batch && out && !callbacks && session_may_run_ahead(session, delivery, fileno(out)) &&
+            output_needs_no_guest(dtp->output, delivery->batch))
+            *aside = delivery->batch;
+        else
+            printed = !delivery->batch || print_batch(dtp, delivery->batch, out, callbacks);
         delivery->snapshot = NULL;
         delivery->batch = NULL;
         session_finish_delivery(session, delivery);
     }
     /* A snapshot may have brought drops, and no batch to report them with. */
     return printed && (!session_consumer_drains(session) || print_batch(dtp, NULL, out, callbacks));
+}
+
+static bool print_round(dtrace_hdl_t *dtp, FILE *out, const struct output_callbacks *callbacks,
+                        struct dif_batch **aside)
+{
+    struct session *const session = &dtp->session;
+    SESSION_HELD(session);
+    dtp->snap_owed = !session_collect(session);
+    if (!print_deliveries(dtp, out, callbacks, aside))
+        return false;
+    session->runs_ahead = *aside;
+    session_catch_up(session);
+    return true;
+}
+
+static bool print_aside(dtrace_hdl_t *dtp, struct dif_batch *batch, FILE *out)
+{
+    const struct session_visit visit = session_enter(&dtp->session);
+    const bool printed = output_consume(dtp->output, batch, out, NULL, &dtp->error);
+    session_end_running_ahead(&visit);
+    return printed;
 }
 
 int dtrace_consume(dtrace_hdl_t *dtp, FILE *out, dtrace_consume_probe_f *on_probe, dtrace_consume_rec_f *on_record,
@@ -129,13 +156,11 @@ int dtrace_consume(dtrace_hdl_t *dtp, FILE *out, dtrace_consume_probe_f *on_prob
     if (!session_may_deliver(session))
         return 0;
 
-    SESSION_HELD(session);
     const struct output_callbacks callbacks = {on_probe, on_record, arg};
     const bool as_command = dtp->prints_columns && !on_probe && !on_record;
-    dtp->snap_owed = !session_collect(session);
-    if (!print_deliveries(dtp, out, as_command ? NULL : &callbacks))
+    struct dif_batch *aside = NULL;
+    if (!print_round(dtp, out, as_command ? NULL : &callbacks, &aside) || (aside && !print_aside(dtp, aside, out)))
         return api_failed(dtp, API_ABORTED);
-    session_catch_up(session);
     return 0;
 }
 

@@ -364,3 +364,39 @@ bool output_resume(struct output *output, const struct error *failure, struct er
     output_begin(output, cursor->out);
     return continue_batch(cursor, continue_record(cursor, !failure || fail_action(cursor, failure)));
 }
+
+/* ---- Batches that need nothing of the guest ---- */
+
+static bool prints_plain_values(const struct dif_record_shape *shape)
+{
+    for (const struct dif_recorded_action *each = shape->actions; each < shape->actions + shape->action_count; each++) {
+        if (each->action->kind != DIF_ACT_PRINTF && each->action->kind != DIF_ACT_TRACE)
+            return false;
+        for (size_t i = 0; i < each->format.count; i++)
+            if (each->format.conversions[i].letter == 'a' || each->format.conversions[i].letter == 'A')
+                return false;
+    }
+    for (size_t i = 0; i < shape->layout.count; i++)
+        if (shape->layout.fields[i].type.kind > DIF_VALUE_BYTES)
+            return false;
+    return true;
+}
+
+static bool are_zero(const uint64_t *counts, size_t size)
+{
+    return !counts[0] && memcmp(counts, counts + 1, size - sizeof *counts) == 0;
+}
+
+bool output_needs_no_guest(const struct output *output, const struct dif_batch *batch)
+{
+    const struct dif_record_shape *plain = NULL;
+    for (size_t index = 0; index < batch->log.count; index += dif_record_words(dif_record_at(&batch->log, index))) {
+        const struct dif_record *const record = dif_record_at(&batch->log, index);
+        if (record->is_fault || (record->enabling->shape != plain && !prints_plain_values(record->enabling->shape)))
+            return false;
+        plain = record->enabling->shape;
+    }
+    return output->format == &output_as_text && !output->is_part && are_zero(batch->drops, sizeof batch->drops) &&
+           are_zero(batch->record_drops, sizeof batch->record_drops) &&
+           are_zero(output->aggregation_drops, sizeof output->aggregation_drops);
+}

@@ -133,6 +133,9 @@ void output_merge(struct output *output, struct dif_snapshot *snapshot);
 bool output_consume(struct output *output, struct dif_batch *batch, FILE *out, const struct output_callbacks *callbacks,
                     struct error *err);
 
+/* Whether output_consume would only format the batch and write it: no name is looked up, and no handler called. */
+bool output_needs_no_guest(const struct output *output, const struct dif_batch *batch);
+
 /* A system() action. Printing stops there, with all that came before it flushed, until output_resume. */
 struct output_request {
     const char *command; /* for the guest's sh -c, with its values quoted */

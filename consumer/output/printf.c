@@ -121,15 +121,33 @@ static struct c_format c_format_of(const struct dif_conversion *spec, const char
     return format;
 }
 
+/* Most integers are printed so, and this takes a fraction of the time of a call of printf. */
+static void put_decimal(const struct output_field *field, uint64_t number, bool is_signed)
+{
+    const bool is_negative = is_signed && (int64_t)number < 0;
+    char digits[sizeof "-9223372036854775808"], *const end = digits + sizeof digits, *start = end;
+    number = is_negative ? -number : number;
+    do
+        *--start = (char)('0' + number % 10);
+    while (number /= 10);
+    if (is_negative)
+        *--start = '-';
+    put_text(field, start, end - start);
+}
+
 static void put_integer(const struct output_field *field, const struct dif_value *value)
 {
     const struct dif_conversion *spec = &field->spec;
-    char letter = spec->letter == 'p' ? 'x' : strchr("iouxX", spec->letter) ? spec->letter : 'd';
+    char letter = spec->letter == 'p' ? 'x' : spec->letter != 'd' && strchr("iouxX", spec->letter) ? spec->letter : 'd';
     if (letter == 'd' && !value->type.is_signed && !(spec->name[0] == 'h' || spec->name[0] == 'l'))
         letter = 'u';
     const struct dif_value_type type = {DIF_VALUE_INTEGER, value->type.size, letter == 'd' || letter == 'i'};
-    text_printf(field->out, c_format_of(spec, "ll", letter).text, spec->width, spec->precision ?: -1,
-                (long long)dif_narrow(value->integer, type));
+    if ((type.is_signed || letter == 'u') && spec->precision <= 0 &&
+        !(spec->flags & ~(DIF_FORMAT_LEFT | DIF_FORMAT_VALUE)))
+        put_decimal(field, dif_narrow(value->integer, type), type.is_signed);
+    else
+        text_printf(field->out, c_format_of(spec, "ll", letter).text, spec->width, spec->precision ?: -1,
+                    (long long)dif_narrow(value->integer, type));
 }
 
 static void put_float(const struct output_field *field, long double number)

@@ -195,6 +195,7 @@ void total_remove_cell(struct output *output, const struct cell *cell)
     forget(output, cell);
     dif_budget_return(output->budget, cost_of(cell->total, cell->entry));
     dif_table_remove(&cell->total->table, cell->entry);
+    free(cell->entry);
 }
 
 void total_clear(struct output *output, struct total *total)

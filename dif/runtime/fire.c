@@ -211,6 +211,27 @@ static enum clause_outcome run_clause(struct dif_runtime *runtime, const struct 
     return CARRY_ON;
 }
 
+/* The same for a clause that is quiet, which most of those that fire often are. */
+static inline bool run_quiet_clause(struct dif_runtime *runtime, const struct dif_enabling *enabling, uint32_t *number)
+{
+    const struct dif_loaded_clause *const clause = enabling->clause;
+    uint64_t value = 1;
+    runtime->firing.enabling = enabling;
+    runtime->fault_offset = -1;
+    *number = 0;
+    if (clause->predicate && !dif_evaluate(runtime, clause->predicate, &value))
+        return false;
+    for (const struct loaded_action *action = clause->actions, *end = action + (value ? clause->action_count : 0);
+         action < end; action++) {
+        if (!(action->aggregation ? dif_aggregate(runtime, action)
+                                  : dif_evaluate(runtime, action->operands->code, &value))) {
+            *number = action - clause->actions + 1;
+            return false;
+        }
+    }
+    return true;
+}
+
 static void record_fault(struct dif_runtime *runtime, const struct dif_fault_report *report)
 {
     begin_record(runtime);
@@ -267,7 +288,9 @@ uint32_t dif_fire(struct dif_runtime *runtime, const struct dif_probe *probe, ui
         if (unlikely((runtime->requests | firing->requests) & STOPPED) && probe->role != PROBE_END)
             break;
         struct clause_run run;
-        if (!enabling->clause->continues && unlikely(run_clause(runtime, enabling, &run) == FAULT))
+        if (unlikely(enabling->clause->is_quiet
+                         ? !run_quiet_clause(runtime, enabling, &run.action)
+                         : !enabling->clause->continues && run_clause(runtime, enabling, &run) == FAULT))
             report_fault(runtime, run.action);
     }
     runtime->requests |= firing->requests;

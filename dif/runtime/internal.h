@@ -70,6 +70,8 @@ struct variable {
      * takes of dynvarsize. For a string, dif_entry_value() holds how often its room has doubled.
      */
     struct dif_table table;
+    struct dif_entry *recent;    /* the last that was found or made, or NULL */
+    struct dif_entry *unused;    /* one that was deleted, to use again; or NULL */
     VEC(struct dif_words) spare; /* rooms of deleted values to use again, indexed by their doublings */
 };
 
@@ -85,6 +87,7 @@ enum {
     OP_DIALECT_STRING,
     OP_CALL_DIALECT_INTEGER,
     OP_CALL_DIALECT_STRING,
+    OP_LAST = OP_CALL_DIALECT_STRING,
 };
 
 /* The loader sends writes to %r0 here, so that %r0 stays 0. */
@@ -99,19 +102,35 @@ struct op {
     };
 };
 
+struct evaluation {
+    uint64_t value;
+    bool has_value; /* or else it has faulted */
+};
+
+struct loaded_code;
+typedef struct evaluation evaluator(struct dif_runtime *runtime, struct loaded_code *expression);
+
+struct loaded_code {
+    evaluator *run; /* dif_warm_up at first, and then native code or dif_interpret */
+    uint32_t length, runs;
+    struct op ops[];
+};
+
 /* An argument of an action, ready to be evaluated. The present stack has no code. */
 struct operand {
     struct dif_value_type type; /* with its size filled in */
-    const struct op *code;
+    struct loaded_code *code;
     uint32_t most;   /* characters or frames */
     bool is_limit;   /* an option set `most`, so cutting a longer value is reported */
+    bool is_made;    /* it is just a built-in string, so `made_length` is its length */
     bool with_space; /* as in struct dif_field */
 };
 
 struct interval_aggregation {
     struct dif_loaded_aggregation loaded;
-    struct dif_table table; /* since the last snap */
-    size_t expected;        /* entries, going by the last snap */
+    struct dif_table table;   /* since the last snap */
+    size_t expected;          /* entries, going by the last snap */
+    struct dif_entry *recent; /* the one that has had the last sample, or NULL */
 };
 
 #define WAITING_SAMPLES 4
@@ -130,19 +149,32 @@ struct loaded_action {
     struct operand *operands;
     size_t operand_count;
     struct interval_aggregation *aggregation;
+    uint32_t memo; /* from 1, if it aggregates under keys that the probe alone decides; or else 0 */
 };
 
 struct dif_loaded_clause {
     const struct dif_clause *source;
-    const struct op *predicate;
+    struct loaded_code *predicate;
     const struct loaded_action *actions;
     size_t action_count;
     struct dif_record_shape shape;
+    uint32_t memo_count;
     bool records;
+    bool is_quiet;         /* it is one block, and does nothing but evaluate and aggregate */
     uint32_t requests;     /* the enum dif_request bits that its record raises */
     bool continues;        /* see struct dif_clause */
     size_t further_blocks; /* of a first block: how many continue it */
     uint64_t room;         /* the most bytes that the records of this block and the later ones take */
+};
+
+struct loaded_enabling {
+    struct dif_enabling shown;
+    /* The entry that an action has found for this probe. It holds until the next snap. */
+    struct memo {
+        struct dif_entry *entry;
+        uint64_t snaps;
+        size_t scratch; /* how much of that the keys take */
+    } memos[];
 };
 
 enum probe_role {
@@ -202,7 +234,10 @@ struct dif_runtime {
     struct dif_firing firing;
     struct dif_fault fault;
     int32_t fault_offset;
-    uint64_t *registers;
+    size_t made_length; /* of the last string that dif_scratch_accept or dif_scratch_string has made */
+    struct comparison {
+        uint64_t left, right;
+    } compared; /* last, by the expression that runs */
     VEC(struct tuple_item) tuple;
     struct dif_words key, staging;
     struct dif_words held; /* the records of a clause's blocks, until it has run to its end */
@@ -249,6 +284,12 @@ struct dif_runtime {
         VEC(struct speculation) all;
         struct dif_words idle; /* ids */
     } speculations;
+    uint64_t snaps;
+    struct {
+        uint8_t *memory;
+        size_t used;
+    } native;
+    uint64_t registers[SINK_REGISTER + 1];
 };
 
 /* Notes a fault and returns false. Every function here that can fault returns false after calling it. */
@@ -323,7 +364,7 @@ bool dif_read_prefix(struct dif_runtime *runtime, uint64_t address, size_t most,
 void *dif_scratch(struct dif_runtime *runtime, uint64_t size, uint64_t *address);
 /* The first lends the free scratch memory to a callback for a string, and the second allocates what it has written. */
 char *dif_scratch_offer(struct dif_runtime *runtime, size_t *size);
-bool dif_scratch_accept(struct dif_runtime *runtime, size_t size, uint64_t *address);
+bool dif_scratch_accept(struct dif_runtime *runtime, size_t size, size_t used, uint64_t *address);
 /* Copies a string into scratch memory with a terminator, cut to strsize. */
 bool dif_scratch_string(struct dif_runtime *runtime, struct string string, uint64_t *address);
 
@@ -344,8 +385,20 @@ void dif_pack_kept_stack(struct dif_runtime *runtime, const struct operand *oper
 /* Moves a string out of scratch memory. Any other stays where it is. */
 bool dif_keep_string(struct dif_runtime *runtime, uint64_t *address);
 
-/* interpret.c */
-bool dif_evaluate(struct dif_runtime *runtime, const struct op *code, uint64_t *result);
+/* interpret.c and native.c */
+evaluator dif_interpret, dif_warm_up;
+void dif_native_destroy(struct dif_runtime *runtime);
+
+static inline bool dif_evaluate(struct dif_runtime *runtime, struct loaded_code *expression, uint64_t *result)
+{
+    const struct evaluation evaluation = expression->run(runtime, expression);
+    *result = evaluation.value;
+    return evaluation.has_value;
+}
+
+/* operations.c; by opcode, and NULL for those that need no function. */
+typedef bool dif_operation(struct dif_runtime *runtime, const struct op *op);
+extern dif_operation *const dif_operations[OP_LAST + 1];
 
 /* ../builtins/variables.c */
 bool dif_builtin(struct dif_runtime *runtime, enum dif_builtin variable, uint64_t index, uint64_t *value);
@@ -353,8 +406,7 @@ uint64_t dif_timestamp(struct dif_runtime *runtime);
 
 /* ../builtins/dialect.c */
 void dif_use_dialect(struct dif_runtime *runtime, const struct dif_dialect *dialect);
-/* Carries out any of the loader's four opcodes for the dialect. */
-bool dif_ask_dialect(struct dif_runtime *runtime, const struct op *op, uint64_t *result);
+dif_operation dif_get_dialect_integer, dif_get_dialect_string, dif_call_dialect;
 void dif_describe_thread(struct dif_runtime *runtime, struct dif_thread *thread);
 
 /* callers.c */

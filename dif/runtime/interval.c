@@ -45,14 +45,25 @@ static struct dif_entry *create_entry(struct dif_runtime *runtime, struct interv
     return entry;
 }
 
-static void add_sample(struct dif_runtime *runtime, struct interval_aggregation *aggregation, struct dif_key key,
-                       const uint64_t numbers[2])
+static inline void add_to(const struct interval_aggregation *aggregation, struct dif_entry *entry,
+                          const uint64_t numbers[2])
 {
-    struct dif_entry *entry = dif_table_find(&aggregation->table, key);
-    if (unlikely(!entry) && !(entry = create_entry(runtime, aggregation, key)))
-        return;
+    const struct dif_aggregation *const source = aggregation->loaded.source;
     entry->word++;
-    dif_aggregator_add(aggregation->loaded.source, dif_entry_value(entry), (int64_t)numbers[0], (int64_t)numbers[1]);
+    if (source->function == DIF_AGG_COUNT)
+        entry->data[entry->key_words]++;
+    else
+        dif_aggregator_add(source, dif_entry_value(entry), (int64_t)numbers[0], (int64_t)numbers[1]);
+}
+
+/* NULL after a drop. */
+static struct dif_entry *add_sample(struct dif_runtime *runtime, struct interval_aggregation *aggregation,
+                                    struct dif_key key, const uint64_t numbers[2])
+{
+    struct dif_entry *const entry = dif_table_find(&aggregation->table, key) ?: create_entry(runtime, aggregation, key);
+    if (entry)
+        add_to(aggregation, entry, numbers);
+    return aggregation->recent = entry;
 }
 
 /* ---- Samples for large tables wait a few firings, while their slot and then their entry are fetched ---- */
@@ -82,31 +93,76 @@ static void put_off(struct dif_runtime *runtime, struct interval_aggregation *ag
         dif_table_prefetch_entry(&older->aggregation->table, older->key.hash);
 }
 
-/* The keys are packed behind the record in the making, and taken off again. */
-bool dif_aggregate(struct dif_runtime *runtime, const struct loaded_action *action)
+/* These are the sample and the increment. */
+static inline bool evaluate_numbers(struct dif_runtime *runtime, const struct loaded_action *action,
+                                    uint64_t numbers[2])
 {
-    struct interval_aggregation *aggregation = action->aggregation;
-    const struct dif_layout *keys = &aggregation->loaded.keys;
+    const size_t keys = action->aggregation->loaded.keys.count;
+    for (size_t i = keys; i < action->operand_count; i++)
+        if (!dif_evaluate(runtime, action->operands[i].code, &numbers[i - keys]))
+            return false;
+    return true;
+}
+
+/* Returns the entry if the sample is in it by now. */
+static struct dif_entry *add_under(struct dif_runtime *runtime, struct interval_aggregation *aggregation,
+                                   const uint64_t *words, size_t count, const uint64_t numbers[2])
+{
+    if (aggregation->table.count >= LARGE_TABLE && count <= WAITING_KEY_WORDS && runtime->config.aggsize == DIF_UNSET) {
+        put_off(runtime, aggregation, dif_key_of(words, count), numbers);
+        return NULL;
+    }
+    if (!aggregation->recent || !dif_entry_matches(aggregation->recent, (struct dif_key){words, count, 0}))
+        return add_sample(runtime, aggregation, dif_key_of(words, count), numbers);
+    add_to(aggregation, aggregation->recent, numbers);
+    return aggregation->recent;
+}
+
+/* The keys are packed behind the record in the making, and taken off again. `memo` may be NULL. */
+static __attribute__((noinline)) bool aggregate_by_keys(struct dif_runtime *runtime, const struct loaded_action *action,
+                                                        struct memo *memo)
+{
+    const struct dif_layout *keys = &action->aggregation->loaded.keys;
+    const struct segment *const scratch = &runtime->segments[SEGMENT_SCRATCH];
     struct dif_words *staging = &runtime->staging;
-    const size_t start = staging->count;
+    const size_t start = staging->count, scratch_before = scratch->used;
+    const uint64_t drops = runtime->statistics.drops;
     const bool outgrown = runtime->firing.outgrown;
     for (size_t i = 0; i < keys->count; i++)
         if (!dif_pack_as(runtime, &action->operands[i], keys->fields[i].type))
             return false;
 
-    uint64_t numbers[] = {0, 1}; /* the sample and the increment */
-    for (size_t i = keys->count; i < action->operand_count; i++)
-        if (!dif_evaluate(runtime, action->operands[i].code, &numbers[i - keys->count]))
-            return false;
-
-    const struct dif_key key = dif_key_of(staging->items + start, staging->count - start);
+    const size_t scratch_taken = scratch->used - scratch_before;
+    uint64_t numbers[] = {0, 1};
+    if (!evaluate_numbers(runtime, action, numbers))
+        return false;
+    const size_t count = staging->count - start;
     staging->count = start;
     runtime->firing.outgrown = outgrown;
-    if (aggregation->table.count >= LARGE_TABLE && key.count <= WAITING_KEY_WORDS &&
-        runtime->config.aggsize == DIF_UNSET)
-        put_off(runtime, aggregation, key, numbers);
-    else
-        add_sample(runtime, aggregation, key, numbers);
+    struct dif_entry *entry = add_under(runtime, action->aggregation, staging->items + start, count, numbers);
+    if (memo && runtime->statistics.drops == drops) {
+        entry = entry ?: dif_table_find(&action->aggregation->table, dif_key_of(staging->items + start, count));
+        *memo = (struct memo){entry, runtime->snaps, scratch_taken};
+    }
+    return true;
+}
+
+bool dif_aggregate(struct dif_runtime *runtime, const struct loaded_action *action)
+{
+    if (!action->memo)
+        return aggregate_by_keys(runtime, action, NULL);
+    struct memo *const memo =
+        &CONTAINER_OF(runtime->firing.enabling, struct loaded_enabling, shown)->memos[action->memo - 1];
+    struct segment *const scratch = &runtime->segments[SEGMENT_SCRATCH];
+    if (!memo->entry || memo->snaps != runtime->snaps || memo->scratch > scratch->capacity - scratch->used)
+        return aggregate_by_keys(runtime, action, memo);
+
+    /* What is allocated next gets the same address either way. */
+    uint64_t numbers[] = {0, 1};
+    scratch->used += memo->scratch;
+    if (!evaluate_numbers(runtime, action, numbers))
+        return false;
+    add_to(action->aggregation, memo->entry, numbers);
     return true;
 }
 
@@ -126,7 +182,9 @@ struct dif_snapshot *dif_snap(struct dif_runtime *runtime)
         VEC_PUSH(&snapshot->increments, (struct dif_increment){&aggregation->loaded, aggregation->table});
         aggregation->expected = aggregation->table.count;
         aggregation->table = (struct dif_table){0};
+        aggregation->recent = NULL;
     }
+    runtime->snaps++;
     memcpy(snapshot->drops, runtime->interval.drops, sizeof snapshot->drops);
     VEC_FREE(&runtime->interval.touched);
     dif_budget_return(&runtime->budget, runtime->interval.bytes);

@@ -158,7 +158,7 @@ static struct op load_instruction(struct dif_runtime *runtime, const struct dif_
     return op;
 }
 
-static const struct op *load_object(struct dif_runtime *runtime, const struct dif_object *object, struct error *err)
+static struct loaded_code *load_object(struct dif_runtime *runtime, const struct dif_object *object, struct error *err)
 {
     if (!dif_verify_object(runtime, object, err))
         return NULL;
@@ -167,10 +167,12 @@ static const struct op *load_object(struct dif_runtime *runtime, const struct di
         strings = dif_memory_grow(runtime, SEGMENT_STRINGS, object->strings_size);
         memcpy(dif_memory_at(runtime, strings), object->strings, object->strings_size);
     }
-    struct op *code = ARENA_ARRAY(&runtime->arena, struct op, object->length);
+    struct loaded_code *const code = arena_alloc(&runtime->arena, sizeof *code + object->length * sizeof *code->ops);
+    code->run = runtime->config.runs_before_native == DIF_NEVER_NATIVE ? dif_interpret : dif_warm_up;
+    code->length = (uint32_t)object->length;
     size_t pushes = 0;
     for (size_t i = 0; i < object->length; i++) {
-        code[i] = load_instruction(runtime, &object->code[i], strings);
+        code->ops[i] = load_instruction(runtime, &object->code[i], strings);
         pushes += dif_opcodes[object->code[i].op].operands == DIF_PUSH;
     }
     /* No instruction runs twice, so the tuple cannot overflow. */
@@ -179,6 +181,17 @@ static const struct op *load_object(struct dif_runtime *runtime, const struct di
 }
 
 /* ---- Clauses ---- */
+
+/* The only instruction that gives the value, or NULL if there are more. */
+static const struct op *only_op(const struct loaded_code *code)
+{
+    return code && code->length == 2 && code->ops[0].rd == code->ops[1].rd ? code->ops : NULL;
+}
+
+static bool is_name_of_probe(const struct op *op)
+{
+    return op && op->code == DIF_OP_LDGS && op->imm >= DIF_VAR_PROBEPROV && op->imm <= DIF_VAR_PROBENAME;
+}
 
 static bool load_action(struct dif_runtime *runtime, const struct dif_action *source, struct loaded_action *action,
                         struct error *err)
@@ -197,12 +210,23 @@ static bool load_action(struct dif_runtime *runtime, const struct dif_action *so
         operands[i].code = load_object(runtime, &argument->object, err);
         if (!operands[i].code)
             return false;
+        const struct op *const op = only_op(operands[i].code);
+        operands[i].is_made = operands[i].is_limit && (is_name_of_probe(op) || (op && op->code == OP_DIALECT_STRING));
     }
     *action =
         (struct loaded_action){.kind = source->kind, .operands = operands, .operand_count = source->argument_count};
     if (source->kind == DIF_ACT_AGGREGATE)
         action->aggregation = map_get(&runtime->aggregations, source->aggregations[0]->id);
     return true;
+}
+
+static bool has_keys_of_probe(const struct loaded_action *action)
+{
+    const struct dif_layout *const keys = action->aggregation ? &action->aggregation->loaded.keys : NULL;
+    for (size_t i = 0; keys && i < keys->count; i++)
+        if (!is_name_of_probe(only_op(action->operands[i].code)) || keys->fields[i].type.kind != DIF_VALUE_STRING)
+            return false;
+    return keys;
 }
 
 static bool is_recorded(enum dif_action_kind kind)
@@ -290,6 +314,8 @@ static bool load_clause(struct dif_runtime *runtime, const struct dif_clause *so
     for (size_t i = 0; i < source->action_count; i++)
         if (!load_action(runtime, &source->actions[i], &actions[i], err))
             return error_prefix(err, "action #%zu", i + 1);
+    for (size_t i = 0; i < source->action_count; i++)
+        actions[i].memo = has_keys_of_probe(&actions[i]) ? ++clause->memo_count : 0;
     clause->source = source;
     clause->actions = actions;
     clause->action_count = source->action_count;
@@ -297,6 +323,15 @@ static bool load_clause(struct dif_runtime *runtime, const struct dif_clause *so
         return false;
     map_put(&runtime->clauses, (uintptr_t)source, clause);
     return true;
+}
+
+static bool is_quiet(const struct dif_loaded_clause *clause)
+{
+    for (const struct loaded_action *action = clause->actions; action < clause->actions + clause->action_count;
+         action++)
+        if (!action->aggregation && !(action->kind == DIF_ACT_EVALUATE && action->operands->code))
+            return false;
+    return !clause->records && !clause->continues && !clause->further_blocks;
 }
 
 static void join_blocks(struct dif_runtime *runtime, const struct dif_program *program)
@@ -307,6 +342,7 @@ static void join_blocks(struct dif_runtime *runtime, const struct dif_program *p
         clause->continues = program->clauses[i].continues;
         clause->further_blocks = next ? next->further_blocks + 1 : 0;
         clause->room = (clause->records ? clause->shape.layout.size : 0) + (next ? next->room : 0);
+        clause->is_quiet = is_quiet(clause);
         next = clause->continues ? clause : NULL;
     }
 }

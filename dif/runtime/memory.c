@@ -194,17 +194,18 @@ char *dif_scratch_offer(struct dif_runtime *runtime, size_t *size)
     return NULL;
 }
 
-bool dif_scratch_accept(struct dif_runtime *runtime, size_t size, uint64_t *address)
+bool dif_scratch_accept(struct dif_runtime *runtime, size_t size, size_t used, uint64_t *address)
 {
     const struct segment *scratch = &runtime->segments[SEGMENT_SCRATCH];
     char *text = (char *)scratch->bytes + scratch->used;
-    size_t length = strnlen(text, size - 1);
+    size_t length = used ? used - 1 : strnlen(text, size - 1);
     if (unlikely(length == size - 1)) {
         if (length < runtime->longest_string)
             return dif_raise(runtime, DIF_FAULT_NOSCRATCH, 0);
         text[--length] = '\0';
         dif_count_cut_string(runtime);
     }
+    runtime->made_length = length;
     return dif_scratch(runtime, length + 1, address);
 }
 
@@ -218,5 +219,6 @@ bool dif_scratch_string(struct dif_runtime *runtime, struct string string, uint6
         return false;
     memmove(copy, string.text, length);
     copy[length] = '\0';
+    runtime->made_length = length;
     return true;
 }

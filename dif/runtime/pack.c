@@ -64,6 +64,18 @@ static bool pack_bytes(struct dif_runtime *runtime, uint64_t address, size_t siz
     return dif_read(runtime, address, words, size);
 }
 
+/* Scratch memory is allocated in whole words. */
+static void pack_made_string(struct dif_runtime *runtime, uint64_t address, struct dif_value_type type)
+{
+    const uint8_t *const text = runtime->segments[SEGMENT_SCRATCH].bytes + d_offset(address);
+    const size_t length = runtime->made_length, whole = length / sizeof(uint64_t);
+    uint64_t *const words = dif_words_extend(&runtime->staging, whole + 1);
+    for (size_t i = 0; i < whole; i++)
+        words[i] = load_u64(text + i * sizeof *words);
+    words[whole] = load_u64(text + whole * sizeof *words) & ~(UINT64_MAX << 8 * (length % sizeof *words));
+    runtime->firing.outgrown |= length > type.size;
+}
+
 static bool pack_by_reference(struct dif_runtime *runtime, uint64_t address, const struct operand *operand,
                               struct dif_value_type type)
 {
@@ -93,6 +105,8 @@ bool dif_pack_as(struct dif_runtime *runtime, const struct operand *operand, str
         VEC_PUSH(&runtime->staging, given.kind == DIF_VALUE_INTEGER ? dif_narrow(value, given) : value);
         if (unlikely(operand->with_space))
             VEC_PUSH(&runtime->staging, runtime->guest.user_space(runtime->firing.context));
+    } else if (type.kind == DIF_VALUE_STRING && operand->is_made) {
+        pack_made_string(runtime, value, type);
     } else if (dif_is_stack(type.kind)) {
         dif_pack_kept_stack(runtime, operand, value);
     } else if (dif_is_symbol(type.kind)) {

@@ -2,6 +2,8 @@
 #include "base/random.h"
 #include "dif/runtime/internal.h"
 
+#define RUNS_BEFORE_NATIVE 32
+
 struct dif_config dif_default_config(void)
 {
     return (struct dif_config){
@@ -17,6 +19,7 @@ struct dif_config dif_default_config(void)
         .strsize = DIF_UNSET,
         .stackframes = DIF_UNSET,
         .ustackframes = DIF_UNSET,
+        .runs_before_native = RUNS_BEFORE_NATIVE,
     };
 }
 
@@ -27,7 +30,6 @@ struct dif_runtime *dif_runtime_create(const struct dif_config *config, const st
     runtime->guest = *guest;
     runtime->budget.limit = config->maxmem;
     runtime->random = random_start(config->seed, RANDOM_SCRIPT);
-    runtime->registers = must_calloc(SINK_REGISTER + 1, sizeof *runtime->registers);
     VEC_RESERVE(&runtime->staging, DIF_WORDS(sizeof(struct dif_record) + sizeof(struct dif_thread)));
     dif_memory_create(runtime);
     return runtime;
@@ -40,6 +42,7 @@ void dif_runtime_destroy(struct dif_runtime *runtime)
     MAP_FOREACH (entry, &runtime->variables) {
         struct variable *variable = entry->value;
         dif_table_free(&variable->table);
+        free(variable->unused);
         VEC_FOREACH (addresses, &variable->spare)
             VEC_FREE(addresses);
         VEC_FREE(&variable->spare);
@@ -62,7 +65,7 @@ void dif_runtime_destroy(struct dif_runtime *runtime)
     VEC_FREE(&runtime->kept_stacks);
     dif_memory_destroy(runtime);
     arena_free(&runtime->arena);
-    free(runtime->registers);
+    dif_native_destroy(runtime);
     free(runtime);
 }
 
@@ -86,7 +89,9 @@ struct dif_probe *dif_probe_create(struct dif_runtime *runtime, const struct dif
 void dif_enable(struct dif_runtime *runtime, struct dif_probe *probe, const struct dif_clause *clause)
 {
     const struct dif_loaded_clause *loaded = map_get(&runtime->clauses, (uintptr_t)clause);
-    struct dif_enabling *enabling = ARENA_NEW(&runtime->arena, struct dif_enabling);
+    struct loaded_enabling *const whole =
+        arena_alloc(&runtime->arena, sizeof *whole + loaded->memo_count * sizeof *whole->memos);
+    struct dif_enabling *const enabling = &whole->shown;
     *enabling = (struct dif_enabling){
         .epid = ++runtime->epids,
         .probe = &probe->name,

@@ -113,6 +113,21 @@ static bool make_key(struct dif_runtime *runtime, const struct variable *variabl
     return true;
 }
 
+/* `*entry` is NULL if there is none. The key is made then, and for a string, which may need a new entry. */
+static inline bool find_entry(struct dif_runtime *runtime, struct variable *variable, struct dif_key *key,
+                              struct dif_entry **entry)
+{
+    if (!variable->source->associative && !is_string(variable) && variable->recent &&
+        variable->recent->data[0] == thread_key(runtime)) {
+        *entry = variable->recent;
+        return true;
+    }
+    if (!make_key(runtime, variable, key))
+        return false;
+    *entry = variable->recent = dif_table_find(&variable->table, *key);
+    return true;
+}
+
 /* A dynvarsize is spent as in DTrace, where a string key takes all of strsize. */
 static uint64_t charge_for(const struct dif_runtime *runtime, const struct variable *variable, struct dif_key key,
                            uint32_t doublings)
@@ -158,6 +173,10 @@ static void delete_entry(struct dif_runtime *runtime, struct variable *variable,
     runtime->dynamic_bytes -= entry->mark;
     dif_budget_return(&runtime->budget, cost_of(variable, entry->key_words));
     dif_table_remove(&variable->table, entry);
+    if (variable->unused)
+        free(variable->unused);
+    variable->unused = entry;
+    variable->recent = NULL;
 }
 
 /* NULL after a drop. */
@@ -174,7 +193,11 @@ static struct dif_entry *create_entry(struct dif_runtime *runtime, struct variab
         dif_count_drop(runtime, &runtime->drops[DIF_DROP_DYNAMIC]);
         return NULL;
     }
-    struct dif_entry *entry = dif_entry_create(key, is_string(variable));
+    const bool reuses = variable->unused && variable->unused->key_words == key.count;
+    struct dif_entry *const entry = variable->recent = reuses
+                                                           ? dif_entry_renew(variable->unused, key, is_string(variable))
+                                                           : dif_entry_create(key, is_string(variable));
+    variable->unused = reuses ? NULL : variable->unused;
     entry->word = address;
     entry->mark = (uint32_t)charge;
     if (is_string(variable))
@@ -204,10 +227,10 @@ static bool store_dynamic_string(struct dif_runtime *runtime, struct variable *v
 
 bool dif_load_dynamic(struct dif_runtime *runtime, struct variable *variable, uint64_t *value)
 {
-    struct dif_key key;
-    if (!make_key(runtime, variable, &key))
+    struct dif_key key = {0};
+    struct dif_entry *entry;
+    if (!find_entry(runtime, variable, &key, &entry))
         return false;
-    const struct dif_entry *entry = dif_table_find(&variable->table, key);
     if (entry)
         *value = entry->word;
     else
@@ -217,10 +240,10 @@ bool dif_load_dynamic(struct dif_runtime *runtime, struct variable *variable, ui
 
 bool dif_store_dynamic(struct dif_runtime *runtime, struct variable *variable, uint64_t value)
 {
-    struct dif_key key;
-    if (!make_key(runtime, variable, &key))
+    struct dif_key key = {0};
+    struct dif_entry *old;
+    if (!find_entry(runtime, variable, &key, &old))
         return false;
-    struct dif_entry *const old = dif_table_find(&variable->table, key);
     if (!value) {
         if (old)
             delete_entry(runtime, variable, old);
@@ -244,10 +267,10 @@ bool dif_store_dynamic(struct dif_runtime *runtime, struct variable *variable, u
 
 bool dif_refer_dynamic(struct dif_runtime *runtime, struct variable *variable, uint64_t *address)
 {
-    struct dif_key key;
-    if (!make_key(runtime, variable, &key))
+    struct dif_key key = {0};
+    struct dif_entry *entry;
+    if (!find_entry(runtime, variable, &key, &entry))
         return false;
-    const struct dif_entry *entry = dif_table_find(&variable->table, key);
     if (!entry)
         entry = create_entry(runtime, variable, key, 0);
     if (entry) {

@@ -94,9 +94,8 @@ static bool vinstrs(struct dif_query *query)
 
 static bool threadname(struct dif_query *query)
 {
-    char name[LINUX_COMM_SIZE];
-    return require(query, LINUX_IDENTITY) && linux_current_name(query_view(query), name) &&
-           dif_answer_string(query, name);
+    const char *const name = require(query, LINUX_IDENTITY) ? linux_current_name(query_view(query)) : NULL;
+    return name && dif_answer_name(query, name);
 }
 
 /* A thread may rename itself; its process keeps the leader's name. */

@@ -101,4 +101,4 @@ enum linux_fact linux_lack_of(struct guest *guest, enum linux_feature feature);
 /* Whether the kernel has all that the feature needs. */
 bool linux_supports(struct guest *guest, enum linux_feature feature);
 /* The same, but if it has not, the user is told once that the feature is refused, and for want of what. */
-bool linux_require(struct guest *guest, enum linux_feature feature);
+bool linux_insist_on(struct guest *guest, enum linux_feature feature);

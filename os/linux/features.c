@@ -113,9 +113,9 @@ bool linux_supports(struct guest *guest, enum linux_feature feature)
     return *supported;
 }
 
-bool linux_require(struct guest *guest, enum linux_feature feature)
+bool linux_insist_on(struct guest *guest, enum linux_feature feature)
 {
-    if (likely(linux_supports(guest, feature)))
+    if (linux_supports(guest, feature))
         return true;
     AUTO_TEXT struct text cause = {0};
     linux_explain_lack(guest, linux_lack_of(guest, feature), &cause);

@@ -24,6 +24,7 @@ struct linux_cpu {
     const uint8_t *current_slot;
     uint64_t task;
     const uint8_t *task_bytes;
+    uint64_t task_size;
 };
 
 /* This is guest.os_state. Each pointer in it belongs to the file of that name. */
@@ -56,6 +57,7 @@ struct linux_state {
 
     /* These are made in the probes' arena at the first need. */
     struct own_tracers *own_tracers;
+    struct known_rule *known_rules;
     struct fixups *fixups;
     struct syscall_state *syscall;
     struct sdt_system_calls *sdt;
@@ -77,6 +79,12 @@ static inline const struct linux_finding *linux_fact(struct guest *guest, enum l
 {
     const struct linux_finding *const finding = &linux_of(guest)->findings[fact];
     return likely(finding->found) ? finding : linux_rely_on(guest, fact);
+}
+
+/* linux_insist_on, likewise. */
+static inline bool linux_require(struct guest *guest, enum linux_feature feature)
+{
+    return likely(linux_of(guest)->supported[feature]) || linux_insist_on(guest, feature);
 }
 
 static inline uint64_t linux_offset(struct guest *guest, enum linux_fact member)
@@ -114,10 +122,20 @@ bool linux_cpu_area(struct guest_view *view, uint32_t cpu, uint64_t *area);
 /* ---- Tasks (read/task.c) ---- */
 
 /* The current task_struct; init_task before there is a per-CPU area. */
-uint64_t linux_current(struct guest_view *view);
+uint64_t linux_find_current(struct guest_view *view);
+
+static inline uint64_t linux_current(struct guest_view *view)
+{
+    const struct linux_cpu *const cpu = &linux_of(view->guest)->cpus[view->cpu->index];
+    if (!view->thread && cpu->current_slot && vcpu_register(view->cpu, VM_GS_BASE) == cpu->area)
+        view->thread = load_u64(cpu->current_slot);
+    return view->thread ?: linux_find_current(view);
+}
+
 /* A member of the current task, without a page walk. */
 bool linux_current_get(struct guest_view *view, enum linux_fact member, uint64_t *value);
-bool linux_current_name(struct guest_view *view, char name[LINUX_COMM_SIZE]);
+/* The guest's own LINUX_COMM_SIZE bytes, which need not hold a terminator; or NULL. */
+const char *linux_current_name(struct guest_view *view);
 /* Appends "comm (pid 7)", or nothing if the kernel does not tell. */
 void linux_describe_current(struct guest_view *view, struct text *out);
 /* The leader of that process, or 0. */

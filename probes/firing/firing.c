@@ -3,7 +3,7 @@
 #include "probes/guest/scratch.h"
 #include "probes/window.h"
 
-void probe_run_clauses(struct probe *probe, struct firing *firing)
+static inline void run_clauses(struct probe *probe, struct firing *firing)
 {
     struct probes *const probes = probe->probes;
     firing->probe = probe;
@@ -18,10 +18,15 @@ void probe_run_clauses(struct probe *probe, struct firing *firing)
         crash_on_request(firing);
 }
 
+void probe_run_clauses(struct probe *probe, struct firing *firing)
+{
+    run_clauses(probe, firing);
+}
+
 void probe_fire(struct probe *probe, struct firing *firing)
 {
     if (likely(probe->planted))
-        probe_run_clauses(probe, firing);
+        run_clauses(probe, firing);
 }
 
 void probe_fire_with(struct probe *probe, struct firing *firing, const uint64_t *args, uint32_t count)

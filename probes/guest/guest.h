@@ -81,7 +81,9 @@ struct guest_view {
     struct vcpu *cpu;
     uint64_t thread;     /* the current one; 0 until the OS has been asked */
     uint64_t page_table; /* 0 until view_page_table has been called */
-    bool borrowed;       /* it shows a thread that is not running on this vCPU */
+    uint64_t page;       /* the last that was read from, if `bytes` is not NULL */
+    const uint8_t *bytes;
+    bool borrowed; /* it shows a thread that is not running on this vCPU */
 };
 
 static inline struct guest_view view_of(struct guest *guest, struct vcpu *cpu)
@@ -96,9 +98,29 @@ uint64_t view_lasting_page_table(struct guest_view *view);
 /* 0 if the OS has no threads. */
 uint64_t view_thread(struct guest_view *view);
 
+/* Has it show the memory of other page tables. */
+static inline void view_use_page_table(struct guest_view *view, uint64_t page_table)
+{
+    view->page_table = page_table;
+    view->bytes = NULL;
+}
+
+size_t view_read_elsewhere(struct guest_view *view, uint64_t address, void *out, size_t size);
+
 /* Reads memory that is mapped now. Returns how many bytes it read before the first that is not. */
-size_t view_read(struct guest_view *view, uint64_t address, void *out, size_t size);
-bool view_read_u64(struct guest_view *view, uint64_t address, uint64_t *value);
+static inline size_t view_read(struct guest_view *view, uint64_t address, void *out, size_t size)
+{
+    if (!view->bytes || !range_within(address - view->page, size, VM_PAGE_SIZE))
+        return view_read_elsewhere(view, address, out, size);
+    memcpy(out, view->bytes + (address - view->page), size);
+    return size;
+}
+
+static inline bool view_read_u64(struct guest_view *view, uint64_t address, uint64_t *value)
+{
+    return view_read(view, address, value, sizeof *value) == sizeof *value;
+}
+
 /* Cuts the string to `size` bytes with its terminator. */
 bool view_read_string(struct guest_view *view, uint64_t address, char *out, size_t size);
 /* Argument `index` of the C function at whose entry the vCPU stands. */

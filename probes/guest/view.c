@@ -19,14 +19,14 @@ uint64_t view_thread(struct guest_view *view)
     return threads ? threads->current(view) : 0;
 }
 
-size_t view_read(struct guest_view *view, uint64_t address, void *out, size_t size)
+size_t view_read_elsewhere(struct guest_view *view, uint64_t address, void *out, size_t size)
 {
-    return vcpu_read(view->cpu, view_page_table(view), address, out, size);
-}
-
-bool view_read_u64(struct guest_view *view, uint64_t address, uint64_t *value)
-{
-    return view_read(view, address, value, sizeof *value) == sizeof *value;
+    view->page = align_down(address, VM_PAGE_SIZE);
+    view->bytes = vcpu_recent_page(view->cpu, view_page_table(view), address);
+    if (!view->bytes || !range_within(address - view->page, size, VM_PAGE_SIZE))
+        return vcpu_read(view->cpu, view->page_table, address, out, size);
+    memcpy(out, view->bytes + (address - view->page), size);
+    return size;
 }
 
 bool view_read_string(struct guest_view *view, uint64_t address, char *out, size_t size)

@@ -2,6 +2,7 @@
  * The entry and the return of every function of the kernel and its modules. A probe covers all copies of its function.
  * Those that were inlined have a probe of their own, which only its very name matches: DWARF changes no other count.
  */
+#include "probes/code/function_index.h"
 #include "probes/code/functions.h"
 #include "probes/firing/changes.h"
 #include "probes/firing/prototype.h"
@@ -20,9 +21,10 @@ enum edge {
 static const char *const edge_names[EDGE_COUNT] = {"entry", "return"};
 
 struct fbt_probe {
-    enum edge edge;
     const struct symtab *symbols; /* with `first`, its first copy; NULL for an inline probe */
     uint32_t first;
+    uint8_t edge;     /* enum edge */
+    bool is_solitary; /* it is known to be SORT_SOLITARY */
 };
 
 /* A function's code in the guest. */
@@ -42,9 +44,23 @@ static void offer(struct probes *probes, const struct probe_pattern *pattern, st
 {
     info.provider = "fbt";
     info.name = own.symbols ? edge_names[own.edge] : INLINE_NAME;
-    struct probe *const probe = probe_offer(probes, pattern, &(struct probe){info, .provider = &fbt_provider});
-    if (probe && !probe->data)
+    if (!pattern_matches(pattern, &info))
+        return;
+    if (info.id && !own.is_solitary)
+        info.function = probes_intern(probes, info.function);
+    struct probe *const probe =
+        (info.id ? probe_add_by_id : probe_add)(probes, &(struct probe){info, .provider = &fbt_provider});
+    if (!probe->data)
         probe->data = arena_memdup(&probes->arena, &own, sizeof own);
+}
+
+static void offer_edges(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern,
+                        const char *name, struct fbt_probe own)
+{
+    for (own.edge = 0; own.edge < EDGE_COUNT; own.edge++) {
+        const uint32_t id = unit->is_core ? FIRST_FBT_ID + own.first * EDGE_COUNT + own.edge : 0;
+        offer(probes, pattern, (struct probe_info){id, .module = unit->name, .function = name}, own);
+    }
 }
 
 static bool offer_function(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern,
@@ -54,11 +70,7 @@ static bool offer_function(struct probes *probes, const struct code_unit *unit, 
     struct symbol first;
     if (!function_next_copy(&walk, &first))
         return false;
-    for (enum edge edge = 0; edge < EDGE_COUNT; edge++) {
-        const uint32_t id = unit->is_core ? FIRST_FBT_ID + first.index * EDGE_COUNT + edge : 0;
-        offer(probes, pattern, (struct probe_info){id, .module = unit->name, .function = name},
-              (struct fbt_probe){edge, unit->symbols, .first = first.index});
-    }
+    offer_edges(probes, unit, pattern, name, (struct fbt_probe){unit->symbols, .first = first.index});
     return true;
 }
 
@@ -80,21 +92,44 @@ static void provide_inlined(struct probes *probes, const struct probe_pattern *p
     }
 }
 
-static bool provide_unit(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern)
+static bool offer_matches(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern)
 {
+    const uint8_t *const sorts = unit->is_core ? function_index(probes) : NULL;
+    const uint32_t count = symtab_count(unit->symbols);
     bool found = false;
-    if (pattern_field_is_literal(pattern->function)) {
-        found = offer_function(probes, unit, pattern, pattern->function);
-    } else {
-        for (uint32_t i = 0; i < symtab_count(unit->symbols); i++) {
-            const struct symbol symbol = symtab_get(unit->symbols, i);
-            char buffer[MAX_FUNCTION_NAME];
-            const char *const name = function_name(symbol.name, buffer);
-            if (symbol_is_text(&symbol) && pattern_field_matches(pattern->function, name))
-                found |= offer_function(probes, unit, pattern, name);
-        }
+    for (uint32_t i = 0; i < count; i++) {
+        const enum symbol_sort sort = sorts ? sorts[i] : SORT_UNKNOWN;
+        if (sort == SORT_NONE)
+            continue;
+        const struct symbol symbol = symtab_get(unit->symbols, i);
+        char buffer[MAX_FUNCTION_NAME];
+        const char *const name = sort == SORT_SOLITARY ? symbol.name : function_name(symbol.name, buffer);
+        if (!symbol_is_text(&symbol) || !pattern_field_matches(pattern->function, name))
+            continue;
+        if (sort == SORT_SOLITARY)
+            offer_edges(probes, unit, pattern, name, (struct fbt_probe){unit->symbols, i, .is_solitary = true});
+        found |= sort == SORT_SOLITARY || offer_function(probes, unit, pattern, name);
     }
     return found;
+}
+
+/* The compiler and then the session ask for the same pattern, and the core's functions are always the same. */
+static bool offer_matches_once(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern)
+{
+    AUTO_FREE char *key = must_asprintf("%s:%s", pattern->function, pattern->name);
+    const bool *found = map_get_name(&probes->core_patterns, key);
+    if (!found) {
+        found = arena_memdup(&probes->arena, &(bool){offer_matches(probes, unit, pattern)}, sizeof *found);
+        map_put_name(&probes->core_patterns, arena_strdup(&probes->arena, key), (void *)found);
+    }
+    return *found;
+}
+
+static bool provide_unit(struct probes *probes, const struct code_unit *unit, const struct probe_pattern *pattern)
+{
+    if (pattern_field_is_literal(pattern->function))
+        return offer_function(probes, unit, pattern, pattern->function);
+    return (unit->is_core && !pattern->id ? offer_matches_once : offer_matches)(probes, unit, pattern);
 }
 
 static void provide_id(struct probes *probes, const struct probe_pattern *pattern)
@@ -237,8 +272,10 @@ TRAP(on_return)
 static void return_at_once(struct firing *firing, void *context)
 {
     struct fbt_copy *const entry = context;
-    struct probe *const probe = probe_sibling(entry->probe, edge_names[EDGE_RETURN]);
-    if (!probe)
+    const uint32_t id = entry->probe->info.id;
+    struct probe *const probe = id < FIRST_DYNAMIC_ID ? map_get(&firing->probes->by_id, id + EDGE_RETURN)
+                                                      : probe_sibling(entry->probe, edge_names[EDGE_RETURN]);
+    if (!probe || !probe->planted)
         return;
     if (!entry->for_return) {
         entry->for_return = ARENA_NEW(&firing->probes->arena, struct fbt_copy);
@@ -262,6 +299,20 @@ TRAP(on_inlined_entry)
     probe_fire(context, firing);
 }
 
+static void plant_copy(struct probe *probe, const struct symtab *symbols, const struct symbol *symbol)
+{
+    struct probes *const probes = probe->probes;
+    const struct fbt_probe *const own = probe->data;
+    struct fbt_copy *const copy = ARENA_NEW(&probes->arena, struct fbt_copy);
+    *copy = (struct fbt_copy){{symbol->name, .address = symbol->address}, probe, .symbols = symbols};
+    if (own->edge == EDGE_RETURN)
+        (probes->window.is_shut ? trap_tail_calls : trap_exits)(probes, symbol->address,
+                                                                (struct trap){on_return, .context = copy});
+    else
+        trap_entry_sized(probes, symbol->address, own->is_solitary ? symbol->size : 0,
+                         (struct trap){on_entry, .context = copy});
+}
+
 static void plant_in_module(struct probe *probe, struct guest_module *module)
 {
     struct probes *const probes = probe->probes;
@@ -273,17 +324,15 @@ static void plant_in_module(struct probe *probe, struct guest_module *module)
                             (struct trap){on_inlined_entry, .context = probe});
         return;
     }
+    if (own->is_solitary && module == probes->guest.core) {
+        const struct symbol only = symtab_get(own->symbols, own->first);
+        plant_copy(probe, own->symbols, &only);
+        return;
+    }
     struct symbol each;
     for (struct copy_walk walk = function_copies(probes, module->symbols, probe->info.function);
-         function_next_copy(&walk, &each);) {
-        struct fbt_copy *const copy = ARENA_NEW(&probes->arena, struct fbt_copy);
-        *copy = (struct fbt_copy){{each.name, .address = each.address}, probe, .symbols = module->symbols};
-        if (own->edge == EDGE_ENTRY)
-            trap_entry(probes, each.address, (struct trap){on_entry, .context = copy});
-        else
-            (probes->window.is_shut ? trap_tail_calls : trap_exits)(probes, each.address,
-                                                                    (struct trap){on_return, .context = copy});
-    }
+         function_next_copy(&walk, &each);)
+        plant_copy(probe, module->symbols, &each);
 }
 
 /* A function that has ended in a tail call returns when its callee does. */

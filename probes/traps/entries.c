@@ -33,14 +33,35 @@ static void watch_loops(struct probes *probes, uint64_t address)
     VEC_FREE(&code.jumps);
 }
 
-void trap_entry(struct probes *probes, uint64_t address, struct trap trap)
+/* False if no bytes up to `end` would be the distance of a jump to `body`. That takes no decoding. */
+static bool may_jump_to(struct probes *probes, uint64_t body, uint64_t end)
+{
+    uint8_t bytes[VM_PAGE_SIZE];
+    const size_t size = end - body;
+    if (end <= body || size > sizeof bytes || code_read(probes, body, bytes, size) < size)
+        return true;
+    for (size_t after = 2; after <= MIN(size, (size_t)-INT8_MIN); after++)
+        if (bytes[after - 1] == (uint8_t)-after)
+            return true;
+    for (const uint8_t *last = bytes; (last = memchr(last, UINT8_MAX, bytes + size - last)); last++)
+        if (last >= bytes + sizeof(uint32_t) && load_u32(last - 3) == (uint32_t)(bytes - last - 1))
+            return true;
+    return false;
+}
+
+void trap_entry_sized(struct probes *probes, uint64_t address, uint64_t size, struct trap trap)
 {
     if (!guest_module_with_code(&probes->guest, address))
         return;
     const uint64_t body = code_body(probes, address);
     trap_instruction(probes, body, TRAP_ENTRY, trap);
-    if (may_head_loop(probes, body))
+    if (may_head_loop(probes, body) && may_jump_to(probes, body, address + size))
         watch_loops(probes, address);
+}
+
+void trap_entry(struct probes *probes, uint64_t address, struct trap trap)
+{
+    trap_entry_sized(probes, address, 0, trap);
 }
 
 bool trap_entry_named(struct probes *probes, const char *name, struct trap trap)

@@ -27,19 +27,18 @@ static void free_traps(struct site *site, bool watches_too)
             link = &trap->next;
         } else {
             *link = trap->next;
-            free(trap);
+            trap->next = site->sites->spare_traps;
+            site->sites->spare_traps = trap;
         }
     }
 }
 
 void sites_destroy(struct sites *sites)
 {
-    MAP_FOREACH (entry, &sites->by_address) {
-        struct site *const site = entry->value;
-        free_traps(site, true);
-        if (site->breakpoint)
-            vm_breakpoint_clear(sites->probes->vm, site->breakpoint);
-    }
+    VEC_FOREACH (site, &sites->all)
+        if ((*site)->breakpoint)
+            vm_breakpoint_clear(sites->probes->vm, (*site)->breakpoint);
+    VEC_FREE(&sites->all);
     struct sites *const keeper = sites->keeper;
     for (size_t i = keeper->followers.count; i-- > 0;)
         if (keeper->followers.items[i] == sites)
@@ -109,6 +108,7 @@ struct site *site_at(struct sites *sites, uint64_t address)
         site = ARENA_NEW(&sites->arena, struct site);
         *site = (struct site){.sites = sites, .address = address};
         map_put(&sites->by_address, address, site);
+        VEC_PUSH(&sites->all, site);
     }
     return site;
 }
@@ -123,9 +123,9 @@ static void for_sites_in(struct sites *sites, uint64_t start, uint64_t end, void
         }
         return;
     }
-    MAP_FOREACH (entry, &sites->by_address)
-        if (entry->key >= start && entry->key < end)
-            visit(entry->value);
+    VEC_FOREACH (site, &sites->all)
+        if ((*site)->address >= start && (*site)->address < end)
+            visit(*site);
 }
 
 static void follow_lift(struct sites *sites, struct lift lift)
@@ -166,7 +166,8 @@ void trap_instruction(struct probes *probes, uint64_t address, enum trap_order o
     while (*link && (*link)->order <= order)
         link = &(*link)->next;
 
-    struct site_trap *const added = must_malloc(sizeof *added);
+    struct site_trap *const added = probes->sites->spare_traps ?: ARENA_NEW(&probes->sites->arena, struct site_trap);
+    probes->sites->spare_traps = added->next;
     *added = (struct site_trap){*link, trap, order, probes->sites->hit_serial};
     *link = added;
     site_update(site);

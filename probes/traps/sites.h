@@ -29,6 +29,8 @@ struct sites {
     struct probes *probes;
     struct arena arena;
     struct map by_address;
+    VEC(struct site *) all; /* in the order of their making, which is that of their memory too */
+    struct site_trap *spare_traps;
     uint64_t hit_serial;
     VEC(struct lift) lifts;
     struct sites *keeper;          /* of the lifts: this table, or that of the probes' host */

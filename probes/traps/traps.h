@@ -56,6 +56,8 @@ bool trap_inlined_copies(struct probes *probes, const char *name, bool within_it
 
 /* At the entry of the function at `address`, with the arguments of the call. */
 void trap_entry(struct probes *probes, uint64_t address, struct trap trap);
+/* The same, more quickly, for a function that has no part but `size` bytes from there. 0 says that it may have. */
+void trap_entry_sized(struct probes *probes, uint64_t address, uint64_t size, struct trap trap);
 /* The same for each copy in the core kernel of the function of that name. False if there is none. */
 bool trap_entry_named(struct probes *probes, const char *name, struct trap trap);
 /* When it returns, also from its .cold part or from code that it goes on to: arg0 is the exit's offset, and arg1 RAX.

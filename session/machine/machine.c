@@ -319,6 +319,7 @@ bool machine_power_on(struct machine *machine, bool has_input, struct error *err
     machine->vm = disks_lock(machine->disks, err) ? vm_create(&machine->config, &hooks, err) : NULL;
     if (machine->vm == NULL)
         return false;
+    kernel_forget_pages(machine->kernel);
     VEC_FOREACH (command, &machine->commands)
         if (!vm_add_command(machine->vm, command->argv, err))
             return false;

@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "base/build_id.h"
 #include "base/cache.h"
+#include "base/file.h"
 #include "symbols/dwarf/debuginfo.h"
 #include "symbols/kernel/bzimage.h"
 #include "symbols/kernel/places.h"
@@ -42,7 +43,7 @@ struct kernel_image {
 
 /* ---- The cache ---- */
 
-static struct cache_key key_of(const struct kernel_image *kernel, const char *kind)
+struct cache_key kernel_cache_key(const struct kernel_image *kernel, const char *kind)
 {
     struct cache_key key = {.kind = kind};
     cache_key_add_string(&key, build_id_symbols);
@@ -55,7 +56,7 @@ static struct cache_key key_of(const struct kernel_image *kernel, const char *ki
 /* Empty on a miss. */
 static struct span cached(struct kernel_image *kernel, const char *kind)
 {
-    const struct cache_key key = key_of(kernel, kind);
+    const struct cache_key key = kernel_cache_key(kernel, kind);
     struct cache_entry entry;
     if (!cache_open(&key, &entry))
         return (struct span){0};
@@ -65,7 +66,7 @@ static struct span cached(struct kernel_image *kernel, const char *kind)
 
 static void store(const struct kernel_image *kernel, const char *kind, struct span contents)
 {
-    const struct cache_key key = key_of(kernel, kind);
+    const struct cache_key key = kernel_cache_key(kernel, kind);
     cache_store(&key, &contents, 1);
 }
 
@@ -78,6 +79,14 @@ static struct symtab *cached_symtab(struct kernel_image *kernel, const char *kin
     if (table)
         symtab_set_slide(table, kernel->elf.slide);
     return table;
+}
+
+void kernel_forget_pages(const struct kernel_image *kernel)
+{
+    file_forget(kernel->file.mapping);
+    VEC_FOREACH (entry, &kernel->cached)
+        if (entry->contents.data == kernel->info.elf.data)
+            file_forget(entry->contents);
 }
 
 /* ---- Opening ---- */

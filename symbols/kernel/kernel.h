@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/cache.h"
 #include "symbols/dwarf/source.h"
 #include "symbols/elf/elf.h"
 #include "symbols/elf/symtab.h"
@@ -39,6 +40,10 @@ const struct kernel_info *kernel_info(const struct kernel_image *kernel);
 /* Moves the addresses of symbols, sections, ORC and inlined copies, also in tables that were handed out before. */
 void kernel_set_slide(struct kernel_image *kernel, uint64_t slide);
 uint64_t kernel_slide(const struct kernel_image *kernel);
+/* For what follows from the image and its debug file alone, wherever it is loaded. */
+struct cache_key kernel_cache_key(const struct kernel_image *kernel, const char *kind);
+/* Once the guest has its copy, little of the image is read again. */
+void kernel_forget_pages(const struct kernel_image *kernel);
 
 /* Returns the unpacked ELF file. Its bytes are as they were before the kernel patched itself. */
 const struct elf_file *kernel_elf(const struct kernel_image *kernel);

@@ -20,6 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0 || size > MOST_CODE)
         return 0;
     struct program program = {.random = data[0], .alias = data[0] & 2 ? SANDBOX_ALIAS : 0, .next = PROGRAM_START};
+    program.roams = data[0] & 1 && size % 2;
     memset(program.code, X86_INT3, sizeof program.code);
     for (uint32_t reg = VM_RAX; reg <= VM_RDI; reg++) {
         const uint64_t pointer = program.alias + SANDBOX_DATA + VM_PAGE_SIZE - 64 + UINT64_C(16) * reg;

@@ -1,4 +1,6 @@
 #include <inttypes.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -6,6 +8,7 @@
 #include "vmm/channel/protocol.h"
 
 #define INITRD_LIMIT (2 * GIB)
+#define INITRD_PIECE (16 * MIB)
 
 /*
  * Left to itself, Linux resets hardware-reduced ACPI through EFI, and in the end by a triple fault. The self-tests of
@@ -19,6 +22,26 @@ static bool map_bundled(const struct vm_config *config, const char *name, struct
     return file_map(path, contents, err) || error_prefix(err, "the bundled guest is not in place");
 }
 
+/* An initrd may be larger than all our own memory, so only one piece of it is resident. The first is given as empty. */
+static bool next_of_initrd(const struct boot_files *files, struct span *piece)
+{
+    const size_t done = piece->size ? (size_t)(piece->data - files->initrd.data) + piece->size : 0;
+    if (files->maps_initrd)
+        file_forget(*piece);
+    if (done < files->initrd.size)
+        *piece = (struct span){files->initrd.data + done, MIN(files->initrd.size - done, INITRD_PIECE)};
+    return done < files->initrd.size;
+}
+
+static uint64_t digest_initrd(const struct boot_files *files)
+{
+    XXH3_state_t state;
+    XXH3_64bits_reset(&state);
+    for (struct span piece = {0}; next_of_initrd(files, &piece);)
+        XXH3_64bits_update(&state, piece.data, piece.size);
+    return files->initrd.size ? XXH3_64bits_digest(&state) : 0;
+}
+
 bool boot_files_open(struct boot_files *files, const struct vm_config *config, struct error *err)
 {
     files->initrd = config->initrd ? (struct span){0} : config->image_initrd;
@@ -26,6 +49,7 @@ bool boot_files_open(struct boot_files *files, const struct vm_config *config, s
     if (config->initrd && !(file_map(config->initrd, &files->initrd, err) &&
                             (files->initrd.size || error_set(err, "the initrd %s is empty", config->initrd))))
         return false;
+    files->initrd_digest = digest_initrd(files);
     return !boot_uses_bundled_init(config) ||
            (map_bundled(config, "init", &files->init, err) &&
             (files->initrd.size || map_bundled(config, "busybox", &files->busybox, err)) &&
@@ -93,24 +117,27 @@ static bool place_command_line(const struct loader *loader, struct error *err)
     return true;
 }
 
+/* The kernel unpacks one archive after another. */
 static bool place_initrd(struct loader *loader, const struct boot_files *files, struct error *err)
 {
     AUTO_TEXT struct text archive = {0};
-    struct span initrd = files->initrd;
-    if (boot_uses_bundled_init(loader->config)) {
+    if (boot_uses_bundled_init(loader->config))
         initramfs_build(files, loader->config->program, &archive);
-        initrd = (struct span){(const uint8_t *)archive.data, archive.length};
-    }
-    if (!initrd.size)
+    const size_t size = archive.length + files->initrd.size;
+    if (!size)
         return true;
 
     const uint64_t top = MIN(loader->ram->low_size, INITRD_LIMIT);
-    if (!range_within(align_up(loader->kernel_end, VM_PAGE_SIZE), initrd.size, top))
+    if (!range_within(align_up(loader->kernel_end, VM_PAGE_SIZE), size, top))
         return error_set(err, "the kernel and its initrd need %" PRIu64 "M under 2G: raise --memory",
-                         (loader->kernel_end + initrd.size) / MIB + 1);
-    loader->initrd_start = align_down(top - initrd.size, VM_PAGE_SIZE);
-    loader->initrd_size = initrd.size;
-    memcpy(loader->ram->base + loader->initrd_start, initrd.data, initrd.size);
+                         (loader->kernel_end + size) / MIB + 1);
+    loader->initrd_start = align_down(top - size, VM_PAGE_SIZE);
+    loader->initrd_size = size;
+    uint8_t *const start = loader->ram->base + loader->initrd_start;
+    if (archive.length)
+        memcpy(start, archive.data, archive.length);
+    for (struct span piece = {0}; next_of_initrd(files, &piece);)
+        memcpy(start + archive.length + (piece.data - files->initrd.data), piece.data, piece.size);
     return true;
 }
 

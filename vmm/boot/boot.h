@@ -9,6 +9,7 @@
  */
 struct boot_files {
     struct span initrd;
+    uint64_t initrd_digest; /* 0 if there is none */
     bool maps_initrd;
     struct span init, busybox, program;
 };

@@ -53,7 +53,6 @@ static void add_programs(const struct boot_files *files, const char *program, st
         add(archive, path, S_IFREG | 0755, files->program);
 }
 
-/* The kernel unpacks one archive after another. */
 void initramfs_build(const struct boot_files *files, const char *program, struct text *archive)
 {
     const struct span empty = {0};
@@ -63,6 +62,4 @@ void initramfs_build(const struct boot_files *files, const char *program, struct
         add_programs(files, program, archive);
     add(archive, files->initrd.size ? INIT_BESIDE_INITRD : "init", S_IFREG | 0755, files->init);
     add(archive, "TRAILER!!!", 0, empty);
-    if (files->initrd.size)
-        text_append(archive, files->initrd.data, files->initrd.size);
 }

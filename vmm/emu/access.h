@@ -10,10 +10,11 @@
 /* The host's address for an access that hits in the TLB, or NULL. */
 ALWAYS_INLINE uint8_t *tlb_lookup(struct cpu *cpu, uint64_t address, size_t size, enum access access)
 {
-    const struct tlb_entry *entry = &cpu->tlb[cpu->regs.cpl == 3][tlb_index(address)];
-    if (unlikely(entry->tag[access] != tlb_tag(address + size - 1)))
+    const struct tlb_entry *entry = &cpu->tlb[tlb_index(address)][cpu->regs.cpl == 3];
+    const uint64_t offset = address - entry->tag[access];
+    if (unlikely(offset > VM_PAGE_SIZE - size))
         return NULL;
-    uint8_t *host = (uint8_t *)(entry->addend + address);
+    uint8_t *host = entry->host + offset;
     if (!host)
         __builtin_unreachable();
     return host;

@@ -1,26 +1,24 @@
-/* The cache of decoded blocks. */
+/* Making blocks, finding them and dropping them. */
 #include "vmm/emu/access.h"
 #include "vmm/emu/emu.h"
 #include "vmm/emu/interp/interp.h"
 #include "vmm/emu/jit/jit.h"
 
-#define CACHE_LIMIT (56 * MIB)
 #define LINE_SIZE (VM_PAGE_SIZE / 64)
+#define BUCKET_SIZE (VM_PAGE_SIZE / CODE_PAGE_BUCKETS)
+/* A page that keeps being rewritten starts afresh when this much of its memory is wasted. */
+#define MAX_GARBAGE (128 * KIB)
 
-static struct block **bucket_of(struct block_cache *cache, const uint8_t *code, uint64_t rip)
+_Static_assert(sizeof(struct block) + BLOCK_MAX_INSNS * sizeof(struct insn) <= CODE_CHUNK_SIZE, "a block must fit");
+
+static struct block *block_at(const struct emu *emu, uint32_t offset)
 {
-    const uint64_t hash = ((uintptr_t)code + (rip >> 12)) * UINT64_C(0x9e3779b97f4a7c15);
-    return &cache->buckets[(hash >> 40) % BLOCK_BUCKETS];
+    return (struct block *)(void *)(emu->code.memory + offset);
 }
 
-static struct block **virtual_page_bucket(struct block_cache *cache, uint64_t rip)
+static size_t size_of_block(uint32_t count)
 {
-    return &cache->by_virtual_page[rip / VM_PAGE_SIZE % VIRTUAL_PAGE_BUCKETS];
-}
-
-static struct mmu_page *page_of_code(struct emu *emu, const uint8_t *code)
-{
-    return &emu->mmu.pages[(code - emu->ram->base) / VM_PAGE_SIZE];
+    return sizeof(struct block) + count * sizeof(struct insn);
 }
 
 static uint64_t lines_of(size_t offset, size_t size)
@@ -37,15 +35,19 @@ static void prepare(const struct emu *emu, struct insn *insn, uint32_t code_size
     interp_bind(insn, code_size);
 }
 
-static uint32_t decode_run(const struct emu *emu, const uint8_t *code, uint64_t rip, struct insn *insns, size_t *length)
+static uint32_t decode_run(const struct emu *emu, const struct code_page *page, uint32_t offset, struct insn *insns,
+                           size_t *length)
 {
+    const uint8_t *const code = page->bytes + offset;
+    const uint64_t rip = page->address + offset;
     const uint32_t code_size = emu->cpu->regs.code_size;
-    const size_t available = bytes_left_in_page(code - emu->ram->base);
+    const size_t available = VM_PAGE_SIZE - offset;
+    const bool has_breakpoints = !page->roams && (code_size != 8 || code_has_breakpoints(&emu->code, rip));
     uint32_t count = 0;
 
     for (*length = 0; count < BLOCK_MAX_INSNS;) {
         struct insn *insn = &insns[count];
-        if (count && breakpoint_at(emu, rip + *length))
+        if (count && has_breakpoints && breakpoint_at(emu, rip + *length))
             break;
         if (!insn_decode(code + *length, available - *length, rip + *length, code_size, insn) ||
             (unlikely(emu->engine.delays) && chaos_excludes(emu, code + *length, insn, emu->cpu->regs.cpl == 3)))
@@ -63,13 +65,10 @@ static uint32_t decode_run(const struct emu *emu, const uint8_t *code, uint64_t 
 static const uint8_t *next_page(struct cpu *cpu, uint64_t rip)
 {
     const uint64_t address = rip + bytes_left_in_page(rip);
-    uint64_t physical;
-    if (cpu->regs.code_size != 8 || !mmu_peek_fetch(cpu, address, &physical))
-        return NULL;
-    return tlb_lookup(cpu, address, 1, ACCESS_FETCH);
+    return cpu->regs.code_size == 8 ? mmu_peek(cpu, address, ACCESS_FETCH, privilege_of(cpu)) : NULL;
 }
 
-static uint32_t decode_overhanging(struct cpu *cpu, const uint8_t *code, uint64_t rip, struct insn *insn,
+static uint32_t decode_overhanging(struct cpu *cpu, const struct code_page *page, uint64_t rip, struct insn *insn,
                                    uint64_t *beyond)
 {
     const uint8_t *next = next_page(cpu, rip);
@@ -78,99 +77,111 @@ static uint32_t decode_overhanging(struct cpu *cpu, const uint8_t *code, uint64_
 
     if (!next || length >= X86_MAX_INSTRUCTION_LENGTH)
         return 0;
-    memcpy(bytes, code, length);
+    memcpy(bytes, page->bytes + page_offset(rip), length);
     memcpy(bytes + length, next, sizeof *beyond);
-    if (!insn_decode(bytes, length + sizeof *beyond, rip, 8, insn) || insn->length <= length)
+    if (!insn_decode(bytes, length + sizeof *beyond, page->address + page_offset(rip), 8, insn) ||
+        insn->length <= length)
         return 0;
     prepare(cpu->emu, insn, 8);
     *beyond = load_u64(next) & size_mask(insn->length - length);
     return 1;
 }
 
-static __attribute__((noinline)) bool overhang_matches(struct cpu *cpu, const struct block *block)
+static __attribute__((noinline)) bool overhang_matches(struct cpu *cpu, const struct block *block, uint64_t rip)
 {
-    const uint8_t *next = next_page(cpu, block->rip);
+    const uint8_t *next = next_page(cpu, rip);
     return next && (load_u64(next) & size_mask(block->overhang)) == block->beyond;
 }
 
-static void enter(struct emu *emu, struct block *block)
-{
-    const uint64_t physical = block->code - emu->ram->base;
-    struct block **bucket = bucket_of(&emu->blocks, block->code, block->rip);
-    struct block **neighbours = virtual_page_bucket(&emu->blocks, block->rip);
-    struct mmu_page *page = page_of_code(emu, block->code);
-
-    if (!page->blocks) {
-        page->code_lines = 0;
-        mmu_protect(emu, physical);
-    }
-    page->code_lines |= lines_of(page_offset(physical), block->length);
-    block->next_in_page = page->blocks;
-    block->next_in_bucket = *bucket;
-    block->next_in_virtual_page = *neighbours;
-    page->blocks = *bucket = *neighbours = block;
-}
-
-static __attribute__((noinline)) struct block *create(struct emu *emu, const uint8_t *code, uint64_t rip)
+static __attribute__((noinline)) struct block *create(struct emu *emu, struct code_page *page, uint32_t offset,
+                                                      uint64_t rip)
 {
     struct insn insns[BLOCK_MAX_INSNS];
     size_t length;
     uint64_t beyond = 0;
     const uint32_t count =
-        decode_run(emu, code, rip, insns, &length) ?: decode_overhanging(emu->cpu, code, rip, insns, &beyond);
-    if (!count)
+        decode_run(emu, page, offset, insns, &length) ?: decode_overhanging(emu->cpu, page, rip, insns, &beyond);
+    const uint32_t place = count ? code_page_allocate(emu, page, size_of_block(count)) : 0;
+    if (!place)
         return NULL;
 
-    const size_t size = sizeof(struct block) + count * sizeof *insns;
-    struct block *block = arena_alloc(&emu->blocks.memory, size);
-    block->rip = rip;
-    block->code = code;
-    block->mode = cpu_mode(&emu->cpu->regs);
-    block->count = count;
-    block->length = length ?: bytes_left_in_page(rip);
-    block->overhang = length ? 0 : insns->length - block->length;
-    block->beyond = beyond;
-    block->breakpoint = breakpoint_at(emu, rip);
+    struct block *const block = block_at(emu, place);
+    *block = (struct block){.page = page,
+                            .next = page->buckets[offset / BUCKET_SIZE],
+                            .offset = offset,
+                            .length = length ?: VM_PAGE_SIZE - offset,
+                            .beyond = beyond,
+                            .breakpoint = page->roams ? NULL : breakpoint_at(emu, rip),
+                            .count = count,
+                            .overhang = length ? 0 : insns->length - (VM_PAGE_SIZE - offset)};
     memcpy(block->insns, insns, count * sizeof *insns);
-    enter(emu, block);
-
-    emu->blocks.bytes += size;
-    emu->blocks.flush_wanted |= emu->blocks.bytes > CACHE_LIMIT;
+    page->buckets[offset / BUCKET_SIZE] = place;
+    page->lines |= lines_of(offset, block->length);
+    page->longest_block = MAX(page->longest_block, block->length);
+    page->block_count++;
     return block;
 }
 
-ALWAYS_INLINE struct block *find(struct emu *emu, const uint8_t *code, uint64_t rip)
+/* ---- Finding them ---- */
+
+ALWAYS_INLINE struct block *find(struct emu *emu, struct code_page *page, uint32_t offset, uint64_t rip)
 {
-    const uint32_t mode = cpu_mode(&emu->cpu->regs);
-    for (struct block *block = *bucket_of(&emu->blocks, code, rip); block; block = block->next_in_bucket)
-        if (block->code == code && block->rip == rip && block->mode == mode &&
-            (likely(!block->overhang) || overhang_matches(emu->cpu, block)))
+    for (uint32_t place = page->buckets[offset / BUCKET_SIZE]; place;) {
+        struct block *const block = block_at(emu, place);
+        if (block->offset == offset && (likely(!block->overhang) || overhang_matches(emu->cpu, block, rip)))
             return block;
-    return create(emu, code, rip);
+        place = block->next;
+    }
+    return create(emu, page, offset, rip);
+}
+
+static struct block *find_fetched(struct cpu *cpu, const uint8_t *code, uint64_t rip)
+{
+    struct code_page *const page = code ? code_page_find(cpu, code, rip) : NULL;
+    return page ? find(cpu->emu, page, code - page->bytes, rip) : NULL;
 }
 
 struct block *block_peek(struct cpu *cpu, uint64_t rip)
 {
-    uint64_t physical;
-    if (!mmu_peek_fetch(cpu, fetch_address(&cpu->regs, rip), &physical))
-        return NULL;
-    return find(cpu->emu, cpu->emu->ram->base + physical, rip);
+    struct code_page *const page = code_page_mapped(cpu, cpu->emu->code.pages, rip);
+    if (page)
+        return find(cpu->emu, page, page_offset(rip), rip);
+    return find_fetched(cpu, mmu_peek(cpu, fetch_address(&cpu->regs, rip), ACCESS_FETCH, privilege_of(cpu)), rip);
+}
+
+static __attribute__((noinline)) struct block *fetch_unmapped(struct cpu *cpu)
+{
+    struct emu *const emu = cpu->emu;
+    emu->fetching = true;
+    const uint64_t physical =
+        mmu_translate(cpu, fetch_address(&cpu->regs, cpu->regs.rip), ACCESS_FETCH, privilege_of(cpu));
+    emu->fetching = false;
+    return find_fetched(cpu, ram_at(emu->ram, physical, 1), cpu->regs.rip);
 }
 
 struct block *block_fetch(struct cpu *cpu)
 {
-    struct emu *emu = cpu->emu;
-    const uint64_t rip = cpu->regs.rip, address = fetch_address(&cpu->regs, rip);
-    const uint8_t *code = tlb_lookup(cpu, address, 1, ACCESS_FETCH);
+    const uint64_t rip = cpu->regs.rip;
+    struct code_page *const page = code_page_mapped(cpu, cpu->emu->code.pages, rip);
+    return likely(page) ? find(cpu->emu, page, page_offset(rip), rip) : fetch_unmapped(cpu);
+}
 
-    if (unlikely(!code)) {
-        emu->fetching = true;
-        code = ram_at(emu->ram, mmu_translate(cpu, address, ACCESS_FETCH, privilege_of(cpu)), 1);
-        emu->fetching = false;
-        if (!code)
-            return NULL;
+struct block *block_around(struct cpu *cpu, uint32_t *index)
+{
+    const struct code_page *const page = code_page_mapped(cpu, cpu->emu->code.pages, cpu->regs.rip);
+    const uint32_t offset = page_offset(cpu->regs.rip);
+    for (uint32_t back = 0; page && back <= MIN(offset, page->longest_block); back += BUCKET_SIZE) {
+        for (uint32_t place = page->buckets[(offset - back) / BUCKET_SIZE]; place;) {
+            struct block *const block = block_at(cpu->emu, place);
+            uint32_t at = block->offset;
+            for (*index = 0; at < offset && offset < block->offset + block->length; ++*index)
+                at += block->insns[*index].length;
+            if (at == offset && !block->overhang)
+                return block;
+            place = block->next;
+        }
     }
-    return find(emu, code, rip);
+    return NULL;
 }
 
 void block_fetch_insn(struct cpu *cpu, struct insn *insn)
@@ -190,89 +201,83 @@ void block_fetch_insn(struct cpu *cpu, struct insn *insn)
     prepare(cpu->emu, insn, code_size);
 }
 
+/* ---- Running them ---- */
+
+void block_interpret(struct cpu *cpu, const struct block *block, uint32_t first, uint32_t end)
+{
+    const uint64_t slide = block_slide(block, cpu->regs.rip);
+    for (const struct insn *insn = block->insns + first; insn < block->insns + end && cpu->budget > 0; insn++) {
+        if (slide && insn_is_relative(insn)) {
+            const struct insn moved = insn_moved_by(insn, slide);
+            cpu_execute(cpu, &moved);
+            cpu->insn = insn;
+        } else {
+            cpu_execute(cpu, insn);
+        }
+    }
+}
+
 /* ---- Dropping them ---- */
 
-/* `link` points to the block in its page's list. */
-static void drop(struct emu *emu, struct block **link)
+/* Drops those that hold any byte from `start` to before `end`, and are `unwanted` if that is not NULL. */
+static void drop_range(struct emu *emu, struct code_page *page, uint32_t start, uint32_t end, block_test *unwanted)
 {
-    struct block *block = *link;
-    struct block **in_bucket = bucket_of(&emu->blocks, block->code, block->rip);
-    while (*in_bucket != block)
-        in_bucket = &(*in_bucket)->next_in_bucket;
-    *in_bucket = block->next_in_bucket;
-    *link = block->next_in_page;
+    const uint32_t first = start - MIN(start, page->longest_block);
+    for (uint32_t bucket = first / BUCKET_SIZE; bucket <= (end - 1) / BUCKET_SIZE; bucket++) {
+        for (uint32_t *link = &page->buckets[bucket]; *link;) {
+            struct block *const block = block_at(emu, *link);
+            if (block->offset >= end || block->offset + block->length <= start || (unwanted && !unwanted(emu, block))) {
+                link = &block->next;
+                continue;
+            }
+            *link = block->next;
+            page->block_count--;
+            page->garbage += size_of_block(block->count);
+            if (emu->cpu->jit)
+                jit_drop_block(emu->cpu->jit, block);
+            cpu_yield(emu->cpu);
+        }
+    }
+}
 
-    block->dropped = true;
-    if (emu->cpu->jit)
-        jit_drop_block(emu->cpu->jit, block);
-    cpu_yield(emu->cpu);
+void block_drop_page(struct emu *emu, struct code_page *page)
+{
+    if (page->block_count)
+        drop_range(emu, page, 0, VM_PAGE_SIZE, NULL);
+    code_page_release(emu, page);
+}
+
+static void drop_bytes(struct emu *emu, struct code_page *page, uint32_t offset, uint32_t size)
+{
+    if (page->lines & lines_of(offset, size))
+        drop_range(emu, page, offset, offset + size, NULL);
+    if (!page->block_count || page->garbage > MAX_GARBAGE)
+        block_drop_page(emu, page);
 }
 
 void block_drop_written(struct emu *emu, uint64_t physical, size_t size)
 {
-    const uint8_t *start = emu->ram->base + physical;
-    struct mmu_page *page = page_of_code(emu, start);
-    if (!(page->code_lines & lines_of(page_offset(physical), size)))
-        return;
-
-    page->code_lines = 0;
-    for (struct block **link = &page->blocks, *block; (block = *link);) {
-        if (block->code < start + size && start < block->code + block->length) {
-            drop(emu, link);
-        } else {
-            page->code_lines |= lines_of(page_offset(block->code - emu->ram->base), block->length);
-            link = &block->next_in_page;
-        }
+    for (struct code_page *page = mmu_page_at(emu, physical)->code, *next; page; page = next) {
+        next = page->next_of_ram;
+        drop_bytes(emu, page, page_offset(physical), size);
     }
 }
 
-/* `link` points to the block in the list of its virtual page. Returns the link to the next. */
-static struct block **drop_neighbour(struct emu *emu, struct block **link, bool is_unwanted)
-{
-    struct block *const block = *link;
-    if (is_unwanted && !block->dropped) {
-        struct block **in_page = &page_of_code(emu, block->code)->blocks;
-        while (*in_page != block)
-            in_page = &(*in_page)->next_in_page;
-        drop(emu, in_page);
-    }
-    if (!block->dropped)
-        return &block->next_in_virtual_page;
-    *link = block->next_in_virtual_page;
-    return link;
-}
-
-/* Outside 64-bit code a segment's base can make a block's addresses run on into the next virtual page. */
+/* Outside 64-bit code a segment's base can make a page's addresses run on into the next virtual page. */
 void block_drop_at(struct emu *emu, uint64_t rip)
 {
     for (uint64_t back = 0; back <= VM_PAGE_SIZE; back += VM_PAGE_SIZE) {
-        for (struct block **link = virtual_page_bucket(&emu->blocks, rip - back), *block; (block = *link);) {
-            link = drop_neighbour(emu, link, rip - block->rip < block->length);
+        for (struct code_page *page = *code_pages_at(&emu->code, rip - back), *next; page; page = next) {
+            next = page->next_at_address;
+            if (rip - page->address < VM_PAGE_SIZE)
+                drop_bytes(emu, page, rip - page->address, 1);
         }
     }
 }
 
-void block_drop_if(struct emu *emu, bool (*unwanted)(const struct emu *emu, const struct block *block))
+void block_drop_if(struct emu *emu, block_test *unwanted)
 {
-    for (size_t i = 0; i < VIRTUAL_PAGE_BUCKETS; i++)
-        for (struct block **link = &emu->blocks.by_virtual_page[i], *block; (block = *link);)
-            link = drop_neighbour(emu, link, !block->dropped && unwanted(emu, block));
-}
-
-void block_request_flush(struct cpu *cpu)
-{
-    cpu->emu->blocks.flush_wanted = true;
-    cpu_yield(cpu);
-}
-
-void block_flush_all(struct emu *emu)
-{
-    struct block_cache *cache = &emu->blocks;
-    for (size_t i = 0; i < VIRTUAL_PAGE_BUCKETS; i++)
-        for (const struct block *block = cache->by_virtual_page[i]; block; block = block->next_in_virtual_page)
-            page_of_code(emu, block->code)->blocks = NULL;
-    arena_free(&cache->memory);
-    memset(cache, 0, sizeof *cache);
-    if (emu->cpu->jit)
-        jit_flush(emu->cpu->jit);
+    for (struct code_page *page = emu->code.pages; page <= emu->code.pages + emu->code.pages_made; page++)
+        if (page->bytes)
+            drop_range(emu, page, 0, VM_PAGE_SIZE, unwanted);
 }

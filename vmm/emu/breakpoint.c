@@ -16,6 +16,7 @@ struct engine_breakpoint *emu_breakpoint_set(struct engine *engine, uint64_t cr3
     breakpoint = must_malloc(sizeof *breakpoint);
     *breakpoint = (struct engine_breakpoint){.address = address};
     map_put(&emu->breakpoints, address, breakpoint);
+    code_count_breakpoint(emu, address, 1);
     block_drop_at(emu, address);
     return breakpoint;
 }
@@ -26,7 +27,9 @@ void emu_breakpoint_clear(struct engine *engine, struct engine_breakpoint *break
     map_remove(&emu->breakpoints, breakpoint->address);
     block_drop_at(emu, breakpoint->address);
     block_drop_at(emu, breakpoint->address - 1); /* it was cut short here */
-    emu->blocks.flush_wanted |= ++emu->blocks.cleared_breakpoints > MAX_CLEARED;
+    code_count_breakpoint(emu, breakpoint->address, -1);
+    if (++emu->code.cleared_breakpoints % MAX_CLEARED == 0)
+        emu->code.needs_tidying = emu->code.flush_wanted = true;
     free(breakpoint);
 }
 

@@ -28,17 +28,16 @@ static struct chaos_thread thread_for(const struct cpu_regs *regs, bool in_progr
 static bool describe(struct cpu *cpu, const struct insn *insn, uint64_t rip, struct chaos_access *out)
 {
     const bool in_program = cpu->regs.cpl == 3;
-    uint64_t physical;
-    if (!mmu_peek_fetch(cpu, fetch_address(&cpu->regs, rip), &physical) || insn->length > bytes_left_in_page(physical))
+    const uint8_t *const code = mmu_peek(cpu, fetch_address(&cpu->regs, rip), ACCESS_FETCH, privilege_of(cpu));
+    if (!code || insn->length > bytes_left_in_page((uintptr_t)code))
         return false;
-    const uint8_t *const code = cpu->emu->ram->base + physical;
     *out = (struct chaos_access){
         .cpu = &vcpu_of_cpu(cpu)->vcpu,
         .serial = cpu_instructions(cpu),
         .time = cpu_time(cpu),
         .thread = thread_for(&cpu->regs, in_program),
         .rip = rip,
-        .code_page = code - page_offset(physical),
+        .code_page = code - page_offset((uintptr_t)code),
         .site = site_of(code, insn, in_program),
     };
     return true;
@@ -55,13 +54,13 @@ bool chaos_excludes(const struct emu *emu, const uint8_t *code, const struct ins
 static bool holds_watched_site(const struct emu *emu, const struct block *block)
 {
     const uint64_t *const offsets = emu->engine.delays->state.offsets;
-    const size_t start = page_offset((uintptr_t)block->code);
+    const size_t start = block->offset;
     uint64_t near = 0;
     for (size_t word = start / 64; word <= (start + block->length - 1) / 64; word++)
         near |= offsets[word];
-    const uint8_t *code = block->code;
+    const uint8_t *code = block_bytes(block);
     for (uint32_t i = 0; near && !block->overhang && i < block->count; code += block->insns[i++].length)
-        if (chaos_excludes(emu, code, &block->insns[i], block->mode & 1))
+        if (chaos_excludes(emu, code, &block->insns[i], block->page->mode & 1))
             return true;
     return false;
 }

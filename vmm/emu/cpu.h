@@ -62,11 +62,11 @@ struct cpu_regs {
  * or decoded code are never writable through it, and the slow path of a write drops what the write makes stale. So
  * the guest cannot tell what is in it, or how often it is asked. Translated code may skip, repeat or merge look-ups.
  *
- * An access of `size` bytes hits if, in tlb[cpl == 3][tlb_index(address)], the tag for its kind equals
- * tlb_tag(address + size - 1). Its host address is then address + addend. Only RAM is ever entered. Under SMAP the
- * kernel's half has no data of ring 3: while RFLAGS.AC is set, a miss there may be looked up in the other half.
+ * An access hits if, in tlb[tlb_index(address)][cpl == 3], all of its bytes lie in the page that starts at the tag for
+ * its kind. Only RAM is ever entered. Under SMAP the kernel's side has no data of ring 3: while RFLAGS.AC is set, a
+ * miss there may be looked up on the other side.
  */
-#define TLB_ENTRIES 4096
+#define TLB_ENTRIES 16384
 
 enum access {
     ACCESS_READ,
@@ -75,8 +75,8 @@ enum access {
 };
 
 struct tlb_entry {
-    uint64_t tag[3]; /* by enum access; 0 if not allowed. All that are not 0 lie in one page. */
-    uintptr_t addend;
+    uint64_t tag[3]; /* by enum access. All that allow anything are the same. */
+    uint8_t *host;   /* the start of the page */
 };
 
 static inline bool is_canonical(uint64_t address)
@@ -91,11 +91,41 @@ static inline size_t tlb_index(uint64_t address)
 
 static inline uint64_t tlb_tag(uint64_t address)
 {
-    return address | (VM_PAGE_SIZE - 1);
+    return align_down(address, VM_PAGE_SIZE);
+}
+
+/* A tag allows nothing if its page belongs at another index. So zeroed memory is an empty TLB, but for index 0. */
+static inline struct tlb_entry tlb_empty_entry(size_t index)
+{
+    const uint64_t none = index ? 0 : VM_PAGE_SIZE;
+    return (struct tlb_entry){.tag = {none, none, none}};
+}
+
+#define CODE_PAGE_COUNT 32768
+#define CODE_MAP_SLOTS 16384
+
+/* Where a vCPU has which page of code: see code_page.h. Arrays of two are for the halves of the address space. */
+struct code_map {
+    uint64_t places[CODE_PAGE_COUNT];    /* by the page's number: code_place of its address, or 0 */
+    uint16_t numbers[2][CODE_MAP_SLOTS]; /* by code_slot; a page that has a place is in that place's slot */
+    uint16_t filled[2][CODE_MAP_SLOTS];  /* the slots that are not 0 */
+    uint32_t filled_count[2];
+};
+
+/* It is the middle of the page, so that none is 0. */
+static inline uint64_t code_place(uint64_t address)
+{
+    return align_down(address, VM_PAGE_SIZE) + VM_PAGE_SIZE / 2;
+}
+
+static inline uint32_t code_slot(uint64_t address)
+{
+    return address / VM_PAGE_SIZE % CODE_MAP_SLOTS;
 }
 
 struct cpu {
     struct jit_frame jit_frame;
+    struct tlb_entry tlb[TLB_ENTRIES][2];
 
     int64_t budget;          /* an instruction may start while this is above 0 */
     uint64_t deadline;       /* the time at which the budget is spent */
@@ -104,7 +134,8 @@ struct cpu {
     uint64_t insn_rip;       /* of the instruction that runs: where a fault returns to */
     /* The time at which no interrupt may be taken, just after sti or a load of SS. Setting it needs no cpu_yield. */
     uint64_t shadow_time;
-    bool interrupt_waiting; /* an interrupt waits for RFLAGS.IF, so setting that flag needs a cpu_yield */
+    bool interrupt_waiting;    /* an interrupt waits for RFLAGS.IF, so setting that flag needs a cpu_yield */
+    bool watches_system_calls; /* the interpreter must run them */
     struct cpu_regs regs;
 
     struct jit *jit;                 /* NULL if it is off */
@@ -124,8 +155,17 @@ struct cpu {
         uint64_t instructions;
     } handlers;
 
-    struct tlb_entry tlb[2][TLB_ENTRIES] __attribute__((aligned(64)));
+    struct code_map code;
 };
+
+/* For a zeroed one. */
+static inline void cpu_prepare(struct cpu *cpu)
+{
+    for (size_t user = 0; user < 2; user++) {
+        cpu->tlb[0][user] = tlb_empty_entry(0);
+        cpu->jit_frame.stack[user].closed = UINT64_MAX;
+    }
+}
 
 static inline uint64_t cpu_time(const struct cpu *cpu)
 {

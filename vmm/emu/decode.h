@@ -132,6 +132,26 @@ static inline bool insn_ends_block(const struct insn *insn)
     return insn->op >= OP_JCC || insn->op == OP_INVALID || insn->op == OP_TOO_LONG;
 }
 
+static inline bool insn_is_direct_branch(const struct insn *insn)
+{
+    return (insn->op >= OP_JCC && insn->op <= OP_CALL) || (insn->op >= OP_LOOPNE && insn->op <= OP_JRCXZ);
+}
+
+/* Whether what the decoder has made of it depends on its address. */
+static inline bool insn_is_relative(const struct insn *insn)
+{
+    return insn->rip_relative || insn_is_direct_branch(insn);
+}
+
+/* An instruction of 64-bit code, as it would have been decoded `distance` bytes further on. */
+static inline struct insn insn_moved_by(const struct insn *insn, uint64_t distance)
+{
+    struct insn moved = *insn;
+    moved.disp = (int64_t)((uint64_t)insn->disp + (insn->rip_relative ? distance : 0));
+    moved.imm += insn_is_direct_branch(insn) ? distance : 0;
+    return moved;
+}
+
 /* Returns a mask of the low `size` bytes. */
 static inline uint64_t size_mask(uint32_t size)
 {

@@ -1,7 +1,6 @@
 /* The emulator's machine-wide state, and what its parts ask of each other. The JIT and the FPU need none of it. */
 #pragma once
 
-#include "base/arena.h"
 #include "base/map.h"
 #include "vmm/emu/apic/apic.h"
 #include "vmm/emu/block.h"
@@ -28,18 +27,6 @@ struct emu_vcpu {
     uint64_t held_until;
     uint64_t passed_at; /* the time at which a hostile schedule has last let an instruction start */
     struct tlb_state tlb;
-};
-
-#define BLOCK_BUCKETS (1 << 17)
-#define VIRTUAL_PAGE_BUCKETS (1 << 13)
-
-struct block_cache {
-    struct block *buckets[BLOCK_BUCKETS];
-    struct block *by_virtual_page[VIRTUAL_PAGE_BUCKETS]; /* dropped blocks stay in these lists until the next flush */
-    struct arena memory;
-    size_t bytes;
-    uint32_t cleared_breakpoints;
-    bool flush_wanted;
 };
 
 #define NO_VECTOR UINT32_MAX
@@ -77,7 +64,7 @@ struct emu {
 
     struct mmu mmu;
     struct page_sharing *sharing; /* by physical page number; NULL if there is one vCPU */
-    struct block_cache blocks;
+    struct code_cache code;
 };
 
 static inline struct emu *emu_of(struct engine *engine)
@@ -148,16 +135,19 @@ void cpu_boot(struct cpu_regs *regs, const struct boot_state *state);
 
 /* Returns the block at `regs.rip`, or NULL if that instruction cannot be in a block (see block_peek). It may fault. */
 struct block *block_fetch(struct cpu *cpu);
+/* Returns a block that there already is, whose instruction `index` is at `regs.rip`; or NULL. */
+struct block *block_around(struct cpu *cpu, uint32_t *index);
 /* Decodes the instruction at `regs.rip` wherever it lies. It may fault. */
 void block_fetch_insn(struct cpu *cpu, struct insn *insn);
+typedef bool block_test(const struct emu *emu, const struct block *block);
 /*
  * These drop the blocks that hold the written bytes, which lie in one page; the blocks that hold the instruction at
- * `rip`; those that are `unwanted`; or every block. Each calls cpu_yield if it drops one.
+ * `rip`; those that are `unwanted`; or a page with all of its blocks. Each calls cpu_yield if it drops one.
  */
 void block_drop_written(struct emu *emu, uint64_t physical, size_t size);
 void block_drop_at(struct emu *emu, uint64_t rip);
-void block_drop_if(struct emu *emu, bool (*unwanted)(const struct emu *emu, const struct block *block));
-void block_flush_all(struct emu *emu);
+void block_drop_if(struct emu *emu, block_test *unwanted);
+void block_drop_page(struct emu *emu, struct code_page *page);
 
 /* ---- breakpoint.c ---- */
 

@@ -29,7 +29,7 @@ static void emu_destroy(struct engine *engine)
     watchpoints_free(emu);
     versions_free(&emu->ram_versions);
     versions_free(&emu->sharing_versions);
-    arena_free(&emu->blocks.memory);
+    code_cache_deinit(&emu->code);
     sharing_deinit(emu);
     mmu_deinit(emu);
     munmap(emu, size_with(emu->vcpu_count));
@@ -143,6 +143,13 @@ static uint64_t emu_cpu_register(struct vcpu *cpu, enum vm_register which)
     return 0;
 }
 
+static const uint8_t *emu_cpu_recent_page(struct vcpu *cpu, uint64_t cr3, uint64_t address)
+{
+    const struct tlb_entry *const sides = vcpu_of(cpu)->cpu.tlb[tlb_index(address)];
+    const struct tlb_entry *const entry = &sides[sides->tag[ACCESS_READ] != tlb_tag(address)];
+    return vcpu_of(cpu)->tlb.root == cr3 && entry->tag[ACCESS_READ] == tlb_tag(address) ? entry->host : NULL;
+}
+
 static bool emu_cpu_float_registers(struct vcpu *cpu, struct vm_float_registers *out)
 {
     saved_state_export(&vcpu_of(cpu)->cpu.regs.fp, out);
@@ -222,6 +229,7 @@ static const struct engine_ops emu_ops = {
     .set_irq = emu_set_irq,
     .send_msi = emu_send_msi,
     .before_access = emu_before_outside_access,
+    .cpu_recent_page = emu_cpu_recent_page,
     .cpu_register = emu_cpu_register,
     .cpu_float_registers = emu_cpu_float_registers,
     .cpu_set_registers = emu_cpu_set_registers,
@@ -251,11 +259,19 @@ static void create_vcpus(struct emu *emu, uint32_t count, struct jit *jit)
     emu->cpu = &emu->vcpus[0].cpu;
     for (uint32_t index = 0; index < count; index++) {
         struct emu_vcpu *vcpu = &emu->vcpus[index];
-        vcpu->vcpu = (struct vcpu){.vm = emu->vm, .index = index, .gpr = vcpu->cpu.regs.gpr, .alarm = VM_NEVER};
+        const struct cpu_regs *const regs = &vcpu->cpu.regs;
+        vcpu->vcpu = (struct vcpu){
+            .vm = emu->vm,
+            .index = index,
+            .gpr = regs->gpr,
+            .others = {[VM_RIP] = &regs->rip, [VM_CR3] = &regs->cr3, [VM_GS_BASE] = &regs->segment[SEG_GS].base},
+            .alarm = VM_NEVER,
+        };
         vcpu->activity = ACTIVITY_AWAITING_STARTUP;
         vcpu->cpu.emu = emu;
         vcpu->cpu.on_exception = &emu->on_exception;
         vcpu->cpu.shadow_time = VM_NEVER;
+        cpu_prepare(&vcpu->cpu);
         cpu_power_on(&vcpu->cpu.regs, index);
         if (jit)
             jit_attach(jit, &vcpu->cpu);
@@ -276,9 +292,11 @@ struct engine *emu_engine_create(const struct engine_config *config, struct erro
     emu->ram = config->ram;
     emu->isa = config->isa;
     emu->delivering = NO_VECTOR;
-    create_vcpus(emu, config->cpus, config->jit ? jit_create() : NULL);
+    /* Where the host limits our memory, the script needs it more than the caches do. */
+    const uint32_t cache_divisor = alloc_is_possible(GIB) ? 1 : 4;
+    create_vcpus(emu, config->cpus, config->jit ? jit_create(cache_divisor) : NULL);
     schedule_init(emu);
-    if (!mmu_init(emu, err) || !sharing_init(emu, err)) {
+    if (!mmu_init(emu, err) || !sharing_init(emu, err) || !code_cache_init(&emu->code, cache_divisor, err)) {
         emu_destroy(&emu->engine);
         return NULL;
     }

@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include "vmm/emu/emu.h"
-#include "vmm/emu/jit/jit.h"
 #include "vmm/emu/mmu_walk.h"
 
 #define ENTRY_SIZE 8
@@ -41,34 +40,48 @@ static uint64_t table_users(struct emu *emu, struct mmu_page *page)
 
 /* ---- Dropping translations ---- */
 
-static uint64_t tag_of(const struct tlb_entry *entry)
+static bool allows(const struct tlb_entry *entry, size_t index, enum access access)
 {
-    return entry->tag[ACCESS_READ] | entry->tag[ACCESS_FETCH];
+    return entry->tag[access] % (TLB_ENTRIES * VM_PAGE_SIZE) == index * VM_PAGE_SIZE;
 }
 
-static bool leads_to(const struct emu *emu, const struct tlb_entry *entry, enum access access, uint64_t physical)
+/* The entry must have a host's page. */
+static uint64_t page_of_entry(const struct tlb_entry *entry, size_t index)
 {
-    return entry->tag[access] + entry->addend == (uintptr_t)emu->ram->base + tlb_tag(physical);
+    return entry->tag[allows(entry, index, ACCESS_READ) ? ACCESS_READ : ACCESS_FETCH];
 }
 
-static void clear_if_in_half(struct cpu *cpu, size_t index, enum half half)
+static uint64_t physical_of(const struct emu *emu, const struct tlb_entry *entry)
 {
-    for (size_t user = 0; user < 2; user++) {
-        struct tlb_entry *entry = &cpu->tlb[user][index];
-        if (tag_of(entry) && half_of(tag_of(entry)) == half)
-            *entry = (struct tlb_entry){0};
-    }
+    return entry->host - emu->ram->base;
+}
+
+static bool leads_to(const struct cpu *cpu, size_t index, bool user, enum access access, uint64_t physical)
+{
+    const struct tlb_entry *const entry = &cpu->tlb[index][user];
+    return entry->host == cpu->emu->ram->base + tlb_tag(physical) && allows(entry, index, access);
+}
+
+static void clear_entry(struct cpu *cpu, size_t index, bool user)
+{
+    jit_frame_lose_page(&cpu->jit_frame, cpu->tlb[index][user].host, VM_PAGE_SIZE);
+    cpu->tlb[index][user] = tlb_empty_entry(index);
 }
 
 static void clear_half(struct cpu *cpu, enum half half)
 {
     struct fill_log *log = &state_of(cpu)->fills[half];
-    const bool complete = log->count < ARRAY_LEN(log->indices);
-
-    for (size_t i = 0; i < (complete ? log->count : TLB_ENTRIES); i++)
-        clear_if_in_half(cpu, complete ? log->indices[i] : i, half);
+    for (size_t i = 0; i < log->count; i++) {
+        const size_t index = log->indices[i];
+        log->has[index] = false;
+        for (struct tlb_entry *entry = cpu->tlb[index]; entry < cpu->tlb[index] + 2; entry++)
+            if (entry->host && half_of(page_of_entry(entry, index)) == half)
+                *entry = tlb_empty_entry(index);
+    }
     log->count = 0;
     state_of(cpu)->flushed[half] = ++cpu->emu->mmu.epoch;
+    jit_frame_lose_page(&cpu->jit_frame, NULL, SIZE_MAX);
+    code_unmap_half(cpu, half);
     cpu_yield(cpu);
 }
 
@@ -76,51 +89,46 @@ void mmu_flush(struct cpu *cpu)
 {
     clear_half(cpu, HALF_LOWER);
     clear_half(cpu, HALF_UPPER);
-    if (cpu->jit)
-        jit_unmap_all(cpu);
 }
 
 static void flush_half(struct cpu *cpu, enum half half)
 {
-    if (half == HALF_UPPER) {
+    if (half == HALF_UPPER)
         mmu_flush(cpu);
-        return;
-    }
-    clear_half(cpu, HALF_LOWER);
-    if (cpu->jit)
-        jit_unmap_lower_half(cpu);
+    else
+        clear_half(cpu, HALF_LOWER);
 }
 
 static void flush_page(struct cpu *cpu, uint64_t address, bool executable)
 {
-    for (size_t user = 0; user < 2; user++) {
-        struct tlb_entry *entry = &cpu->tlb[user][tlb_index(address)];
-        if (tag_of(entry) == tlb_tag(address))
-            *entry = (struct tlb_entry){0};
-    }
+    const size_t index = tlb_index(address);
+    for (size_t user = 0; user < 2; user++)
+        if (cpu->tlb[index][user].host && page_of_entry(&cpu->tlb[index][user], index) == tlb_tag(address))
+            clear_entry(cpu, index, user);
     if (!executable)
         return;
     cpu_yield(cpu);
-    if (cpu->jit)
-        jit_unmap_page(cpu, address);
+    code_unmap_page(cpu, address);
 }
 
 /* No look-up matches it. It spares the walk for a page that may be written, but only by the slow path. */
 static uint64_t slow_tag(uint64_t address)
 {
-    return tlb_tag(address) - 1;
+    return tlb_tag(address) + VM_PAGE_SIZE + 1;
 }
 
 static void revoke(struct cpu *cpu, size_t index, enum access access, uint64_t physical)
 {
     for (size_t user = 0; user < 2; user++) {
-        uint64_t *const tag = cpu->tlb[user][index].tag;
-        if (!leads_to(cpu->emu, &cpu->tlb[user][index], access, physical))
+        struct tlb_entry *const entry = &cpu->tlb[index][user];
+        if (!leads_to(cpu, index, user, access, physical))
             continue;
-        if (access == ACCESS_WRITE)
-            tag[ACCESS_WRITE] = slow_tag(tag[ACCESS_WRITE]);
-        else
-            tag[ACCESS_READ] = tag[ACCESS_WRITE] = 0;
+        if (access == ACCESS_WRITE) {
+            jit_frame_lose_page(&cpu->jit_frame, entry->host, VM_PAGE_SIZE);
+            entry->tag[ACCESS_WRITE] = slow_tag(entry->tag[ACCESS_WRITE]);
+        } else {
+            clear_entry(cpu, index, user);
+        }
     }
 }
 
@@ -132,14 +140,23 @@ void mmu_protect(struct emu *emu, uint64_t physical)
         revoke(keeper, page->writers[i], ACCESS_WRITE, physical);
 }
 
+static void revoke_reads_anywhere(struct cpu *cpu, uint64_t physical)
+{
+    for (const struct fill_log *log = state_of(cpu)->fills; log < state_of(cpu)->fills + 2; log++)
+        for (size_t i = 0; i < log->count; i++)
+            revoke(cpu, log->indices[i], ACCESS_READ, physical);
+}
+
 void mmu_withhold(struct cpu *cpu, uint64_t physical)
 {
     struct mmu_page *const page = mmu_page_at(cpu->emu, physical);
     const uint64_t own = X86_BIT(cpu->regs.index);
     for (uint64_t left = page->readers & ~own; left;) {
         struct cpu *const other = next_of(cpu->emu, &left);
-        for (size_t i = 0; i < (page->read_anywhere ? TLB_ENTRIES : ARRAY_LEN(page->reading)); i++)
-            revoke(other, page->read_anywhere ? i : page->reading[i], ACCESS_READ, physical);
+        if (page->read_anywhere)
+            revoke_reads_anywhere(other, physical);
+        for (size_t i = 0; !page->read_anywhere && i < ARRAY_LEN(page->reading); i++)
+            revoke(other, page->reading[i], ACCESS_READ, physical);
     }
     page->readers &= own;
     page->read_anywhere &= page->readers != 0;
@@ -147,12 +164,11 @@ void mmu_withhold(struct cpu *cpu, uint64_t physical)
 
 void mmu_withhold_watched(struct emu *emu)
 {
-    for (uint32_t index = 0; index < emu->vcpu_count; index++) {
+    for (struct emu_vcpu *vcpu = emu->vcpus; vcpu < emu->vcpus + emu->vcpu_count; vcpu++) {
         for (size_t i = 0; i < 2 * TLB_ENTRIES; i++) {
-            struct tlb_entry *const entry = &emu->vcpus[index].cpu.tlb[i / TLB_ENTRIES][i % TLB_ENTRIES];
-            const uint64_t physical = entry->tag[ACCESS_READ] + entry->addend - (uintptr_t)emu->ram->base;
-            if (entry->tag[ACCESS_READ] && mmu_page_at(emu, physical)->watches_reads)
-                entry->tag[ACCESS_READ] = entry->tag[ACCESS_WRITE] = 0;
+            const struct tlb_entry *const entry = &vcpu->cpu.tlb[i / 2][i % 2];
+            if (entry->host && mmu_page_at(emu, physical_of(emu, entry))->watches_reads)
+                clear_entry(&vcpu->cpu, i / 2, i % 2);
         }
     }
 }
@@ -189,7 +205,7 @@ void mmu_before_write(struct emu *emu, uint64_t physical, size_t size)
 {
     struct mmu_page *page = mmu_page_at(emu, physical);
     versions_open(&emu->ram_versions, physical / VM_PAGE_SIZE);
-    if (page->blocks)
+    if (page->code)
         block_drop_written(emu, physical, size);
     if (!page->roots && !table_users(emu, page))
         return;
@@ -221,7 +237,7 @@ static void watch_table(struct cpu *cpu, const struct mmu_walk_step *step, uint6
 static bool allow_writes(struct cpu *cpu, size_t index, uint64_t physical)
 {
     struct mmu_page *page = mmu_page_at(cpu->emu, physical);
-    if (page->blocks || page->roots || page->watchers || table_users(cpu->emu, page) ||
+    if (page->code || page->roots || page->watchers || table_users(cpu->emu, page) ||
         !sharing_lets_write(cpu, physical) || !versions_may_change(&cpu->emu->ram_versions, physical / VM_PAGE_SIZE))
         return false;
     if (page->writers[0] != index) {
@@ -237,8 +253,7 @@ static bool is_read_at(struct emu *emu, const struct mmu_page *page, size_t inde
 {
     for (uint64_t left = page->readers; left;) {
         const struct cpu *const cpu = next_of(emu, &left);
-        if (leads_to(emu, &cpu->tlb[0][index], ACCESS_READ, physical) ||
-            leads_to(emu, &cpu->tlb[1][index], ACCESS_READ, physical))
+        if (leads_to(cpu, index, false, ACCESS_READ, physical) || leads_to(cpu, index, true, ACCESS_READ, physical))
             return true;
     }
     return false;
@@ -291,28 +306,34 @@ static void fill(struct cpu *cpu, uint64_t address, bool user, const struct mmu_
         if (walk->steps[i].level < 4)
             watch_table(cpu, &walk->steps[i], address);
 
-    const uint8_t *host = ram_at(cpu->emu->ram, walk->physical, 1);
+    uint8_t *const host = ram_at(cpu->emu->ram, tlb_tag(walk->physical), 1);
     if (!host || (unlikely(state->watchpoints) &&
                   debug_match_data(&cpu->regs, align_down(address, VM_PAGE_SIZE), VM_PAGE_SIZE, true)))
         return;
 
     const size_t index = tlb_index(address);
-    const uint64_t tag = tlb_tag(address);
-    struct tlb_entry *entry = &cpu->tlb[user][index];
-    struct fill_log *log = &state->fills[half_of(address)];
-    if ((!tag_of(entry) || half_of(tag_of(entry)) != half_of(address)) && log->count < ARRAY_LEN(log->indices))
-        log->indices[log->count++] = index;
-
     const struct mmu_rights *const rights = &walk->rights[user];
     const bool readable =
         !(user ? state->checks_alignment : smap_guards(cpu, walk)) && allow_reads(cpu, index, walk->physical);
+    if (!readable && !rights->executable)
+        return;
+
+    struct tlb_entry *const entry = &cpu->tlb[index][user];
+    struct fill_log *const log = &state->fills[half_of(address)];
+    if (!log->has[index])
+        log->indices[log->count++] = index;
+    log->has[index] = true;
+
+    const uint64_t tag = tlb_tag(address), none = tlb_empty_entry(index).tag[ACCESS_READ];
     const bool writable = readable && rights->writable && leaf_is_dirty(cpu->emu, walk);
-    const uint64_t write_tag = !writable ? 0 : allow_writes(cpu, index, walk->physical) ? tag : slow_tag(address);
+    const uint64_t write_tag = !writable ? none : allow_writes(cpu, index, walk->physical) ? tag : slow_tag(address);
+    if (entry->host)
+        clear_entry(cpu, index, user);
     *entry = (struct tlb_entry){
-        .tag = {[ACCESS_READ] = readable ? tag : 0,
+        .tag = {[ACCESS_READ] = readable ? tag : none,
                 [ACCESS_WRITE] = write_tag,
-                [ACCESS_FETCH] = rights->executable ? tag : 0},
-        .addend = (uintptr_t)host - address,
+                [ACCESS_FETCH] = rights->executable ? tag : none},
+        .host = host,
     };
 }
 
@@ -322,7 +343,7 @@ static void set_entry_bit(struct emu *emu, const struct mmu_walk_step *step, uin
     if (*low_byte & bit)
         return;
     versions_open(&emu->ram_versions, step->entry_address / VM_PAGE_SIZE);
-    if (unlikely(mmu_page_at(emu, step->entry_address)->blocks))
+    if (unlikely(mmu_page_at(emu, step->entry_address)->code))
         block_drop_written(emu, step->entry_address, 1);
     *low_byte |= bit;
 }
@@ -359,7 +380,7 @@ static _Noreturn void page_fault(struct cpu *cpu, uint64_t address, enum access 
 
 static uint64_t translate_slow_write(struct cpu *cpu, struct tlb_entry *entry, uint64_t address)
 {
-    const uint64_t physical = entry->addend + address - (uintptr_t)cpu->emu->ram->base;
+    const uint64_t physical = physical_of(cpu->emu, entry) + page_offset(address);
     sharing_claim(cpu, physical, true);
     versions_open(&cpu->emu->ram_versions, physical / VM_PAGE_SIZE);
     if (allow_writes(cpu, tlb_index(address), physical))
@@ -371,11 +392,11 @@ uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, en
 {
     struct emu *emu = cpu->emu;
     const bool user = privilege == AS_USER, lifts_smap = privilege == AS_KERNEL && cpu->regs.flags & RFLAGS_AC;
-    struct tlb_entry *entry = &cpu->tlb[user][tlb_index(address)];
+    struct tlb_entry *entry = &cpu->tlb[tlb_index(address)][user];
     if (entry->tag[access] != tlb_tag(address) && lifts_smap && access != ACCESS_FETCH)
-        entry = &cpu->tlb[true][tlb_index(address)];
+        entry = &cpu->tlb[tlb_index(address)][true];
     if (entry->tag[access] == tlb_tag(address))
-        return entry->addend + address - (uintptr_t)emu->ram->base;
+        return physical_of(emu, entry) + page_offset(address);
 
     if (entry->tag[access] == slow_tag(address))
         return translate_slow_write(cpu, entry, address);
@@ -406,22 +427,36 @@ uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, en
     return walk.physical;
 }
 
-bool mmu_peek_fetch(struct cpu *cpu, uint64_t address, uint64_t *physical)
+static bool is_marked(const struct emu *emu, const struct mmu_walk *walk, enum access access)
 {
-    struct emu *emu = cpu->emu;
-    const bool user = cpu->regs.cpl == 3;
+    for (uint32_t i = 0; i < walk->depth; i++)
+        if (walk->steps[i].has_accessed_bit && !(emu->ram->base[walk->steps[i].entry_address] & PTE_ACCESSED))
+            return false;
+    return access != ACCESS_WRITE || leaf_is_dirty(emu, walk);
+}
 
-    if (cpu->tlb[user][tlb_index(address)].tag[ACCESS_FETCH] != tlb_tag(address)) {
+uint8_t *mmu_peek(struct cpu *cpu, uint64_t address, enum access access, enum privilege privilege)
+{
+    struct emu *const emu = cpu->emu;
+    const bool user = privilege == AS_USER;
+    const struct tlb_entry *entry = &cpu->tlb[tlb_index(address)][user];
+    if (entry->tag[access] != tlb_tag(address)) {
         struct mmu_walk walk;
         if (!is_canonical(address) || !mmu_walk_tables(&cpu->regs, emu->ram, address, &walk) ||
-            !walk.rights[user].executable)
-            return false;
-        for (uint32_t i = 0; i < walk.depth; i++)
-            if (walk.steps[i].has_accessed_bit && !(emu->ram->base[walk.steps[i].entry_address] & PTE_ACCESSED))
-                return false;
+            !permits(&walk.rights[user], access) || !is_marked(emu, &walk, access) ||
+            !ram_at(emu->ram, walk.physical, 1))
+            return NULL;
+        const bool guarded = !user && access != ACCESS_FETCH && smap_guards(cpu, &walk);
+        if (guarded && !(privilege == AS_KERNEL && cpu->regs.flags & RFLAGS_AC))
+            return NULL;
+        if (access == ACCESS_WRITE)
+            versions_open(&emu->ram_versions, walk.physical / VM_PAGE_SIZE);
+        fill(cpu, address, user || guarded, &walk);
+        if (access == ACCESS_FETCH) /* the debug registers may keep a page of code out of the TLB */
+            return emu->ram->base + walk.physical;
+        entry += guarded;
     }
-    *physical = mmu_translate(cpu, address, ACCESS_FETCH, privilege_of(cpu));
-    return ram_at(emu->ram, *physical, 1);
+    return entry->tag[access] == tlb_tag(address) ? entry->host + page_offset(address) : NULL;
 }
 
 /* ---- Modes ---- */

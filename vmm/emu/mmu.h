@@ -21,9 +21,8 @@ enum half {
 
 /* What the MMU knows of one page of RAM. It starts as all zeros. */
 struct mmu_page {
-    struct block *blocks;
+    struct code_page *code;
     struct watch_node *watchers;
-    uint64_t code_lines;  /* a bit for each 64 bytes that may hold a block */
     uint64_t table_users; /* a bit for each vCPU for which it may be a page table */
     uint64_t table_epoch; /* it is one for those that have not flushed its half since */
     uint64_t table_start; /* the first address that it maps */
@@ -38,10 +37,11 @@ struct mmu_page {
 
 #define TABLE_SHARED UINT8_MAX
 
-/* The TLB indices that were filled since a half was last flushed. Once it overflows, a flush must clear them all. */
+/* The TLB indices that were filled since a half was last flushed. */
 struct fill_log {
     uint32_t count;
-    uint16_t indices[TLB_ENTRIES / 2];
+    uint16_t indices[TLB_ENTRIES];
+    bool has[TLB_ENTRIES];
 };
 
 /* What the MMU knows of one vCPU's TLB. */
@@ -86,8 +86,11 @@ void mmu_check_alignment(struct cpu *cpu, bool checks);
 
 /* Returns the physical address for an access, and enters the page in the TLB if it can. It may fault or wait. */
 uint64_t mmu_translate(struct cpu *cpu, uint64_t address, enum access access, enum privilege privilege);
-/* Translates an address for a fetch, but returns false if that would fault, set an accessed bit or leave RAM. */
-bool mmu_peek_fetch(struct cpu *cpu, uint64_t address, uint64_t *physical);
+/*
+ * Enters the page in the TLB for an access, and returns the host's address. It returns NULL if the access needs the
+ * slow path, or would do anything that the guest could notice. It never faults, waits or yields.
+ */
+uint8_t *mmu_peek(struct cpu *cpu, uint64_t address, enum access access, enum privilege privilege);
 
 /* Makes all other vCPUs' reads of a page take the slow path. */
 void mmu_withhold(struct cpu *cpu, uint64_t physical);

@@ -12,9 +12,6 @@
 /* How many instructions may run before vm_interrupt is noticed. */
 #define MAX_BUDGET UINT64_C(1000000)
 
-/* After a turn that has ended in a block, this many instructions at most run singly, lest a new block start there. */
-#define MAX_STEPS_TO_BLOCK 12
-
 enum abandonment {
     BY_FAULT = 1,
     BY_WAIT,
@@ -161,15 +158,15 @@ static bool pass_breakpoints(struct emu *emu)
     return cpu->budget > 0;
 }
 
-/* Runs one instruction, with all that the faster ways leave out. Returns whether it ends a block. */
-static bool run_one(struct emu *emu)
+/* Runs one instruction, with all that the faster ways leave out. */
+static void run_one(struct emu *emu)
 {
     struct cpu *cpu = emu->cpu;
     struct insn insn;
 
     block_fetch_insn(cpu, &insn);
     if ((unlikely(emu->engine.delays) && chaos_arrive(emu, &insn)) || !pass_breakpoints(emu))
-        return true;
+        return;
     emu->debug_traps = (cpu->regs.delayed_traps & DR6_MATCHES) | (cpu->regs.flags & RFLAGS_TF ? DR6_SINGLE_STEP : 0);
     cpu->regs.delayed_traps = 0;
     cpu->regs.flags &= ~RFLAGS_RF;
@@ -179,16 +176,13 @@ static bool run_one(struct emu *emu)
     }
     cpu_execute(cpu, &insn);
     cpu->insn = NULL;
-    return insn_ends_block(&insn);
 }
 
 static void interpret(struct cpu *cpu, const struct block *block)
 {
     if (unlikely(block->breakpoint))
         breakpoint_fire(cpu, block->breakpoint);
-    const struct insn *end = block->insns + block->count;
-    for (const struct insn *insn = block->insns; insn < end && cpu->budget > 0; insn++)
-        cpu_execute(cpu, insn);
+    block_interpret(cpu, block, 0, block->count);
 }
 
 static void run_blocks(struct emu *emu)
@@ -197,11 +191,15 @@ static void run_blocks(struct emu *emu)
     struct emu_vcpu *const vcpu = current_vcpu(emu);
     if (vcpu->mid_block) {
         vcpu->mid_block = false;
-        for (uint32_t step = 0; step < MAX_STEPS_TO_BLOCK && cpu->budget > 0 && !run_one(emu); step++)
-            continue;
+        uint32_t index;
+        const struct block *const block = block_around(cpu, &index);
+        if (block && index) /* lest a new block start here */
+            block_interpret(cpu, block, index, block->count);
     }
     while (cpu->budget > 0) {
         struct block *block = block_fetch(cpu);
+        if (unlikely(cpu->budget <= 0))
+            break;
         if (unlikely(!block))
             run_one(emu);
         else if (!cpu->jit || unlikely(emu->observes) || !jit_run(cpu, block))
@@ -228,8 +226,8 @@ static void run_vcpu(struct emu *emu, uint64_t until, uint64_t most_steps)
     const uint64_t end = until <= emu->schedule.others_due ? MIN(until, own_end) : own_end;
     const bool held_back = cpu->shadow_time == now && (apic->pending_vector || apic->signals);
 
-    if (emu->blocks.flush_wanted)
-        block_flush_all(emu);
+    if (unlikely(emu->code.needs_tidying))
+        code_cache_tidy(emu);
     if (unlikely(cpu_checks_alignment(&cpu->regs) != vcpu->tlb.checks_alignment))
         mmu_check_alignment(cpu, !vcpu->tlb.checks_alignment);
     if (vcpu->waits) {
@@ -238,6 +236,7 @@ static void run_vcpu(struct emu *emu, uint64_t until, uint64_t most_steps)
     }
     const uint64_t allowance = unlikely(emu->engine.delays) ? chaos_allowance(emu) : UINT64_MAX;
     cpu->interrupt_waiting = apic->pending_vector;
+    cpu->watches_system_calls = emu->engine.delays;
     emu->in_focus = emu->engine.focus.steps && emu->engine.focus.cpu == &vcpu->vcpu;
     cpu->budget = held_back || end <= now || emu->in_focus || !allowance
                       ? 1

@@ -93,7 +93,7 @@ static void restore_ram(void *context, uint64_t number, const uint8_t *page)
 {
     struct emu *emu = context;
     const uint64_t physical = number * VM_PAGE_SIZE;
-    for (uint64_t at = 0; mmu_page_at(emu, physical)->blocks && at < VM_PAGE_SIZE; at += LINE_SIZE)
+    for (uint64_t at = 0; mmu_page_at(emu, physical)->code && at < VM_PAGE_SIZE; at += LINE_SIZE)
         if (memcmp(emu->ram->base + physical + at, page + at, LINE_SIZE) != 0)
             block_drop_written(emu, physical + at, LINE_SIZE);
     memcpy(emu->ram->base + physical, page, VM_PAGE_SIZE);

@@ -5,6 +5,8 @@
  */
 #include "vmm/emu/step.h"
 
+#include <sys/mman.h>
+
 #include "vmm/emu/access.h"
 #include "vmm/emu/emu.h"
 #include "vmm/emu/interp/interp.h"
@@ -21,15 +23,18 @@ struct stepper {
 
 struct stepper *stepper_create(void)
 {
-    struct stepper *stepper = aligned_alloc(_Alignof(struct stepper), sizeof *stepper);
-    if (!stepper)
+    /* Most of it is never touched. */
+    struct stepper *stepper = mmap(NULL, sizeof *stepper, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (stepper == MAP_FAILED)
         abort();
-    return memset(stepper, 0, sizeof *stepper);
+    cpu_prepare(&stepper->cpu);
+    return stepper;
 }
 
 void stepper_destroy(struct stepper *stepper)
 {
-    free(stepper);
+    if (stepper)
+        munmap(stepper, sizeof *stepper);
 }
 
 static bool can_step(const struct insn *insn)

@@ -3,7 +3,6 @@
  * run on and miss nothing. We stand in for the MMU: we check rights, set accessed and dirty bits, and raise faults.
  */
 #include "vmm/kvm/kvm.h"
-#include "vmm/memory/paging.h"
 
 #define PTE_KEY (UINT64_C(15) << 59)
 
@@ -12,6 +11,7 @@ struct host_mmu {
     bool faulted;
     uint64_t fault_address;
     uint32_t fault_code;
+    struct paging_walk walk; /* the last */
 };
 
 static uint8_t *page_fault(struct host_mmu *mmu, uint64_t address, bool write, bool present)
@@ -53,17 +53,17 @@ static uint8_t *map_address(void *context, uint64_t address, bool write)
     struct host_mmu *mmu = context;
     const struct kvm_sregs *sregs = kvm_sregs(mmu->cpu);
     const struct paging paging = paging_of(mmu->cpu->kvm->ram, sregs->cr0, sregs->cr3, sregs->cr4, sregs->efer);
-    struct paging_walk walk;
+    const struct paging_walk *const walk = &mmu->walk;
     if (kvm_watches_near(mmu->cpu->kvm, address))
         return NULL;
-    const enum paging_result result = paging_walk(&paging, address, &walk);
+    const enum paging_result result = paging_walk(&paging, address, &mmu->walk);
     if (result != PAGING_MAPPED)
         return result == PAGING_INVALID ? NULL : page_fault(mmu, address, write, false);
-    if (walk.steps[walk.depth - 1].entry & PTE_KEY)
+    if (walk->steps[walk->depth - 1].entry & PTE_KEY)
         return NULL;
-    if (!is_allowed(mmu->cpu, walk.rights, write))
+    if (!is_allowed(mmu->cpu, walk->rights, write))
         return page_fault(mmu, address, write, true);
-    return mark_used(&walk, write) ? ram_at(paging.ram, walk.physical, 1) : NULL;
+    return mark_used(walk, write) ? ram_at(paging.ram, walk->physical, 1) : NULL;
 }
 
 static void raise_page_fault(struct kvm_cpu *cpu, const struct host_mmu *mmu)
@@ -88,9 +88,11 @@ static bool is_decoded(const struct trap_site *site)
 {
     const struct planted_breakpoint *breakpoint = site->breakpoint;
     const size_t length = breakpoint->insn.length;
-    return breakpoint->decoded && site->address == breakpoint->base.address &&
-           site->address % VM_PAGE_SIZE + length <= VM_PAGE_SIZE &&
-           memcmp(site->byte + 1, breakpoint->code + 1, length - 1) == 0;
+    bool is_same = breakpoint->decoded && site->address == breakpoint->base.address &&
+                   site->address % VM_PAGE_SIZE + length <= VM_PAGE_SIZE;
+    for (size_t i = 1; is_same && i < length; i++)
+        is_same = site->byte[i] == breakpoint->code[i];
+    return is_same;
 }
 
 static const struct insn *decode(struct kvm_cpu *cpu, const struct trap_site *site)
@@ -143,6 +145,30 @@ static bool emulate_privileged(struct kvm_cpu *cpu, const struct trap_site *site
     return true;
 }
 
+/* A kernel page that is writable and marked as written stays so while no entry of its walk changes. */
+static uint8_t *find_stack_again(const struct kvm_cpu *cpu, uint64_t address)
+{
+    const struct known_stack *const known = &cpu->stack;
+    if (!known->host || known->page != align_down(address, VM_PAGE_SIZE) || known->cr3 != kvm_sregs(cpu)->cr3 ||
+        cpu->regs.cpl != 0 || kvm_watches_near(cpu->kvm, address))
+        return NULL;
+    for (const struct paging_step *step = known->walk.steps; step < known->walk.steps + known->walk.depth; step++)
+        if (__atomic_load_n((const uint64_t *)step->slot, __ATOMIC_RELAXED) != step->entry)
+            return NULL;
+    return known->host + address % VM_PAGE_SIZE;
+}
+
+static uint8_t *find_stack(struct kvm_cpu *cpu, uint64_t address, struct host_mmu *mmu)
+{
+    uint8_t *const host = map_address(mmu, address, true);
+    const bool lasts =
+        host && mmu->walk.rights == PTE_WRITABLE && mmu->walk.steps[mmu->walk.depth - 1].entry & PTE_DIRTY;
+    if (lasts)
+        cpu->stack = (struct known_stack){kvm_sregs(cpu)->cr3, align_down(address, VM_PAGE_SIZE),
+                                          host - address % VM_PAGE_SIZE, mmu->walk};
+    return host;
+}
+
 /* Most functions start with one, and the interpreter would take a fifth of the hit. */
 static bool emulate_push(struct kvm_cpu *cpu, const struct insn *insn, struct host_mmu *mmu)
 {
@@ -150,7 +176,7 @@ static bool emulate_push(struct kvm_cpu *cpu, const struct insn *insn, struct ho
     if (insn->op != OP_PUSH || insn->src >= VM_GPR_COUNT || insn->size != sizeof top || top % sizeof top ||
         (cpu->regs.rflags & RFLAGS_TF))
         return false;
-    uint8_t *const slot = map_address(mmu, top, true);
+    uint8_t *const slot = find_stack_again(cpu, top) ?: find_stack(cpu, top, mmu);
     if (!slot)
         return false;
     memcpy(slot, &cpu->regs.gpr[insn->src], sizeof top);
@@ -161,7 +187,9 @@ static bool emulate_push(struct kvm_cpu *cpu, const struct insn *insn, struct ho
 
 bool kvm_emulate(struct kvm_cpu *cpu, const struct trap_site *site)
 {
-    struct host_mmu mmu = {.cpu = cpu};
+    struct host_mmu mmu;
+    mmu.cpu = cpu;
+    mmu.faulted = false;
     const struct step_memory memory = {.context = &mmu, .map = map_address};
     if (!emulate_privileged(cpu, site)) {
         const struct insn *insn = kvm_in_64bit_code(cpu) ? decode(cpu, site) : NULL;

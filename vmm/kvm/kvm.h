@@ -18,11 +18,19 @@
 #include "base/map.h"
 #include "vmm/emu/step.h"
 #include "vmm/engine.h"
+#include "vmm/memory/paging.h"
 
 #define GUEST_DEBUG_BASE (KVM_GUESTDBG_ENABLE | KVM_GUESTDBG_USE_SW_BP)
 #define SIGNATURE_SIZE 32
 #define MAX_RESTARTS 64
 #define DEBUG_REGISTERS 4
+
+/* The page to which a push was last emulated. */
+struct known_stack {
+    uint64_t cr3, page;
+    uint8_t *host; /* NULL if there is none */
+    struct paging_walk walk;
+};
 
 struct kvm_cpu {
     struct vcpu vcpu;
@@ -40,6 +48,7 @@ struct kvm_cpu {
     uint64_t owed_address;
     uint64_t entered_at;    /* coarse host time of the last KVM_RUN */
     uint64_t debug_version; /* of the debug registers that it has */
+    struct known_stack stack;
 };
 
 /*

@@ -264,7 +264,10 @@ static bool start_thread(struct kvm_cpu *cpu, struct error *err)
 bool kvm_cpu_create(struct kvm *kvm, struct vm *vm, uint32_t index, struct error *err)
 {
     struct kvm_cpu *cpu = &kvm->cpus[index];
-    cpu->vcpu = (struct vcpu){.vm = vm, .index = index, .gpr = cpu->regs.gpr};
+    cpu->vcpu = (struct vcpu){.vm = vm,
+                              .index = index,
+                              .gpr = cpu->regs.gpr,
+                              .others = {[VM_RIP] = &cpu->regs.rip, [VM_GS_BASE] = &cpu->regs.gs_base}};
     cpu->kvm = kvm;
     cpu->fd = ioctl(kvm->vm_fd, KVM_CREATE_VCPU, index);
     if (cpu->fd < 0)

@@ -7,7 +7,6 @@
 
 #define RAM_MIN_SIZE (2 * MIB)
 #define RAM_MAX_SIZE (512 * GIB)
-#define HUGE_PAGE_SIZE (2 * MIB)
 
 /* Aligned, so that the host can back the guest's large pages with its own. */
 static uint8_t *reserve(uint64_t size)

@@ -73,6 +73,12 @@ void vmm_read_page(struct vm *vm, uint64_t physical, void *out, size_t size)
         vm->engine->ops->hide_breakpoints(vm->engine, physical, out, size);
 }
 
+const uint8_t *vcpu_recent_page(struct vcpu *cpu, uint64_t cr3, uint64_t address)
+{
+    const struct engine_ops *const ops = cpu->vm->engine->ops;
+    return ops->cpu_recent_page ? ops->cpu_recent_page(cpu, cr3, address) : NULL;
+}
+
 size_t vcpu_read(struct vcpu *cpu, uint64_t cr3, uint64_t address, void *out, size_t size)
 {
     const struct paging paging = vcpu_paging(cpu, cr3);

@@ -48,7 +48,7 @@ struct cache_key boot_cache_key(const struct vm_config *config, const struct boo
     cache_key_add(&key, files->init.data, files->init.size);
     cache_key_add(&key, files->busybox.data, files->busybox.size);
     cache_key_add(&key, files->program.data, files->program.size);
-    cache_key_add(&key, files->initrd.data, files->initrd.size);
+    cache_key_add_u64(&key, files->initrd_digest);
     return key;
 }
 

@@ -41,7 +41,7 @@ void vmm_name_input(struct vm *vm, const char *name, const uint64_t *digest)
 void vmm_digest_boot_files(struct vm *vm, const struct boot_files *files)
 {
     vm->own_files_digest = add_span(add_span(add_string(0, build_id_vmm), files->init), files->busybox);
-    vm->initrd_digest = add_span(0, files->initrd);
+    vm->initrd_digest = files->initrd_digest;
 }
 
 static uint64_t seed_digest(const struct vm *vm)

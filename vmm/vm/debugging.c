@@ -10,6 +10,13 @@ struct vm_breakpoint {
     struct engine_breakpoint *place;
 };
 
+/* A hit then reads one line of the host's cache less. */
+static void note_only_user(struct engine_breakpoint *place)
+{
+    place->only_hit = place->users->next ? NULL : place->users->hit;
+    place->only_context = place->users->context;
+}
+
 struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t address, vm_hit_fn *hit, void *context,
                                         struct error *err)
 {
@@ -21,6 +28,7 @@ struct vm_breakpoint *vm_breakpoint_set(struct vm *vm, uint64_t cr3, uint64_t ad
         link = &(*link)->next;
     *link = must_malloc(sizeof **link);
     **link = (struct vm_breakpoint){hit, context, .place = place};
+    note_only_user(place);
     vm->breakpoint_count++;
     return *link;
 }
@@ -31,7 +39,9 @@ void vm_breakpoint_clear(struct vm *vm, struct vm_breakpoint *breakpoint)
     while (*link != breakpoint)
         link = &(*link)->next;
     *link = breakpoint->next;
-    if (!breakpoint->place->users)
+    if (breakpoint->place->users)
+        note_only_user(breakpoint->place);
+    else
         vm->engine->ops->breakpoint_clear(vm->engine, breakpoint->place);
     vm->breakpoint_count--;
     breakpoint->hit = NULL;
@@ -89,8 +99,8 @@ void vmm_hit(struct vcpu *cpu, const struct engine_breakpoint *place)
 {
     struct vm *const vm = cpu->vm;
     const uint64_t address = place->address;
-    if (likely(!history_is_quiet(vm) && !place->users->next))
-        place->users->hit(place->users->context, cpu);
+    if (likely(!history_is_quiet(vm) && place->only_hit))
+        place->only_hit(place->only_context, cpu);
     else if (!history_is_quiet(vm))
         fire_each(cpu, place);
     if (unlikely(vm->stop_points.count) && map_get(&vm->stop_points, address) && vcpu_register(cpu, VM_RIP) == address)

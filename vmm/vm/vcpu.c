@@ -6,7 +6,7 @@ struct vcpu *vm_cpu(struct vm *vm, uint32_t index)
     return vm->engine->cpus[index];
 }
 
-uint64_t vcpu_register(struct vcpu *cpu, enum vm_register which)
+uint64_t vcpu_ask_for_register(struct vcpu *cpu, enum vm_register which)
 {
     return cpu->vm->engine->ops->cpu_register(cpu, which);
 }

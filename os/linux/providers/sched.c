@@ -22,7 +22,7 @@ bool sched_falls_asleep(struct guest_view *view)
 
 void sched_keep_memory(struct guest_view *view)
 {
-    view->page_table = linux_view_as(view, linux_current(view)).page_table;
+    view_use_page_table(view, linux_view_as(view, linux_current(view)).page_table);
 }
 
 /* (previous, next) */

@@ -14,7 +14,7 @@ struct guest_view linux_view_as(struct guest_view *view, uint64_t task)
     const uint64_t tables = linux_get(view, linux_get(view, task, LINUX_TASK_MM), LINUX_MM_PGD);
     uint64_t physical;
     if (tables && vcpu_translate(view->cpu, view_page_table(view), tables, &physical))
-        other.page_table = physical;
+        view_use_page_table(&other, physical);
     return other;
 }
 

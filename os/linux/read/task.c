@@ -22,10 +22,8 @@ static const uint8_t *host_bytes(struct guest_view *view, uint64_t address, uint
     return vm_physical(view->guest->vm, physical, size);
 }
 
-uint64_t linux_current(struct guest_view *view)
+uint64_t linux_find_current(struct guest_view *view)
 {
-    if (view->thread)
-        return view->thread;
     struct guest *const guest = view->guest;
     struct linux_cpu *const cpu = &linux_of(guest)->cpus[view->cpu->index];
 
@@ -39,18 +37,21 @@ uint64_t linux_current(struct guest_view *view)
     return view->thread = cpu->current_slot ? load_u64(cpu->current_slot) : linux_find(guest, LINUX_INIT_TASK)->value;
 }
 
-static const uint8_t *current_bytes(struct guest_view *view, const struct linux_finding *member)
+static __attribute__((noinline)) void find_task_bytes(struct guest_view *view, struct linux_cpu *cpu)
+{
+    cpu->task = view->thread;
+    cpu->task_size = MIN(linux_fact(view->guest, LINUX_TASK_SIZE)->value, MAX_TASK_SIZE);
+    cpu->task_bytes = cpu->task ? host_bytes(view, cpu->task, cpu->task_size) : NULL;
+}
+
+static inline const uint8_t *current_bytes(struct guest_view *view, const struct linux_finding *member)
 {
     struct linux_cpu *const cpu = &linux_of(view->guest)->cpus[view->cpu->index];
-    const uint64_t task = linux_current(view),
-                   size = MIN(linux_fact(view->guest, LINUX_TASK_SIZE)->value, MAX_TASK_SIZE);
-    if (!task || !member->found || !range_within(member->value, member->size, size))
-        return NULL;
-    if (unlikely(task != cpu->task || !cpu->task_bytes)) {
-        cpu->task_bytes = host_bytes(view, task, size);
-        cpu->task = task;
-    }
-    return cpu->task_bytes ? cpu->task_bytes + member->value : NULL;
+    if (unlikely(linux_current(view) != cpu->task || !cpu->task_bytes))
+        find_task_bytes(view, cpu);
+    return cpu->task_bytes && member->found && range_within(member->value, member->size, cpu->task_size)
+               ? cpu->task_bytes + member->value
+               : NULL;
 }
 
 bool linux_current_get(struct guest_view *view, enum linux_fact member, uint64_t *value)
@@ -64,25 +65,19 @@ bool linux_current_get(struct guest_view *view, enum linux_fact member, uint64_t
     return linux_load(view, linux_current(view), member, value);
 }
 
-bool linux_current_name(struct guest_view *view, char name[LINUX_COMM_SIZE])
+const char *linux_current_name(struct guest_view *view)
 {
     const struct linux_finding *const field = linux_fact(view->guest, LINUX_TASK_COMM);
-    const uint8_t *const bytes = current_bytes(view, field);
-    if (!bytes || field->size < LINUX_COMM_SIZE)
-        return false;
-    memcpy(name, bytes, LINUX_COMM_SIZE);
-    name[LINUX_COMM_SIZE - 1] = '\0';
-    return true;
+    return field->size < LINUX_COMM_SIZE ? NULL : (const char *)current_bytes(view, field);
 }
 
 void linux_describe_current(struct guest_view *view, struct text *out)
 {
-    char name[LINUX_COMM_SIZE];
+    const char *const name = linux_supports(view->guest, LINUX_IDENTITY) ? linux_current_name(view) : NULL;
     uint64_t pid;
-    if (!linux_supports(view->guest, LINUX_IDENTITY) || !linux_current_name(view, name) ||
-        !linux_current_get(view, LINUX_TASK_PID, &pid))
+    if (!name || !linux_current_get(view, LINUX_TASK_PID, &pid))
         return;
-    for (const char *at = name; *at; at++)
+    for (const char *at = name; at < name + LINUX_COMM_SIZE - 1 && *at; at++)
         text_putc(out, *at >= ' ' && *at <= '~' ? *at : '?');
     text_printf(out, " (pid %" PRIu64 ")", pid);
 }

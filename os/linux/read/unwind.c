@@ -1,7 +1,17 @@
 /* Kernel stacks: by ORC where the kernel has it, else by frame pointers. Both go on through interrupts. */
 #include "os/linux/read/own_tracers.h"
 
+#define KNOWN_RULES 2048
+
+/* A rule for the core kernel's lasting code. The table has one for each hash of the address. */
+struct known_rule {
+    uint64_t address;
+    struct orc_rule rule;
+};
+
 struct kernel_unwinder {
+    struct known_rule *known_rules;
+    uint64_t task_start;
     const struct own_tracers *tracers;
     struct guest_view *view;
     struct guest_regs regs; /* ip, sp and bp are this frame's, and the rest those of the last interrupted one */
@@ -93,6 +103,11 @@ static bool leave_graph_trampoline(struct kernel_unwinder *unwinder)
     return own_tracers_true_return(tracers, unwinder->view, &unwinder->hooks, regs->sp - sizeof(uint64_t), &regs->ip);
 }
 
+static bool follow_rule(struct kernel_unwinder *unwinder, const struct orc_rule *rule)
+{
+    return rule->sp_base == ORC_BASE_UNDEFINED ? leave_graph_trampoline(unwinder) : step_by_rule(unwinder, rule);
+}
+
 /* A call through a wild pointer faults at its target, before anything but the return address is on the stack. */
 static bool is_wild(struct kernel_unwinder *unwinder)
 {
@@ -106,7 +121,11 @@ static bool step(struct kernel_unwinder *unwinder, bool at_edge)
     const struct guest *const guest = unwinder->view->guest;
     /* A call that never returns may be its function's last instruction. */
     uint64_t inside = unwinder->regs.ip - !unwinder->interrupted;
+    struct known_rule *const known = &unwinder->known_rules[(inside ^ inside / KNOWN_RULES) % KNOWN_RULES];
+    if (likely(known->address == inside && inside))
+        return follow_rule(unwinder, &known->rule);
     const struct guest_module *module = guest_module_with_code(guest, inside);
+    const bool lasts = module == guest->core && !guest_module_region_at(module, inside)->init;
     if (!module && is_wild(unwinder))
         return pop_return_address(unwinder);
     /* The first CPU's idle stack still starts in code that was freed after the boot. */
@@ -115,12 +134,13 @@ static bool step(struct kernel_unwinder *unwinder, bool at_edge)
     if (!module && (inside = own_tracers_original_code(unwinder->tracers, unwinder->view, &unwinder->hooks, inside)))
         module = guest->core;
     const struct orc_table *const table = module ? guest_module_orc(guest, module) : NULL;
-    struct orc_rule rule;
+    struct orc_rule rule = {0};
     if (!table)
         return at_edge ? pop_return_address(unwinder) : step_by_frame_pointer(unwinder);
-    if (orc_find(table, inside, &rule) && rule.sp_base != ORC_BASE_UNDEFINED)
-        return step_by_rule(unwinder, &rule);
-    return leave_graph_trampoline(unwinder);
+    orc_find(table, inside, &rule);
+    if (lasts)
+        *known = (struct known_rule){inside, rule};
+    return follow_rule(unwinder, &rule);
 }
 
 /* A frame at a trampoline, to which a function will return or just has, is that of the function's true caller. */
@@ -132,12 +152,19 @@ static void settle(struct kernel_unwinder *unwinder)
         unwinder->interrupted =
             !own_tracers_true_return(tracers, unwinder->view, &unwinder->hooks, regs->sp - sizeof(uint64_t), &regs->ip);
     /* A new task "returns" to the start of a function, with no call before it. */
-    unwinder->interrupted |= regs->ip == linux_find(unwinder->view->guest, LINUX_TASK_START)->value;
+    unwinder->interrupted |= regs->ip == unwinder->task_start;
 }
 
 bool linux_unwind_from(struct guest_view *view, struct guest_regs *regs, enum unwind_start start, struct frames *frames)
 {
-    struct kernel_unwinder unwinder = {own_tracers_of(view->guest), view, *regs,
+    struct linux_state *const state = linux_of(view->guest);
+    if (unlikely(!state->known_rules))
+        state->known_rules = ARENA_ARRAY(&state->probes->arena, struct known_rule, KNOWN_RULES);
+    struct kernel_unwinder unwinder = {state->known_rules,
+                                       linux_find(view->guest, LINUX_TASK_START)->value,
+                                       own_tracers_of(view->guest),
+                                       view,
+                                       *regs,
                                        .interrupted = start != UNWIND_FROM_RETURN};
     bool has_all_regs = false, has_first = false;
     if (start != UNWIND_FROM_CALLER)

@@ -34,7 +34,12 @@ struct open_attempt {
 };
 
 struct attempts {
-    struct map open; /* task_struct -> struct open_attempt */
+    /* Most attempts end before the next begins, so the newest is not in the map. */
+    struct open_attempts {
+        struct map older; /* task_struct -> struct open_attempt */
+        uint64_t task;    /* of the newest, or 0 */
+        struct open_attempt newest;
+    } open;
     const struct attempt_watch *watches[MAX_WATCHES];
     uint32_t watch_count;
     bool at_gates, at_detours, at_checks, at_ends;
@@ -47,10 +52,10 @@ struct attempts *attempts_create(void)
 
 static void forget_open(struct attempts *attempts)
 {
-    MAP_FOREACH (entry, &attempts->open)
+    MAP_FOREACH (entry, &attempts->open.older)
         free(entry->value);
-    map_free(&attempts->open);
-    attempts->open = (struct map){0};
+    map_free(&attempts->open.older);
+    attempts->open = (struct open_attempts){0};
 }
 
 void attempts_destroy(struct attempts *attempts)
@@ -124,28 +129,32 @@ static enum call_check last_check(struct guest_view *view)
 
 static struct open_attempt *find_open(struct firing *firing)
 {
-    struct map *const all = &linux_of(firing->view.guest)->attempts->open;
-    struct open_attempt *const open = all->count ? map_get(all, linux_current(&firing->view)) : NULL;
+    struct open_attempts *const all = &linux_of(firing->view.guest)->attempts->open;
+    const uint64_t task = linux_current(&firing->view);
+    struct open_attempt *const open = task && task == all->task ? &all->newest : map_get(&all->older, task);
     return open && open->thread == lives_thread_key(firing) ? open : NULL;
 }
 
 static void close_current(struct firing *firing)
 {
-    struct map *const all = &linux_of(firing->view.guest)->attempts->open;
-    if (all->count)
-        free(map_remove(all, linux_current(&firing->view)));
+    struct open_attempts *const all = &linux_of(firing->view.guest)->attempts->open;
+    if (all->task == linux_current(&firing->view))
+        all->task = 0;
+    else if (all->older.count)
+        free(map_remove(&all->older, linux_current(&firing->view)));
 }
 
-static void open_current(struct firing *firing, struct open_attempt model)
+static void open_current(struct firing *firing, const struct open_attempt *model)
 {
-    struct map *const all = &linux_of(firing->view.guest)->attempts->open;
+    struct open_attempts *const all = &linux_of(firing->view.guest)->attempts->open;
     close_current(firing);
-    if (all->count == LINUX_MAX_PIDS)
+    if (all->older.count == LINUX_MAX_PIDS)
         return;
-    struct open_attempt *const open = must_malloc(sizeof *open);
-    *open = model;
-    open->thread = lives_thread_key(firing);
-    map_put(all, linux_current(&firing->view), open);
+    if (all->task)
+        map_put(&all->older, all->task, memcpy(must_malloc(sizeof all->newest), &all->newest, sizeof all->newest));
+    all->task = linux_current(&firing->view);
+    all->newest = *model;
+    all->newest.thread = lives_thread_key(firing);
 }
 
 bool attempt_is_untold(struct firing *firing, struct attempt *attempt)
@@ -182,7 +191,7 @@ TRAP(on_ptrace_stop)
 
 TRAP(on_new_task)
 {
-    open_current(firing, (struct open_attempt){0});
+    open_current(firing, &(struct open_attempt){0});
 }
 
 /* The functions through which system calls come into the kernel. */
@@ -230,7 +239,7 @@ static void begin(struct firing *firing, const struct attempt *attempt, enum cal
 
     /* At the gates every check is followed, as any call may be changed into one that is watched. */
     if (followed || (check != CHECK_NONE && attempts->at_gates))
-        open_current(firing, (struct open_attempt){*attempt, .last_check = check, .begun = true});
+        open_current(firing, &(struct open_attempt){*attempt, .last_check = check, .begun = true});
     else
         close_current(firing);
     if (followed)
@@ -383,7 +392,7 @@ void attempts_watch(struct probes *probes, const struct attempt_watch *watch, en
             linux_trap(probes, LINUX_FN_CALL_CHECKS, (struct trap){.run = on_slow_path}) && trap_past_table(probes);
     if (!attempts->at_gates && (scope == ATTEMPTS_ALL || !attempts->at_detours))
         trap_gates(probes);
-    if (attempts->open.count) {
+    if (attempts->open.task || attempts->open.older.count) {
         trap_checks(probes);
         trap_ends(probes);
     }

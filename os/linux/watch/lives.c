@@ -22,6 +22,16 @@ struct lives {
     struct map threads;   /* task_struct -> its thread's serial */
     struct map processes; /* pid -> the life that has it, or had it last */
     struct map targets;   /* pid -> the first life that had it, or this struct before then */
+
+    /* The last answers. A birth ends both. */
+    struct {
+        uint64_t task, serial;
+    } thread;
+    struct {
+        uint64_t process; /* 0 if there is none, and otherwise its pid plus 1 */
+        uint32_t ancestor;
+        bool descends;
+    } descent;
 };
 
 struct lives *lives_create(void)
@@ -49,6 +59,7 @@ static void release(struct life *life)
 
 static void forget_processes(struct lives *lives)
 {
+    lives->descent.process = 0;
     MAP_FOREACH (entry, &lives->processes)
         release(entry->value);
     map_free(&lives->processes);
@@ -75,6 +86,7 @@ static struct life *begin_life(struct lives *lives, uint64_t pid, struct life *p
         return NULL;
     struct life *const life = must_malloc(sizeof *life);
     *life = (struct life){.parent = hold(parent), .serial = ++lives->last_serial};
+    lives->descent.process = 0;
     release(map_get(&lives->processes, pid));
     map_put(&lives->processes, pid, hold(life));
     if (map_get(&lives->targets, pid) == lives)
@@ -100,6 +112,7 @@ TRAP(on_birth)
     struct guest_view *const view = &firing->view;
     const uint64_t task = view->cpu->gpr[VM_RDI];
     map_remove(&lives->threads, task);
+    lives->thread.serial = 0;
     if (lives->needs_ancestry && linux_get(view, task, LINUX_TASK_LEADER) == task)
         begin_life(lives, linux_get(view, task, LINUX_TASK_TGID), life_of(lives, view, linux_current(view), 0));
 }
@@ -146,6 +159,7 @@ void lives_need_ancestry(struct probes *probes)
 void lives_note_target(struct probes *probes, uint32_t pid)
 {
     struct lives *const lives = linux_of(&probes->guest)->lives;
+    lives->descent.process = 0;
     if (!map_get(&lives->targets, pid))
         map_put(&lives->targets, pid, (void *)hold(map_get(&lives->processes, pid)) ?: lives);
 }
@@ -156,8 +170,12 @@ uint64_t lives_thread_key(struct firing *firing)
 {
     struct lives *const lives = linux_of(firing->view.guest)->lives;
     const uint64_t task = linux_current(&firing->view);
+    if (likely(lives->thread.task == task && lives->thread.serial))
+        return lives->thread.serial;
     uint64_t serial = (uintptr_t)map_get(&lives->threads, task);
-    if (likely(serial))
+    lives->thread.task = task;
+    lives->thread.serial = serial;
+    if (serial)
         return serial;
     watch_births(firing->probes);
     if (!task || lives->threads.count == LINUX_MAX_PIDS)
@@ -167,9 +185,8 @@ uint64_t lives_thread_key(struct firing *firing)
     return serial;
 }
 
-bool lives_descends_from(struct firing *firing, uint32_t pid)
+static bool descends_from(struct lives *lives, struct firing *firing, uint32_t pid)
 {
-    struct lives *const lives = linux_of(firing->view.guest)->lives;
     struct life *const own = life_of(lives, &firing->view, linux_current(&firing->view), 0);
     const void *const found = map_get(&lives->targets, pid) ?: map_get(&lives->processes, pid);
     if (!own || !found || found == lives)
@@ -182,4 +199,18 @@ bool lives_descends_from(struct firing *firing, uint32_t pid)
     own->descends = at == ancestor || (at && at->asked_serial == ancestor->serial && at->descends);
     own->asked_serial = ancestor->serial;
     return own->descends;
+}
+
+bool lives_descends_from(struct firing *firing, uint32_t pid)
+{
+    struct lives *const lives = linux_of(firing->view.guest)->lives;
+    uint64_t own;
+    if (!linux_current_get(&firing->view, LINUX_TASK_TGID, &own))
+        return descends_from(lives, firing, pid);
+    if (lives->descent.process != own + 1 || lives->descent.ancestor != pid) {
+        lives->descent.descends = descends_from(lives, firing, pid);
+        lives->descent.process = own + 1;
+        lives->descent.ancestor = pid;
+    }
+    return lives->descent.descends;
 }

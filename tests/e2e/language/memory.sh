@@ -49,3 +49,6 @@ ends 1 'the host is out of memory' env LD_PRELOAD="$PWD/refuse.so" vdtrace -qn '
     END { printf("ended\n"); }' >out
 same 'ended kept 1' "$(xargs <out)"
 ends 1 'memory' sh -c 'ulimit -v 1000000 && exec vdtrace -qn "BEGIN { $(seq -f "tracemem(execname, 250000000, %g);" 3) }"'
+
+# The emulator's caches and all of fbt leave room for a script under a limit.
+same ended "$(ulimit -v 1000000 && vdtrace --engine emu -qn 'fbt:::entry { @ = count(); } END { trunc(@); printf("ended"); }' -c true)"

@@ -1,8 +1,10 @@
 #include "tests/unit/dif/rehearse.h"
 
 #include <inttypes.h>
+#include <xxhash.h>
 
 #include "consumer/output/output.h"
+#include "dif/record.h"
 
 #define ROUNDS 3
 #define CPUS 2
@@ -167,19 +169,72 @@ struct dif_config rehearsal_config(const struct options *options)
     return config;
 }
 
-static void fire_and_print(struct dif_runtime *runtime, struct dif_probe *const *probes, size_t count,
-                           struct options *options)
+/* ---- Performances: each fires every probe in a few rounds ---- */
+
+struct stage {
+    struct dif_runtime *runtime;
+    VEC(struct dif_probe *) probes;
+    uint64_t fired;
+};
+
+static void fire_round(struct stage *stage, uint32_t round)
+{
+    for (size_t i = 0; i < stage->probes.count; i++, stage->fired++)
+        dif_fire(stage->runtime, stage->probes.items[i], round % CPUS, &stage->fired);
+}
+
+static uint64_t digest_batch(struct dif_batch *batch, uint64_t digest)
+{
+    for (size_t at = 0; batch && at < batch->log.count; at += dif_record_words(dif_record_at(&batch->log, at))) {
+        const struct dif_record *const record = dif_record_at(&batch->log, at);
+        const struct dif_fault_report *const report = (const void *)dif_record_body(record);
+        digest += record->enabling->epid;
+        if (record->is_fault) /* the report has padding */
+            digest = XXH3_64bits_withSeed(report, offsetof(struct dif_fault_report, fault) + sizeof report->fault.kind,
+                                          digest + report->fault.address);
+        else
+            digest = XXH3_64bits_withSeed(record->data, record->words * sizeof(uint64_t), digest);
+    }
+    dif_batch_free(batch);
+    return digest;
+}
+
+static uint64_t digest_snapshot(struct dif_snapshot *snapshot, uint64_t digest)
+{
+    for (size_t i = 0; snapshot && i < snapshot->increments.count; i++) {
+        const struct dif_increment *const increment = &snapshot->increments.items[i];
+        DIF_TABLE_FOREACH (slot, &increment->table) {
+            const size_t words = slot->entry->key_words + increment->aggregation->value_words;
+            digest = XXH3_64bits_withSeed(slot->entry->data, words * sizeof(uint64_t), digest);
+        }
+    }
+    dif_snapshot_free(snapshot);
+    return digest;
+}
+
+static uint64_t fire_and_digest(struct stage *stage, struct options *options)
+{
+    uint64_t digest = 0;
+    (void)options;
+    for (uint32_t round = 1; round <= ROUNDS; round++) {
+        fire_round(stage, round);
+        digest = digest_snapshot(dif_snap(stage->runtime), digest);
+        digest = digest_batch(dif_drain(stage->runtime, round == ROUNDS), digest);
+    }
+    return digest + dif_statistics(stage->runtime).drops;
+}
+
+static uint64_t fire_and_print(struct stage *stage, struct options *options)
 {
     const struct output_host host = {options, NULL, options, kernel_symbol, user_symbol, .setopt = set_script_option};
     struct output *const output = output_create(&host);
     FILE *const out = fopen("/dev/null", "we");
     struct error ignored;
-    uint64_t fired = 0;
+    struct dif_runtime *const runtime = stage->runtime;
     output_attach(output, runtime);
     *output_handlers(output) = (struct output_handlers){.on_error = on_error, .on_drop = on_drop};
     for (uint32_t round = 1; round <= ROUNDS; round++) {
-        for (size_t i = 0; i < count; i++, fired++)
-            dif_fire(runtime, probes[i], round % CPUS, &fired);
+        fire_round(stage, round);
         output_merge(output, dif_snap(runtime));
         output_consume(output, dif_drain(runtime, round == ROUNDS), out, NULL, &ignored);
         while (output_request(output))
@@ -188,6 +243,34 @@ static void fire_and_print(struct dif_runtime *runtime, struct dif_probe *const 
     output_finish(output, out, &ignored);
     output_destroy(output);
     fclose(out);
+    return 0;
+}
+
+struct performance {
+    uint64_t (*run)(struct stage *stage, struct options *options);
+    uint32_t runs_before_native;
+    uint64_t result;
+};
+
+static bool perform(const struct dif_program *program, struct options *options, struct performance *performance,
+                    struct error *err)
+{
+    struct dif_config config = rehearsal_config(options);
+    config.runs_before_native = performance->runs_before_native;
+    struct stage stage = {.runtime = dif_runtime_create(&config, &guest)};
+    const bool loaded = dif_load(stage.runtime, program, err);
+    for (uint32_t i = 0; loaded && i < program->clause_count; i++) {
+        const struct dif_probe_pattern *const pattern = &program->clauses[i].pattern;
+        const struct dif_probe_name name = {i + 1, "dtrace", pattern->module, pattern->function, pattern->name};
+        VEC_PUSH(&stage.probes, dif_probe_create(stage.runtime, &name));
+        dif_enable(stage.runtime, VEC_LAST(&stage.probes), &program->clauses[i]);
+    }
+    const bool started = loaded && dif_start(stage.runtime, err);
+    if (started)
+        performance->result = performance->run(&stage, options);
+    VEC_FREE(&stage.probes);
+    dif_runtime_destroy(stage.runtime);
+    return started;
 }
 
 bool rehearse(const struct dif_program *program, struct options *options, struct error *err)
@@ -196,20 +279,13 @@ bool rehearse(const struct dif_program *program, struct options *options, struct
         if (dif_clause_has_action(&program->clauses[i], DIF_ACT_FREOPEN))
             return error_set(err, "freopen() would write a file");
 
-    const struct dif_config config = rehearsal_config(options);
-    struct dif_runtime *const runtime = dif_runtime_create(&config, &guest);
-    VEC(struct dif_probe *) probes = {0};
-    const bool loaded = dif_load(runtime, program, err);
-    for (uint32_t i = 0; loaded && i < program->clause_count; i++) {
-        const struct dif_probe_pattern *const pattern = &program->clauses[i].pattern;
-        const struct dif_probe_name name = {i + 1, "dtrace", pattern->module, pattern->function, pattern->name};
-        VEC_PUSH(&probes, dif_probe_create(runtime, &name));
-        dif_enable(runtime, VEC_LAST(&probes), &program->clauses[i]);
+    /* Printing comes last, as it may set options. */
+    struct performance interpreted = {fire_and_digest, DIF_NEVER_NATIVE, 0}, native = {fire_and_digest, 0, 0};
+    if (!perform(program, options, &interpreted, err))
+        return false;
+    if (!perform(program, options, &native, err) || native.result != interpreted.result) {
+        fputs("native code and the interpreter disagree\n", stderr);
+        abort();
     }
-    const bool started = loaded && dif_start(runtime, err);
-    if (started)
-        fire_and_print(runtime, probes.items, probes.count, options);
-    VEC_FREE(&probes);
-    dif_runtime_destroy(runtime);
-    return started;
+    return perform(program, options, &(struct performance){fire_and_print, 1, 0}, err);
 }

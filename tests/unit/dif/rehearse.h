@@ -7,7 +7,10 @@
 
 extern const struct dif_dialect rehearsal_dialect;
 
-/* Fires each clause a few times and prints the results in the options' format. False if it is refused. */
+/*
+ * Fires each clause a few times and prints the results in the options' format. False if it is refused. It aborts if
+ * native code gives other records or aggregations than the interpreter.
+ */
 bool rehearse(const struct dif_program *program, struct options *options, struct error *err);
 
 /* What the options ask for, on two CPUs, with little memory and with destructive actions allowed. */

@@ -21,6 +21,7 @@ static const struct dif_probe_name probe_names[PROBE_COUNT] = {
 };
 
 static int failures;
+static uint32_t runs_before_native;
 static struct text covered;
 
 /* ---- Running a script ---- */
@@ -103,7 +104,8 @@ static bool enable(struct script_run *run, const struct dif_program *program, st
 
 static void run_program(struct script_run *run, const struct dif_program *program)
 {
-    const struct dif_config config = rehearsal_config(&run->guest.options);
+    struct dif_config config = rehearsal_config(&run->guest.options);
+    config.runs_before_native = runs_before_native;
     struct error err;
     run->runtime = dif_runtime_create(&config, &fake_callbacks);
     if (enable(run, program, &err))
@@ -172,9 +174,15 @@ void script_expect(const char *file, int line, const char *script, const char *f
     vsnprintf(expected, sizeof expected, format, arguments);
     va_end(arguments);
     struct error err = {0};
+    runs_before_native = DIF_NEVER_NATIVE;
     AUTO_FREE char *transcript = transcribe(script, NULL, &err);
     if (!judge(file, line, script, expected, transcript) && starts_with(transcript, "[D_"))
         print_error("%s\n", err.message);
+    if (starts_with(transcript, "[D_"))
+        return;
+    runs_before_native = 0;
+    AUTO_FREE char *native = transcribe(script, NULL, &err);
+    judge(file, line, script, transcript, native);
 }
 
 void script_expect_message(const char *file, int line, const char *script, const char *message)

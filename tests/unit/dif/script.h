@@ -4,7 +4,8 @@
  * each fault, drop and destructive action in brackets where it happened: "1[divide-by-zero]2". The script's arguments
  * are a number that is too large, -12 and word; only a script that names $1 must use them all.
  *
- * A case that fails is printed and the test goes on, so register tests with SCRIPT_TEST.
+ * Each runs on the interpreter and as native code. A case that fails is printed and the test goes on, so register tests
+ * with SCRIPT_TEST.
  */
 #pragma once
 

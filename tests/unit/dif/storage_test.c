@@ -1,4 +1,5 @@
 /* The hash table of variables and aggregations, and the account of maxmem. */
+#include "base/alloc.h"
 #include "base/random.h"
 #include "dif/budget.h"
 #include "dif/table.h"
@@ -23,6 +24,7 @@ UNIT_TEST(a_table_agrees_with_an_array)
             dif_table_insert(&table, key.hash, dif_entry_create(key, 1));
         present[words[0]] = !entry;
         count = entry ? count - 1 : count + 1;
+        free(entry);
         assert_int_equal(table.count, count);
     }
     DIF_TABLE_FOREACH (slot, &table)

@@ -19,6 +19,7 @@ struct observation {
 struct run {
     struct sandbox box;
     const struct program *program;
+    uint64_t room; /* added to the addresses of its code */
     VEC(struct observation) seen;
 };
 
@@ -55,12 +56,12 @@ static void on_fault(void *context, struct vcpu *cpu)
     struct fault_frame *frame = (void *)sandbox_at(&run->box, frame_address);
     seen->rip = frame->rip;
     seen->rflags = frame->rflags;
-    const uint64_t offset = frame->rip - run->program->alias - SANDBOX_CODE;
+    const uint64_t offset = frame->rip - run->room - SANDBOX_CODE;
     if (offset < SANDBOX_CODE_SIZE &&
         insn_decode(run->program->code + offset, SANDBOX_CODE_SIZE - offset, 0, 8, &insn) && !insn_ends_block(&insn))
         frame->rip += insn.length;
     else
-        frame->rip = run->program->alias + PROGRAM_START;
+        frame->rip = run->room + PROGRAM_START;
     frame->rflags &= ~RFLAGS_RF;
 }
 
@@ -69,7 +70,7 @@ static void start(struct run *run, const struct program *program, bool jit, uint
     uint64_t random = program->random;
     struct error err;
 
-    *run = (struct run){.program = program};
+    *run = (struct run){.program = program, .room = program->alias};
     sandbox_init(&run->box, jit, cpl);
     struct engine *engine = run->box.engine;
     struct cpu_regs *regs = &run->box.cpu->regs;
@@ -83,11 +84,35 @@ static void start(struct run *run, const struct program *program, bool jit, uint
     }
     regs->rip = program->alias + PROGRAM_START;
     regs->segment[SEG_GS].base = 32;
+    regs->syscall_mask = random_next(&random) & (RFLAGS_STATUS | RFLAGS_DF | RFLAGS_IF);
 
     VEC_FOREACH (address, &program->breakpoints)
-        vm_breakpoint_set(emu_of(engine)->vm, 0, *address, on_breakpoint, run, &err);
+        vm_breakpoint_set(emu_of(engine)->vm, 0, program->roams ? *address % SANDBOX_ROOM + SANDBOX_ROOM : *address,
+                          on_breakpoint, run, &err);
     for (uint32_t vector = 0; vector <= X86_XM; vector++)
         vm_breakpoint_set(emu_of(engine)->vm, 0, SANDBOX_HANDLER + vector * SANDBOX_HANDLER_SIZE, on_fault, run, &err);
+}
+
+/* If the old room stays, the code is in two at once. */
+static void move(struct run *run, uint64_t room, bool old_stays)
+{
+    struct cpu_regs *const regs = &run->box.cpu->regs;
+    if (run->room != run->program->alias)
+        sandbox_map_room(&run->box, run->room, old_stays);
+    sandbox_map_room(&run->box, room, true);
+    if (regs->cpl == 3 && regs->rip - run->room - SANDBOX_CODE < SANDBOX_CODE_SIZE)
+        regs->rip += room - run->room;
+    run->room = room;
+}
+
+/* Now and then the caches are so small that they keep evicting. */
+static void tune(struct cpu *cpu, uint64_t *random)
+{
+    cpu->jit->threshold = random_below(random, 4);
+    if (one_in(random, 8))
+        cpu->jit->exits_per_segment = 1;
+    if (one_in(random, 8))
+        cpu->emu->code.chunk_limit = 8 + random_below(random, 16);
 }
 
 static void finish(struct run *run)
@@ -118,7 +143,7 @@ static void print_observation(const char *name, const struct observation *seen)
 static void print_code(const struct program *program, uint64_t rip)
 {
     print_error("code at %" PRIx64 ":", rip);
-    for (uint64_t offset = rip - program->alias - SANDBOX_CODE, n = 0; offset < SANDBOX_CODE_SIZE && n < 96; n++)
+    for (uint64_t offset = rip % SANDBOX_ROOM - SANDBOX_CODE, n = 0; offset < SANDBOX_CODE_SIZE && n < 96; n++)
         print_error(" %02x", program->code[offset++]);
     print_error("\n");
 }
@@ -155,11 +180,17 @@ bool agree_on(const struct program *program, uint8_t cpl, uint64_t instructions)
         skip();
         return true; /* skip does not return, but the analyzer cannot know */
     }
-    translated.box.cpu->jit->threshold = random_below(&random, 4);
+    tune(translated.box.cpu, &random);
 
     bool same = true;
     enum engine_stop stop = ENGINE_STOP_TIME;
     for (uint64_t time = 0; same && time < instructions && stop == ENGINE_STOP_TIME;) {
+        if (program->roams && (!time || one_in(&random, 3))) {
+            const uint64_t room = (1 + random_below(&random, SANDBOX_ROOMS - 1)) * SANDBOX_ROOM;
+            const bool old_stays = one_in(&random, 16);
+            move(&interpreted, room, old_stays);
+            move(&translated, room, old_stays);
+        }
         time += 1 + random_below(&random, MIN(instructions, 4000));
         stop = run_until(&interpreted, time);
         same = run_until(&translated, time) == stop;

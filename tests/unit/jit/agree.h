@@ -8,6 +8,7 @@
 struct program {
     uint64_t random;
     uint64_t alias; /* added to its addresses */
+    bool roams;     /* its code runs in one room after another, and `alias` is for data alone */
     uint64_t next;  /* for whoever writes it */
     uint8_t code[SANDBOX_CODE_SIZE];
     VEC(uint64_t) breakpoints;

@@ -1,6 +1,6 @@
 /*
- * The JIT against the interpreter, on random programs that loop, branch, call, fault, rewrite their own code and remap
- * their own pages.
+ * The JIT against the interpreter, on random programs that loop, branch, call, make system calls, fault, rewrite their
+ * own code, remap their own pages and are moved to other addresses.
  */
 #include <inttypes.h>
 
@@ -71,25 +71,62 @@ static void put_random_insn(struct program *program)
     put_bytes(program, sample.bytes, insn->length);
 }
 
-/* Accesses near one register, which the JIT looks up together. */
-static void put_neighbours(struct program *program)
+/* An instruction with 64-bit operands: `reg`, and memory near `base`. */
+static void put_near(struct program *program, uint8_t opcode, uint32_t reg, uint32_t base)
+{
+    PUT(program, 0x48 | reg / 8 * REX_R | base / 8, opcode, 0x44 | reg % 8 << 3, 0x20 | base % 8,
+        random_next(&program->random));
+}
+
+/* Returns the register that is then near the old `base`. */
+static uint32_t put_neighbour(struct program *program, uint32_t base)
 {
     static const uint8_t opcodes[] = {0x89, 0x8b, 0x8b, 0x01, 0x03, 0x39, 0x13};
     uint64_t *random = &program->random;
-    const uint32_t base = one_in(random, 2) ? VM_RSP : random_below(random, VM_GPR_COUNT);
+    const uint32_t reg = (VM_RBP + random_below(random, VM_GPR_COUNT - 1)) % VM_GPR_COUNT;
+    switch (random_below(random, 16)) {
+    case 0 ... 3: PUT(program, 0x40 | reg / 8, (one_in(random, 2) ? 0x50 : 0x58) + reg % 8); break; /* push or pop */
+    case 4: PUT(program, 0x48 | base / 8, 0x83, 0xc0 + base % 8, random_next(random)); break;       /* add */
+    case 5: put_near(program, 0x8d, reg, base); return reg;                                         /* lea */
+    case 6: put_near(program, 0xff, 6, base); break;                                                /* push */
+    case 7: /* a branch over an access */
+        PUT(program, 0x70 + random_below(random, 16), 5);
+        put_near(program, 0x89, reg, base);
+        break;
+    case 8: /* push %rbp; mov %rsp, %rbp; an access there; leave */
+        PUT(program, 0x55, 0x48, 0x89, 0xe5);
+        put_near(program, 0x03, VM_RAX, VM_RBP);
+        PUT(program, 0xc9);
+        break;
+    default: put_near(program, opcodes[random_below(random, ARRAY_LEN(opcodes))], reg, base); break;
+    }
+    return base;
+}
+
+/* Accesses near one register, which the JIT looks up together. They may be a loop of a few rounds. */
+static void put_neighbours(struct program *program)
+{
+    uint64_t *random = &program->random;
+    uint32_t base = one_in(random, 2) ? VM_RSP : random_below(random, VM_GPR_COUNT);
 
     if (base != VM_RSP)
         put_pointer(program, base);
-    for (uint32_t count = 2 + random_below(random, 5); count--;) {
-        const uint32_t reg = (VM_RBP + random_below(random, VM_GPR_COUNT - 1)) % VM_GPR_COUNT;
-        if (one_in(random, 3))
-            PUT(program, 0x40 | reg / 8, (one_in(random, 2) ? 0x50 : 0x58) + reg % 8); /* push or pop */
-        else if (one_in(random, 8))
-            PUT(program, 0x48 | base / 8, 0x83, 0xc0 + base % 8, random_next(random)); /* add */
-        else
-            PUT(program, 0x48 | reg / 8 * REX_R | base / 8, opcodes[random_below(random, ARRAY_LEN(opcodes))],
-                0x44 | reg % 8 << 3, 0x20 | base % 8, random_next(random));
+    if (base != VM_RSP && one_in(random, 2)) /* xchg with itself, so that the value is not known */
+        PUT(program, 0x48 | base / 8 * (REX_R | REX_B), 0x87, 0xc0 | base % 8 * 9);
+    const uint64_t start = program->next;
+    for (uint32_t count = 2 + random_below(random, 7); count--;)
+        base = put_neighbour(program, base);
+    if (one_in(random, 2))
+        return;
+    if (one_in(random, 2)) {
+        PUT(program, 0x80, 0xc2, 37); /* add $37, %dl */
+    } else {
+        PUT(program, 0x80, 0x05); /* the same to memory */
+        put_distance(program, SANDBOX_DATA + 64);
+        PUT(program, 37);
     }
+    PUT(program, 0x0f, 0x83); /* jnc */
+    put_distance(program, start);
 }
 
 static void put_branch_over_insn(struct program *program)
@@ -108,7 +145,7 @@ static void put_body(struct program *program, uint32_t length)
             VEC_PUSH(&program->breakpoints, program->alias + program->next);
         if (one_in(random, 10))
             put_constant(program, (VM_RBP + random_below(random, 15)) % VM_GPR_COUNT, generate_integer(random));
-        else if (one_in(random, 12))
+        else if (one_in(random, 8))
             put_neighbours(program);
         else if (one_in(random, 8))
             put_branch_over_insn(program);
@@ -126,7 +163,8 @@ static void put_call(struct program *program)
         put_distance(program, SUBROUTINE);
         break;
     case 1:
-        put_constant(program, VM_R10, program->alias + SUBROUTINE);
+        PUT(program, 0x4c, 0x8d, 0x15); /* lea subroutine(%rip), %r10 */
+        put_distance(program, SUBROUTINE);
         PUT(program, 0x41, 0xff, 0xd2); /* call *%r10 */
         break;
     default:
@@ -159,7 +197,21 @@ static void put_remapping(struct program *program)
     put_bytes(program, &(uint32_t){SUBROUTINE ^ OTHER_SUBROUTINE}, 4);
 }
 
-static void write_program(struct program *program)
+/* It returns with any status flags. */
+static void put_system_call_handler(struct program *program)
+{
+    program->next = SANDBOX_SYSTEM_CALL;
+    PUT(program, 0x51, 0x41, 0x53); /* push %rcx; push %r11 */
+    for (uint32_t count = random_below(&program->random, 3); count--;)
+        put_random_insn(program);
+    PUT(program, 0x41, 0x5b, 0x59, 0x49, 0x81, 0xe3); /* pop both; and $flags, %r11 */
+    put_bytes(program, &(uint32_t){RFLAGS_STATUS | RFLAGS_DF | RFLAGS_IF}, 4);
+    PUT(program, 0x49, 0x81, 0xf3); /* xor $flags, %r11 */
+    put_bytes(program, &(uint32_t){random_next(&program->random) & RFLAGS_STATUS}, 4);
+    PUT(program, 0x48, 0x0f, 0x07); /* sysretq */
+}
+
+static void write_program(struct program *program, uint8_t cpl)
 {
     uint64_t *random = &program->random;
     memset(program->code, X86_INT3, sizeof program->code);
@@ -170,6 +222,8 @@ static void write_program(struct program *program)
         put_body(program, random_below(random, 30));
         if (one_in(random, 2))
             put_call(program);
+        if (cpl == 3 && one_in(random, 4))
+            PUT(program, 0x0f, 0x05); /* syscall */
         if (one_in(random, 6))
             put_self_modification(program);
         if (one_in(random, 6))
@@ -183,12 +237,15 @@ static void write_program(struct program *program)
         put_body(program, random_below(random, 6));
         PUT(program, 0xc3);
     }
+    put_system_call_handler(program);
+    memcpy(code_at(program, SANDBOX_SYSTEM_CALL + VM_PAGE_SIZE), code_at(program, SANDBOX_SYSTEM_CALL),
+           program->next - SANDBOX_SYSTEM_CALL);
 }
 
 static void check_program(uint64_t seed, uint8_t cpl)
 {
-    struct program program = {.random = seed, .alias = seed % 2 ? SANDBOX_ALIAS : 0};
-    write_program(&program);
+    struct program program = {.random = seed, .alias = seed % 2 ? SANDBOX_ALIAS : 0, .roams = cpl == 3 && seed % 3};
+    write_program(&program, cpl);
     if (!agree_on(&program, cpl, INSTRUCTIONS_PER_RUN))
         fail_msg("program %" PRIu64, seed);
     VEC_FREE(&program.breakpoints);
@@ -210,8 +267,33 @@ UNIT_TEST(user_programs_agree)
     check_programs(3);
 }
 
+/* The loop starts with a jump that ends in the next page, which has the same place in the TLB as the stack. */
+UNIT_TEST(a_trace_whose_pages_evict_each_other_goes_on)
+{
+    static const uint8_t loop[] = {0x50, 0x58, 0xeb, 0xfc}; /* push %rax; pop %rax; jmp back */
+    const uint64_t next_page = SANDBOX_CODE + VM_PAGE_SIZE, instructions = 3000;
+    struct sandbox box;
+    struct error err;
+    uint32_t cpu;
+
+    sandbox_init(&box, true, 3);
+    sandbox_map_room(&box, SANDBOX_ROOM, true);
+    memcpy(sandbox_at(&box, next_page - 3), loop, sizeof loop);
+    *sandbox_at(&box, sandbox_entry_address(next_page)) |= PTE_ACCESSED;
+    box.cpu->regs.rip = next_page - 1;
+    box.cpu->regs.gpr[VM_RSP] = SANDBOX_ROOM + next_page + VM_PAGE_SIZE / 2;
+    box.engine->ops->run(box.engine, instructions, &cpu, &err);
+    assert_int_equal(cpu_instructions(box.cpu), instructions);
+    assert_int_equal(box.cpu->regs.rip, next_page - 1);
+    sandbox_deinit(&box);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(kernel_programs_agree), cmocka_unit_test(user_programs_agree)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(kernel_programs_agree),
+        cmocka_unit_test(user_programs_agree),
+        cmocka_unit_test(a_trace_whose_pages_evict_each_other_goes_on),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

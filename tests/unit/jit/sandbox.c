@@ -75,7 +75,7 @@ void sandbox_init(struct sandbox *box, bool jit, uint8_t cpl)
         .cr0 = CR0_PE | CR0_PG | CR0_WP | CR0_MP | CR0_NE | CR0_ET | CR0_AM,
         .cr3 = ROOT_TABLE - SANDBOX_BASE,
         .cr4 = CR4_PAE | CR4_OSFXSR | CR4_OSXMMEXCPT | CR4_OSXSAVE,
-        .efer = EFER_LME | EFER_LMA,
+        .efer = EFER_LME | EFER_LMA | EFER_SCE,
         .gdt_base = GDT,
         .gdt_limit = sizeof descriptors - 1,
         .code_selector = KERNEL_CODE,
@@ -99,10 +99,19 @@ void sandbox_init(struct sandbox *box, bool jit, uint8_t cpl)
     box->cpu = emu_of(box->engine)->cpu;
     box->cpu->regs.xcr0 = XSAVE_COMPONENTS;
     box->cpu->regs.idt = (struct cpu_segment){.base = IDT, .limit = 16 * VECTORS - 1};
+    box->cpu->regs.star = (uint64_t)(USER_DATA - 8) << 48 | (uint64_t)KERNEL_CODE << 32;
+    box->cpu->regs.lstar = SANDBOX_SYSTEM_CALL;
     box->cpu->regs.tss.base = TSS;
     box->cpu->regs.tss.limit = 0x67;
     if (cpl == 3)
         enter_ring3(box);
+}
+
+void sandbox_map_room(struct sandbox *box, uint64_t room, bool is_mapped)
+{
+    const uint64_t entry = ROOT_TABLE + room / SANDBOX_ROOM * sizeof(uint64_t);
+    box->engine->ops->before_access(box->engine, entry - SANDBOX_BASE, sizeof(uint64_t), DEVICE_WRITE);
+    put(box, entry, is_mapped ? sandbox_entry(SANDBOX_PAGE(1)) : 0);
 }
 
 void sandbox_deinit(struct sandbox *box)

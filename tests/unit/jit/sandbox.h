@@ -13,6 +13,10 @@
 #define SANDBOX_DATA SANDBOX_PAGE(32)
 #define SANDBOX_DATA_SIZE (2 * VM_PAGE_SIZE)
 #define SANDBOX_ALIAS UINT64_C(0xffff800000000000) /* added to any of them, it gives the same page again */
+/* So does each multiple of this below SANDBOX_ROOMS, once sandbox_map_room has been called. Code roams there. */
+#define SANDBOX_ROOM X86_BIT(39)
+#define SANDBOX_ROOMS 4
+#define SANDBOX_SYSTEM_CALL (SANDBOX_CODE + 2 * VM_PAGE_SIZE + 2048)
 
 #define SANDBOX_HANDLER_SIZE 16
 #define SANDBOX_RAM_SIZE (64 * VM_PAGE_SIZE)
@@ -26,10 +30,11 @@ struct sandbox {
 /* It stands at SANDBOX_CODE. The handlers drop any error code and return. */
 void sandbox_init(struct sandbox *box, bool jit, uint8_t cpl);
 void sandbox_deinit(struct sandbox *box);
+void sandbox_map_room(struct sandbox *box, uint64_t room, bool is_mapped);
 
 static inline uint8_t *sandbox_at(const struct sandbox *box, uint64_t address)
 {
-    return box->ram.base + (address & ~SANDBOX_ALIAS) - SANDBOX_BASE;
+    return box->ram.base + address % SANDBOX_ROOM - SANDBOX_BASE;
 }
 
 /* The page table entry for a page that may be written and run from any ring. */

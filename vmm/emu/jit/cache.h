@@ -5,143 +5,176 @@
  * branches, calls and returns. A trace has one entry, and an exit wherever the guest may go another way or need the
  * interpreter. Every exit gives exactly the state that the interpreter would have there.
  *
- * Time. A trace is entered only with a budget above TRACE_MAX_STEPS, and charges what it ran as it leaves, so no
- * instruction checks the budget. The interpreter spends the remainder.
+ * Time. A trace is entered only if the budget covers all of it, and is charged then. An exit gives back what has not
+ * run. The interpreter spends what is too little for any trace.
  *
- * Paging. Code is translated for one virtual page on one physical page: a `struct code_page`. A byte in the frame says
- * whether that mapping is known to hold, and is tested when control enters the page.
+ * Paging. Before control enters another page, it checks that the vCPU has the expected `struct code_page` at that
+ * address. A trace that starts in a roaming page reckons all addresses from where that page, its *anchor*, lies now.
  *
- * Nothing is freed singly. When any part of the cache is full, the engine forgets all blocks and all translations.
+ * Room. The cache is a ring of segments. When the newest is full, the traces of the oldest are dropped.
  */
 #pragma once
 
 #include "base/arena.h"
-#include "base/map.h"
 #include "base/vec.h"
 #include "vmm/emu/block.h"
 
 #define TRACE_MAX_STEPS 127
 
-struct code_page {
-    const uint8_t *host;
-    uint32_t mode;
-    uint16_t next; /* the next code page at the same virtual address */
-};
-
 enum exit_kind {
     EXIT_INDIRECT,   /* a jump, which is the last instruction of `block`, to the address in frame.temporary */
     EXIT_JUMP,       /* a jump to `rip`, which can be linked to the trace there */
-    EXIT_UNMAPPED,   /* the page at `rip` is not known to be `page` */
+    EXIT_LEAVE,      /* the same, but it cannot */
+    EXIT_UNMAPPED,   /* the page at `rip` is not known to be that of `block` */
     EXIT_BREAKPOINT, /* the breakpoint of `block` is due */
-    EXIT_INTERPRET,  /* `count` instructions are left to the interpreter */
+    EXIT_INTERPRET,  /* an instruction of `block` is left to the interpreter */
 };
 
-/* One place at which translated code returns to C, and what C must do there. */
+/* A part of the stack, as offsets from RSP. It is empty if they are equal. */
+struct stack_range {
+    int16_t low, high;
+};
+
+/* One place at which translated code turns to C, and what C must do there. */
 struct trace_exit {
-    uint64_t rip;
-    uint32_t code;    /* offset of the end of a linkable jump, or of where to resume; 0 if neither */
-    uint8_t kind;     /* enum exit_kind */
-    uint8_t executed; /* instructions that have run and are not yet charged */
+    uint64_t rip;    /* less the place of the anchor */
+    uint16_t anchor; /* the page's number, or 0 */
+    uint8_t kind;    /* enum exit_kind */
+    uint8_t unrun;   /* instructions that have been charged, and have not run */
     union {
-        uint16_t page;
-        uint16_t straddles; /* how often the shared look-up failed for lying across two pages */
-    };
-    union {
-        struct block *block;
         struct {
-            uint32_t next_link; /* another exit that is linked to the same trace */
-            bool user;
+            uint8_t index; /* in block->insns */
+            bool resumes;  /* the trace can go on after that instruction */
+        };
+        struct {
+            uint16_t page; /* the number of that at `rip`, or 0 if the jump checks it */
+            /* How far before `code` the operands lie that a link sets. */
+            uint8_t charge_back, page_back : 6;
+            bool is_careful : 1, user : 1;
         };
     };
-    uint8_t first, count; /* in block->insns */
-    /* A shared look-up covers `span_less_one` + 1 bytes, starting `low` bytes from the register `base`. */
-    uint8_t base, span_less_one;
-    int32_t low;
+    union {
+        struct {
+            struct block *block;
+            union {
+                struct block *before;                 /* of EXIT_UNMAPPED: the block that leads there */
+                struct engine_breakpoint *breakpoint; /* of EXIT_BREAKPOINT */
+            };
+        };
+        struct {
+            uint32_t code;           /* the offset of the jump's end */
+            uint32_t next, previous; /* in the ring of the exits that are linked to one trace; 0 if it is not linked */
+            struct stack_range checked;
+        };
+    };
 };
 
 struct trace {
     struct block *head; /* the block at which it starts; NULL once the trace is dropped */
-    const uint8_t *entry;
-    const uint8_t *body; /* the entry for callers on the same page */
-    uint32_t links;      /* the first exit that is linked to it, or 0 */
+    uint8_t *landing;   /* the entry for an indirect jump, with the guest's target in rsi */
+    const uint8_t *body;
+    const uint8_t *past_stack_check; /* the entry for a jump that has checked all of `stack` */
+    struct stack_range stack;
+    uint8_t length, kind;
+    uint32_t first_exit, end_exit; /* the first is no exit, but heads the ring of those that are linked here */
+    struct trace_use *uses;
+    struct trace *older; /* in its segment */
 };
 
 /* An item in a block's list of the traces that contain it. */
 struct trace_use {
     struct trace *trace;
-    struct trace_use *next;
+    struct trace_use *next, **link, *next_of_trace;
 };
 
 /*
- * The code by which C enters translated code and is returned to. There is one for the kernel and one for ring 3, which
- * alone keeps its vector registers in the host's.
+ * The code between C and translated code. Arrays of two are for the kernel and for ring 3, which always has the
+ * vector registers loaded. What takes the number of an exit takes it in eax.
  */
-struct jit_gate {
-    uint32_t (*enter)(struct cpu *cpu, const uint8_t *code); /* returns the number of the exit taken */
-    const uint8_t *leave;                                    /* takes that number in eax */
-    const uint8_t *missed_jump;                              /* takes that too, and the guest's target in rsi */
-    const uint8_t *unknown_jump;                             /* the same, for exit 0 */
+struct jit_gates {
+    uint32_t (*enter[2])(struct cpu *cpu, const uint8_t *code); /* returns the number of the exit taken, or 0 */
+    const uint8_t *leave;                                       /* takes that number */
+    const uint8_t *missed_jump;                                 /* takes the guest's target in rsi */
+    /* These are called with an exit's number, and call jit_serve or jit_serve_hit. They return if the trace goes on. */
+    const uint8_t *serve[2], *serve_hit[2];
+    /*
+     * These are called after a miss, with an address in rsi and the most that its offset in the page may be in eax. If
+     * they can do without the interpreter they clear ZF, and the first kind leaves the host's address in rsi.
+     */
+    const uint8_t *refill[2][ACCESS_FETCH + 1], *open_stack[2];
+    const uint8_t *load_vectors;
 };
 
 struct code_section {
-    uint8_t *start, *next, *end;
+    uint8_t *next, *end;
 };
+
+#define JIT_SEGMENTS 8
 
 struct jit {
     struct cpu *cpu; /* the one that has run last */
     VEC(struct cpu *) cpus;
-    uint32_t threshold; /* how often a block is interpreted before it is translated */
-    bool native_floats; /* the host's SSE arithmetic is exact */
-    bool native_v3;     /* it has all that the emulator's x86-64-v3 does, and that is exact too */
-    bool has_avx_code;  /* some has been translated */
+    uint32_t threshold;                /* how often a block is interpreted before it is translated */
+    bool native_floats;                /* the host's SSE arithmetic is exact */
+    bool native_v3;                    /* it has all that the emulator's x86-64-v3 does, and that is exact too */
+    bool has_avx_code;                 /* some has been translated */
+    uint64_t recent_steps, counted_at; /* how much of programs has been translated of late, and when that was */
 
     uint8_t *memory;
-    struct jit_gate gates[2];
-    const uint8_t *look_up_as_user[2]; /* for a read and for a write: see build_second_look_up */
+    struct jit_gates gates;
+    struct trace_exit *exits; /* the first stands for none */
+
+    struct jit_segment {
+        struct arena memory;
+        struct trace *newest;
+    } segments[JIT_SEGMENTS];
+    uint32_t segment, segment_count, exits_per_segment;
+    /* What is free in the newest segment. */
     struct code_section hot, cold;
-    struct trace_exit *exits; /* the first is an EXIT_INDIRECT with no block */
-    uint32_t exit_count;
-    struct arena traces;
+    uint32_t next_exit;
 
-    struct code_page pages[JIT_MAX_PAGES]; /* from 1 */
-    uint32_t page_count;
-    struct map pages_by_address;
-
-    struct block *interpreted; /* the block that ran last, if the interpreter ran it */
-    uint32_t unlinked;         /* the EXIT_JUMP that was taken last, or 0 */
+    /* How control has come to the present block. */
+    struct jit_arrival {
+        struct block *interpreted; /* the block that ran last, if the interpreter ran it */
+        uint64_t from;             /* the address of that */
+        uint32_t jump;             /* the EXIT_JUMP that was taken last, or 0 */
+        uint64_t target;           /* where that led */
+        bool is_indirect;
+    } arrival;
 };
 
 static inline bool is_user(const struct block *block)
 {
-    return block->mode == MODE_USER64;
+    return block->page->mode == MODE_USER64;
 }
 
-#define JUMP_MULTIPLIER 0x2c1b3c6du
+/* ---- jit.c, for the gates. Each finds the guest's registers in `regs`, but for the status flags and RIP. ---- */
 
-static inline struct jit_jump *jump_entry(struct cpu *cpu, bool user, uint64_t rip)
-{
-    return &cpu->jit_frame.jumps[user][(uint32_t)rip * JUMP_MULTIPLIER >> (32 - JIT_JUMP_BITS)];
-}
+bool jit_serve(struct cpu *cpu, uint32_t exit);
+bool jit_serve_hit(struct cpu *cpu, uint32_t exit);
+uint8_t *jit_refill(struct cpu *cpu, uint64_t address, enum access access, bool is_stack);
 
 /* ---- cache.c ---- */
 
-/* Notes that the block's page is mapped as it is now. False if the cache is full. */
-bool jit_cache_map_page(struct jit *jit, struct block *block);
-bool jit_cache_has_room(const struct jit *jit);
-struct trace *jit_cache_add_trace(struct jit *jit, struct block *head);
+/* Makes room for it first, so no translated code may be running. */
+struct trace *jit_cache_add_trace(struct jit *jit, struct block *head, enum trace_kind kind);
 void jit_cache_add_use(struct jit *jit, struct block *block, struct trace *trace);
 void jit_cache_link(struct jit *jit, uint32_t exit_number, struct trace *trace);
-/* Cuts the direct jumps to the trace, and the indirect ones of that vCPU. */
-void jit_cache_unlink(struct cpu *cpu, struct trace *trace);
+/* What the jump has charged for the trace that it is linked to, less its own `unrun`. */
+static inline int8_t *jit_charge_of(const struct jit *jit, const struct trace_exit *exit)
+{
+    return (int8_t *)jit->memory + exit->code - exit->charge_back;
+}
+void jit_cache_forget_jumps(struct cpu *cpu);
 
-/* ---- gate.c ---- */
+/* ---- gate.c and host.c ---- */
 
+/* Writes them all, and returns the end of their code. */
+uint8_t *jit_build_gates(struct jit *jit);
 /* Whether the host can run translated code at all; sets `native_floats` and `native_v3`. */
 bool jit_host_is_suitable(struct jit *jit);
-/* Writes both gates, and returns the end of their code. */
-uint8_t *jit_build_gates(struct jit *jit);
 
 /* ---- translate.c ---- */
 
-/* Translates the trace that starts at `head`. The caller has checked jit_cache_has_room. */
-void jit_translate(struct jit *jit, struct block *head);
+/* Translates the trace that starts at `head`, which is at `regs.rip`. */
+void jit_translate(struct jit *jit, struct block *head, enum trace_kind kind);

@@ -1,7 +1,7 @@
 /* Branches and the stack. */
 #include "vmm/emu/jit/translator.h"
 
-static const struct asm_operand rax = {.base = RAX, .index = NO_REGISTER}, rsi = {.base = RSI, .index = NO_REGISTER};
+static const struct asm_operand rax = {.base = RAX, .index = NO_REGISTER};
 
 /* ---- The stack ---- */
 
@@ -16,34 +16,18 @@ static void push_register(struct jit_translator *t, struct asm_operand value)
     move_stack_pointer(t, VM_RSP, -8);
 }
 
-static void push_constant(struct jit_translator *t, uint64_t value)
+static void push_constant(struct jit_translator *t, int32_t value)
 {
-    if (fits_int32(value)) {
-        asm_store_immediate(&t->as, 8, t->memory, (int32_t)value);
-        move_stack_pointer(t, VM_RSP, -8);
-    } else {
-        asm_constant(&t->as, RAX, value);
-        push_register(t, rax);
-    }
-}
-
-/* For an instruction with two accesses: keeps its memory operand in frame.temporary, and looks up the stack. */
-static void turn_to_stack(struct jit_translator *t)
-{
-    const struct memory_reference top = plan_stack_reference(-8, true);
-    asm_move(&t->as, 8, rax, t->memory);
-    asm_move(&t->as, 8, IN_FRAME(temporary), rax);
-    jit_look_up(t, &top);
-    t->memory = jit_locate(t, &top);
+    asm_store_immediate(&t->as, 8, t->memory, value);
+    move_stack_pointer(t, VM_RSP, -8);
 }
 
 static void emit_push(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
     if (insn->src == OPERAND_IMMEDIATE) {
-        push_constant(t, insn->imm);
-    } else if (insn->src == OPERAND_MEMORY) {
-        turn_to_stack(t);
+        push_constant(t, (int32_t)insn->imm);
+    } else if (step->reads_operand) {
         asm_move(&t->as, 8, rax, IN_FRAME(temporary));
         push_register(t, rax);
     } else {
@@ -53,15 +37,8 @@ static void emit_push(struct jit_translator *t, const struct trace_step *step)
 
 static void emit_pushf(struct jit_translator *t, const struct trace_step *step)
 {
-    struct assembler *as = &t->as;
     (void)step;
-    flags_to_frame(t);
-    flags_release(t);
-    /* Swapping the packed bytes leaves OF in bit 8. */
-    asm_modrm(as, HOST_MOVZX16, 4, RAX, IN_FRAME(flags));
-    asm_shift(as, SHIFT_LEFT, 1, rax, 3);
-    asm_modrm(as, HOST_XCHG, 1, AH, rax);
-    asm_alu(as, ALU_OR, 8, rax, IN_CPU(regs.flags));
+    flags_load_all(t);
     push_register(t, rax);
 }
 
@@ -76,8 +53,9 @@ static void emit_pop(struct jit_translator *t, const struct trace_step *step)
 static void emit_leave(struct jit_translator *t, const struct trace_step *step)
 {
     (void)step;
+    asm_move(&t->as, 8, rax, t->memory);
     move_stack_pointer(t, VM_RBP, 8);
-    asm_move(&t->as, 8, jit_place_of(t, VM_RBP), t->memory);
+    asm_move(&t->as, 8, jit_place_of(t, VM_RBP), rax);
 }
 
 /* ---- Branches ---- */
@@ -90,55 +68,42 @@ static void emit_jmp(struct jit_translator *t, const struct trace_step *step)
 static void emit_jcc(struct jit_translator *t, const struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    if (step->destination == insn->imm)
-        jit_branch_if(t, (insn->opcode % 16) ^ 1, step_end(step));
-    else
-        jit_branch_if(t, insn->opcode % 16, insn->imm);
+    const bool leaves_if_taken = step->destination != insn->imm;
+    const enum host_condition condition = (insn->opcode % 16) ^ !leaves_if_taken;
+    jit_branch_if(t, condition, leaves_if_taken ? insn->imm : step_end(step), step->block->jit.edges[leaves_if_taken]);
+    if (condition == IF_EQUAL)
+        flags_assume_zero(&t->stubs[t->stub_count - 1].flags);
+    else if (condition == IF_NOT_EQUAL)
+        flags_assume_zero(&t->flags);
 }
 
 static void emit_call(struct jit_translator *t, const struct trace_step *step)
 {
-    push_constant(t, step_end(step));
-}
-
-/* The guest goes on at the address in rsi, which may be the next step's. */
-static void go_to_rsi(struct jit_translator *t, const struct trace_step *step)
-{
-    if (!step->continues) {
-        jit_branch_indirect_if(t, ALWAYS);
-        return;
-    }
-    flags_release(t);
-    if (fits_int32(step->destination)) {
-        asm_alu_immediate(&t->as, ALU_CMP, 8, rsi, (int32_t)step->destination);
+    if (!t->plan.anchor && fits_int32(step_end(step))) {
+        push_constant(t, (int32_t)step_end(step));
     } else {
-        asm_constant(&t->as, RAX, step->destination);
-        asm_alu(&t->as, ALU_CMP, 8, rsi, rax);
+        jit_load_address(t, RAX, 8, step_end(step));
+        push_register(t, rax);
     }
-    jit_branch_indirect_if(t, IF_NOT_EQUAL);
 }
 
 static void emit_jmp_indirect(struct jit_translator *t, const struct trace_step *step)
 {
-    asm_move(&t->as, 8, rsi, jit_place_of(t, step->insn->src));
-    go_to_rsi(t, step);
+    jit_branch_indirect(t, jit_place_of(t, step->insn->src));
 }
 
 static void emit_call_indirect(struct jit_translator *t, const struct trace_step *step)
 {
-    const uint32_t src = step->insn->src;
-    if (src == OPERAND_MEMORY)
-        turn_to_stack(t);
     emit_call(t, step);
-    asm_move(&t->as, 8, rsi, src == OPERAND_MEMORY ? IN_FRAME(temporary) : jit_place_of(t, src));
-    go_to_rsi(t, step);
+    jit_branch_indirect(t, step->reads_operand ? IN_FRAME(temporary) : jit_place_of(t, step->insn->src));
 }
 
 static void emit_ret(struct jit_translator *t, const struct trace_step *step)
 {
-    asm_move(&t->as, 8, rsi, t->memory);
-    move_stack_pointer(t, VM_RSP, 8 + (int32_t)step->insn->imm);
-    go_to_rsi(t, step);
+    const int32_t released = 8 + (int32_t)step->insn->imm;
+    move_stack_pointer(t, VM_RSP, released);
+    t->memory.disp -= step->look_up->of_stack ? released : 0;
+    jit_branch_indirect(t, t->memory);
 }
 
 /* ---- What each does ---- */
@@ -150,10 +115,8 @@ static void use_stack(struct trace_step *step, emit_fn *emit, bool pushes)
         return;
     step->emit = emit;
     step->registers_written = register_bit(VM_RSP) | register_bit(insn->dst);
-    step->may_exit = insn->src == OPERAND_MEMORY;
-    step->keeps_rsi = true;
-    step->reference =
-        step->may_exit ? plan_operand_reference(insn, 8, false) : plan_stack_reference(pushes ? -8 : 0, pushes);
+    step->may_exit = step->reads_operand = insn->src == OPERAND_MEMORY;
+    step->reference = plan_stack_reference(pushes ? -8 : 0, pushes);
 }
 
 void jit_describe_control(struct trace_step *step)
@@ -162,11 +125,12 @@ void jit_describe_control(struct trace_step *step)
     if (insn->op >= OP_JCC && insn->op <= OP_CALL && !is_canonical(insn->imm))
         return;
 
+    step->keeps_rsi = true;
     switch (insn->op) {
     case OP_PUSH: use_stack(step, emit_push, true); break;
     case OP_PUSHF:
         use_stack(step, emit_pushf, true);
-        step->may_exit = true;
+        step->flags_read = RFLAGS_STATUS;
         break;
     case OP_POP: use_stack(step, insn->dst == OPERAND_MEMORY ? NULL : emit_pop, false); break;
     case OP_LEAVE:

@@ -166,8 +166,6 @@ static void emit_with_accumulator(struct jit_translator *t, const struct trace_s
     asm_move(&t->as, 8, rax, accumulator);
     if (insn->op == OP_CBW || insn->op == OP_CWD)
         asm_plain(&t->as, insn->opcode, insn->size);
-    else if (insn->op == OP_CMPXCHG)
-        asm_modrm(&t->as, HOST_CMPXCHG, insn->size, home_of(insn->src), t->memory);
     else
         asm_modrm(&t->as, HOST_UNARY, insn->size, EXTENSION(4 + insn->op - OP_MUL), jit_place_of(t, insn->src));
     if (insn->op != OP_CWD)
@@ -197,16 +195,36 @@ static void emit_divide(struct jit_translator *t, const struct trace_step *step)
     emit_with_accumulator(t, step);
 }
 
-/* The host's instruction wants rax and rbx, and the guest's rax is in rbx. */
-static void emit_cmpxchg16b(struct jit_translator *t, const struct trace_step *step)
+/* The host's instructions want the guest's rax in rax. That frees rbx for the source. */
+static void emit_cmpxchg(struct jit_translator *t, const struct trace_step *step)
 {
+    const struct insn *insn = step->insn;
     const struct asm_operand rbx = host_register(RBX);
-    (void)step;
-    asm_modrm(&t->as, HOST_LEA, 8, RSI, t->memory);
+    const uint32_t source = insn->op == OP_CMPXCHG ? insn->src : VM_RBX;
+    const bool borrows = insn->op != OP_CMPXCHG || is_spilled(source);
+    if (t->memory.index == RBX) {
+        asm_modrm(&t->as, HOST_LEA, 8, RSI, t->memory);
+        t->memory = host_memory(RSI, 0);
+    }
     asm_move(&t->as, 8, rax, rbx);
-    asm_move(&t->as, 8, rbx, jit_place_of(t, VM_RBX));
-    asm_modrm(&t->as, HOST_CMPXCHG16B, 8, EXTENSION(1), host_memory(RSI, 0));
+    if (borrows)
+        asm_move(&t->as, 8, rbx, jit_place_of(t, source));
+    if (insn->op == OP_CMPXCHG)
+        asm_modrm(&t->as, HOST_CMPXCHG, insn->size, borrows ? RBX : home_of(source), t->memory);
+    else
+        asm_modrm(&t->as, HOST_CMPXCHG16B, 8, EXTENSION(1), t->memory);
     asm_move(&t->as, 8, rbx, rax);
+}
+
+/* It leaves OF alone, which is all that the low byte of the packed flags holds. */
+static void emit_sahf(struct jit_translator *t, const struct trace_step *step)
+{
+    (void)step;
+    flags_to_frame(t);
+    asm_move(&t->as, 4, rax, jit_place_of(t, VM_RAX));
+    asm_alu_immediate(&t->as, ALU_AND, 4, rax, flags_pack(ALL_FLAGS));
+    asm_move(&t->as, 1, displaced(IN_FRAME(flags), 1), host_register(AH));
+    t->flags = (struct flags_state){.in_frame = true};
 }
 
 static void emit_carry(struct jit_translator *t, const struct trace_step *step)
@@ -277,7 +295,7 @@ static void emit_shift_by_cl(struct jit_translator *t, const struct trace_step *
     asm_modrm(as, HOST_CMOV + IF_EQUAL, 2, RAX, IN_FRAME(flags));
     asm_alu(as, ALU_AND, 2, rax,
             element_of(rotation ? IN_FRAME(defined_flags[1]) : IN_FRAME(defined_flags[0]), RSI, 1, 0));
-    asm_move(as, 2, IN_FRAME(flags), rax);
+    asm_move(as, 4, IN_FRAME(flags), rax);
     t->flags = (struct flags_state){.in_frame = true};
 }
 
@@ -377,14 +395,15 @@ static void describe_wide(struct trace_step *step)
         break;
     case OP_CMPXCHG:
         step->registers_written = accumulator;
-        use(step, insn->dst == OPERAND_MEMORY && is_resident(insn->src) ? emit_with_accumulator : NULL, ALL_FLAGS, 0);
+        step->keeps_rsi = false;
+        use(step, insn->dst == OPERAND_MEMORY ? emit_cmpxchg : NULL, ALL_FLAGS, 0);
         break;
     case OP_CMPXCHG8B:
         step->registers_written = pair;
         step->reference.size = 16;
         step->reference.aligned = true;
         step->keeps_rsi = false;
-        use(step, insn->size == 8 ? emit_cmpxchg16b : NULL, RFLAGS_ZF, 0);
+        use(step, insn->size == 8 ? emit_cmpxchg : NULL, RFLAGS_ZF, 0);
         break;
     case OP_XADD:
         step->registers_written = register_bit(insn->src);
@@ -467,6 +486,10 @@ static void describe_operation(struct trace_step *step)
     case OP_CMC:
         step->flags_read = insn->op == OP_CMC ? RFLAGS_CF : 0;
         use(step, emit_carry, RFLAGS_CF, 0);
+        break;
+    case OP_SAHF:
+        step->may_exit = true; /* so that the flags before it are kept */
+        step->emit = emit_sahf;
         break;
     case OP_NOP:
     case OP_FENCE: step->emit = emit_nothing; break;

@@ -3,8 +3,11 @@
 
 #include "vmm/emu/block.h"
 
-/* Returns NULL if this host cannot run translated code. The interpreter then runs everything. */
-struct jit *jit_create(void);
+/*
+ * The cache's full size is divided by `divisor`, which is at most 4. Returns NULL if this host cannot run translated
+ * code. The interpreter then runs everything.
+ */
+struct jit *jit_create(uint32_t divisor);
 /* All vCPUs share the translations. This sets `cpu->jit`. */
 void jit_attach(struct jit *jit, struct cpu *cpu);
 void jit_destroy(struct jit *jit);
@@ -16,18 +19,8 @@ void jit_destroy(struct jit *jit);
  */
 bool jit_run(struct cpu *cpu, struct block *block);
 
-/* The next four may be called from inside an instruction or a breakpoint, which then yields if it is affected. */
-
-/* Drops every trace that contains the block, so that it is never entered again. */
-void jit_drop_block(struct jit *jit, struct block *block);
-
 /*
- * A page that has been fetched from keeps its physical address and its rights, even once it has left the TLB, until
- * one of these calls covers it. A switch of address space unmaps only the lower half.
+ * Drops every trace that contains the block, so that it is never entered again. This may be called from inside an
+ * instruction or a breakpoint, which then yields.
  */
-void jit_unmap_page(struct cpu *cpu, uint64_t address);
-void jit_unmap_lower_half(struct cpu *cpu);
-void jit_unmap_all(struct cpu *cpu);
-
-/* Forgets all translations, because the engine has freed every block. It is never called from inside jit_run. */
-void jit_flush(struct jit *jit);
+void jit_drop_block(struct jit *jit, struct block *block);

@@ -39,11 +39,25 @@ static void check_string(struct jit_translator *t, uint32_t element_size)
     jit_fall_back_if(t, IF_NOT_GREATER);
 }
 
+/* For the rcx elements that a register points to. */
+static void look_up_string(struct jit_translator *t, enum vm_gpr pointer, uint32_t element_size, enum access access)
+{
+    const struct memory_reference first = {
+        .size = 1, .base = pointer, .index = OPERAND_NONE, .segment = SEG_FLAT, .access = access};
+    asm_move(&t->as, 4, rax, jit_place_of(t, pointer));
+    asm_alu_immediate(&t->as, ALU_AND, 4, rax, VM_PAGE_SIZE - 1);
+    asm_modrm(&t->as, HOST_LEA, 4, RAX, host_indexed(RAX, home_of(VM_RCX), __builtin_ctz(element_size), 0));
+    asm_alu_immediate(&t->as, ALU_CMP, 4, rax, VM_PAGE_SIZE);
+    jit_fall_back_if(t, IF_ABOVE);
+    jit_look_up(t, &first, STUB_INTERPRET);
+}
+
 static void emit_rep_stos(struct jit_translator *t, const struct trace_step *step)
 {
     const struct asm_operand rdi = jit_place_of(t, VM_RDI);
     check_string(t, step->insn->size);
-    jit_look_up_string(t, VM_RDI, step->insn->size, true);
+    look_up_string(t, VM_RDI, step->insn->size, ACCESS_WRITE);
+    asm_alu(&t->as, ALU_SUB, 8, rsi, rdi);
     charge_string(t, step->insn->size);
     asm_move(&t->as, 8, rax, jit_place_of(t, VM_RAX));
     asm_alu(&t->as, ALU_ADD, 8, rdi, rsi);
@@ -58,11 +72,11 @@ static void emit_rep_movs(struct jit_translator *t, const struct trace_step *ste
     const uint32_t size = step->insn->size;
 
     check_string(t, size);
-    jit_look_up_string(t, VM_RDI, size, true);
+    look_up_string(t, VM_RDI, size, ACCESS_WRITE);
+    asm_alu(as, ALU_SUB, 8, rsi, rdi);
     asm_move(as, 8, IN_FRAME(temporary), rsi);
-    jit_look_up_string(t, VM_RSI, size, false);
+    look_up_string(t, VM_RSI, size, ACCESS_READ);
     charge_string(t, size);
-    asm_alu(as, ALU_ADD, 8, rsi, source);
     asm_modrm(as, HOST_LEA, 8, source.base, host_indexed(source.base, home_of(VM_RCX), __builtin_ctz(size), 0));
     asm_alu(as, ALU_ADD, 8, rdi, IN_FRAME(temporary));
     asm_plain(as, HOST_REP_MOVS, size);
@@ -76,7 +90,7 @@ static void load_time(struct jit_translator *t, const struct trace_step *step)
 {
     asm_move(&t->as, 8, rax, IN_CPU(deadline));
     asm_alu(&t->as, ALU_SUB, 8, rax, IN_FRAME(budget));
-    asm_alu_immediate(&t->as, ALU_ADD, 8, rax, (int32_t)(step - t->plan.steps) + 1 - TRACE_MAX_STEPS);
+    asm_alu_immediate(&t->as, ALU_ADD, 8, rax, (int32_t)(step - t->plan.steps) + 1 - (int32_t)t->plan.count);
 }
 
 static void emit_rdtsc(struct jit_translator *t, const struct trace_step *step)

@@ -34,6 +34,17 @@ static void note_upper_halves(struct jit_translator *t, bool in_use)
     t->uses_upper_halves = in_use;
 }
 
+void vector_load_registers(struct jit_translator *t)
+{
+    flags_release(t);
+    asm_alu_immediate(&t->as, ALU_CMP, 1, IN_FRAME(vectors_in_host), false);
+    uint8_t *const are_loaded = asm_short_jump(&t->as, IF_NOT_EQUAL);
+    asm_alu_immediate(&t->as, ALU_CMP, 1, IN_FRAME(may_use_vectors), false);
+    jit_fall_back_if(t, IF_EQUAL);
+    asm_call(&t->as, t->jit->gates.load_vectors);
+    asm_land_short(&t->as, are_loaded);
+}
+
 static void emit_instruction(struct jit_translator *t, const struct insn *insn, const struct simd_op *op)
 {
     const uint32_t general = general_operand(insn, op);
@@ -146,8 +157,9 @@ static bool host_has(struct jit *jit, const struct insn *insn)
 void jit_describe_vector(struct jit *jit, struct trace_step *step)
 {
     const struct insn *insn = step->insn;
-    if (!is_user(step->block) || !host_has(jit, insn))
+    if (!host_has(jit, insn))
         return;
+    step->may_exit = !is_user(step->block);
     if (insn->vex && insn->map == MAP_0F && insn->opcode == 0x77 && insn->prefix == PREFIX_NONE &&
         !insn->vex_register) {
         step->emit = emit_vzero;
@@ -161,7 +173,7 @@ void jit_describe_vector(struct jit *jit, struct trace_step *step)
         return;
 
     step->emit = op->traits & SIMD_FUSED ? emit_fused : emit_vector;
-    step->may_exit = op->traits & SIMD_FUSED;
+    step->may_exit |= (op->traits & SIMD_FUSED) != 0;
     step->keeps_rsi = true;
     step->flags_written = op->traits & SIMD_FLAGS ? RFLAGS_STATUS : 0;
     step->registers_written = writes_general_operand(op) ? register_bit(general_operand(insn, op)) : 0;
